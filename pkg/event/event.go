@@ -1,0 +1,162 @@
+// Package event holds a CloudEvent exactly as it was sent: the order of its
+// attributes, the text of its time and the bytes of its data. It reads and
+// writes the JSON format and the HTTP binding, and converts to and from the
+// CloudEvents SDK's event.
+package event
+
+import (
+	"iter"
+	"time"
+)
+
+// Limits on what is read. Input past one of them is refused with an *InputError.
+const (
+	// MaxSize bounds an event's attributes and data together, in bytes, so that
+	// it fits in one stored message.
+	MaxSize = 1 << 20
+	// MaxDepth bounds the nesting of JSON data, so that code which recurses over
+	// it has a small stack.
+	MaxDepth = 256
+	// MaxBatchEvents bounds the events in one request, and so the work and the answer.
+	MaxBatchEvents = 1000
+	// MaxRequestSize bounds a request's body after decompression, in bytes,
+	// because it is held in memory whole.
+	MaxRequestSize = 8 << 20
+
+	// maxAttributes keeps looking an attribute up, which is a scan, cheap.
+	maxAttributes = 256
+	// maxNameLength is what the record's one length byte can say.
+	maxNameLength = 255
+)
+
+// A Type is the type of an attribute's value. Timestamps, URIs and binary
+// values are Strings, as they are in JSON.
+type Type uint8
+
+// The types of attribute values.
+const (
+	String Type = iota
+	Integer
+	Boolean
+)
+
+// An Attribute is a context attribute or an extension.
+type Attribute struct {
+	Name  string
+	Value string // the canonical text, such as "42" or "true"
+	Type  Type
+}
+
+// A DataKind says how the bytes of an event's data are to be read.
+type DataKind uint8
+
+// The kinds of data.
+const (
+	NoData     DataKind = iota
+	JSONData            // valid JSON text as it came, with any white space around it
+	TextData            // valid UTF-8; a string in the JSON format
+	BinaryData          // anything else; data_base64 in the JSON format
+)
+
+// Data is an event's payload.
+type Data struct {
+	Kind  DataKind
+	Bytes string
+}
+
+// An Event is a valid CloudEvent of version 1.0. It is immutable, cheap to copy
+// and safe to share, and reading from it neither parses JSON nor allocates. The
+// zero Event has no attributes and no data.
+type Event struct {
+	record   string
+	accepted int64 // Unix nanoseconds; 0 if unset
+}
+
+// New returns the event with these attributes and data, under the rules of
+// ingest: names are folded to lower case, specversion defaults to 1.0, and
+// datacontenttype has the last word on whether the data is JSON. The error is
+// an *InputError.
+func New(attributes []Attribute, data Data) (Event, error) {
+	var d draft
+	for _, a := range attributes {
+		name, err := attributeName(a.Name)
+		if err != nil {
+			return Event{}, err
+		}
+		if d.index(name) >= 0 {
+			return Event{}, invalid(name, "attribute %q is given twice; keep one", name)
+		}
+		a.Name = name
+		if err := d.add(a); err != nil {
+			return Event{}, err
+		}
+	}
+	if data.Kind > BinaryData {
+		return Event{}, invalid("data", "the data's kind %d is unknown", data.Kind)
+	}
+	d.data = data
+	return d.event(MaxSize)
+}
+
+// Attribute returns the attribute or extension whose name, in lower case, is given.
+func (e Event) Attribute(name string) (Attribute, bool) {
+	for rest := e.attributes(); rest != ""; {
+		var a Attribute
+		if a, rest, _ = nextAttribute(rest); a.Name == name {
+			return a, true
+		}
+	}
+	return Attribute{}, false
+}
+
+// Attributes yields every attribute and extension in its original order.
+func (e Event) Attributes() iter.Seq[Attribute] {
+	return func(yield func(Attribute) bool) {
+		for rest := e.attributes(); rest != ""; {
+			var a Attribute
+			if a, rest, _ = nextAttribute(rest); !yield(a) {
+				return
+			}
+		}
+	}
+}
+
+func (e Event) text(name string) string {
+	a, _ := e.Attribute(name)
+	return a.Value
+}
+
+// ID returns the id attribute.
+func (e Event) ID() string { return e.text("id") }
+
+// Source returns the source attribute.
+func (e Event) Source() string { return e.text("source") }
+
+// Type returns the type attribute.
+func (e Event) Type() string { return e.text("type") }
+
+// Data returns the payload.
+func (e Event) Data() Data {
+	if e.record == "" {
+		return Data{}
+	}
+	return Data{Kind: DataKind(e.record[1]), Bytes: e.record[dataOffset(e.record):]}
+}
+
+// WithAccepted returns e with the time at which a bus accepted it, which
+// filters read as NOW. The time is no part of the record or of any encoding.
+func (e Event) WithAccepted(t time.Time) Event {
+	e.accepted = 0
+	if !t.IsZero() {
+		e.accepted = t.UnixNano()
+	}
+	return e
+}
+
+// Accepted returns the time given to WithAccepted, or the zero time.
+func (e Event) Accepted() time.Time {
+	if e.accepted == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, e.accepted)
+}

@@ -1,0 +1,213 @@
+package event
+
+import (
+	"encoding/base64"
+	"encoding/binary"
+	"slices"
+	"strings"
+	"unicode/utf16"
+	"unsafe"
+
+	"github.com/eventbus/eventbus/internal/jsonscan"
+)
+
+const byteOrderMark = "\uFEFF"
+
+// view reads b as a string without copying it. Nothing that outlives the call
+// which was given b may point into the result.
+func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+
+// jsonText returns a body as UTF-8, without its byte-order mark.
+func jsonText(body []byte) string {
+	var order binary.ByteOrder
+	switch s := view(body); {
+	case strings.HasPrefix(s, "\xFF\xFE") && len(s)%2 == 0:
+		order = binary.LittleEndian
+	case strings.HasPrefix(s, "\xFE\xFF") && len(s)%2 == 0:
+		order = binary.BigEndian
+	default:
+		return strings.TrimPrefix(s, byteOrderMark)
+	}
+	units := make([]uint16, 0, len(body)/2)
+	for unit := range slices.Chunk(body[2:], 2) {
+		units = append(units, order.Uint16(unit))
+	}
+	return string(utf16.Decode(units))
+}
+
+// Parse reads one event in the JSON format. A byte-order mark is skipped, a
+// missing specversion means 1.0, version 0.3 is converted, names are folded to
+// lower case, a null attribute is absent, and of repeated members the first
+// counts. The argument is not retained. The error is an *InputError.
+func Parse(json []byte) (Event, error) { return parseOne(jsonText(json), MaxSize) }
+
+func parseOne(s string, maxSize int) (Event, error) {
+	e, end, err := parseAt(s, jsonscan.SkipSpace(s, 0), maxSize)
+	if end = jsonscan.SkipSpace(s, end); err == nil && end < len(s) {
+		return Event{}, notJSON(jsonscan.Expected(s, end, "only one event (send several as a batch)"), "", "the event", s)
+	}
+	return e, err
+}
+
+// A member is a decoded key and the checked JSON text of its value.
+type member struct{ key, value string }
+
+// parseAt reads the event at s[i] and returns the offset past it. When the
+// text is sound JSON but no event, the offset comes along with the error.
+func parseAt(s string, i, maxSize int) (Event, int, error) {
+	var room [12]member
+	members, end, err := readMembers(room[:0], s, i)
+	if err != nil {
+		return Event{}, 0, notJSON(err, "", "the event", s)
+	}
+	var d draft
+	if err := d.setMembers(members); err != nil {
+		return Event{}, end, err
+	}
+	e, err := d.event(maxSize)
+	return e, end, err
+}
+
+func readMembers(members []member, s string, i int) ([]member, int, error) {
+	if !hasAt(s, i, '{') {
+		return nil, 0, notAnObject(s, i)
+	}
+	if i = jsonscan.SkipSpace(s, i+1); hasAt(s, i, '}') {
+		return members, i + 1, nil
+	}
+	for {
+		keyEnd, err := jsonscan.String(s, i)
+		if err != nil {
+			return nil, 0, err
+		}
+		colon := jsonscan.SkipSpace(s, keyEnd)
+		if !hasAt(s, colon, ':') {
+			return nil, 0, jsonscan.Expected(s, colon, `":" after the key`)
+		}
+		start := jsonscan.SkipSpace(s, colon+1)
+		end, err := jsonscan.Value(s, start, MaxDepth)
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(members) > maxAttributes {
+			return nil, 0, errTooManyAttributes()
+		}
+		members = append(members, member{jsonscan.Unquote(s[i:keyEnd]), s[start:end]})
+		switch i = jsonscan.SkipSpace(s, end); {
+		case hasAt(s, i, '}'):
+			return members, i + 1, nil
+		case !hasAt(s, i, ','):
+			return nil, 0, jsonscan.Expected(s, i, `"," or "}"`)
+		}
+		i = jsonscan.SkipSpace(s, i+1)
+	}
+}
+
+func notAnObject(s string, i int) error {
+	const want = `a JSON object such as {"id": "1", "source": "/shop", "type": "order.paid"}`
+	if hasAt(s, i, '[') {
+		return &InputError{Detail: "an event is " + want + ", not an array; send an array of events as application/cloudevents-batch+json"}
+	}
+	return jsonscan.Expected(s, i, want)
+}
+
+func hasAt(s string, i int, c byte) bool { return i < len(s) && s[i] == c }
+
+func (d *draft) setMembers(members []member) error {
+	var encoded string
+	for i, m := range members {
+		first := slices.IndexFunc(members[:i], func(earlier member) bool {
+			return len(earlier.key) == len(m.key) && strings.EqualFold(earlier.key, m.key)
+		})
+		switch {
+		case first >= 0 && members[first].key != m.key:
+			return invalid(m.key, "%q and %q name the same attribute, because case is ignored; keep one", clip(members[first].key), clip(m.key))
+		case first >= 0:
+		case strings.EqualFold(m.key, "data"):
+			d.data, d.member = Data{Kind: JSONData, Bytes: m.value}, true
+		case m.value == "null":
+		case strings.EqualFold(m.key, "data_base64"):
+			encoded = m.value
+		default:
+			if err := d.addMember(m); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case encoded == "":
+		return nil
+	case d.member && d.data.Bytes != "null":
+		// A null beside data_base64 is only a serialiser writing out an unset field.
+		return invalid("data_base64", "the event has both data and data_base64; keep one")
+	case encoded[0] != '"':
+		return invalid("data_base64", "data_base64 must be a string of Base64; put JSON in data instead")
+	}
+	return d.setBase64("data_base64", jsonscan.Unquote(encoded))
+}
+
+func (d *draft) addMember(m member) error {
+	name, err := attributeName(m.key)
+	if err != nil {
+		return err
+	}
+	a := Attribute{Name: name, Value: m.value, Type: Integer}
+	switch m.value[0] {
+	case '"':
+		text, exact := jsonscan.UnquoteExact(m.value)
+		if !exact {
+			return invalid(name, "attribute %q holds half of a surrogate pair; send the whole character", name)
+		}
+		a.Value, a.Type = text, String
+	case 't', 'f':
+		a.Type = Boolean
+	case '{', '[':
+		return invalid(m.key, "attribute %q is an object or an array, but an attribute holds a string, a whole number or a Boolean; move it into the data", m.key)
+	}
+	return d.add(a)
+}
+
+// AppendJSON appends the event in the JSON format. JSON data is copied as it
+// came, so the result has line breaks if the data has.
+func (e Event) AppendJSON(dst []byte) []byte {
+	dst = append(slices.Grow(dst, len(e.record)+64), '{')
+	separator := `"`
+	for a := range e.Attributes() {
+		dst = append(append(append(dst, separator...), a.Name...), `":`...)
+		if separator = `,"`; a.Type == String {
+			dst = jsonscan.AppendString(dst, a.Value)
+		} else {
+			dst = append(dst, a.Value...)
+		}
+	}
+	switch data := e.Data(); data.Kind {
+	case JSONData:
+		dst = append(append(dst, `,"data":`...), data.Bytes...)
+	case TextData:
+		dst = jsonscan.AppendString(append(dst, `,"data":`...), data.Bytes)
+	case BinaryData:
+		dst = append(base64.StdEncoding.AppendEncode(append(dst, `,"data_base64":"`...), []byte(data.Bytes)), '"')
+	}
+	return append(dst, '}')
+}
+
+// MarshalJSON returns the event in the JSON format. Package encoding/json then
+// compacts it, data included; AppendJSON keeps every byte.
+func (e Event) MarshalJSON() ([]byte, error) {
+	if e.record == "" {
+		return []byte("null"), nil
+	}
+	return e.AppendJSON(nil), nil
+}
+
+// UnmarshalJSON sets e to the result of Parse. A JSON null leaves e as it is.
+func (e *Event) UnmarshalJSON(json []byte) error {
+	if string(json) == "null" {
+		return nil
+	}
+	parsed, err := Parse(json)
+	if err == nil {
+		*e = parsed
+	}
+	return err
+}
