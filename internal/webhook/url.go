@@ -1,0 +1,86 @@
+package webhook
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/net/http/httpguts"
+)
+
+// MaxURL stays within the 8 KiB request line that common servers accept.
+const MaxURL = 8000
+
+// Origin is where a URL leads. Two URLs with equal origins may share connections and secrets.
+type Origin struct {
+	TLS  bool
+	Name string // a host name in lower-case ASCII, or an IP address
+	Port string
+}
+
+// Address returns the origin in the form that a dialler takes.
+func (o Origin) Address() string { return net.JoinHostPort(o.Name, o.Port) }
+
+// URL is an absolute HTTP or HTTPS URL in the pieces that a request needs.
+type URL struct {
+	Origin Origin
+	Host   string // the Host header
+	Target string // the path and query, escaped
+}
+
+// ParseURL reads the URL of a sink or a token endpoint.
+func ParseURL(text string) (URL, error) {
+	if len(text) > MaxURL {
+		return URL{}, fmt.Errorf("a URL has at most %d bytes", MaxURL)
+	}
+	if strings.ContainsFunc(text, unicode.IsSpace) {
+		return URL{}, errors.New("the URL holds a space or a line break; remove it, or write a space as %20")
+	}
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "":
+		return URL{}, errors.New("this is not an absolute http or https URL, such as https://example.com/hook")
+	case parsed.User != nil:
+		return URL{}, errors.New("a URL cannot hold a user name or password; put them in sinkcredential, as identifier and secret")
+	case parsed.Fragment != "":
+		return URL{}, errors.New("the part of a URL after # is never sent; remove it, or write # as %23")
+	}
+
+	host, err := httpguts.PunycodeHostPort(parsed.Host)
+	if err != nil || !httpguts.ValidHostHeader(host) {
+		return URL{}, errors.New("the URL's host is neither a host name nor an IP address")
+	}
+	parsed.Host = host
+	origin := Origin{TLS: parsed.Scheme == "https", Name: strings.ToLower(parsed.Hostname()), Port: parsed.Port()}
+	if origin.Port == "" {
+		origin.Port = "80"
+		if origin.TLS {
+			origin.Port = "443"
+		}
+	}
+	if port, err := strconv.ParseUint(origin.Port, 10, 16); err != nil || port == 0 {
+		return URL{}, errors.New("the URL's port must be from 1 to 65535")
+	}
+	return URL{Origin: origin, Host: host, Target: escapeNonASCII(parsed.RequestURI())}, nil
+}
+
+// escapeNonASCII finishes the work of net/url, which leaves a query as it was written.
+func escapeNonASCII(target string) string {
+	if !strings.ContainsFunc(target, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return target
+	}
+	var escaped []byte
+	for _, c := range []byte(target) {
+		if c < utf8.RuneSelf {
+			escaped = append(escaped, c)
+		} else {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		}
+	}
+	return string(escaped)
+}

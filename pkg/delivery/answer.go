@@ -1,0 +1,96 @@
+package delivery
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// maxAnswerHead and maxAnswerBody bound the memory and the time that a sink's answer can take. A longer head fails
+	// the attempt. A longer body only costs the connection.
+	maxAnswerHead = 64 << 10
+	maxAnswerBody = 64 << 10
+	// bodyWait is how long a body may trail its status, which has already settled the attempt.
+	bodyWait = 250 * time.Millisecond
+)
+
+var (
+	errHeadTooLarge = fmt.Errorf("the answer's headers exceed %d KiB", maxAnswerHead>>10)
+	// The parser's own errors quote the answer, which may echo a secret.
+	errNotHTTP = errors.New("the answer is not valid HTTP/1.1; check the sink's scheme and port")
+)
+
+// answer is what a sink said, with the buffers for reading it.
+type answer struct {
+	status     int
+	retryAfter string
+	body       bytes.Buffer
+	whole      bool // the body was read to its end
+	keepAlive  bool
+
+	reader   *bufio.Reader // reads from the answer itself, which enforces the limit
+	stream   net.Conn
+	received int
+	limit    int
+	err      error // the first one in reading the stream
+}
+
+var answers = sync.Pool{New: func() any { return &answer{reader: bufio.NewReader(nil)} }}
+
+func (a *answer) release() {
+	a.stream = nil
+	answers.Put(a)
+}
+
+// Read passes the stream on until the limit is reached.
+func (a *answer) Read(p []byte) (n int, err error) {
+	if a.received >= a.limit {
+		err = errHeadTooLarge
+	} else {
+		n, err = a.stream.Read(p[:min(len(p), a.limit-a.received)])
+		a.received += n
+	}
+	if a.err == nil {
+		a.err = err
+	}
+	return n, err
+}
+
+// read returns an error only if there is no final status.
+func (a *answer) read(stream net.Conn, deadline time.Time) error {
+	a.stream, a.received, a.limit, a.err = stream, 0, maxAnswerHead, nil
+	a.reader.Reset(a)
+	a.body.Reset()
+	for {
+		response, err := http.ReadResponse(a.reader, nil) //nolint:bodyclose // Close would drain an endless body.
+		switch {
+		case err != nil && a.err != nil:
+			return fmt.Errorf("reading the answer: %w", a.err)
+		case err != nil || response.StatusCode < http.StatusContinue:
+			return errNotHTTP
+		case response.StatusCode < http.StatusOK && response.StatusCode != http.StatusSwitchingProtocols:
+			continue
+		}
+		a.status, a.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
+		a.whole = response.Body == http.NoBody || a.readBody(response.Body, deadline)
+		// Bytes after the answer would be taken for the answer to the next request.
+		a.keepAlive = a.whole && !response.Close && a.reader.Buffered() == 0 && a.err == nil && a.status >= http.StatusOK
+		return nil
+	}
+}
+
+func (a *answer) readBody(body io.Reader, deadline time.Time) (whole bool) {
+	a.limit = a.received + maxAnswerBody
+	if soon := time.Now().Add(bodyWait); soon.Before(deadline) && a.stream.SetReadDeadline(soon) != nil {
+		return false
+	}
+	_, err := a.body.ReadFrom(body)
+	return err == nil
+}

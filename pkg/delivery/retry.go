@@ -1,0 +1,45 @@
+package delivery
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// maxRetryAfter keeps one odd answer from silencing a subscription for good.
+const maxRetryAfter = 24 * time.Hour
+
+// Retry says when a failed delivery is tried again, and when it is given up.
+type Retry struct {
+	Attempts   int           // counts the first; 0 means until MaxAge
+	Backoff    time.Duration // the wait after the first failure
+	MaxBackoff time.Duration // the longest wait
+	MaxAge     time.Duration // from the first attempt
+	Final      []int         // statuses that are not worth another attempt
+}
+
+// Delay returns the wait after so many failed attempts. It doubles from Backoff up to MaxBackoff, and is shortened by
+// up to a quarter at random, so that deliveries that failed together do not return together.
+func (r Retry) Delay(failedAttempts int) time.Duration {
+	if r.Backoff <= 0 {
+		return 0
+	}
+	delay := max(r.MaxBackoff, r.Backoff)
+	if doublings := max(failedAttempts, 1) - 1; r.Backoff <= delay>>doublings {
+		delay = r.Backoff << doublings
+	}
+	return delay - rand.N(delay/4+1)
+}
+
+// parseRetryAfter reads seconds or an HTTP date, and returns 0 for anything else.
+func parseRetryAfter(value string, now time.Time) time.Duration {
+	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
+		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	}
+	if date, err := http.ParseTime(value); err == nil {
+		return min(max(date.Sub(now), 0), maxRetryAfter)
+	}
+	return 0
+}
