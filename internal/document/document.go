@@ -1,0 +1,181 @@
+// Package document reads files and request bodies as people save them, and gives their content as JSON.
+package document
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/eventbus/eventbus/internal/jsonscan"
+)
+
+// maxDepth protects the stack. It leaves room around an event's own limit, which then gives the better message.
+const maxDepth = 300
+
+const byteOrderMark = "\uFEFF"
+
+// Document is one value of a file.
+type Document struct {
+	JSON []byte // key order and digits are kept, and so is the layout of JSON
+	Line int    // where it starts, from 1
+
+	yaml *yaml.Node // nil if the file is JSON
+}
+
+// Error says where a file stops making sense.
+type Error struct {
+	Line, Column int // from 1; 0 if unknown
+	Detail       string
+}
+
+func (e *Error) Error() string {
+	switch {
+	case e.Line == 0:
+		return e.Detail
+	case e.Column == 0:
+		return fmt.Sprintf("line %d: %s", e.Line, e.Detail)
+	}
+	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Detail)
+}
+
+func errorAt(text string, offset int, detail string) *Error {
+	line, column := jsonscan.Position(text, offset)
+	return &Error{Line: line, Column: column, Detail: detail}
+}
+
+// Read decodes JSON values in a row, or YAML documents, in UTF-8 or UTF-16 and with any line ending. Empty documents
+// are left out. The error is an *Error.
+func Read(content []byte) ([]Document, error) {
+	text, err := decodeText(content)
+	if err != nil {
+		return nil, err
+	}
+	start := strings.TrimLeft(text, " \t\n")
+	if !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") && !strings.HasPrefix(start, "//") {
+		return readYAML(text)
+	}
+	documents, rest, err := readJSON(text)
+	if err == nil {
+		return documents, nil
+	}
+	// YAML would take much broken JSON, and read it as something that its author did not mean.
+	if continuesAsYAML(rest) || len(documents) == 0 && !meantAsJSON(start) {
+		return readYAML(text)
+	}
+	return nil, err
+}
+
+// meantAsJSON tells {"a": 1,} from YAML's {a: 1} by how the first key is written.
+func meantAsJSON(text string) bool {
+	first := strings.TrimLeft(text, "{[ \t\n")
+	return first == "" || strings.ContainsRune(`"}]/,`, rune(first[0])) || strings.HasPrefix(first, "“")
+}
+
+func continuesAsYAML(rest string) bool {
+	return strings.HasPrefix(rest, "---") || strings.HasPrefix(rest, "...") || strings.HasPrefix(rest, "#")
+}
+
+// readJSON returns, with an error, the documents before the broken one and the text from that one on.
+func readJSON(text string) (documents []Document, rest string, err error) {
+	line, counted := 1, 0
+	for i := 0; ; {
+		// Files that were joined keep their byte-order marks.
+		i = len(text) - len(strings.TrimLeft(text[i:], " \t\n"+byteOrderMark))
+		if i == len(text) {
+			return documents, "", nil
+		}
+		end, err := jsonscan.Value(text, i, maxDepth)
+		if syntax, ok := err.(*jsonscan.Error); ok { //nolint:errorlint // It is the scanner's only error.
+			return documents, text[i:], errorAt(text, syntax.Offset, "not valid JSON: "+syntax.Detail)
+		}
+		line, counted = line+strings.Count(text[counted:i], "\n"), i
+		documents = append(documents, Document{JSON: []byte(text[i:end]), Line: line})
+		i = end
+	}
+}
+
+// decodeText gives UTF-8 with LF line endings and no byte-order mark.
+func decodeText(content []byte) (string, error) {
+	text := string(content)
+	if order := utf16Order(content); order != nil {
+		if len(content)%2 != 0 {
+			return "", &Error{Detail: "the text looks like UTF-16 but is cut short; save it as UTF-8"}
+		}
+		units := make([]uint16, len(content)/2)
+		for i := range units {
+			units[i] = order.Uint16(content[2*i:])
+		}
+		text = string(utf16.Decode(units))
+	}
+	text = strings.TrimPrefix(text, byteOrderMark)
+	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
+		return text, nil
+	}
+	offset := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError })
+	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 text; save it as UTF-8")
+}
+
+// utf16Order recognises UTF-16 by its byte-order mark, or by the zero byte in an ASCII first character.
+func utf16Order(content []byte) binary.ByteOrder {
+	switch {
+	case len(content) < 2:
+		return nil
+	case content[0] == 0xFF && content[1] == 0xFE, content[0] != 0 && content[1] == 0:
+		return binary.LittleEndian
+	case content[0] == 0xFE && content[1] == 0xFF, content[0] == 0 && content[1] != 0:
+		return binary.BigEndian
+	}
+	return nil
+}
+
+var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
+
+// LineOf returns the line in the file of what an RFC 6901 pointer names, or of the nearest thing around it that exists.
+func (d Document) LineOf(pointer string) int {
+	steps := strings.Split(pointer, "/")[1:]
+	for i, step := range steps {
+		steps[i] = pointerUnescaper.Replace(step)
+	}
+	if d.yaml != nil {
+		return yamlLine(d.yaml, steps)
+	}
+	text := string(d.JSON)
+	named, value := 0, 0
+	for _, step := range steps {
+		childNamed, childValue, found := jsonChild(text, value, step)
+		if !found {
+			break
+		}
+		named, value = childNamed, childValue
+	}
+	return d.Line + strings.Count(text[:named], "\n")
+}
+
+// jsonChild finds a member or element of the valid value at text[at]: the offsets of its key and of its value.
+func jsonChild(text string, at int, step string) (key, value int, found bool) {
+	if text[at] != '{' && text[at] != '[' {
+		return 0, 0, false
+	}
+	i := jsonscan.SkipSpace(text, at+1)
+	for index := 0; text[i] != '}' && text[i] != ']'; index++ {
+		name := strconv.Itoa(index)
+		key, value = i, i
+		if text[at] == '{' {
+			end := jsonscan.Skip(text, i)
+			name, value = jsonscan.Unquote(text[i:end]), jsonscan.SkipSpace(text, jsonscan.SkipSpace(text, end)+1)
+		}
+		if name == step {
+			return key, value, true
+		}
+		if i = jsonscan.SkipSpace(text, jsonscan.Skip(text, value)); text[i] == ',' {
+			i = jsonscan.SkipSpace(text, i+1)
+		}
+	}
+	return 0, 0, false
+}
