@@ -1,0 +1,1079 @@
+openapi: 3.0.3
+info:
+  title: eventbus
+  version: "1.0"
+  description: |
+    A CloudEvents bus. This API extends the CloudEvents Subscriptions API, whose clients work unchanged.
+
+    Errors are RFC 9457 problems. Lists are JSON arrays, paged with `limit` and `after` and joined by
+    `Link: rel="next"`. Bodies other than events may be JSON or YAML, and an unknown field or query parameter is
+    refused. Any body may be gzipped.
+
+    When the server has tokens, each operation needs the scope in its `x-scope`; `admin` includes the other two.
+servers:
+  - url: /
+security:
+  - bearer: []
+  - {}
+tags:
+  - name: events
+  - name: subscriptions
+  - name: delivery
+  - name: buses
+  - name: server
+
+paths:
+  /events:
+    post:
+      operationId: publish
+      tags: [events]
+      summary: Publish events to the bus "default"
+      x-scope: publish
+      security: [{bearer: []}, {accessToken: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/Events"}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: validateWebhook
+      tags: [events]
+      summary: The CloudEvents webhook validation handshake
+      x-scope: publish
+      security: [{bearer: []}, {accessToken: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/WebhookOrigin"}
+      responses:
+        "200": {$ref: "#/components/responses/Handshake"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}/events:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+    post:
+      operationId: publishToBus
+      tags: [events]
+      summary: Publish events to a bus
+      x-scope: publish
+      security: [{bearer: []}, {accessToken: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/Events"}
+      responses:
+        "202": {$ref: "#/components/responses/Accepted"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: validateBusWebhook
+      tags: [events]
+      summary: The CloudEvents webhook validation handshake
+      x-scope: publish
+      security: [{bearer: []}, {accessToken: []}, {}]
+      parameters:
+        - {$ref: "#/components/parameters/WebhookOrigin"}
+      responses:
+        "200": {$ref: "#/components/responses/Handshake"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    get:
+      operationId: listEvents
+      tags: [events]
+      summary: Browse the log, or follow it live
+      description: |
+        One request scans a bounded part of the log, so a page may be short or empty and still have a next.
+
+        With `Accept: text/event-stream` the answer is a live tail. Each message has a position as its `id` and a
+        StoredEvent on one line as its `data`. It begins after `Last-Event-ID` or `after`, else at `from`, else at
+        the end of the log, and takes no `to`, `order` or `limit`. A comment is sent at once and every 15 seconds. If the tail
+        fails, its last message is an `error` event whose data is a Problem.
+      x-scope: read
+      parameters:
+        - {name: from, in: query, schema: {$ref: "#/components/schemas/Point"}, description: The oldest event to include.}
+        - {name: to, in: query, schema: {$ref: "#/components/schemas/Point"}, description: The newest event to include.}
+        - {name: after, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "Go on past this position, in the direction of `order`."}
+        - {name: source, in: query, schema: {type: string}}
+        - {name: id, in: query, schema: {type: string}}
+        - {name: type, in: query, schema: {type: string}}
+        - {name: order, in: query, schema: {type: string, enum: [oldest, newest], default: oldest}}
+        - {$ref: "#/components/parameters/Limit"}
+        - {name: Last-Event-ID, in: header, schema: {$ref: "#/components/schemas/Position"}}
+      responses:
+        "200":
+          description: A page of events, or the live tail.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/StoredEvent"}}
+            text/event-stream:
+              schema: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}/events/{position}:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/Position"}
+    get:
+      operationId: getEvent
+      tags: [events]
+      summary: Read one event
+      x-scope: read
+      responses:
+        "200":
+          description: The event.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoredEvent"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}/events/{position}/trace:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/Position"}
+    get:
+      operationId: traceEvent
+      tags: [events]
+      summary: What became of an event in each subscription
+      x-scope: read
+      parameters:
+        - {name: subscription, in: query, schema: {type: string}, description: Ask about this subscription only.}
+        - {$ref: "#/components/parameters/Limit"}
+      responses:
+        "200":
+          description: The event and its fates. Subscriptions that matched come first.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Trace"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses:
+    get:
+      operationId: listBuses
+      tags: [buses]
+      summary: List all buses
+      x-scope: read
+      responses:
+        "200":
+          description: The buses.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Bus"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+    get:
+      operationId: getBus
+      tags: [buses]
+      summary: Read a bus
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Bus"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putBus
+      tags: [buses]
+      summary: Create a bus, or change its settings
+      description: Without a body the bus gets the defaults. A bus that was read can be written back as it is.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/BusSettings"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/BusSettings"}
+      responses:
+        "200": {$ref: "#/components/responses/Bus"}
+        "201": {$ref: "#/components/responses/Bus"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteBus
+      tags: [buses]
+      summary: Delete a bus and its events
+      description: The bus "default", and a bus that has subscriptions, cannot be deleted.
+      x-scope: admin
+      responses:
+        "200": {$ref: "#/components/responses/Bus"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions:
+    get:
+      operationId: getSubscriptions
+      tags: [subscriptions]
+      summary: List subscriptions by id
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Search"}
+        - {$ref: "#/components/parameters/OfBus"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The size of a page. Without it the answer has them all.}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: The subscriptions.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Subscription"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createSubscription
+      tags: [subscriptions]
+      summary: Create a subscription
+      x-scope: admin
+      requestBody: {$ref: "#/components/requestBodies/Subscription"}
+      responses:
+        "201":
+          description: The stored subscription.
+          headers:
+            Location: {required: true, schema: {type: string}}
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Subscription"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: getFeatures
+      tags: [subscriptions]
+      summary: Discover the methods
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Methods"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: getSubscription
+      tags: [subscriptions]
+      summary: Read a subscription
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: updateSubscription
+      tags: [subscriptions]
+      summary: Replace a subscription
+      description: |
+        `name`, `bus` and `start` cannot change and may be left out. Writing `********` keeps a stored secret, unless
+        the origin of the sink or the token endpoint changed.
+      x-scope: admin
+      parameters:
+        - {$ref: "#/components/parameters/IfMatch"}
+      requestBody: {$ref: "#/components/requestBodies/Subscription"}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/PreconditionFailed"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSubscription
+      tags: [subscriptions]
+      summary: Delete a subscription, with its backlog and dead letters
+      x-scope: admin
+      parameters:
+        - {$ref: "#/components/parameters/IfMatch"}
+      responses:
+        "200": {$ref: "#/components/responses/Subscription"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "412": {$ref: "#/components/responses/PreconditionFailed"}
+        default: {$ref: "#/components/responses/Problem"}
+    options:
+      operationId: getSubscriptionFeatures
+      tags: [subscriptions]
+      summary: Discover the methods
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Methods"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /evaluate:
+    post:
+      operationId: evaluate
+      tags: [subscriptions]
+      summary: Try a subscription on an event, or on the log
+      description: Stores and sends nothing. Give either `event` or `last`; no `sink` is needed.
+      x-scope: read
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EvaluationRequest"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/EvaluationRequest"}
+      responses:
+        "200":
+          description: An Evaluation for `event`, or a Sample for `last`.
+          content:
+            application/json:
+              schema:
+                oneOf:
+                  - {$ref: "#/components/schemas/Evaluation"}
+                  - {$ref: "#/components/schemas/Sample"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /statuses:
+    get:
+      operationId: listStatuses
+      tags: [delivery]
+      summary: List the status of subscriptions by id
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Search"}
+        - {$ref: "#/components/parameters/OfBus"}
+        - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of statuses.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Status"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/status:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: getStatus
+      tags: [delivery]
+      summary: A subscription's progress and health
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/pause:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: pause
+      tags: [delivery]
+      summary: Stop sending; matches wait in the backlog
+      x-scope: admin
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/resume:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: resume
+      tags: [delivery]
+      summary: Send again, after a pause or a sink's Retry-After
+      x-scope: admin
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/replay:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: replay
+      tags: [delivery]
+      summary: Deliver the matches in a range of the log again
+      description: Progress shows in the status, and survives a restart. While one replay is still scanning, another is a 409.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/ReplayRange"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/ReplayRange"}
+      responses:
+        "202": {$ref: "#/components/responses/Status"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/attempts:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: listAttempts
+      tags: [delivery]
+      summary: Recent attempts, newest first
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+      responses:
+        "200":
+          description: The attempts.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/deadletters:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: listDeadLetters
+      tags: [delivery]
+      summary: List dead letters, oldest first
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of dead letters.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/DeadLetter"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteDeadLetters
+      tags: [delivery]
+      summary: Delete all dead letters, or those given
+      x-scope: admin
+      parameters:
+        - {name: position, in: query, explode: true, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Position"}}}
+      responses:
+        "200":
+          description: How many were deleted.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [deleted]
+                properties:
+                  deleted: {type: integer}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/deadletters/redrive:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: redrive
+      tags: [delivery]
+      summary: Try all dead letters again, or those given
+      description: Without `positions` it takes them all, and with an empty list none. If one position is unknown, nothing is done.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                positions: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Position"}}
+      responses:
+        "202":
+          description: How many went back into the backlog.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [redriven]
+                properties:
+                  redriven: {type: integer}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /stats:
+    get:
+      operationId: getStats
+      tags: [server]
+      summary: Totals over all replicas
+      x-scope: read
+      responses:
+        "200":
+          description: The totals.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Stats"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [server]
+      summary: This replica's Prometheus metrics
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      operationId: getHealth
+      tags: [server]
+      summary: The process is alive
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /readyz:
+    get:
+      operationId: getReadiness
+      tags: [server]
+      summary: The bus can accept events; if not, a 503 says why
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Text"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.yaml:
+    get:
+      operationId: getOpenAPI
+      tags: [server]
+      summary: This document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content:
+            application/yaml: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /:
+    get:
+      operationId: getConsole
+      tags: [server]
+      summary: The web console, whose files are under /console/
+      security: []
+      responses:
+        "200":
+          description: The console's page.
+          content:
+            text/html: {}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+    accessToken: {type: apiKey, in: query, name: access_token}
+
+  parameters:
+    Bus: {name: bus, in: path, required: true, schema: {type: string}, example: default}
+    ID: {name: id, in: path, required: true, schema: {type: string}}
+    Position: {name: position, in: path, required: true, schema: {$ref: "#/components/schemas/Position"}}
+    Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    After: {name: after, in: query, schema: {type: string}, description: The cursor from the previous page's Link.}
+    Search: {name: q, in: query, schema: {type: string}, description: "Part of the id, in any case."}
+    OfBus: {name: bus, in: query, schema: {type: string}, description: Only the subscriptions of this bus.}
+    IfMatch: {name: If-Match, in: header, schema: {type: string}, description: Go ahead only if the ETag is still this one.}
+    WebhookOrigin: {name: WebHook-Request-Origin, in: header, schema: {type: string}}
+
+  headers:
+    ETag: {required: true, schema: {type: string}, description: "The version, in quotes."}
+    Link: {schema: {type: string}, description: 'Present when more may follow: `</path?query>; rel="next"`.'}
+
+  requestBodies:
+    Events:
+      description: |
+        Up to 1,000 events of 1 MiB each, and 8 MiB in all. With `ce-` headers and any content type but the two of
+        CloudEvents, the request is one event in binary mode and the body is its data. Without them the body is one JSON
+        event, an array of them, or several in a row. One bad event refuses them all.
+      content:
+        application/cloudevents+json:
+          schema: {$ref: "#/components/schemas/Event"}
+        application/cloudevents-batch+json:
+          schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Event"}}
+        "*/*": {}
+    Subscription:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/SubscriptionRequest"}
+        application/yaml:
+          schema: {$ref: "#/components/schemas/SubscriptionRequest"}
+
+  responses:
+    Accepted:
+      description: The events are stored.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Accepted"}
+    Handshake:
+      description: The sender may publish, at any rate.
+      headers:
+        Allow: {required: true, schema: {type: string}}
+        WebHook-Allowed-Origin: {schema: {type: string}}
+        WebHook-Allowed-Rate: {schema: {type: string}}
+    Methods:
+      description: The methods of this path.
+      headers:
+        Allow: {required: true, schema: {type: string}}
+    Bus:
+      description: The bus.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Bus"}
+    Subscription:
+      description: The subscription.
+      headers:
+        ETag: {$ref: "#/components/headers/ETag"}
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Subscription"}
+    Status:
+      description: The subscription's status.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Status"}
+    Text:
+      description: Plain text.
+      content:
+        text/plain:
+          schema: {type: string}
+    BadRequest:
+      description: Part of the request is at fault; `errors` points at it.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    NotFound:
+      description: No such bus, subscription, event or dead letter.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Conflict:
+      description: The request does not fit the present state, such as a name that is taken.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    PreconditionFailed:
+      description: The subscription has changed since the ETag in If-Match was read.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    TooLarge:
+      description: A limit on size was passed; `detail` gives it.
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Problem:
+      description: |
+        401: no valid token. 403: the token lacks the scope, or the origin or host is not allowed. 408: the body came too
+        slowly. 415: an unknown Content-Encoding. 422: the events have passed through too many buses. 429 and 503:
+        overloaded or not ready; try again after `Retry-After`. After a 503, part of a batch may be stored.
+      headers:
+        Retry-After: {schema: {type: integer}, description: "Seconds, on 429 and 503."}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+
+  schemas:
+    Problem:
+      type: object
+      required: [type, title, status, detail]
+      properties:
+        type: {type: string, example: "about:blank"}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, description: The cause and the remedy.}
+        errors: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+    Remark:
+      description: An error or a warning about one part of a request's body.
+      type: object
+      required: [pointer, detail]
+      properties:
+        pointer: {type: string, description: An RFC 6901 JSON pointer., example: /filters/0/sql}
+        column: {type: integer, description: "1-based, in characters, within the expression at the pointer."}
+        detail: {type: string}
+    Position:
+      description: Names an event in a bus's log. Opaque to clients.
+      type: string
+      example: 42-0
+    Point:
+      description: '"earliest", "latest", an RFC 3339 time or a position.'
+      type: string
+    Duration:
+      description: Text such as "100ms", "15s", "1h30m" or "7d".
+      type: string
+
+    Event:
+      description: A CloudEvent in the JSON format. Other members are extensions, each a string, a 32-bit integer or a Boolean.
+      type: object
+      required: [id, source, type]
+      additionalProperties: true
+      properties:
+        specversion: {type: string, nullable: true, description: '"1.0", the default, or "0.3", which is converted.'}
+        id: {type: string, minLength: 1}
+        source: {type: string, minLength: 1}
+        type: {type: string, minLength: 1}
+        subject: {type: string, minLength: 1, nullable: true}
+        time: {type: string, nullable: true, description: RFC 3339. Its text is kept.}
+        datacontenttype: {type: string, nullable: true}
+        dataschema: {type: string, nullable: true}
+        deliverat: {type: string, nullable: true, description: "RFC 3339, at most 30 days ahead. Delivery waits until then."}
+        data: {nullable: true}
+        data_base64: {type: string, nullable: true}
+    Accepted:
+      type: object
+      required: [accepted, events]
+      properties:
+        accepted: {type: integer}
+        events:
+          type: array
+          items:
+            type: object
+            required: [source, id, position, duplicate]
+            properties:
+              source: {type: string}
+              id: {type: string}
+              position: {$ref: "#/components/schemas/Position"}
+              duplicate: {type: boolean, description: The bus has a dedupwindow and already had this source and id.}
+    StoredEvent:
+      type: object
+      required: [position, accepted, event]
+      properties:
+        position: {$ref: "#/components/schemas/Position"}
+        accepted: {type: string, format: date-time}
+        event: {$ref: "#/components/schemas/Event"}
+
+    BusSettings:
+      type: object
+      properties:
+        retention: {type: string, default: 7d, description: How long events are kept.}
+        maxbytes: {type: integer, format: int64, description: "The size at which the log is trimmed. Left out, it is derived or stays as it is."}
+        shards: {type: integer, description: How many replicas can share the routing. Fixed at creation; 1 by default.}
+        dedupwindow: {type: string, description: For how long a repeated source and id is dropped. Off by default.}
+    Bus:
+      type: object
+      required: [name, retention, maxbytes, shards, dedupwindow, bytes, subscriptions]
+      properties:
+        name: {type: string}
+        retention: {$ref: "#/components/schemas/Duration"}
+        maxbytes: {type: integer, format: int64}
+        shards: {type: integer}
+        dedupwindow: {$ref: "#/components/schemas/Duration"}
+        bytes: {type: integer, format: int64}
+        subscriptions: {type: integer}
+
+    SubscriptionFields:
+      type: object
+      properties:
+        id: {type: string, description: Set by the server; ignored in a POST.}
+        name: {type: string, description: Becomes the id. Without it the server makes one.}
+        bus: {type: string, default: default}
+        source: {type: string, description: Only events with this source.}
+        types: {type: array, items: {type: string}, description: Only events of one of these types.}
+        filters: {$ref: "#/components/schemas/Filters"}
+        filter: {$ref: "#/components/schemas/Filters"}
+        transformer: {$ref: "#/components/schemas/Transformer"}
+        sink: {type: string, example: "https://example.com/hook", description: Its path and query are masked below the admin scope.}
+        protocol: {type: string, enum: [HTTP], default: HTTP}
+        protocolsettings:
+          type: object
+          properties:
+            method: {type: string, default: POST}
+            headers: {type: object, additionalProperties: {type: string}, description: Those whose names suggest a secret read back masked.}
+            mode: {type: string, enum: [structured, binary, batch], default: structured}
+        sinkcredential: {$ref: "#/components/schemas/SinkCredential"}
+        signingsecrets:
+          description: Standard Webhooks secrets (whsec_…); two while rotating. They read back masked.
+          type: array
+          items: {type: string}
+        delivery: {$ref: "#/components/schemas/Delivery"}
+        start: {$ref: "#/components/schemas/Point"}
+        config: {type: object, additionalProperties: true, description: Kept and returned.}
+        version: {type: integer, format: int64, description: "Set by the server, and grows with every change."}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: Set by the server.}
+    SubscriptionRequest:
+      allOf:
+        - {$ref: "#/components/schemas/SubscriptionFields"}
+        - required: [sink]
+    Subscription:
+      description: A subscription with its defaults filled in and its secrets shown as `********`. It can be written back as it is.
+      allOf:
+        - {$ref: "#/components/schemas/SubscriptionFields"}
+        - required: [id, bus, sink, protocol, version]
+    Filters:
+      description: Every filter must hold. One object is taken as a list of one, and `filter` is an alias of `filters`.
+      oneOf:
+        - {type: array, items: {$ref: "#/components/schemas/Filter"}}
+        - {$ref: "#/components/schemas/Filter"}
+    Filter:
+      description: Exactly one dialect.
+      type: object
+      minProperties: 1
+      maxProperties: 1
+      properties:
+        exact: {$ref: "#/components/schemas/PathTexts"}
+        prefix: {$ref: "#/components/schemas/PathTexts"}
+        suffix: {$ref: "#/components/schemas/PathTexts"}
+        not: {$ref: "#/components/schemas/Filter"}
+        all: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Filter"}}
+        any: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Filter"}}
+        sql: {type: string, description: "CloudEvents SQL, with data paths and exact numbers."}
+        sql92: {type: string, description: A RocketMQ-style selector.}
+        tag: {type: string, example: TagA || TagB}
+    PathTexts:
+      description: Paths, such as `type` or `data.sender.login`, and the text for each.
+      type: object
+      minProperties: 1
+      additionalProperties:
+        oneOf: [{type: string}, {type: number}, {type: boolean}]
+    Transformer:
+      description: Reshapes a matched event. The parts run in this order, and each is optional.
+      type: object
+      properties:
+        define: {type: object, additionalProperties: true, example: {login: $.data.sender.login}}
+        pipeline:
+          type: array
+          items:
+            type: object
+            required: [command]
+            properties:
+              command: {type: array, minItems: 1, items: {nullable: true}, example: [move, $.data.a, $.data.b]}
+              optional: {type: boolean, description: Skip the step when it fails.}
+        template: {description: "Text, or a JSON object or array, that replaces the data."}
+        template_type: {type: string, enum: [json, text]}
+        jq: {type: string}
+    SinkCredential:
+      type: object
+      required: [credentialtype]
+      properties:
+        credentialtype: {type: string, enum: [PLAIN, ACCESSTOKEN, REFRESHTOKEN, CLIENTCREDENTIALS]}
+        identifier: {type: string, description: "The user name, or the OAuth client's id."}
+        secret: {type: string, description: "The password, or the OAuth client's secret."}
+        accesstoken: {type: string}
+        accesstokenexpiresutc: {type: string, format: date-time}
+        accesstokentype: {type: string}
+        refreshtoken: {type: string}
+        refreshtokenendpoint: {type: string}
+        tokenendpoint: {type: string, description: For CLIENTCREDENTIALS.}
+        scopes: {type: array, items: {type: string}}
+        audience: {type: string}
+    Delivery:
+      type: object
+      properties:
+        timeout: {type: string, default: 15s}
+        concurrency: {type: integer, default: 32}
+        ratelimit: {type: number, default: 0, description: Requests a second; 0 is none.}
+        orderby: {type: string, description: 'A path. Events go in order per value; "*" is one order for all.'}
+        retry:
+          type: object
+          properties:
+            attempts: {type: integer, default: 0, description: Counts the first; 0 is until maxage.}
+            backoff: {type: string, default: 1s}
+            maxbackoff: {type: string, default: 1h}
+            maxage: {type: string, default: 24h}
+            final: {type: array, items: {type: integer}, default: [400, 413, 415, 422], description: Statuses that are dead-lettered at once.}
+        batch:
+          description: For the mode "batch".
+          type: object
+          properties:
+            size: {type: integer, default: 100}
+            wait: {type: string, default: 100ms}
+
+    EvaluationRequest:
+      allOf:
+        - {$ref: "#/components/schemas/SubscriptionFields"}
+        - type: object
+          properties:
+            event: {$ref: "#/components/schemas/Event"}
+            last: {type: integer, minimum: 1, maximum: 100000, description: Try the filter on so many of the bus's newest events.}
+    Evaluation:
+      type: object
+      required: [matched, explanation, warnings]
+      properties:
+        matched: {type: boolean}
+        explanation: {$ref: "#/components/schemas/Explanation"}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+        output: {$ref: "#/components/schemas/Event"}
+        error:
+          description: Why the transformer gave no output.
+          type: object
+          required: [detail]
+          properties:
+            step: {type: string}
+            detail: {type: string}
+    Sample:
+      type: object
+      required: [scanned, count, samples, warnings]
+      properties:
+        scanned: {type: integer}
+        count: {type: integer, description: How many of the scanned events match.}
+        samples: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/StoredEvent"}, description: The newest matches.}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+    Explanation:
+      description: A tree that mirrors the filter.
+      type: object
+      required: [kind, result, summary]
+      properties:
+        kind: {type: string, description: "filters, source, types, a dialect, or an SQL operator or term."}
+        pointer: {type: string, description: Where the clause is in the subscription.}
+        clause: {type: string}
+        result: {type: string, enum: ["true", "false", "null", error, skipped]}
+        path: {type: string}
+        value: {nullable: true, description: "What the clause saw, bounded in size."}
+        missing: {type: boolean}
+        error: {type: string}
+        summary: {type: string, description: One sentence. The root's names the clause that decided.}
+        children: {type: array, items: {$ref: "#/components/schemas/Explanation"}}
+
+    State:
+      description: '"throttled": held by the sink''s Retry-After. "down": the sink is being probed.'
+      type: string
+      enum: [active, paused, throttled, down]
+    Status:
+      description: matched = delivered + dropped + deadlettered + lost.count + backlog. Replays and redrives count as matches.
+      type: object
+      required: [id, bus, state, position, lag, matched, delivered, dropped, backlog, deadletters, deadlettered, expired, indexed, failures]
+      properties:
+        id: {type: string}
+        bus: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        reason: {type: string, description: Explains any state but active.}
+        until: {type: string, format: date-time, description: When a throttled or down sink is tried next.}
+        position: {$ref: "#/components/schemas/Position"}
+        lag: {type: integer, description: Events not yet tried against the filter.}
+        matched: {type: integer}
+        delivered: {type: integer}
+        dropped: {type: integer, description: Events for which the transformer gave no output.}
+        backlog: {type: integer, description: "Events that are queued, delayed, in flight or waiting for a retry."}
+        deadletters: {type: integer, description: Dead letters kept now.}
+        deadlettered: {type: integer, description: Dead letters ever made.}
+        expired: {type: integer, description: Dead letters that aged out.}
+        lost:
+          description: Events that a storage limit ended.
+          type: object
+          required: [count, from, to]
+          properties:
+            count: {type: integer}
+            from: {$ref: "#/components/schemas/Position"}
+            to: {$ref: "#/components/schemas/Position"}
+        indexed: {type: boolean, description: False if the filter has to be tried on every event.}
+        failures: {type: integer, description: Failed attempts since the last success.}
+        lasterror:
+          type: object
+          required: [time, detail]
+          properties:
+            time: {type: string, format: date-time}
+            detail: {type: string}
+        replay:
+          description: The latest replay.
+          type: object
+          required: [state, from, to, position, matched, settled]
+          properties:
+            state: {type: string, enum: [scanning, delivering, done]}
+            from: {$ref: "#/components/schemas/Position"}
+            to: {$ref: "#/components/schemas/Position"}
+            position: {$ref: "#/components/schemas/Position"}
+            matched: {type: integer}
+            settled: {type: integer, description: "Matches that were delivered, dropped or dead-lettered."}
+    ReplayRange:
+      description: Both ends are included. Without `to` it runs to the present end of the log.
+      type: object
+      required: [from]
+      properties:
+        from: {$ref: "#/components/schemas/Point"}
+        to: {$ref: "#/components/schemas/Point"}
+    Attempt:
+      type: object
+      required: [time, position, attempt, outcome, status, durationms]
+      properties:
+        time: {type: string, format: date-time}
+        position: {$ref: "#/components/schemas/Position"}
+        attempt: {type: integer}
+        outcome: {type: string, enum: [delivered, failed, dropped]}
+        status: {type: integer, description: "The sink's HTTP status, or 0 if there was no answer."}
+        durationms: {type: number}
+        error: {type: string}
+        excerpt: {type: string, description: The start of the sink's answer.}
+    DeadLetter:
+      type: object
+      required: [position, event, reason, attempts, time]
+      properties:
+        position: {$ref: "#/components/schemas/Position"}
+        event: {$ref: "#/components/schemas/Event"}
+        reason: {type: string}
+        attempts: {type: integer}
+        time: {type: string, format: date-time}
+    Trace:
+      type: object
+      required: [position, accepted, event, total, matched, subscriptions]
+      properties:
+        position: {$ref: "#/components/schemas/Position"}
+        accepted: {type: string, format: date-time}
+        event: {$ref: "#/components/schemas/Event"}
+        total: {type: integer, description: Subscriptions asked about. The list may be shorter.}
+        matched: {type: integer}
+        subscriptions: {type: array, items: {$ref: "#/components/schemas/Fate"}}
+    Fate:
+      type: object
+      required: [id, outcome, summary, attempts]
+      properties:
+        id: {type: string}
+        outcome:
+          description: |
+            "settled": no longer waits, and the attempt log does not say how it ended. "earlier": accepted before the
+            subscription began.
+          type: string
+          enum: [delivered, dropped, pending, retrying, delayed, deadlettered, settled, filtered, earlier]
+        summary: {type: string}
+        attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: "Oldest first, as far as the attempt log reaches."}
+        nextattempt: {type: string, format: date-time}
+        explanation: {$ref: "#/components/schemas/Explanation"}
+    Stats:
+      description: accepted, delivered, failed and deadlettered count since each replica started.
+      type: object
+      required: [time, accepted, delivered, failed, deadlettered, backlog, deadletters, subscriptions, replicas]
+      properties:
+        time: {type: string, format: date-time}
+        accepted: {type: integer}
+        delivered: {type: integer}
+        failed: {type: integer}
+        deadlettered: {type: integer}
+        backlog: {type: integer}
+        deadletters: {type: integer}
+        subscriptions: {type: integer}
+        replicas:
+          type: array
+          items:
+            type: object
+            required: [id, host, shards]
+            properties:
+              id: {type: string}
+              host: {type: string}
+              shards: {type: array, items: {type: string}, description: Each as "bus/number".}
