@@ -1,68 +1,86 @@
-// Package eventpath names a part of an event: an attribute, or a value within its data.
 package eventpath
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// A StepKind says how a Step goes one level down.
-type StepKind uint8
-
-// The kinds of steps.
-const (
-	Key        StepKind = iota // .name or ["name"]: a member of an object
-	Index                      // [2] or [-1]: an element of an array
-	KeyOrIndex                 // .2: whichever the value has
-	Every                      // [*]: each element of an array
-)
-
-// A Step goes one level down in JSON data.
-type Step struct {
-	Kind  StepKind
-	Key   string
-	Index int // negative counts from the end
-}
-
-// A Path is an attribute, or the data followed by any number of steps.
-type Path struct {
-	attribute string // "" for the data
-	steps     []Step
-}
-
 // Parse reads a path. A dotted segment is any run without "." or "[". The error
 // is an *event.InputError with a column.
 func Parse(text string) (Path, error) {
+	if path, ok := recall(text); ok {
+		return path, nil
+	}
 	p := parser{text: text}
+	path, err := p.path()
+	if err != nil {
+		return Path{}, &event.InputError{Column: utf8.RuneCountInString(text[:err.Offset]) + 1, Detail: err.Detail}
+	}
+	return path, nil
+}
+
+// Scan reads the path at the start of an SQL expression, where a dotted segment
+// is letters, digits and "_", and returns how many bytes it takes.
+func Scan(text string) (Path, int, *SyntaxError) {
+	end := 0
+	for end < len(text) && (IsNameByte(text[end]) || text[end] == '.') {
+		end++
+	}
+	if end == len(text) || text[end] != '[' && text[end] < utf8.RuneSelf {
+		if path, ok := recall(text[:end]); ok {
+			return path, end, nil
+		}
+	}
+	p := parser{text: text, inSQL: true}
+	path, err := p.path()
+	return path, p.pos, err
+}
+
+// IsNameByte reports whether c can start a name in an SQL expression.
+func IsNameByte(c byte) bool { return c|0x20-'a' < 26 || c-'0' < 10 || c == '_' }
+
+// A SyntaxError says where a text stops being a path.
+type SyntaxError struct {
+	Offset int // in bytes
+	Detail string
+}
+
+type parser struct {
+	text  string
+	pos   int
+	inSQL bool
+}
+
+func (p *parser) path() (Path, *SyntaxError) {
 	root := p.segment()
 	if !strings.EqualFold(root, "data") {
 		return p.attribute(root)
 	}
-	var path Path
-	for p.pos < len(text) {
-		if len(path.steps) == event.MaxDepth {
+	var steps []Step
+	for p.continues() {
+		if len(steps) == event.MaxDepth {
 			return Path{}, p.errorf("the path has more than %d steps, which is deeper than any event", event.MaxDepth)
 		}
 		step, err := p.step()
 		if err != nil {
 			return Path{}, err
 		}
-		path.steps = append(path.steps, step)
+		steps = append(steps, step)
 	}
-	return path, nil
+	return remember(ofSteps(steps)), nil
 }
 
-type parser struct {
-	text string
-	pos  int
+func (p *parser) continues() bool {
+	return p.pos < len(p.text) && (!p.inSQL || p.text[p.pos] == '.' || p.text[p.pos] == '[')
 }
 
-func (p *parser) errorf(format string, args ...any) error {
-	return &event.InputError{Column: utf8.RuneCountInString(p.text[:p.pos]) + 1, Detail: fmt.Sprintf(format, args...)}
+func (p *parser) errorf(format string, args ...any) *SyntaxError {
+	return &SyntaxError{Offset: p.pos, Detail: fmt.Sprintf(format, args...)}
 }
 
 func (p *parser) take(s string) bool {
@@ -83,11 +101,34 @@ func (p *parser) until(chars string) string {
 	return rest
 }
 
-func (p *parser) segment() string { return p.until(".[") }
+func (p *parser) segment() string {
+	if !p.inSQL {
+		return p.until(".[")
+	}
+	start := p.pos
+	for p.pos < len(p.text) {
+		r, size := utf8.DecodeRuneInString(p.text[p.pos:])
+		if r != '_' && !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) {
+			break
+		}
+		p.pos += size
+	}
+	return p.text[start:p.pos]
+}
 
-func (p *parser) attribute(name string) (Path, error) {
+func (p *parser) attribute(name string) (Path, *SyntaxError) {
 	if name == "" {
 		return Path{}, p.errorf(`expected an attribute such as "type", or a path such as "data.order.total"`)
+	}
+	if p.inSQL {
+		for p.take(".") {
+			p.segment()
+		}
+		if p.continues() {
+			p.until("]")
+			p.take("]")
+		}
+		p.text = p.text[:p.pos]
 	}
 	bad := strings.IndexFunc(p.text, func(r rune) bool {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
@@ -97,16 +138,16 @@ func (p *parser) attribute(name string) (Path, error) {
 		meant := strings.TrimPrefix(strings.TrimPrefix(p.text, "$."), "data.")
 		return Path{}, p.errorf("%.80q is no attribute, whose names hold only letters and digits; for a member of the data, write %.80q", p.text, "data."+meant)
 	}
-	return Path{attribute: strings.ToLower(name)}, nil
+	return remember(OfAttribute(strings.Clone(strings.ToLower(name)))), nil
 }
 
-func (p *parser) step() (Step, error) {
+func (p *parser) step() (Step, *SyntaxError) {
 	if p.take(".") {
 		key := p.segment()
 		if key == "" {
 			return Step{}, p.errorf(`expected a key after "."`)
 		}
-		if n, err := strconv.Atoi(key); err == nil && n >= 0 && strconv.Itoa(n) == key {
+		if n, ok := dottedIndex(key); ok {
 			return Step{Kind: KeyOrIndex, Key: key, Index: n}, nil
 		}
 		return Step{Kind: Key, Key: key}, nil
@@ -121,7 +162,23 @@ func (p *parser) step() (Step, error) {
 	return step, err
 }
 
-func (p *parser) subscript() (Step, error) {
+// dottedIndex reads a key that is also an index: digits, with no leading zero.
+func dottedIndex(key string) (int, bool) {
+	const maxDigits = 9 // no event holds a longer array
+	if key == "" || len(key) > maxDigits || len(key) > 1 && key[0] == '0' {
+		return 0, false
+	}
+	index := 0
+	for _, c := range []byte(key) {
+		if c-'0' > 9 {
+			return 0, false
+		}
+		index = index*10 + int(c-'0')
+	}
+	return index, true
+}
+
+func (p *parser) subscript() (Step, *SyntaxError) {
 	switch {
 	case p.take("*"):
 		return Step{Kind: Every}, nil
@@ -141,7 +198,7 @@ func (p *parser) subscript() (Step, error) {
 
 // quoted reads a key up to its closing quote. A backslash escapes that quote or
 // a backslash, and is otherwise a plain character.
-func (p *parser) quoted(quote string) (Step, error) {
+func (p *parser) quoted(quote string) (Step, *SyntaxError) {
 	var key strings.Builder
 	for {
 		key.WriteString(p.until(quote + `\`))
@@ -156,49 +213,4 @@ func (p *parser) quoted(quote string) (Step, error) {
 			return Step{}, p.errorf("expected a closing %s", quote)
 		}
 	}
-}
-
-var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// String returns the canonical text, which Parse reads as the same path.
-func (p Path) String() string {
-	if p.attribute != "" {
-		return p.attribute
-	}
-	var b strings.Builder
-	b.WriteString("data")
-	for _, s := range p.steps {
-		switch {
-		case s.Kind == Every:
-			b.WriteString("[*]")
-		case s.Kind == Index:
-			b.WriteString("[" + strconv.Itoa(s.Index) + "]")
-		case s.Kind == KeyOrIndex || isPlainKey(s.Key):
-			b.WriteString("." + s.Key)
-		default:
-			b.WriteString(`["` + keyEscapes.Replace(s.Key) + `"]`)
-		}
-	}
-	return b.String()
-}
-
-// isPlainKey reports whether a key can follow a dot and still be only a key.
-func isPlainKey(key string) bool {
-	return strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ")
-}
-
-// Attribute returns the name of the attribute, in lower case, if p is one.
-func (p Path) Attribute() (name string, ok bool) { return p.attribute, p.attribute != "" }
-
-// Steps returns the steps below the data. The caller must not change them.
-func (p Path) Steps() []Step { return p.steps }
-
-// HasWildcard reports whether p can have more than one value.
-func (p Path) HasWildcard() bool {
-	for _, s := range p.steps {
-		if s.Kind == Every {
-			return true
-		}
-	}
-	return false
 }

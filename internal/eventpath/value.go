@@ -2,7 +2,6 @@ package eventpath
 
 import (
 	"iter"
-	"strings"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -65,7 +64,7 @@ var attributeKinds = [...]Kind{event.String: String, event.Integer: Number, even
 
 // Get returns the first value at p, which is Missing if there is none.
 func (p Path) Get(e event.Event) (first Value) {
-	p.each(e, func(v Value) bool {
+	p.Each(e, func(v Value) bool {
 		first = v
 		return false
 	})
@@ -74,65 +73,78 @@ func (p Path) Get(e event.Event) (first Value) {
 
 // All yields every value at p that is not Missing.
 func (p Path) All(e event.Event) iter.Seq[Value] {
-	return func(yield func(Value) bool) { p.each(e, yield) }
+	return func(yield func(Value) bool) { p.Each(e, yield) }
 }
 
-func (p Path) each(e event.Event, yield func(Value) bool) {
-	if p.attribute != "" {
-		if a, ok := e.Attribute(p.attribute); ok {
+// Each calls yield with every value at p that is not Missing, until it returns false.
+func (p Path) Each(e event.Event, yield func(Value) bool) {
+	if name, ok := p.Attribute(); ok {
+		if a, ok := e.Attribute(name); ok {
 			yield(Value{Kind: attributeKinds[a.Type], Raw: a.Value, Plain: true})
 		}
 		return
 	}
 	switch data := e.Data(); {
+	case p.parsed == nil:
 	case data.Kind == event.JSONData:
-		descend(jsonscan.Trim(data.Bytes), p.steps, yield)
-	case data.Kind != event.NoData && len(p.steps) == 0:
+		descend(data.Bytes, jsonscan.SkipSpace(data.Bytes, 0), p.parsed.steps, yield)
+	case data.Kind != event.NoData && len(p.parsed.steps) == 0:
 		yield(Value{Kind: String, Raw: data.Bytes, Plain: true})
 	}
 }
 
-// descend yields the values at steps below raw, and reports whether to go on.
-func descend(raw string, steps []Step, yield func(Value) bool) bool {
-	for i, s := range steps {
-		switch {
-		case s.Kind == Every:
-			for element := range jsonscan.Elements(raw) {
-				if !descend(element, steps[i+1:], yield) {
+// descend yields the values at steps below the one at s[i], and reports whether
+// to go on. It reads no further than it must.
+func descend(s string, i int, steps []Step, yield func(Value) bool) bool {
+	for n, step := range steps {
+		switch opener := byteAt(s, i); {
+		case opener == '{' && (step.Kind == Key || step.Kind == KeyOrIndex):
+			i = member(s, i, step.Key)
+		case opener != '[' || step.Kind == Key:
+			return true
+		case step.Kind == Every:
+			for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
+				if !descend(s, i, steps[n+1:], yield) {
 					return false
 				}
 			}
 			return true
-		case s.Kind == Key || s.Kind == KeyOrIndex && strings.HasPrefix(raw, "{"):
-			raw = member(raw, s.Key)
 		default:
-			raw = element(raw, s.Index)
+			i = element(s, i, step.Index)
 		}
 	}
-	v := FromJSON(raw)
+	v := FromJSON(s[i:skipValue(s, i)])
 	return v.Kind == Missing || yield(v)
 }
 
-func member(object, key string) string {
-	for k, v := range jsonscan.Members(object) {
-		if k == key {
-			return v
+// member returns where the value of key starts in the object at s[i], or len(s).
+func member(s string, i int, key string) int {
+	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
+		var found string
+		if found, i = readKey(s, i); found == key {
+			return i
 		}
 	}
-	return ""
+	return len(s)
 }
 
-func element(array string, index int) string {
+// element returns where an element starts in the array at s[i], or len(s).
+func element(s string, i, index int) int {
 	if index < 0 {
-		for range jsonscan.Elements(array) {
-			index++
-		}
+		index += countElements(s, i)
 	}
-	for v := range jsonscan.Elements(array) {
+	for i, more := firstItem(s, i); more && index >= 0; i, more = nextItem(s, skipValue(s, i)) {
 		if index == 0 {
-			return v
+			return i
 		}
 		index--
 	}
-	return ""
+	return len(s)
+}
+
+func countElements(s string, i int) (count int) {
+	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
+		count++
+	}
+	return count
 }

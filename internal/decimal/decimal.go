@@ -1,0 +1,159 @@
+// Package decimal compares and computes numbers as they are written, so that
+// 0.1 + 0.2 is 0.3 and large identifiers keep every digit.
+package decimal
+
+import (
+	"cmp"
+	"math"
+	"strings"
+)
+
+// MaxExponentDigits keeps an exponent, and the sum of two, within 64 bits.
+const MaxExponentDigits = 18
+
+// Number is a view of a number's text. The zero value is 0.
+type Number struct {
+	// The significant digits are head followed by tail: the decimal point may
+	// split them, and joining them would allocate. The value is
+	// 0.digits × 10^point.
+	head, tail string
+	point      int64
+	negative   bool
+}
+
+// Parse reads an optional sign, digits with an optional point, and an optional
+// exponent. It takes time linear in the text and does not allocate.
+func Parse(text string) (Number, bool) {
+	var n Number
+	n.negative, text = cutSign(text)
+	whole, text := cutDigits(text)
+	var fraction string
+	if text != "" && text[0] == '.' {
+		fraction, text = cutDigits(text[1:])
+	}
+	if whole == "" && fraction == "" {
+		return Number{}, false
+	}
+	if text != "" {
+		var ok bool
+		if n.point, ok = parseExponent(text); !ok {
+			return Number{}, false
+		}
+	}
+	n.head, n.tail = strings.TrimLeft(whole, "0"), fraction
+	n.point += int64(len(n.head))
+	if n.head == "" {
+		n.tail = strings.TrimLeft(fraction, "0")
+		n.point -= int64(len(fraction) - len(n.tail))
+	}
+	if n.tail = strings.TrimRight(n.tail, "0"); n.tail == "" {
+		if n.head = strings.TrimRight(n.head, "0"); n.head == "" {
+			return Number{}, true
+		}
+	}
+	return n, true
+}
+
+func parseExponent(text string) (int64, bool) {
+	if text[0] != 'e' && text[0] != 'E' {
+		return 0, false
+	}
+	negative, text := cutSign(text[1:])
+	digits, rest := cutDigits(text)
+	if digits == "" || rest != "" {
+		return 0, false
+	}
+	if digits = strings.TrimLeft(digits, "0"); len(digits) > MaxExponentDigits {
+		return 0, false
+	}
+	var exponent int64
+	for i := range len(digits) {
+		exponent = exponent*10 + int64(digits[i]-'0')
+	}
+	if negative {
+		exponent = -exponent
+	}
+	return exponent, true
+}
+
+func cutSign(text string) (negative bool, rest string) {
+	if text != "" && (text[0] == '-' || text[0] == '+') {
+		return text[0] == '-', text[1:]
+	}
+	return false, text
+}
+
+func cutDigits(text string) (digits, rest string) {
+	i := 0
+	for i < len(text) && text[i]-'0' <= 9 {
+		i++
+	}
+	return text[:i], text[i:]
+}
+
+func (n Number) length() int { return len(n.head) + len(n.tail) }
+
+func (n Number) digit(i int) byte {
+	if i < len(n.head) {
+		return n.head[i] - '0'
+	}
+	return n.tail[i-len(n.head)] - '0'
+}
+
+// Sign returns -1, 0 or 1.
+func (n Number) Sign() int {
+	switch {
+	case n.length() == 0:
+		return 0
+	case n.negative:
+		return -1
+	}
+	return 1
+}
+
+// Compare returns -1, 0 or 1 as a is less than, equal to or greater than b.
+func Compare(a, b Number) int {
+	sign := a.Sign()
+	if c := cmp.Compare(sign, b.Sign()); c != 0 {
+		return c
+	}
+	if a.point != b.point {
+		return sign * cmp.Compare(a.point, b.point)
+	}
+	for i := range min(a.length(), b.length()) {
+		if x, y := a.digit(i), b.digit(i); x != y {
+			return sign * cmp.Compare(x, y)
+		}
+	}
+	return sign * cmp.Compare(a.length(), b.length())
+}
+
+// Int64 returns n if it is whole and fits.
+func (n Number) Int64() (int64, bool) {
+	const maxDigits = 19
+	if n.point < int64(n.length()) || n.point > maxDigits {
+		return 0, false
+	}
+	var magnitude uint64
+	for i := range int(n.point) {
+		magnitude *= 10
+		if i < n.length() {
+			magnitude += uint64(n.digit(i))
+		}
+	}
+	if n.negative {
+		return -int64(magnitude), magnitude <= -math.MinInt64
+	}
+	return int64(magnitude), magnitude <= math.MaxInt64
+}
+
+// Fingerprint is the same for equal numbers, however they are written, and
+// rarely the same for others.
+func (n Number) Fingerprint() uint64 {
+	const prime = 1099511628211
+	h := uint64(n.point)*2 + uint64(n.Sign())<<60
+	for i := range n.length() {
+		h = (h+1)*prime ^ uint64(n.digit(i))
+	}
+	return h
+}

@@ -1,0 +1,122 @@
+// Package eventpath names a part of an event: an attribute, or a value within its data.
+package eventpath
+
+import (
+	"hash/maphash"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+)
+
+// A StepKind says how a Step goes one level down.
+type StepKind uint8
+
+// The kinds of steps.
+const (
+	Key        StepKind = iota // .name or ["name"]: a member of an object
+	Index                      // [2] or [-1]: an element of an array
+	KeyOrIndex                 // .2: whichever the value has
+	Every                      // [*]: each element of an array
+)
+
+// A Step goes one level down in JSON data.
+type Step struct {
+	Kind  StepKind
+	Key   string
+	Index int // negative counts from the end
+}
+
+// A Path is an attribute, or the data followed by any number of steps. The zero
+// Path names nothing. Two paths are the same if their String is.
+type Path struct{ parsed *parsed }
+
+type parsed struct {
+	text      string
+	steps     []Step
+	attribute bool
+	wildcard  bool
+}
+
+// OfAttribute returns the path of an attribute, given its name in lower case.
+func OfAttribute(name string) Path { return Path{&parsed{text: name, attribute: true}} }
+
+var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func ofSteps(steps []Step) Path {
+	p := &parsed{steps: slices.Clone(steps)}
+	text := append(make([]byte, 0, 64), "data"...)
+	for i, s := range steps {
+		switch {
+		case s.Kind == Every:
+			text, p.wildcard = append(text, "[*]"...), true
+		case s.Kind == Index:
+			text = append(text, "["+strconv.Itoa(s.Index)+"]"...)
+		case s.Kind == KeyOrIndex || isPlainKey(s.Key):
+			text = append(text, "."+s.Key...)
+		default:
+			text = append(text, `["`+keyEscapes.Replace(s.Key)+`"]`...)
+		}
+		p.steps[i].Key = strings.Clone(s.Key) // a shared path must not pin one filter's source
+	}
+	p.text = string(text)
+	return Path{p}
+}
+
+// isPlainKey reports whether a key can follow a dot and still be only a key.
+func isPlainKey(key string) bool {
+	return strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ")
+}
+
+// String returns the canonical text, which Parse reads as the same path.
+func (p Path) String() string {
+	if p.parsed == nil {
+		return ""
+	}
+	return p.parsed.text
+}
+
+// Attribute returns the name of the attribute, in lower case, if p is one.
+func (p Path) Attribute() (name string, ok bool) {
+	if p.parsed == nil || !p.parsed.attribute {
+		return "", false
+	}
+	return p.parsed.text, true
+}
+
+// Steps returns the steps below the data. The caller must not change them.
+func (p Path) Steps() []Step {
+	if p.parsed == nil {
+		return nil
+	}
+	return p.parsed.steps
+}
+
+// HasWildcard reports whether p can have more than one value.
+func (p Path) HasWildcard() bool { return p.parsed != nil && p.parsed.wildcard }
+
+// recent holds the paths that were parsed last. Thousands of subscriptions tend
+// to name the same few, and this way they share one copy that stays in cache.
+var (
+	recent     [1024]atomic.Pointer[parsed]
+	recentSeed = maphash.MakeSeed()
+)
+
+// maxRecent, in bytes, bounds the memory that recent keeps alive.
+const maxRecent = 256
+
+func recentSlot(text string) *atomic.Pointer[parsed] {
+	return &recent[maphash.String(recentSeed, text)%uint64(len(recent))]
+}
+
+func recall(text string) (Path, bool) {
+	p := recentSlot(text).Load()
+	return Path{p}, p != nil && p.text == text
+}
+
+func remember(p Path) Path {
+	if len(p.parsed.text) <= maxRecent {
+		recentSlot(p.parsed.text).Store(p.parsed)
+	}
+	return p
+}

@@ -1,0 +1,124 @@
+package eventpath
+
+// An ID names a path within a Set.
+type ID int32
+
+// A Set holds data paths as a tree, so that a Reader finds them all in one
+// pass. The zero Set is empty. It must not change while a Reader is using it.
+type Set struct {
+	branches []*branch // by ID; the first is the data itself
+	free     []ID
+}
+
+// A branch is a place in the data where a path ends or passes through.
+type branch struct {
+	members map[string]*branch
+	// sketch has a bit set for each key of members, which spares most other
+	// keys the lookup.
+	sketch uint64
+	others map[position]*branch // by steps of the other kinds
+	kinds  [Every + 1]int32     // how many children there are of each kind
+	// fromEnd counts the children with a negative index.
+	fromEnd int32
+	uses    int32 // how many times a path that ends here was added
+	id      ID
+	path    Path
+	parent  *branch
+	step    *Step
+}
+
+type position struct {
+	kind  StepKind
+	index int
+}
+
+func sketchBit(key string) uint64 {
+	if key == "" {
+		return 1
+	}
+	return 1 << ((len(key)*11 + int(key[0])*3 + int(key[len(key)-1])) & 63)
+}
+
+// Add counts one more use of a data path.
+func (s *Set) Add(p Path) ID {
+	if s.branches == nil {
+		s.branches = []*branch{{}}
+	}
+	b := s.branches[0]
+	for i := range p.parsed.steps {
+		step := &p.parsed.steps[i]
+		child := b.child(step)
+		if child == nil {
+			child = s.grow(b, step)
+		}
+		b = child
+	}
+	b.uses++
+	b.path = p
+	return b.id
+}
+
+// Remove undoes one Add.
+func (s *Set) Remove(id ID) {
+	b := s.branches[id]
+	b.uses--
+	for ; b.parent != nil && b.uses == 0 && len(b.members)+len(b.others) == 0; b = b.parent {
+		b.parent.prune(b.step)
+		s.branches[b.id] = nil
+		s.free = append(s.free, b.id)
+	}
+}
+
+func (b *branch) child(step *Step) *branch {
+	if step.Kind == Key {
+		return b.members[step.Key]
+	}
+	return b.others[position{step.Kind, step.Index}]
+}
+
+func (s *Set) grow(parent *branch, step *Step) *branch {
+	b := &branch{parent: parent, step: step, id: ID(len(s.branches))}
+	if last := len(s.free) - 1; last >= 0 {
+		b.id, s.free = s.free[last], s.free[:last]
+		s.branches[b.id] = b
+	} else {
+		s.branches = append(s.branches, b)
+	}
+	parent.count(step, 1)
+	if step.Kind != Key {
+		if parent.others == nil {
+			parent.others = map[position]*branch{}
+		}
+		parent.others[position{step.Kind, step.Index}] = b
+		return b
+	}
+	if parent.members == nil {
+		parent.members = map[string]*branch{}
+	}
+	parent.members[step.Key] = b
+	parent.sketch |= sketchBit(step.Key)
+	return b
+}
+
+func (b *branch) prune(step *Step) {
+	b.count(step, -1)
+	if step.Kind != Key {
+		delete(b.others, position{step.Kind, step.Index})
+		return
+	}
+	delete(b.members, step.Key)
+	// A stale bit costs only a lookup, and with many keys most bits are set anyway.
+	if len(b.members) <= 32 {
+		b.sketch = 0
+		for key := range b.members {
+			b.sketch |= sketchBit(key)
+		}
+	}
+}
+
+func (b *branch) count(step *Step, change int32) {
+	b.kinds[step.Kind] += change
+	if step.Index < 0 {
+		b.fromEnd += change
+	}
+}

@@ -1,0 +1,241 @@
+package expr
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// Truth is the result of a condition.
+type Truth uint8
+
+// The results. Only sql92 gives Null. Failed ends a whole expression.
+const (
+	False Truth = iota
+	True
+	Null
+	Failed
+)
+
+func truth(b bool) Truth {
+	if b {
+		return True
+	}
+	return False
+}
+
+func (t Truth) not() Truth {
+	if t <= True {
+		return t ^ True
+	}
+	return t
+}
+
+// Step is what the evaluation of one condition saw and gave.
+type Step struct {
+	Result  Truth
+	Subject Value // under [*], the element that passed, or else the first
+	Against Value // the right side of a comparison
+	Tried   int   // how many elements of a [*] path were tested
+	Fault   Fault
+}
+
+// Context evaluates nodes for one event. Only Event must be set.
+type Context struct {
+	Event event.Event
+	// Reader, if set, has the event's data paths, and Paths[n.Slot-1] is where.
+	Reader *eventpath.Reader
+	Paths  []eventpath.ID
+	// Trace, if not nil, gets a Step for each condition that is reached.
+	Trace map[*Node]*Step
+	// Fault is why the latest Failed came about.
+	Fault Fault
+}
+
+// Holds reports whether every one of the filters is true.
+func (c *Context) Holds(filters []Node) bool {
+	for i := range filters {
+		if c.test(&filters[i]) != True {
+			return false
+		}
+	}
+	return true
+}
+
+// Evaluate returns the value of n, or false and a Fault in c.
+func (c *Context) Evaluate(n *Node) (Value, bool) {
+	v := c.value(n)
+	if v.Kind == Composite {
+		c.failCast(n, v, String)
+		return v, false
+	}
+	return v, v.Kind != failed
+}
+
+func (c *Context) step(n *Node) *Step {
+	if c.Trace[n] == nil {
+		c.Trace[n] = new(Step)
+	}
+	return c.Trace[n]
+}
+
+func (c *Context) test(n *Node) Truth {
+	var result Truth
+	switch {
+	case n.Wildcard:
+		result = c.testElements(n)
+	case n.IsPredicate():
+		var subject Value
+		if n.HasPath() {
+			subject = c.read(n)
+		} else {
+			subject = c.value(&n.Args[0])
+		}
+		if c.Trace != nil {
+			c.step(n).Subject = subject
+		}
+		result = c.predicate(n, subject, n.Operands())
+	case n.IsCondition():
+		result = c.combine(n)
+	default:
+		result = c.testValue(n, false)
+	}
+	if c.Trace != nil {
+		c.record(n, result)
+	}
+	return result
+}
+
+func (c *Context) record(n *Node, result Truth) {
+	step := c.step(n)
+	if step.Result = result; result == Failed {
+		step.Fault = c.Fault
+	}
+}
+
+func (c *Context) combine(n *Node) Truth {
+	switch n.Op {
+	case And, Members:
+		return c.until(False, n.Args)
+	case Or:
+		return c.until(True, n.Args)
+	case Not:
+		return c.test(&n.Args[0]).not()
+	case Selector:
+		root := &n.Args[0]
+		if root.IsCondition() || n.Lang == SQL92 {
+			return truth(c.test(root) == True)
+		}
+		result := c.testValue(root, true)
+		if c.Trace != nil {
+			c.record(root, result)
+		}
+		return truth(result == True)
+	case Xor:
+		result := False
+		for i := range n.Args {
+			operand := c.test(&n.Args[i])
+			if operand == Failed {
+				return Failed
+			}
+			result ^= operand
+		}
+		return result
+	}
+	return True
+}
+
+// until is AND and OR: it goes from left to right until an operand gives the
+// decisive result or fails.
+func (c *Context) until(decisive Truth, operands []Node) Truth {
+	result := decisive.not()
+	for i := range operands {
+		switch operand := c.test(&operands[i]); operand {
+		case decisive, Failed:
+			return operand
+		case Null:
+			result = Null
+		}
+	}
+	return result
+}
+
+// testValue takes a value for a condition. The result of a whole CloudEvents
+// SQL expression is strict: it is not cast.
+func (c *Context) testValue(n *Node, strict bool) Truth {
+	v := c.value(n)
+	if c.Trace != nil {
+		c.step(n).Subject = v
+	}
+	switch {
+	case v.Kind == failed:
+		return Failed
+	case v.Kind == Missing:
+		return Null
+	case v.Kind == Boolean:
+		return truth(v.Int != 0)
+	case strict:
+		return False
+	case n.Lang == SQL92:
+		b, _ := ParseBoolean(v.Text)
+		return truth(b)
+	}
+	b, ok := v.AsBoolean()
+	if !ok {
+		return c.failCast(n, v, Boolean)
+	}
+	return truth(b)
+}
+
+func (c *Context) value(n *Node) Value {
+	switch n.Op {
+	case Literal:
+		return n.Value()
+	case Read:
+		v := c.read(n)
+		if v.Kind == Missing && n.Lang == CESQL {
+			return c.fail(n, MissingValue, "")
+		}
+		return v
+	case Now:
+		now := c.Event.Accepted()
+		if now.IsZero() {
+			now = time.Now()
+		}
+		return Value{Kind: Number, Text: strconv.FormatInt(now.UnixMilli(), 10)}
+	case Call:
+		return c.call(n)
+	case Negate:
+		return c.calculate(n, integerValue(0), c.value(&n.Args[0]))
+	case Add, Subtract, Multiply, Divide, Remainder:
+		left := c.value(&n.Args[0])
+		if left.Kind == failed {
+			return left
+		}
+		return c.calculate(n, left, c.value(&n.Args[1]))
+	}
+	switch result := c.test(n); result {
+	case Failed:
+		return Value{Kind: failed}
+	case Null:
+		return Value{}
+	default:
+		return BooleanValue(result == True)
+	}
+}
+
+func (c *Context) read(n *Node) Value {
+	if n.Slot == 0 {
+		a, ok := c.Event.Attribute(n.Path.String())
+		if !ok {
+			return Value{}
+		}
+		return FromAttribute(a)
+	}
+	if c.Reader != nil {
+		return FromData(c.Reader.Get(c.Paths[n.Slot-1]))
+	}
+	return FromData(n.Path.Get(c.Event))
+}

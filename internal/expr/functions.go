@@ -1,0 +1,220 @@
+package expr
+
+import (
+	"math"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// maxConcat, in bytes, stops nested calls of CONCAT_WS from doubling a string
+// at each level. It leaves room to join any two values of an event.
+const maxConcat = 2 * event.MaxSize
+
+// Variadic is the greatest number of arguments of a function that has none.
+const Variadic = math.MaxInt
+
+const (
+	fnAbs = iota
+	fnBool
+	fnConcat
+	fnConcatWS
+	fnInt
+	fnLeft
+	fnLength
+	fnLower
+	fnRight
+	fnString
+	fnSubstring
+	fnTrim
+	fnUpper
+)
+
+type function struct {
+	name        string
+	least, most int // arguments
+	result      Kind
+}
+
+var functions = [...]function{
+	fnAbs:       {"ABS", 1, 1, Integer},
+	fnBool:      {"BOOL", 1, 1, Boolean},
+	fnConcat:    {"CONCAT", 0, Variadic, String},
+	fnConcatWS:  {"CONCAT_WS", 1, Variadic, String},
+	fnInt:       {"INT", 1, 1, Integer},
+	fnLeft:      {"LEFT", 2, 2, String},
+	fnLength:    {"LENGTH", 1, 1, Integer},
+	fnLower:     {"LOWER", 1, 1, String},
+	fnRight:     {"RIGHT", 2, 2, String},
+	fnString:    {"STRING", 1, 1, String},
+	fnSubstring: {"SUBSTRING", 2, 3, String},
+	fnTrim:      {"TRIM", 1, 1, String},
+	fnUpper:     {"UPPER", 1, 1, String},
+}
+
+// Function finds a function by its name, in any case. A Call holds the id.
+func Function(name string) (id int32, least, most int, ok bool) {
+	i := slices.IndexFunc(functions[:], func(f function) bool { return strings.EqualFold(f.name, name) })
+	if i < 0 {
+		return 0, 0, 0, false
+	}
+	return int32(i), functions[i].least, functions[i].most, true
+}
+
+// FunctionNames lists the functions.
+func FunctionNames() []string {
+	names := make([]string, len(functions))
+	for i, f := range functions {
+		names[i] = f.name
+	}
+	return names
+}
+
+func (c *Context) call(n *Node) Value {
+	switch n.Int {
+	case fnConcat, fnConcatWS:
+		return c.concat(n)
+	case fnAbs:
+		return c.abs(n)
+	case fnBool:
+		return c.argument(n, 0, Boolean)
+	case fnInt:
+		return c.argument(n, 0, Integer)
+	}
+	v := c.argument(n, 0, String)
+	if v.Kind == failed {
+		return v
+	}
+	switch n.Int {
+	case fnLength:
+		return integerValue(int32(utf8.RuneCountInString(v.Text)))
+	case fnLower:
+		return StringValue(strings.ToLower(v.Text))
+	case fnUpper:
+		return StringValue(strings.ToUpper(v.Text))
+	case fnTrim:
+		return StringValue(strings.TrimSpace(v.Text))
+	case fnLeft, fnRight:
+		return c.end(n, v.Text)
+	case fnSubstring:
+		return c.substring(n, v.Text)
+	}
+	return v
+}
+
+// argument evaluates an argument of n and casts it.
+func (c *Context) argument(n *Node, i int, want Kind) Value {
+	v := c.value(&n.Args[i])
+	if v.Kind == failed {
+		return v
+	}
+	switch want {
+	case String:
+		if text, ok := v.AsText(); ok {
+			return StringValue(text)
+		}
+	case Integer:
+		if integer, ok := v.asInteger(); ok {
+			return integerValue(integer)
+		}
+	default:
+		if b, ok := v.AsBoolean(); ok {
+			return BooleanValue(b)
+		}
+	}
+	c.failCast(n, v, want)
+	return Value{Kind: failed}
+}
+
+func (c *Context) abs(n *Node) Value {
+	v := c.value(&n.Args[0])
+	if v.Kind == failed {
+		return v
+	}
+	if v.Kind == Number {
+		return Value{Kind: Number, Text: strings.TrimLeft(v.Text, "+-")}
+	}
+	i, ok := v.asInteger()
+	switch {
+	case !ok:
+		c.failCast(n, v, Integer)
+		return Value{Kind: failed}
+	case i == math.MinInt32:
+		return c.failWith(n, BadMath, overflow, integerValue(math.MaxInt32))
+	}
+	return integerValue(max(i, -i))
+}
+
+func (c *Context) concat(n *Node) Value {
+	var joined strings.Builder
+	separator, first := "", 0
+	for i := range n.Args {
+		v := c.argument(n, i, String)
+		switch {
+		case v.Kind == failed:
+			return v
+		case i == 0 && n.Int == fnConcatWS:
+			separator, first = v.Text, 1
+			continue
+		case i > first:
+			joined.WriteString(separator)
+		}
+		if joined.Len()+len(v.Text) > maxConcat {
+			return c.fail(n, BadCall, "the result of "+functions[n.Int].name+" is longer than 2 MiB")
+		}
+		joined.WriteString(v.Text)
+	}
+	return StringValue(joined.String())
+}
+
+// end is LEFT and RIGHT.
+func (c *Context) end(n *Node, text string) Value {
+	count := c.argument(n, 1, Integer)
+	switch {
+	case count.Kind == failed:
+		return count
+	case count.Int < 0:
+		return c.failWith(n, BadCall, "LEFT and RIGHT take no negative length", StringValue(text))
+	case n.Int == fnLeft:
+		return StringValue(text[:offset(text, int(count.Int))])
+	}
+	return StringValue(text[offset(text, utf8.RuneCountInString(text)-int(count.Int)):])
+}
+
+func (c *Context) substring(n *Node, text string) Value {
+	position, count := c.argument(n, 1, Integer), integerValue(math.MaxInt32)
+	if position.Kind == failed {
+		return position
+	}
+	if len(n.Args) > 2 {
+		count = c.argument(n, 2, Integer)
+	}
+	length, start := utf8.RuneCountInString(text), int(position.Int)
+	switch {
+	case count.Kind == failed:
+		return count
+	case count.Int < 0:
+		return c.fail(n, BadCall, "SUBSTRING takes no negative length")
+	case start > length || start < -length:
+		return c.fail(n, BadCall, "the position given to SUBSTRING is outside the string")
+	case start == 0:
+		return StringValue("")
+	case start < 0:
+		start += length + 1
+	}
+	text = text[offset(text, start-1):]
+	return StringValue(text[:offset(text, int(count.Int))])
+}
+
+// offset returns how many bytes the first characters of text take.
+func offset(text string, characters int) int {
+	for i := range text {
+		if characters <= 0 {
+			return i
+		}
+		characters--
+	}
+	return len(text)
+}

@@ -1,0 +1,203 @@
+// Package expr is the tree that every filter dialect compiles to, and the one
+// evaluator that routing, dry runs and explanations share.
+package expr
+
+import "github.com/eventbus/eventbus/internal/eventpath"
+
+const (
+	// MaxNesting bounds filters within filters, and parentheses, calls and
+	// unary operators within an expression, and with them the stack.
+	MaxNesting = 64
+	// MaxExpressionSize, in bytes, bounds the work of parsing one expression.
+	MaxExpressionSize = 64 << 10
+	// MaxTerms bounds the work that one subscription can ask for per event.
+	MaxTerms = 10_000
+)
+
+// Lang says whose rules a node follows for casts and missing values.
+type Lang uint8
+
+// The languages. Plain is that of the dialects that are written in JSON.
+const (
+	Plain Lang = iota
+	CESQL
+	SQL92
+)
+
+// Op is what a node does.
+type Op uint8
+
+// Operations that give a value.
+const (
+	Literal Op = iota
+	Read
+	Now
+	Call // Int names the function
+	Negate
+	Add
+	Subtract
+	Multiply
+	Divide
+	Remainder
+)
+
+// Operations that combine conditions.
+const (
+	And Op = iota + Remainder + 1
+	Or
+	Xor
+	Not
+	Members  // the And of an exact, prefix or suffix with several paths
+	Selector // an SQL dialect: Text is the source, Args[0] the expression
+	AnyTag   // the tag *
+)
+
+// Predicates, which test a subject.
+const (
+	Is Op = iota + AnyTag + 1 // this and the next four test against Text
+	StartsWith
+	EndsWith
+	Contains
+	Like
+	Exists
+	In
+	Between
+	Equal
+	NotEqual
+	Less
+	LessOrEqual
+	Greater
+	GreaterOrEqual
+)
+
+// Node is one operation. A bus keeps several for each of its subscriptions, so
+// the usual predicate, a path against a constant, is a single node: Path is its
+// subject, and it holds the constant as a Literal would. A predicate without a
+// Path has its subject in Args[0].
+type Node struct {
+	Path eventpath.Path
+	Text string
+	Args []Node
+	Int  int32
+	// Start and End are the node's bytes in the source of its expression.
+	Start, End int32
+	// Slot numbers the data paths of one filter from 1; see Link.
+	Slot     uint16
+	Op       Op
+	Lang     Lang
+	Kind     Kind // of the constant
+	Negated  bool // NOT LIKE, NOT IN, IS NULL and their like
+	Wildcard bool // Path holds [*]
+	Parens   bool // written in parentheses
+}
+
+// Constant returns a Literal.
+func Constant(v Value) Node {
+	return Node{Op: Literal, Kind: v.Kind, Text: v.Text, Int: v.Int}
+}
+
+// Reading returns a node whose subject is path.
+func Reading(op Op, path eventpath.Path) Node {
+	return Node{Op: op, Path: path, Wildcard: path.HasWildcard()}
+}
+
+// Predicate returns the test op of subject and its other operands.
+func Predicate(op Op, subject Node, operands ...Node) Node {
+	n := Node{Op: op}
+	switch {
+	case subject.Op != Read:
+		n.Args = append(append(make([]Node, 0, 1+len(operands)), subject), operands...)
+		return n
+	case op >= Equal && operands[0].Op == Literal:
+		n.Kind, n.Text, n.Int = operands[0].Kind, operands[0].Text, operands[0].Int
+	case len(operands) > 0:
+		n.Args = append(make([]Node, 0, len(operands)), operands...)
+	}
+	n.Path, n.Wildcard = subject.Path, subject.Wildcard
+	return n
+}
+
+// IsPredicate reports whether n tests a subject.
+func (n *Node) IsPredicate() bool { return n.Op >= Is }
+
+// IsCondition reports whether n gives a truth value whatever the event.
+func (n *Node) IsCondition() bool { return n.Op >= And }
+
+// HasPath reports whether n itself reads from the event.
+func (n *Node) HasPath() bool { return n.Path != eventpath.Path{} }
+
+// Value returns the constant that n holds.
+func (n *Node) Value() Value { return Value{Kind: n.Kind, Text: n.Text, Int: n.Int} }
+
+// Operands returns what a predicate tests its subject against, apart from a
+// constant that it holds itself.
+func (n *Node) Operands() []Node {
+	if n.HasPath() {
+		return n.Args
+	}
+	return n.Args[1:]
+}
+
+// Find returns the first node, n or below, that satisfies match.
+func (n *Node) Find(match func(*Node) bool) *Node {
+	if match(n) {
+		return n
+	}
+	for i := range n.Args {
+		if found := n.Args[i].Find(match); found != nil {
+			return found
+		}
+	}
+	return nil
+}
+
+// Terms counts the tests and operands of n. A path against a constant is one.
+func (n *Node) Terms() int {
+	if len(n.Args) == 0 {
+		return 1
+	}
+	terms := 0
+	if n.HasPath() && n.Lang != Plain {
+		terms++
+	}
+	for i := range n.Args {
+		terms += n.Args[i].Terms()
+	}
+	return terms
+}
+
+// Link gives each data path in nodes a Slot after last, and returns the last
+// one given. An index reads the data once and hands over the values by slot.
+func Link(nodes []Node, last uint16) uint16 {
+	for i := range nodes {
+		n := &nodes[i]
+		if _, isAttribute := n.Path.Attribute(); n.HasPath() && !isAttribute {
+			last++
+			n.Slot = last
+		}
+		last = Link(n.Args, last)
+	}
+	return last
+}
+
+// ResultKind returns the type of n's result, or Missing if the event decides it.
+func (n *Node) ResultKind() Kind {
+	switch {
+	case n.IsCondition():
+		return Boolean
+	case n.Op == Literal:
+		return n.Kind
+	case n.Op == Read:
+		return Missing
+	case n.Op == Call:
+		return functions[n.Int].result
+	}
+	return Integer
+}
+
+// The attributes that filters read without naming them.
+var (
+	SourcePath = eventpath.OfAttribute("source")
+	TypePath   = eventpath.OfAttribute("type")
+	TagPath    = eventpath.OfAttribute("tag")
+)

@@ -1,0 +1,220 @@
+package filterlint
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/decimal"
+	"github.com/eventbus/eventbus/internal/expr"
+)
+
+// A clause is a condition that must hold, or with negated must not.
+type clause struct {
+	*expr.Node
+	source  string
+	negated bool
+	whole   bool // it is a whole CloudEvents SQL expression, whose value is not cast
+}
+
+// Clauses are compared in pairs, and sets member by member. Past these sizes a
+// contradiction is not plain, and is not looked for.
+const (
+	maxPaired  = 64
+	maxMembers = 64
+)
+
+// conjunction reports why nodes can never hold together, if that is plain.
+func (l *linter) conjunction(nodes []expr.Node, source, verdict string) {
+	clauses := flatten(make([]clause, 0, 8), nodes, source)
+	for i, c := range clauses {
+		reason := impossible(c)
+		for j := 0; j < i && i < maxPaired && reason == ""; j++ {
+			if other := clauses[j]; contradict(other, c) {
+				reason = fmt.Sprintf("%s and %s cannot both hold", other, c)
+			}
+		}
+		if reason != "" {
+			l.report(c.Node, "%s: %s", verdict, reason)
+			return
+		}
+	}
+	for _, c := range clauses {
+		for i := 0; c.Op == expr.Or && !c.negated && i < len(c.Args) && !l.full(); i++ {
+			l.conjunction(c.Args[i:i+1], c.source, "this alternative can never match")
+		}
+	}
+}
+
+func flatten(clauses []clause, nodes []expr.Node, source string) []clause {
+	for i := range nodes {
+		switch n := &nodes[i]; {
+		case n.Op == expr.Selector && !n.Args[0].IsCondition():
+			clauses = append(clauses, clause{Node: &n.Args[0], source: n.Text, whole: n.Lang == expr.CESQL})
+		case n.Op == expr.Selector:
+			clauses = flatten(clauses, n.Args, n.Text)
+		case n.Op == expr.And || n.Op == expr.Members:
+			clauses = flatten(clauses, n.Args, source)
+		case n.Op == expr.Not && n.Args[0].IsPredicate():
+			clauses = append(clauses, clause{Node: &n.Args[0], source: source, negated: true})
+		default:
+			clauses = append(clauses, clause{Node: n, source: source})
+		}
+	}
+	return clauses
+}
+
+func (c clause) String() string {
+	text := expr.Shorten(c.source[c.Start:c.End])
+	if c.Lang == expr.Plain {
+		texts := []string{expr.StringValue(c.Text).String()}
+		if c.Op == expr.In {
+			texts = texts[:0]
+			for i := range c.Args {
+				texts = append(texts, c.Args[i].Value().String())
+			}
+		}
+		verb := map[expr.Op]string{expr.Is: " is ", expr.In: " is ", expr.StartsWith: " starts with ", expr.EndsWith: " ends with "}
+		text = expr.Shorten(c.Path.String() + verb[c.Op] + strings.Join(texts, " or "))
+	}
+	if c.negated {
+		return "NOT (" + text + ")"
+	}
+	return "(" + text + ")"
+}
+
+// required reports whether c reads an attribute that every event has, as a string.
+func (c clause) required() bool {
+	name := c.Path.String()
+	return name == "id" || name == "source" || name == "type" || name == "specversion"
+}
+
+// onConstants reports whether c tests the one value of a path against a few constants.
+func (c clause) onConstants() bool {
+	return c.IsPredicate() && c.HasPath() && !c.Wildcard && len(c.Args) <= maxMembers &&
+		!slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Op != expr.Literal })
+}
+
+func (c clause) passes(v expr.Value) bool { return c.Passes(v) != c.negated }
+
+// impossible says why c is false for every event, or returns "".
+func impossible(c clause) string {
+	kind := c.ResultKind()
+	switch {
+	case c.whole && (kind != expr.Missing && kind != expr.Boolean || c.required()):
+		return fmt.Sprintf("%s is not a Boolean; compare it with something", c)
+	case c.Lang != expr.Plain && c.Op != expr.Or && isConstant(c.Node):
+		if new(expr.Context).Holds([]expr.Node{*c.Node}) == c.negated {
+			return fmt.Sprintf("%s reads nothing from the event and is never true", c)
+		}
+	case !c.onConstants():
+	case c.Op == expr.Exists && c.required() && c.negated != c.Negated:
+		return "every event has " + c.Path.String()
+	case c.Path.String() == "specversion" && !c.passes(expr.StringValue("1.0")):
+		return `specversion is always "1.0"`
+	case c.Lang == expr.SQL92 && !c.negated:
+		return impossibleSQL92(c)
+	}
+	return ""
+}
+
+func isConstant(n *expr.Node) bool {
+	return n.Find(func(n *expr.Node) bool { return n.HasPath() || n.Op == expr.Now }) == nil
+}
+
+func impossibleSQL92(c clause) string {
+	_, isNumber := c.Value().AsNumber()
+	switch {
+	case c.Op >= expr.Equal && c.Kind == expr.Missing:
+		return "a comparison with NULL is NULL; write IS NULL or IS NOT NULL"
+	case c.Op > expr.NotEqual && (!isNumber || c.Kind == expr.Boolean):
+		return fmt.Sprintf("only numbers have an order, and %s is not one", c.Value())
+	case c.Op <= expr.Contains && c.Text == "":
+		return fmt.Sprintf("%s is false, since its pattern is empty", c)
+	case c.Op == expr.In && c.Negated && slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Kind == expr.Missing }):
+		return "NOT IN is never true of a list with NULL in it"
+	}
+	return ""
+}
+
+func contradict(a, b clause) bool {
+	if !a.HasPath() || a.Path.String() != b.Path.String() || !a.onConstants() || !b.onConstants() {
+		return false
+	}
+	if excludes(a, b) || excludes(b, a) {
+		return true
+	}
+	if a.negated || b.negated || a.Negated || b.Negated {
+		return false
+	}
+	switch {
+	case a.Op == expr.StartsWith && b.Op == a.Op:
+		return !strings.HasPrefix(a.Text, b.Text) && !strings.HasPrefix(b.Text, a.Text)
+	case a.Op == expr.EndsWith && b.Op == a.Op:
+		return !strings.HasSuffix(a.Text, b.Text) && !strings.HasSuffix(b.Text, a.Text)
+	}
+	return below(a, b) || below(b, a)
+}
+
+// excludes reports whether a allows only a few values, none of which passes b.
+func excludes(a, b clause) bool {
+	values, few := a.allowed()
+	return few && !slices.ContainsFunc(values, b.passes)
+}
+
+// allowed lists the values that can pass c, if they are few.
+func (c clause) allowed() (values []expr.Value, few bool) {
+	if c.Op == expr.Exists {
+		return []expr.Value{{}}, c.negated != c.Negated
+	}
+	if c.negated || c.Negated {
+		return nil, false
+	}
+	var constants []expr.Value
+	switch c.Op {
+	case expr.Is:
+		constants = append(constants, expr.StringValue(c.Text))
+	case expr.Equal:
+		constants = append(constants, c.Value())
+	case expr.In:
+		for i := range c.Args {
+			constants = append(constants, c.Args[i].Value())
+		}
+	}
+	for _, v := range constants {
+		b, isBoolean := expr.ParseBoolean(v.Text)
+		_, isNumber := v.AsNumber()
+		switch {
+		case v.Kind != expr.String || (isBoolean || isNumber) && c.Lang != expr.Plain && c.Op != expr.Is:
+			return nil, false // casts let many texts equal it
+		case isBoolean:
+			values = append(values, expr.BooleanValue(b))
+		case isNumber:
+			values = append(values, expr.NumberLiteral(v.Text), expr.Value{Kind: expr.Number, Text: v.Text})
+		}
+		values = append(values, v)
+	}
+	return values, len(values) > 0
+}
+
+// below reports whether every number that passes a is less than all that pass b.
+func below(a, b clause) bool {
+	high, okHigh := a.bound(1, expr.Less, expr.LessOrEqual)
+	low, okLow := b.bound(0, expr.Greater, expr.GreaterOrEqual)
+	if !okHigh || !okLow {
+		return false
+	}
+	order := decimal.Compare(high, low)
+	return order < 0 || order == 0 && (a.Op == expr.Less || b.Op == expr.Greater)
+}
+
+// bound returns the lower (0) or upper (1) bound that c puts on a number.
+func (c clause) bound(side int, strict, inclusive expr.Op) (decimal.Number, bool) {
+	switch {
+	case c.Op == expr.Between:
+		return c.Args[side].Value().AsNumber()
+	case c.Op == strict || c.Op == inclusive || c.Op == expr.Equal && c.Kind != expr.Boolean:
+		return c.Value().AsNumber()
+	}
+	return decimal.Number{}, false
+}

@@ -1,0 +1,89 @@
+// Package dialects compiles the filters of a CloudEvents subscription, matches
+// events against them, says why they matched or not, and indexes any number of
+// them so that an event costs the same however many it does not match.
+//
+// The dialects are exact, prefix, suffix, all, any, not, sql (CloudEvents SQL),
+// sql92 (RocketMQ's selectors) and tag. They read attributes and, by paths such
+// as data.items[*].sku, JSON data.
+package dialects
+
+import (
+	"strconv"
+
+	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filterindex"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A Filter is a compiled list of filters, all of which must hold. It is
+// immutable and safe for concurrent use. The zero Filter matches every event.
+type Filter struct {
+	nodes        []expr.Node // the restrictions, then the filters
+	restrictions int32
+	slots        uint16
+	single       bool // written as one object, not as a list
+}
+
+// Restrict returns a filter that also requires an event to have the given source
+// and one of the given types. An empty source or list requires nothing.
+func (f *Filter) Restrict(source string, types []string) *Filter {
+	if source == "" && len(types) == 0 {
+		return f
+	}
+	nodes := make([]expr.Node, 0, 2)
+	if source != "" {
+		nodes = append(nodes, expr.Node{Op: expr.Is, Path: expr.SourcePath, Text: source})
+	}
+	if len(types) > 0 {
+		nodes = append(nodes, oneOf(expr.TypePath, types))
+	}
+	restricted := *f
+	restricted.restrictions += int32(len(nodes))
+	restricted.nodes = append(append(make([]expr.Node, 0, len(nodes)+len(f.nodes)), nodes...), f.nodes...)
+	return &restricted
+}
+
+// Match reports whether e passes the filter. The NOW of sql92 is e.Accepted(),
+// or the clock if that is zero.
+func (f *Filter) Match(e event.Event) bool {
+	c := expr.Context{Event: e}
+	return c.Holds(f.nodes)
+}
+
+// Indexed reports whether an Index can find the filter by an event's values.
+// If not, the Index tries it on every event.
+func (f *Filter) Indexed() bool { return filterindex.Indexable(f.nodes) }
+
+// childPointer returns where a member of an all, an any or a not was written.
+func childPointer(pointer string, parent *expr.Node, i int) string {
+	if parent.Op == expr.Not {
+		return pointer + "/not"
+	}
+	return pointer + "/" + dialectOf(parent) + "/" + strconv.Itoa(i)
+}
+
+// dialectOf returns the dialect that n was compiled from.
+func dialectOf(n *expr.Node) string {
+	switch n.Op {
+	case expr.And:
+		return "all"
+	case expr.Or:
+		return "any"
+	case expr.Not:
+		return "not"
+	case expr.Members:
+		return dialectOf(&n.Args[0])
+	case expr.Is:
+		return "exact"
+	case expr.StartsWith:
+		return "prefix"
+	case expr.EndsWith:
+		return "suffix"
+	case expr.Selector:
+		if n.Lang == expr.SQL92 {
+			return "sql92"
+		}
+		return "sql"
+	}
+	return "tag"
+}

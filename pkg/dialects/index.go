@@ -1,0 +1,31 @@
+package dialects
+
+import (
+	"github.com/eventbus/eventbus/internal/filterindex"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// An Index holds filters by key and finds those that match an event. It reads
+// the event's data once, and tries only the filters whose equalities, prefixes,
+// suffixes or substrings the event has, and those that are not Indexed. It is
+// safe for concurrent use.
+type Index[K comparable] struct {
+	index filterindex.Index[K]
+}
+
+// NewIndex returns an empty Index.
+func NewIndex[K comparable]() *Index[K] { return new(Index[K]) }
+
+// Set adds a filter, or replaces the one with that key. A concurrent Match sees
+// either the old filter or the new.
+func (x *Index[K]) Set(key K, f *Filter) { x.index.Set(key, f.nodes, int(f.slots)) }
+
+// Remove takes out the filter with that key, if there is one.
+func (x *Index[K]) Remove(key K) { x.index.Remove(key) }
+
+// Len returns the number of filters.
+func (x *Index[K]) Len() int { return x.index.Len() }
+
+// Match appends to dst the key of each filter that matches e, once and in no
+// particular order.
+func (x *Index[K]) Match(e event.Event, dst []K) []K { return x.index.Match(e, dst) }

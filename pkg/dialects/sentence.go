@@ -1,0 +1,139 @@
+package dialects
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/expr"
+)
+
+// wording has each operator's name in SQL, and how to say that it holds or not.
+var wording = map[expr.Op]struct{ name, holds, fails string }{
+	expr.And:            {name: "AND"},
+	expr.Or:             {name: "OR"},
+	expr.Xor:            {name: "XOR"},
+	expr.Not:            {name: "NOT"},
+	expr.Is:             {"LIKE", "equals", "does not equal"},
+	expr.StartsWith:     {"STARTSWITH", "starts with", "does not start with"},
+	expr.EndsWith:       {"ENDSWITH", "ends with", "does not end with"},
+	expr.Contains:       {"CONTAINS", "contains", "does not contain"},
+	expr.Like:           {"LIKE", "fits the pattern", "does not fit the pattern"},
+	expr.Exists:         {name: "EXISTS"},
+	expr.In:             {"IN", "is one of", "is not one of"},
+	expr.Between:        {"BETWEEN", "is between", "is not between"},
+	expr.Equal:          {"=", "equals", "does not equal"},
+	expr.NotEqual:       {"<>", "does not equal", "equals"},
+	expr.Less:           {"<", "is less than", "is not less than"},
+	expr.LessOrEqual:    {"<=", "is at most", "is greater than"},
+	expr.Greater:        {">", "is greater than", "is not greater than"},
+	expr.GreaterOrEqual: {">=", "is at least", "is less than"},
+}
+
+func operatorName(n *expr.Node) string {
+	name := wording[n.Op].name
+	switch {
+	case !n.IsCondition():
+		return "value"
+	case n.Op == expr.Exists && n.Lang == expr.SQL92 && n.Negated:
+		return "IS NULL"
+	case n.Op == expr.Exists && n.Lang == expr.SQL92:
+		return "IS NOT NULL"
+	case n.Op >= expr.Is && n.Op <= expr.Like && n.Lang == expr.CESQL:
+		name = "LIKE"
+	}
+	if n.Negated {
+		return "NOT " + name
+	}
+	return name
+}
+
+// sentence says what a clause without children saw, and what follows from it.
+func (x explainer) sentence(n *expr.Node, step *expr.Step, out *Explanation) string {
+	subject := out.Path
+	if !n.IsPredicate() {
+		subject = out.Clause
+	} else if !n.HasPath() {
+		subject = x.text(&n.Args[0])
+	}
+	seen := subject + " is " + step.Subject.String()
+	switch {
+	case out.Result == Error && out.Missing:
+		return out.Error + ", which fails the whole expression"
+	case out.Result == Error && out.Value != nil && n.HasPath():
+		return fmt.Sprintf("%s, and %s fails: %s", seen, out.Clause, out.Error)
+	case out.Result == Error:
+		return fmt.Sprintf("%s fails: %s", out.Clause, out.Error)
+	case n.Wildcard:
+		return x.elementsSentence(n, step, subject)
+	case n.Op == expr.Literal && (out.Result == True || out.Result == Null || step.Subject.Kind == expr.Boolean):
+		return fmt.Sprintf("%s is always %s", subject, out.Result)
+	case out.Result == Null && n.IsPredicate():
+		return fmt.Sprintf("%s, so %s is NULL", seen, out.Clause)
+	case step.Subject.Kind == expr.Missing || n.Op == expr.Exists:
+		return seen
+	case !n.IsPredicate() && step.Subject.Kind == expr.Boolean:
+		return seen
+	case !n.IsPredicate() && out.Result == True:
+		return seen + ", which counts as true"
+	case !n.IsPredicate():
+		return seen + ", which is not the Boolean true"
+	case step.Subject.Kind == expr.Composite:
+		return seen + ", which has no text"
+	case n.Lang == expr.SQL92 && n.Op <= expr.Contains && step.Subject.Kind != expr.String:
+		return seen + ", which is not a string"
+	case n.Lang == expr.SQL92 && n.Op <= expr.Contains && n.Text == "":
+		return out.Clause + " is false, since its pattern is empty"
+	}
+	return seen + ", which " + x.claim(n, step, out.Result == True)
+}
+
+func (x explainer) elementsSentence(n *expr.Node, step *expr.Step, path string) string {
+	switch {
+	case step.Tried == 0:
+		return path + " has no values"
+	case n.Op == expr.Exists:
+		return fmt.Sprintf("%s includes %s", path, step.Subject)
+	case step.Result == expr.True:
+		return fmt.Sprintf("%s includes %s, which %s", path, step.Subject, x.claim(n, step, true))
+	}
+	return fmt.Sprintf("no value of %s %s (%d tried, the first being %s)", path, x.claim(n, step, true), step.Tried, step.Subject)
+}
+
+// claim says that the predicate n holds of something, or that it does not.
+func (x explainer) claim(n *expr.Node, step *expr.Step, holds bool) string {
+	verb := wording[n.Op].holds
+	if holds == n.Negated {
+		verb = wording[n.Op].fails
+	}
+	operands := n.Operands()
+	switch {
+	case n.Op <= expr.Like:
+		return verb + " " + expr.StringValue(n.Text).String()
+	case n.Op == expr.Between:
+		return verb + " " + x.operand(&operands[0]) + " and " + x.operand(&operands[1])
+	case n.Op == expr.In:
+		return verb + " " + x.set(operands)
+	case len(operands) > 0 && operands[0].Op != expr.Literal:
+		return fmt.Sprintf("%s %s (%s)", verb, x.text(&operands[0]), step.Against)
+	}
+	return verb + " " + step.Against.String()
+}
+
+func (x explainer) operand(n *expr.Node) string {
+	if n.Op == expr.Literal && n.Kind != expr.Missing {
+		return n.Value().String()
+	}
+	return x.text(n)
+}
+
+func (x explainer) set(members []expr.Node) string {
+	const maxShown = 5
+	var shown []string
+	for i := range members[:min(len(members), maxShown)] {
+		shown = append(shown, x.operand(&members[i]))
+	}
+	if len(members) > maxShown {
+		return fmt.Sprintf("%s and %d more", strings.Join(shown, ", "), len(members)-maxShown)
+	}
+	return strings.Join(shown, ", ")
+}
