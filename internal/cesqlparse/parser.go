@@ -214,14 +214,6 @@ func (p *parser) primary() expr.Node {
 
 func (p *parser) call() expr.Node {
 	start, name := p.Start, p.Text
-	id, least, most, known := expr.Function(name)
-	if !known {
-		remedy := "the functions are " + strings.Join(expr.FunctionNames(), ", ")
-		if nearest, ok := suggest.Nearest(strings.ToUpper(name), expr.FunctionNames()); ok {
-			remedy = "did you mean " + nearest + "?"
-		}
-		p.refuseCall(start, "there is no function %s; %s", expr.Shorten(name), remedy)
-	}
 	p.Next()
 	p.Enter()
 	var args []expr.Node
@@ -229,6 +221,14 @@ func (p *parser) call() expr.Node {
 		p.Leave()
 	} else {
 		args = p.list()
+	}
+	id, least, most, known := expr.Function(name)
+	if !known {
+		remedy := "the functions are " + strings.Join(expr.FunctionNames(), ", ")
+		if nearest, ok := suggest.Nearest(strings.ToUpper(name), expr.FunctionNames()); ok {
+			remedy = "did you mean " + nearest + "?"
+		}
+		p.refuseCall(start, "there is no function %s; %s", expr.Shorten(name), remedy)
 	}
 	if len(args) < least || len(args) > most {
 		p.refuseCall(start, "%s takes %s, but has %d", strings.ToUpper(name), arguments(least, most), len(args))
