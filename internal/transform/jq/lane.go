@@ -1,0 +1,56 @@
+package jq
+
+import (
+	"context"
+	"runtime"
+	"time"
+)
+
+// maxRest keeps a subscription whose program always runs away making dead letters at a visible pace.
+const maxRest = time.Second
+
+// The lanes belong to the process, as the cores and the memory that they protect do. Quick runs use neither.
+var (
+	// longRuns may keep a quarter of the cores busy.
+	longRuns = newLane(max(1, runtime.GOMAXPROCS(0)/4), 0)
+	// runaways holds the programs that hit a limit last time. Together they get a quarter of one core, and no other
+	// program waits for them.
+	runaways = newLane(1, 3)
+)
+
+// lane limits how many runs go on at once, first come first served.
+type lane struct {
+	turns chan time.Time // each holds the time before which it may not start
+	rest  time.Duration  // the pause after a run that hit a limit, as a multiple of its length
+}
+
+func newLane(width int, rest time.Duration) *lane {
+	l := &lane{turns: make(chan time.Time, width), rest: rest}
+	for range width {
+		l.turns <- time.Time{}
+	}
+	return l
+}
+
+func (l *lane) enter(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case start := <-l.turns:
+		select {
+		case <-ctx.Done():
+			l.turns <- start
+			return ctx.Err()
+		case <-time.After(time.Until(start)):
+			return nil
+		}
+	}
+}
+
+func (l *lane) leave(ran time.Duration, hitLimit bool) {
+	next := time.Now()
+	if hitLimit {
+		next = next.Add(min(ran*l.rest, maxRest))
+	}
+	l.turns <- next
+}

@@ -1,0 +1,101 @@
+package transform
+
+import (
+	"cmp"
+	"fmt"
+	"math/big"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+	_ "time/tzdata" // so that zones work in an empty container and on Windows
+)
+
+// maxZones bounds the cache of zones. There are about 600, but some file systems take any mix of cases.
+const maxZones = 1000
+
+// zoneName keeps a name that comes from an event inside the zone database.
+var zoneName = regexp.MustCompile(`^[A-Za-z][\w+-]{0,30}(/[\w+-]{1,30}){0,2}$`)
+
+// zones caches time.LoadLocation, which parses a file on every call.
+var zones = struct {
+	sync.Mutex
+	byName map[string]*time.Location
+}{byName: map[string]*time.Location{"": time.UTC}}
+
+func asZone(a *argument) error {
+	zones.Lock()
+	defer zones.Unlock()
+	if a.zone = zones.byName[a.text]; a.zone != nil {
+		return nil
+	}
+	// The machine's own zone would differ between replicas.
+	if zoneName.MatchString(a.text) && a.text != "Local" && a.text != "localtime" {
+		a.zone, _ = time.LoadLocation(a.text)
+	}
+	if a.zone == nil {
+		return mismatch(a, `an IANA time zone such as "UTC" or "Europe/Berlin"`)
+	}
+	if len(zones.byName) < maxZones {
+		zones.byName[a.text] = a.zone
+	}
+	return nil
+}
+
+// dateLetters maps the letters of a format to Go's layouts.
+var dateLetters = map[rune]string{'Y': "2006", 'y': "06", 'm': "01", 'd': "02", 'H': "15", 'h': "03", 'i': "04", 's': "05"}
+
+// formatTime writes t by the format and the optional zone that follow the path.
+func formatTime(t time.Time, a []argument) (string, error) {
+	t = t.In(cmp.Or(a[2].zone, time.UTC))
+	var out []byte
+	escaped := false
+	for _, r := range a[1].text {
+		layout := dateLetters[r]
+		switch {
+		case !escaped && r == '\\':
+			escaped = true
+		case !escaped && layout != "":
+			out = t.AppendFormat(out, layout)
+		default:
+			out, escaped = append(out, string(r)...), false
+		}
+	}
+	return quote(string(out)), nil
+}
+
+func formatDate(_ *draft, a []argument) (string, error) {
+	t, err := time.Parse(time.RFC3339, strings.ToUpper(a[0].text))
+	if err != nil {
+		return "", fmt.Errorf("the value %w", mismatch(&a[0], "an RFC 3339 time such as 2026-03-01T09:30:00Z"))
+	}
+	return formatTime(t, a)
+}
+
+func formatUnixTime(_ *draft, a []argument) (string, error) {
+	const yearOne, yearTenThousand = -62135596800, 253402300800
+	seconds := new(big.Int).Div(a[0].number.Num(), a[0].number.Denom())
+	if !seconds.IsInt64() || seconds.Int64() < yearOne || seconds.Int64() >= yearTenThousand {
+		return "", fmt.Errorf("%.40s seconds is outside the years 1 to 9999; if it is milliseconds, divide it by 1000 first", a[0].text)
+	}
+	return formatTime(time.Unix(seconds.Int64(), 0), a)
+}
+
+// layoutWords turns the layout of convert_timezone, which is not the format of the other two, into Go's.
+var layoutWords = strings.NewReplacer(
+	"yyyy", "2006", "yy", "06", "mmmm", "January", "mmm", "Jan", "mm", "01", "dddd", "Monday", "ddd", "Mon", "dd", "02",
+	"HH", "15", "MM", "04", "SS", "05", "ss", "05", "ZZZ", "MST", "Z", "MST")
+
+func convertZone(_ *draft, a []argument) (string, error) {
+	text, from, to := a[0].text, a[1].zone, a[2].zone
+	if t, err := time.Parse(time.RFC3339, text); err == nil && a[3].text == "" {
+		return quote(t.In(to).Format(time.RFC3339Nano)), nil
+	}
+	written := cmp.Or(a[3].text, "yyyy-mm-dd HH:MM:SS")
+	layout := layoutWords.Replace(written)
+	t, err := time.ParseInLocation(layout, text, from)
+	if err != nil {
+		return "", fmt.Errorf("the value %w", mismatch(&a[0], fmt.Sprintf("a time in the layout %.40q", written)))
+	}
+	return quote(t.In(to).Format(layout)), nil
+}

@@ -1,0 +1,101 @@
+// Package transform reshapes an event for one subscription: it names values (define), edits attributes and data
+// (pipeline), replaces the data (template) and runs a jq program, in that order.
+//
+// Outside jq, data is never decoded. A value is its JSON text, and an edit splices text (package splice).
+package transform
+
+import (
+	"context"
+	"errors"
+
+	"github.com/eventbus/eventbus/internal/transform/jq"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A Transformer is compiled, and safe for concurrent use.
+type Transformer struct {
+	define   *reader // nil, like the template and the program, if there is none
+	pipeline []step
+	template *template
+	program  *jq.Program
+}
+
+// A StepError says which part of a transformer failed on an event, and why.
+type StepError struct {
+	Step   string // a pointer within the transformer: /pipeline/2, /template or /jq
+	Detail string
+}
+
+func (e *StepError) Error() string { return e.Step + ": " + e.Detail }
+
+// Heavy reports whether t has a jq program, of which a subscription should run one at a time.
+func (t *Transformer) Heavy() bool { return t != nil && t.program != nil }
+
+// Apply returns the transformed event, and false if a jq program dropped it. The error is a *StepError, or that of
+// ctx. A nil Transformer changes nothing.
+func (t *Transformer) Apply(ctx context.Context, e event.Event) (out event.Event, keep bool, err error) {
+	if t == nil {
+		return e, true, nil
+	}
+	if out, err = t.edit(ctx, e); err != nil {
+		return event.Event{}, false, err
+	}
+	if t.program != nil {
+		var output []byte
+		if output, err = t.program.Run(ctx, string(out.AppendJSON(nil))); output == nil {
+			return event.Event{}, false, failure(ctx, "/jq", err)
+		}
+		if out, err = event.Parse(output); err != nil {
+			return event.Event{}, false, failure(ctx, "/jq", invalidResult(err))
+		}
+	}
+	return out.WithAccepted(e.Accepted()), true, nil
+}
+
+// edit runs the parts before jq.
+func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, error) {
+	if len(t.pipeline) == 0 && t.template == nil {
+		return e, nil
+	}
+	d := newDraft(ctx, e)
+	var err error
+	if t.define != nil {
+		if d.variables, err = t.define.read(d); err != nil {
+			return e, failure(ctx, "/define", err)
+		}
+	}
+	var last string
+	for i := range t.pipeline {
+		s := &t.pipeline[i]
+		if last, err = s.pointer, s.run(d); err != nil {
+			return e, failure(ctx, last, err)
+		}
+	}
+	if t.template != nil {
+		if last, err = "/template", t.template.apply(d); err != nil {
+			return e, failure(ctx, last, err)
+		}
+	}
+	e, err = event.New(d.attributes, d.data)
+	return e, failure(ctx, last, invalidResult(err))
+}
+
+// failure blames a step for err, unless the caller gave up.
+func failure(ctx context.Context, step string, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	}
+	return &StepError{Step: step, Detail: err.Error()}
+}
+
+// invalidResult words package event's refusal as one about a result. It does not wrap it: callers take an
+// *event.InputError for a fault in their request.
+func invalidResult(err error) error {
+	if refusal, ok := errors.AsType[*event.InputError](err); ok {
+		return errors.New("the result is not a valid event: " + refusal.Detail)
+	}
+	return err
+}
