@@ -32,14 +32,12 @@ type Step struct {
 type Path struct{ parsed *parsed }
 
 type parsed struct {
-	text      string
-	steps     []Step
-	attribute bool
-	wildcard  bool
+	text       string
+	word, mask uint64 // the first eight bytes of an attribute's name
+	steps      []Step
+	attribute  bool
+	wildcard   bool
 }
-
-// OfAttribute returns the path of an attribute, given its name in lower case.
-func OfAttribute(name string) Path { return Path{&parsed{text: name, attribute: true}} }
 
 var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 

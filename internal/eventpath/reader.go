@@ -145,19 +145,15 @@ func (r *Reader) object(b *branch, i int, last bool) int {
 	i, more := firstItem(s, i)
 	for more {
 		key, start := readKey(s, i)
-		var children [2]*branch
+		end := -1
 		if b.sketch&sketchBit(key) != 0 {
-			children[0] = b.members[key]
-		}
-		if b.kinds[KeyOrIndex] > 0 {
-			if index, ok := dottedIndex(key); ok {
-				children[1] = b.others[position{KeyOrIndex, index}]
+			if child := b.member(key); r.take(child, visit) {
+				wanted--
+				end = r.value(child, start, last && wanted == 0)
 			}
 		}
-		end := -1
-		for _, child := range children {
-			if child != nil && r.marks[child.id].taken != visit {
-				r.marks[child.id].taken = visit
+		if b.kinds[KeyOrIndex] > 0 {
+			if child := b.numbered(key); r.take(child, visit) {
 				wanted--
 				end = r.value(child, start, last && wanted == 0)
 			}
@@ -167,9 +163,28 @@ func (r *Reader) object(b *branch, i int, last bool) int {
 		} else if wanted == 0 {
 			return leave(s, end, last)
 		}
-		i, more = nextItem(s, end)
+		if i = end + 1; byteAt(s, end) != ',' || byteAt(s, i) != '"' {
+			i, more = nextItem(s, end)
+		}
 	}
 	return i
+}
+
+// take reports whether there is a child, and its key is new in this object.
+func (r *Reader) take(child *branch, visit uint64) bool {
+	if child == nil || r.marks[child.id].taken == visit {
+		return false
+	}
+	r.marks[child.id].taken = visit
+	return true
+}
+
+func (b *branch) numbered(key string) *branch {
+	index, ok := dottedIndex(key)
+	if !ok {
+		return nil
+	}
+	return b.others[position{KeyOrIndex, index}]
 }
 
 func (r *Reader) array(b *branch, i int, last bool) int {

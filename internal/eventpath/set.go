@@ -13,6 +13,7 @@ type Set struct {
 // A branch is a place in the data where a path ends or passes through.
 type branch struct {
 	members map[string]*branch
+	few     []*branch // the members again, while they are quicker to go through than to look up
 	// sketch has a bit set for each key of members, which spares most other
 	// keys the lookup.
 	sketch uint64
@@ -25,6 +26,7 @@ type branch struct {
 	path    Path
 	parent  *branch
 	step    *Step
+	key     string // of step
 }
 
 type position struct {
@@ -71,13 +73,27 @@ func (s *Set) Remove(id ID) {
 
 func (b *branch) child(step *Step) *branch {
 	if step.Kind == Key {
-		return b.members[step.Key]
+		return b.member(step.Key)
 	}
 	return b.others[position{step.Kind, step.Index}]
 }
 
+const fewMembers = 12
+
+func (b *branch) member(key string) *branch {
+	if b.few == nil {
+		return b.members[key]
+	}
+	for _, child := range b.few {
+		if len(child.key) == len(key) && (key == "" || child.key[0] == key[0]) && child.key == key {
+			return child
+		}
+	}
+	return nil
+}
+
 func (s *Set) grow(parent *branch, step *Step) *branch {
-	b := &branch{parent: parent, step: step, id: ID(len(s.branches))}
+	b := &branch{parent: parent, step: step, key: step.Key, id: ID(len(s.branches))}
 	if last := len(s.free) - 1; last >= 0 {
 		b.id, s.free = s.free[last], s.free[:last]
 		s.branches[b.id] = b
@@ -97,6 +113,9 @@ func (s *Set) grow(parent *branch, step *Step) *branch {
 	}
 	parent.members[step.Key] = b
 	parent.sketch |= sketchBit(step.Key)
+	if parent.few = append(parent.few, b); len(parent.members) > fewMembers {
+		parent.few = nil
+	}
 	return b
 }
 
@@ -108,10 +127,11 @@ func (b *branch) prune(step *Step) {
 	}
 	delete(b.members, step.Key)
 	// A stale bit costs only a lookup, and with many keys most bits are set anyway.
-	if len(b.members) <= 32 {
-		b.sketch = 0
-		for key := range b.members {
+	if len(b.members) <= fewMembers {
+		b.sketch, b.few = 0, nil
+		for key, child := range b.members {
 			b.sketch |= sketchBit(key)
+			b.few = append(b.few, child)
 		}
 	}
 }

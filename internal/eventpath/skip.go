@@ -2,6 +2,7 @@ package eventpath
 
 import (
 	"math/bits"
+	"strings"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
 )
@@ -36,15 +37,20 @@ func nextItem(s string, i int) (int, bool) {
 
 // readKey returns the decoded key at s[i], and where its value starts.
 func readKey(s string, i int) (key string, value int) {
-	end := quoteOrBackslash(s, i+1)
-	if byteAt(s, end) == '"' {
-		key, end = s[i+1:end], end+1
-	} else {
-		end = closeString(s, end)
-		key = jsonscan.Unquote(s[i:end])
+	// Keys are short and plain, and the value usually follows at once.
+	for j := i + 1; j+10 < len(s); j += 8 {
+		next := s[j : j+11]
+		if found := stops(Word(next)); found != 0 {
+			n := bits.TrailingZeros64(found) >> 3 & 7
+			if next[n] == '"' && next[n+1] == ':' && next[n+2] > ' ' {
+				return s[i+1 : j+n], j + n + 2
+			}
+			break
+		}
 	}
+	end := closeString(s, i+1)
 	colon := jsonscan.SkipSpace(s, end)
-	return key, jsonscan.SkipSpace(s, min(colon+1, len(s)))
+	return jsonscan.Unquote(s[i:end]), jsonscan.SkipSpace(s, min(colon+1, len(s)))
 }
 
 // skipValue returns the offset just past the value at s[i].
@@ -61,28 +67,29 @@ func skipValue(s string, i int) int {
 	return i
 }
 
-// closeString returns the offset just past the string that s[i] is inside.
+// closeString returns the offset just past the string that s[i] is inside, and
+// is not the second byte of an escape.
 func closeString(s string, i int) int {
-	for i = quoteOrBackslash(s, i); byteAt(s, i) == '\\'; {
-		i = quoteOrBackslash(s, i+2)
-	}
-	return min(i+1, len(s))
-}
-
-// quoteOrBackslash finds the first of either from s[i] on, eight bytes at a time.
-func quoteOrBackslash(s string, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for ; i+8 <= len(s); i += 8 {
-		w := Word(s[i:])
-		quotes, backslashes := w^ones*'"', w^ones*'\\'
-		if found := ((quotes - ones) | (backslashes - ones)) &^ w & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)>>3
+	for i < len(s) {
+		quote := strings.IndexByte(s[i:], '"')
+		if quote < 0 {
+			break
+		}
+		start, before := i, i+quote
+		for i = before + 1; before > start && s[before-1] == '\\'; {
+			before--
+		}
+		if (i-before)&1 == 1 { // any backslashes before the quote are in pairs
+			return i
 		}
 	}
-	for i < len(s) && s[i] != '"' && s[i] != '\\' {
-		i++
-	}
-	return min(i, len(s))
+	return len(s)
+}
+
+// stops marks the first quote or backslash among eight bytes, and perhaps later ones.
+func stops(w uint64) uint64 {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	return (((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) &^ w & highs
 }
 
 // Word returns the first eight bytes of s, in one load where the machine can.
@@ -92,9 +99,8 @@ func Word(s string) uint64 {
 		uint64(s[4])<<32 | uint64(s[5])<<40 | uint64(s[6])<<48 | uint64(s[7])<<56
 }
 
-// closeContainer returns the offset just past the object or array that s[i] is
-// directly inside.
-func closeContainer(s string, i int) int {
+// closeContainerByStrings is closeContainer for any machine.
+func closeContainerByStrings(s string, i int) int {
 	for depth := 1; i < len(s); {
 		c := s[i]
 		switch i++; c {

@@ -78,9 +78,9 @@ func (p Path) All(e event.Event) iter.Seq[Value] {
 
 // Each calls yield with every value at p that is not Missing, until it returns false.
 func (p Path) Each(e event.Event, yield func(Value) bool) {
-	if name, ok := p.Attribute(); ok {
-		if a, ok := e.Attribute(name); ok {
-			yield(Value{Kind: attributeKinds[a.Type], Raw: a.Value, Plain: true})
+	if _, ok := p.Attribute(); ok {
+		if text, kind, ok := p.ReadAttribute(e); ok {
+			yield(Value{Kind: attributeKinds[kind], Raw: text, Plain: true})
 		}
 		return
 	}

@@ -81,31 +81,60 @@ func (c *Context) step(n *Node) *Step {
 	return c.Trace[n]
 }
 
-func (c *Context) test(n *Node) Truth {
-	var result Truth
+// test keeps a small frame, and does itself only what most filters consist of.
+func (c *Context) test(n *Node) (result Truth) {
 	switch {
-	case n.Wildcard:
-		result = c.testElements(n)
-	case n.IsPredicate():
-		var subject Value
-		if n.HasPath() {
-			subject = c.read(n)
+	case n.onText:
+		text, isString := "", false
+		if n.Slot == 0 {
+			var kind event.Type
+			text, kind, isString = n.Path.ReadAttribute(c.Event)
+			isString = isString && kind == event.String
 		} else {
-			subject = c.value(&n.Args[0])
+			text, isString = c.readString(n)
 		}
+		if !isString {
+			result = c.testPredicate(n)
+			break
+		}
+		result = truth(testText(n.Op, text, n.Text) != n.Negated)
 		if c.Trace != nil {
-			c.step(n).Subject = subject
+			c.recordText(n, text)
 		}
-		result = c.predicate(n, subject, n.Operands())
-	case n.IsCondition():
-		result = c.combine(n)
+	case n.Op == And || n.Op == Members:
+		result = c.until(False, n.Args)
+	case n.Op == Selector && n.Args[0].IsCondition():
+		result = truth(c.test(&n.Args[0]) == True)
+	case n.IsPredicate():
+		result = c.testPredicate(n)
 	default:
-		result = c.testValue(n, false)
+		result = c.combine(n)
 	}
 	if c.Trace != nil {
 		c.record(n, result)
 	}
 	return result
+}
+
+func (c *Context) testPredicate(n *Node) Truth {
+	var subject Value
+	switch {
+	case n.Wildcard:
+		return c.testElements(n)
+	case n.HasPath():
+		subject = c.read(n)
+	default:
+		subject = c.value(&n.Args[0])
+	}
+	if c.Trace != nil {
+		c.step(n).Subject = subject
+	}
+	return c.predicate(n, subject, n.Operands())
+}
+
+func (c *Context) recordText(n *Node, text string) {
+	step := c.step(n)
+	step.Subject, step.Against = StringValue(text), n.Value()
 }
 
 func (c *Context) record(n *Node, result Truth) {
@@ -117,18 +146,13 @@ func (c *Context) record(n *Node, result Truth) {
 
 func (c *Context) combine(n *Node) Truth {
 	switch n.Op {
-	case And, Members:
-		return c.until(False, n.Args)
 	case Or:
 		return c.until(True, n.Args)
 	case Not:
 		return c.test(&n.Args[0]).not()
 	case Selector:
 		root := &n.Args[0]
-		if root.IsCondition() || n.Lang == SQL92 {
-			return truth(c.test(root) == True)
-		}
-		result := c.testValue(root, true)
+		result := c.testValue(root, n.Lang == CESQL)
 		if c.Trace != nil {
 			c.record(root, result)
 		}
@@ -143,8 +167,10 @@ func (c *Context) combine(n *Node) Truth {
 			result ^= operand
 		}
 		return result
+	case AnyTag:
+		return True
 	}
-	return True
+	return c.testValue(n, false)
 }
 
 // until is AND and OR: it goes from left to right until an operand gives the
@@ -226,16 +252,25 @@ func (c *Context) value(n *Node) Value {
 	}
 }
 
+// readString returns the value of a data path if it is a string.
+func (c *Context) readString(n *Node) (string, bool) {
+	v := c.readData(n)
+	if v.Kind != eventpath.String {
+		return "", false
+	}
+	return v.Text()
+}
+
+func (c *Context) readData(n *Node) eventpath.Value {
+	if c.Reader != nil {
+		return c.Reader.Get(c.Paths[n.Slot-1])
+	}
+	return n.Path.Get(c.Event)
+}
+
 func (c *Context) read(n *Node) Value {
 	if n.Slot == 0 {
-		a, ok := c.Event.Attribute(n.Path.String())
-		if !ok {
-			return Value{}
-		}
-		return FromAttribute(a)
+		return FromAttribute(n.Path.ReadAttribute(c.Event))
 	}
-	if c.Reader != nil {
-		return FromData(c.Reader.Get(c.Paths[n.Slot-1]))
-	}
-	return FromData(n.Path.Get(c.Event))
+	return FromData(c.readData(n))
 }

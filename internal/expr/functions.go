@@ -9,9 +9,14 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// maxConcat, in bytes, stops nested calls of CONCAT_WS from doubling a string
-// at each level. It leaves room to join any two values of an event.
-const maxConcat = 2 * event.MaxSize
+const (
+	// maxConcat, in bytes, bounds the memory of a joined string. It leaves room to
+	// join any two values of an event.
+	maxConcat = 2 * event.MaxSize
+	// maxDelimiter, in bytes, bounds what CONCAT_WS repeats. Nested calls could
+	// otherwise multiply a string at each level.
+	maxDelimiter = 256
+)
 
 // Variadic is the greatest number of arguments of a function that has none.
 const Variadic = math.MaxInt
@@ -158,6 +163,8 @@ func (c *Context) concat(n *Node) Value {
 		case i == 0 && n.Int == fnConcatWS:
 			separator, first = v.Text, 1
 			continue
+		case i > first+1 && len(separator) > maxDelimiter:
+			return c.fail(n, BadCall, "CONCAT_WS repeats only a delimiter of at most 256 bytes")
 		case i > first:
 			joined.WriteString(separator)
 		}

@@ -89,6 +89,8 @@ type Node struct {
 	Negated  bool // NOT LIKE, NOT IN, IS NULL and their like
 	Wildcard bool // Path holds [*]
 	Parens   bool // written in parentheses
+	// onText marks a predicate that, for a String subject, is just testText.
+	onText bool
 }
 
 // Constant returns a Literal.
@@ -166,8 +168,8 @@ func (n *Node) Terms() int {
 	return terms
 }
 
-// Link gives each data path in nodes a Slot after last, and returns the last
-// one given. An index reads the data once and hands over the values by slot.
+// Link readies nodes for evaluation. It gives each data path a Slot after last, and
+// returns the last one given. An index reads the data once and hands over the values by slot.
 func Link(nodes []Node, last uint16) uint16 {
 	for i := range nodes {
 		n := &nodes[i]
@@ -175,6 +177,8 @@ func Link(nodes []Node, last uint16) uint16 {
 			last++
 			n.Slot = last
 		}
+		n.onText = n.HasPath() && !n.Wildcard && n.Text != "" &&
+			(Is <= n.Op && n.Op <= Like || n.Op == Equal && n.Kind == String)
 		last = Link(n.Args, last)
 	}
 	return last

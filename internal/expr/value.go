@@ -51,16 +51,18 @@ func BooleanValue(b bool) Value {
 
 func integerValue(i int32) Value { return Value{Kind: Integer, Int: i} }
 
-// FromAttribute returns the value of an event's attribute.
-func FromAttribute(a event.Attribute) Value {
-	switch a.Type {
-	case event.Integer:
-		i, _ := parseInteger(a.Value)
-		return Value{Kind: Integer, Text: a.Value, Int: i}
-	case event.Boolean:
-		return BooleanValue(a.Value == "true")
+// FromAttribute returns the value of an event's attribute, if it is present.
+func FromAttribute(text string, kind event.Type, present bool) Value {
+	switch {
+	case !present:
+		return Value{}
+	case kind == event.Integer:
+		i, _ := parseInteger(text)
+		return Value{Kind: Integer, Text: text, Int: i}
+	case kind == event.Boolean:
+		return BooleanValue(text == "true")
 	}
-	return StringValue(a.Value)
+	return StringValue(text)
 }
 
 // FromData returns a value that was read from an event's data.

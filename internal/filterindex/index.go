@@ -35,7 +35,7 @@ type entry[K comparable] struct {
 // been through expr.Link, which gave that many slots.
 func (x *Index[K]) Set(key K, filter []expr.Node, slots int) {
 	e := &entry[K]{key: key, filter: filter, paths: make([]eventpath.ID, slots)}
-	needs := appendAll(make([]need, 0, 8), filter)
+	needs := appendAll(make([]need, 0, 8), filter, 0)
 
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -62,7 +62,7 @@ func (s *search[K]) descend(l *level[K]) {
 	}
 	for a := range s.context.Event.Attributes() {
 		if f := l.byPath[a.Name]; f != nil {
-			s.lookUp(f, expr.FromAttribute(a))
+			s.lookUp(f, expr.FromAttribute(a.Value, a.Type, true))
 		}
 	}
 	for _, path := range s.reader.Found() {
@@ -73,10 +73,8 @@ func (s *search[K]) descend(l *level[K]) {
 }
 
 func (s *search[K]) read(f *field[K]) {
-	if name, isAttribute := f.path.Attribute(); isAttribute {
-		if a, ok := s.context.Event.Attribute(name); ok {
-			s.lookUp(f, expr.FromAttribute(a))
-		}
+	if _, isAttribute := f.path.Attribute(); isAttribute {
+		s.lookUp(f, expr.FromAttribute(f.path.ReadAttribute(s.context.Event)))
 		return
 	}
 	s.reader.Each(f.id, func(v eventpath.Value) bool {

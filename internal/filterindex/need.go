@@ -23,6 +23,10 @@ const (
 // longer substring is looked up by its start or its end.
 const maxSubstring = 64
 
+// maxChoiceDepth bounds choices within choices, each of which is weighed again at
+// every level. Only a chain that keeps alternating AND and OR goes deeper.
+const maxChoiceDepth = 2 * expr.MaxNesting
+
 // A need is something that must hold for a filter to match. It may hold for
 // events that do not match: the filter has the last word.
 type need struct {
@@ -30,6 +34,7 @@ type need struct {
 	options [][]need
 	path    eventpath.Path
 	hash    uint64
+	fanOut  int32 // of the options
 	test    test
 	// unlikely marks a need that is there for a cast that nobody means, so that
 	// sharing it with other filters does not count against it.
@@ -39,14 +44,17 @@ type need struct {
 
 func (n *need) isChoice() bool { return n.path == eventpath.Path{} }
 
-// width is how many buckets a filter is in if it is filed under n.
-func (n *need) width() int {
-	width := 0
-	for _, option := range n.options {
-		width += widest(option)
+// choice returns the need that some one of the options hold.
+func choice(options [][]need) need {
+	n := need{options: options}
+	for _, option := range options {
+		n.fanOut += int32(widest(option))
 	}
-	return max(width, 1)
+	return n
 }
+
+// width is how many buckets a filter is in if it is filed under n.
+func (n *need) width() int { return max(int(n.fanOut), 1) }
 
 func widest(needs []need) int {
 	width := 0
@@ -57,28 +65,31 @@ func widest(needs []need) int {
 }
 
 // Indexable reports whether an index can look the filter up, or must scan it.
-func Indexable(filter []expr.Node) bool { return len(appendAll(nil, filter)) > 0 }
+func Indexable(filter []expr.Node) bool { return len(appendAll(nil, filter, 0)) > 0 }
 
-func appendAll(needs []need, nodes []expr.Node) []need {
+func appendAll(needs []need, nodes []expr.Node, depth int) []need {
 	for i := range nodes {
-		needs = appendNeeds(needs, &nodes[i])
+		needs = appendNeeds(needs, &nodes[i], depth)
 	}
 	return needs
 }
 
 // appendNeeds appends what must hold for n to be true.
-func appendNeeds(needs []need, n *expr.Node) []need {
+func appendNeeds(needs []need, n *expr.Node, depth int) []need {
 	switch n.Op {
 	case expr.And, expr.Members, expr.Selector:
-		return appendAll(needs, n.Args)
+		return appendAll(needs, n.Args, depth)
 	case expr.Or, expr.Xor:
+		if depth == maxChoiceDepth {
+			return needs
+		}
 		options := make([][]need, len(n.Args))
 		for i := range n.Args {
-			if options[i] = appendNeeds(nil, &n.Args[i]); options[i] == nil {
+			if options[i] = appendNeeds(nil, &n.Args[i], depth+1); options[i] == nil {
 				return needs
 			}
 		}
-		return append(needs, need{options: options})
+		return append(needs, choice(options))
 	case expr.Read:
 		return append(needs, truthNeed(n.Path, true))
 	case expr.Literal:
@@ -155,7 +166,7 @@ func appendSet(needs []need, path eventpath.Path, members []expr.Node, lang expr
 	for i := range set {
 		options[i] = set[i : i+1]
 	}
-	return append(needs, need{options: options})
+	return append(needs, choice(options))
 }
 
 // equalNeed covers every value that SQL's casts can make equal to v.

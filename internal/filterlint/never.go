@@ -41,7 +41,10 @@ func (l *linter) conjunction(nodes []expr.Node, source, verdict string) {
 	}
 	for _, c := range clauses {
 		for i := 0; c.Op == expr.Or && !c.negated && i < len(c.Args) && !l.full(); i++ {
-			l.conjunction(c.Args[i:i+1], c.source, "this alternative can never match")
+			// A constant alternative, such as FALSE, is written on purpose.
+			if c.Lang == expr.Plain || !isConstant(&c.Args[i]) {
+				l.conjunction(c.Args[i:i+1], c.source, "this alternative can never match")
+			}
 		}
 	}
 }
