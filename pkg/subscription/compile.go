@@ -1,0 +1,170 @@
+package subscription
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/transform"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// maxOrderKey bounds the memory that a blocked key takes. A longer value is replaced by its digest.
+const maxOrderKey = 128
+
+// Compiled is a valid subscription, ready to run. It is immutable and safe for concurrent use.
+type Compiled struct {
+	Filter      *dialects.Filter // with the subscription's source and types
+	Warnings    []dialects.Warning
+	Target      delivery.Target
+	Retry       delivery.Retry
+	Concurrency int
+	RateLimit   float64
+	BatchSize   int // 0 unless the mode is batch
+	BatchWait   time.Duration
+
+	transformer *transform.Transformer // nil if there is none
+	orderBy     *eventpath.Path        // nil if unordered, or if all events share one order
+	ordered     bool
+}
+
+// Compile checks everything about a subscription. The error is an *event.InputError, or several of them joined.
+func (s Subscription) Compile() (*Compiled, error) {
+	var p problems
+	if s.Sink == "" {
+		p.addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook")
+	}
+	s.refuseMasks(&p, "******** only keeps a stored value in an update; write the value itself")
+	return s.compile(&p)
+}
+
+// CompileDryRun is Compile for a subscription that will send nothing: it needs no sink, and masks pass.
+func (s Subscription) CompileDryRun() (*Compiled, error) { return s.compile(&problems{}) }
+
+func (s *Subscription) compile(p *problems) (*Compiled, error) {
+	s.fillDefaults()
+	s.check(p)
+	settings, d := s.ProtocolSettings, s.Delivery
+	c := &Compiled{
+		Target: delivery.Target{
+			URL: s.Sink, Method: settings.Method, Headers: settings.Headers, Mode: settings.Mode,
+			Timeout: time.Duration(d.Timeout), Credential: s.SinkCredential, SigningSecrets: s.SigningSecrets,
+		},
+		Retry: delivery.Retry{
+			Attempts: d.Retry.Attempts, Backoff: time.Duration(d.Retry.Backoff), MaxBackoff: time.Duration(d.Retry.MaxBackoff),
+			MaxAge: time.Duration(d.Retry.MaxAge), Final: d.Retry.Final,
+		},
+		Concurrency: d.Concurrency, RateLimit: d.RateLimit,
+		BatchSize: d.Batch.Size, BatchWait: time.Duration(d.Batch.Wait),
+		ordered: d.OrderBy != "", orderBy: compileOrder(p, d.OrderBy),
+	}
+	filter, err := dialects.Compile(s.Filters)
+	p.add("/filters", err)
+	c.transformer, err = transform.Compile(s.Transformer)
+	p.add("/transformer", err)
+	if err := p.err(); err != nil {
+		return nil, err
+	}
+
+	c.Filter = filter.Restrict(s.Source, s.Types)
+	for _, warning := range c.Filter.Warnings() {
+		warning.Pointer = "/filters" + warning.Pointer
+		c.Warnings = append(c.Warnings, warning)
+	}
+	return c, nil
+}
+
+func compileOrder(p *problems, orderBy string) *eventpath.Path {
+	const pointer = "/delivery/orderby"
+	if orderBy == "" || orderBy == "*" {
+		return nil
+	}
+	if len(orderBy) > maxPath {
+		p.addf(pointer, "orderby has at most %d bytes", maxPath)
+		return nil
+	}
+	path, err := eventpath.Parse(orderBy)
+	if p.add(pointer, err); err == nil && path.HasWildcard() {
+		p.addf(pointer, "an event needs one value to be ordered by, and [*] gives several; name one element, such as [0]")
+	}
+	return &path
+}
+
+// Ordered reports whether the subscription has an orderby.
+func (c *Compiled) Ordered() bool { return c.ordered }
+
+// OrderKey returns a short text that is equal for events that must keep their order. It is empty for those that lack
+// the value. It does not hold on to the event's memory.
+func (c *Compiled) OrderKey(e event.Event) string {
+	if c.orderBy == nil {
+		return ""
+	}
+	key, _ := c.orderBy.Get(e).Text()
+	if len(key) > maxOrderKey {
+		digest := sha256.Sum256([]byte(key))
+		return hex.EncodeToString(digest[:])
+	}
+	return strings.Clone(key)
+}
+
+// TransformError says which step of a transformer failed on an event.
+type TransformError struct {
+	Step   string `json:"step"` // a pointer within the transformer: /pipeline/2, /template, /jq
+	Detail string `json:"detail"`
+}
+
+func (e *TransformError) Error() string { return "transformer step " + e.Step + ": " + e.Detail }
+
+// Transform returns the event as the sink should get it; keep is false if jq dropped it. The error is a
+// *TransformError, or ctx's.
+func (c *Compiled) Transform(ctx context.Context, e event.Event) (out event.Event, keep bool, err error) {
+	if c.transformer == nil {
+		return e, true, nil
+	}
+	out, keep, err = c.transformer.Apply(ctx, e)
+	if step, ok := errors.AsType[*transform.StepError](err); ok {
+		err = &TransformError{Step: step.Step, Detail: step.Detail}
+	}
+	return out, keep, err
+}
+
+// HeavyTransform reports whether Transform runs a jq program, which may take long.
+func (c *Compiled) HeavyTransform() bool { return c.transformer != nil && c.transformer.Heavy() }
+
+// Evaluation is the outcome of a dry run. After a match, exactly one of Output and Error is set.
+type Evaluation struct {
+	Matched     bool                 `json:"matched"`
+	Explanation dialects.Explanation `json:"explanation"`
+	Warnings    []dialects.Warning   `json:"warnings"`
+	Output      *event.Event         `json:"output,omitempty"`
+	Error       *TransformError      `json:"error,omitempty"`
+	Dropped     bool                 `json:"dropped,omitempty"` // jq chose to give no output, which is no failure
+}
+
+// Evaluate shows what the subscription would do with an event.
+func (c *Compiled) Evaluate(ctx context.Context, e event.Event) Evaluation {
+	explanation := c.Filter.Explain(e)
+	result := Evaluation{Matched: explanation.Matched(), Explanation: explanation, Warnings: append([]dialects.Warning{}, c.Warnings...)}
+	if !result.Matched {
+		return result
+	}
+	out, keep, err := c.Transform(ctx, e)
+	failure, isStep := errors.AsType[*TransformError](err)
+	switch {
+	case isStep:
+		result.Error = failure
+	case err != nil:
+		result.Error = &TransformError{Detail: err.Error()}
+	case !keep:
+		result.Dropped, result.Error = true, &TransformError{Step: "/jq", Detail: "the program gave no output, so the event is dropped"}
+	default:
+		result.Output = &out
+	}
+	return result
+}

@@ -1,0 +1,206 @@
+package subscription
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/delivery"
+)
+
+// maskedPath stands for a URL's path and query.
+const maskedPath = "/" + webhook.Mask
+
+// part is a field that may be masked.
+type part struct {
+	pointer string
+	text    *string
+}
+
+// urls lists the sink and the token endpoint, of which a valid credential has at most one.
+func (s *Subscription) urls() [2]part {
+	endpoint := part{text: new(string)}
+	if c := s.SinkCredential; c != nil && c.RefreshTokenEndpoint != "" {
+		endpoint = part{"/sinkcredential/refreshtokenendpoint", &c.RefreshTokenEndpoint}
+	} else if c != nil {
+		endpoint = part{"/sinkcredential/tokenendpoint", &c.TokenEndpoint}
+	}
+	return [...]part{{"/sink", &s.Sink}, endpoint}
+}
+
+func credentialSecrets(c *delivery.Credential) []part {
+	if c == nil {
+		return nil
+	}
+	return []part{
+		{"/sinkcredential/secret", &c.Secret},
+		{"/sinkcredential/accesstoken", &c.AccessToken},
+		{"/sinkcredential/refreshtoken", &c.RefreshToken},
+	}
+}
+
+// unshare lets the secrets of a copy be changed without changing the original's.
+func (s *Subscription) unshare() {
+	s.ProtocolSettings.Headers = maps.Clone(s.ProtocolSettings.Headers)
+	s.SigningSecrets = slices.Clone(s.SigningSecrets)
+	if s.SinkCredential != nil {
+		s.SinkCredential = new(*s.SinkCredential)
+	}
+}
+
+// Masked returns a copy with ******** in place of each secret. Unless admin is set, that includes the path and query
+// of the sink and of the token endpoint.
+func (s Subscription) Masked(admin bool) Subscription {
+	s.unshare()
+	for name := range s.ProtocolSettings.Headers {
+		if webhook.SecretHeader(name) {
+			s.ProtocolSettings.Headers[name] = webhook.Mask
+		}
+	}
+	for i := range s.SigningSecrets {
+		s.SigningSecrets[i] = webhook.Mask
+	}
+	for _, secret := range credentialSecrets(s.SinkCredential) {
+		if *secret.text != "" {
+			*secret.text = webhook.Mask
+		}
+	}
+	if !admin {
+		for _, url := range s.urls() {
+			*url.text = maskURL(*url.text)
+		}
+	}
+	return s
+}
+
+func maskURL(text string) string {
+	if text == "" {
+		return ""
+	}
+	url, err := webhook.ParseURL(text)
+	switch {
+	case err != nil:
+		return webhook.Mask
+	case url.Target == "/":
+		return text
+	case url.Origin.TLS:
+		return "https://" + url.Host + maskedPath
+	}
+	return "http://" + url.Host + maskedPath
+}
+
+func isMaskedURL(text string) bool {
+	return text == webhook.Mask || strings.HasSuffix(text, maskedPath)
+}
+
+// Replacing returns s as the successor of old. It keeps old's id, name, bus and start, and refuses a change to them.
+// It puts old's secret in place of each mask, unless that would send the secret to another origin.
+func (s Subscription) Replacing(old Subscription) (Subscription, error) {
+	var p problems
+	for _, fixed := range [...]struct{ name, written, stored string }{
+		{"name", s.Name, cmp.Or(old.Name, old.ID)},
+		{"bus", s.Bus, cmp.Or(old.Bus, defaultBus)},
+		{"start", s.Start, cmp.Or(old.Start, defaultStart)},
+	} {
+		if fixed.written != "" && fixed.written != fixed.stored {
+			p.addf("/"+fixed.name, "%s cannot change from %q; leave it out, or make a new subscription", fixed.name, fixed.stored)
+		}
+	}
+	s.ID, s.Name, s.Bus, s.Start = old.ID, old.Name, old.Bus, old.Start
+	if s.ProtocolSettings.Mode != delivery.Batch && s.Delivery.Batch == old.Delivery.Batch {
+		s.Delivery.Batch = Batch{} // left over from what was read
+	}
+
+	s.unshare()
+	if s.restoreURLs(&old) {
+		s.restoreSecrets(&old)
+		s.refuseMasks(&p, "nothing is stored here for ******** to keep; write the value itself")
+	} else {
+		s.refuseMasks(&p, "******** keeps nothing when the origin of the sink or of the token endpoint changes; write the value again")
+	}
+	if err := p.err(); err != nil {
+		return Subscription{}, err
+	}
+	return s, nil
+}
+
+// restoreURLs resolves masked paths, and reports whether secrets would go nowhere new.
+func (s *Subscription) restoreURLs(old *Subscription) (sameOrigins bool) {
+	sameOrigins = true
+	for i, url := range s.urls() {
+		stored := *old.urls()[i].text
+		if *url.text == webhook.Mask && stored != "" {
+			*url.text = stored
+		}
+		next, err := webhook.ParseURL(*url.text)
+		previous, _ := webhook.ParseURL(stored)
+		switch {
+		case *url.text == "":
+		case err != nil || next.Origin != previous.Origin:
+			sameOrigins = false
+		case next.Target == maskedPath:
+			*url.text = stored
+		}
+	}
+	return sameOrigins
+}
+
+func (s *Subscription) restoreSecrets(old *Subscription) {
+	for name, stored := range old.ProtocolSettings.Headers {
+		for written, text := range s.ProtocolSettings.Headers {
+			if text == webhook.Mask && strings.EqualFold(written, name) {
+				s.ProtocolSettings.Headers[written] = stored
+			}
+		}
+	}
+	if c, stored := s.SinkCredential, old.SinkCredential; c != nil && stored != nil && c.Type == stored.Type {
+		for i, secret := range credentialSecrets(c) {
+			if kept := *credentialSecrets(stored)[i].text; *secret.text == webhook.Mask && kept != "" {
+				*secret.text = kept
+			}
+		}
+	}
+
+	// In a list that grew, the masks stand for the stored secrets in order; otherwise each for the one in its place.
+	grew, masks := len(s.SigningSecrets) > len(old.SigningSecrets), 0
+	for i, secret := range s.SigningSecrets {
+		if secret != webhook.Mask {
+			continue
+		}
+		from := i
+		if grew {
+			from = masks
+		}
+		if masks++; from < len(old.SigningSecrets) {
+			s.SigningSecrets[i] = old.SigningSecrets[from]
+		}
+	}
+}
+
+// refuseMasks keeps a mask from ever being sent as if it were the secret.
+func (s *Subscription) refuseMasks(p *problems, reason string) {
+	refuse := func(pointer string) { p.addf(pointer, "%s", reason) }
+	for _, url := range s.urls() {
+		if isMaskedURL(*url.text) {
+			refuse(url.pointer)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.ProtocolSettings.Headers)) {
+		if s.ProtocolSettings.Headers[name] == webhook.Mask {
+			refuse(headerPointer(name))
+		}
+	}
+	for _, secret := range credentialSecrets(s.SinkCredential) {
+		if *secret.text == webhook.Mask {
+			refuse(secret.pointer)
+		}
+	}
+	for i, secret := range s.SigningSecrets {
+		if secret == webhook.Mask {
+			refuse("/signingsecrets/" + strconv.Itoa(i))
+		}
+	}
+}

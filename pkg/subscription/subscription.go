@@ -1,0 +1,111 @@
+// Package subscription is the subscription resource: its JSON and YAML form, defaults, limits and secrets, and its
+// compilation into what selects, transforms and delivers events.
+package subscription
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/dialects"
+)
+
+// Subscription extends that of the CloudEvents Subscriptions API. Only Sink is required: a zero field means its default.
+// Its JSON form holds secrets in clear; show only what Masked returns.
+type Subscription struct {
+	ID      string `json:"id,omitempty"`      // set by the server
+	Version uint64 `json:"version,omitempty"` // set by the server
+	Name    string `json:"name,omitempty"`
+	Bus     string `json:"bus,omitempty"`
+
+	Source      string          `json:"source,omitempty"`
+	Types       []string        `json:"types,omitempty"`
+	Filters     json.RawMessage `json:"filters,omitempty"` // an array
+	Transformer json.RawMessage `json:"transformer,omitempty"`
+
+	Sink             string               `json:"sink,omitempty"`
+	Protocol         string               `json:"protocol,omitempty"`
+	ProtocolSettings ProtocolSettings     `json:"protocolsettings,omitzero"`
+	SinkCredential   *delivery.Credential `json:"sinkcredential,omitempty"`
+	SigningSecrets   []string             `json:"signingsecrets,omitempty"`
+	Delivery         Delivery             `json:"delivery,omitzero"`
+
+	Start    string             `json:"start,omitempty"`    // latest, earliest, an RFC 3339 time or a position
+	Config   json.RawMessage    `json:"config,omitempty"`   // an object, kept and returned
+	Warnings []dialects.Warning `json:"warnings,omitempty"` // set by the server
+}
+
+// ProtocolSettings shapes the HTTP request.
+type ProtocolSettings struct {
+	Method  string            `json:"method,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
+	Mode    delivery.Mode     `json:"mode,omitempty"`
+}
+
+// Delivery sets the pace, the order and the persistence of deliveries.
+type Delivery struct {
+	Timeout     Duration `json:"timeout,omitzero"`
+	Concurrency int      `json:"concurrency,omitzero"`
+	RateLimit   float64  `json:"ratelimit"`         // requests a second; 0 is none
+	OrderBy     string   `json:"orderby,omitempty"` // a path, or * for one order over all events
+	Retry       Retry    `json:"retry,omitzero"`
+	Batch       Batch    `json:"batch,omitzero"` // only in batch mode
+}
+
+// Retry is the JSON form of delivery.Retry.
+type Retry struct {
+	Attempts   int      `json:"attempts"`
+	Backoff    Duration `json:"backoff,omitzero"`
+	MaxBackoff Duration `json:"maxbackoff,omitzero"`
+	MaxAge     Duration `json:"maxage,omitzero"`
+	Final      []int    `json:"final,omitzero"` // nil means the default; empty means none
+}
+
+// Batch says when a batch is sent: once it has Size events, or its first has waited for Wait.
+type Batch struct {
+	Size int      `json:"size,omitzero"`
+	Wait Duration `json:"wait"`
+}
+
+const (
+	protocolHTTP = "HTTP"
+
+	defaultBus         = "default"
+	defaultStart       = "latest"
+	defaultTimeout     = Duration(15 * time.Second)
+	defaultConcurrency = 32
+	defaultBackoff     = Duration(time.Second)
+	defaultMaxBackoff  = Duration(time.Hour)
+	defaultMaxAge      = Duration(day)
+)
+
+var defaultBatch = Batch{Size: 100, Wait: Duration(100 * time.Millisecond)}
+
+// fillDefaults leaves name, bus and start alone, since an update that omits them keeps the stored ones.
+func (s *Subscription) fillDefaults() {
+	s.Protocol = cmp.Or(s.Protocol, protocolHTTP)
+	settings, d, retry := &s.ProtocolSettings, &s.Delivery, &s.Delivery.Retry
+	settings.Method = cmp.Or(settings.Method, http.MethodPost)
+	settings.Mode = cmp.Or(settings.Mode, delivery.Structured)
+	d.Timeout = cmp.Or(d.Timeout, defaultTimeout)
+	d.Concurrency = cmp.Or(d.Concurrency, defaultConcurrency)
+
+	// Either bound may be given alone; the other's default gives way to it.
+	retry.MaxBackoff = cmp.Or(retry.MaxBackoff, max(defaultMaxBackoff, min(retry.Backoff, maxBackoff)))
+	retry.Backoff = cmp.Or(retry.Backoff, min(defaultBackoff, max(retry.MaxBackoff, minDuration)))
+	retry.MaxAge = cmp.Or(retry.MaxAge, defaultMaxAge)
+	if retry.Final == nil {
+		retry.Final = []int{
+			http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
+		}
+	}
+
+	if settings.Mode == delivery.Batch {
+		d.Batch = cmp.Or(d.Batch, defaultBatch)
+		d.Batch.Size = cmp.Or(d.Batch.Size, defaultBatch.Size)
+	} else if d.Batch == defaultBatch {
+		d.Batch = Batch{} // spelling out the defaults asks for nothing
+	}
+}
