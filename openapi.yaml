@@ -921,6 +921,7 @@ components:
         explanation: {$ref: "#/components/schemas/Explanation"}
         warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
         output: {$ref: "#/components/schemas/Event"}
+        dropped: {type: boolean, description: "jq chose to give no output, which is no failure."}
         error:
           description: Why the transformer gave no output.
           type: object
