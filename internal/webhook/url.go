@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -66,21 +67,28 @@ func ParseURL(text string) (URL, error) {
 	if port, err := strconv.ParseUint(origin.Port, 10, 16); err != nil || port == 0 {
 		return URL{}, errors.New("the URL's port must be from 1 to 65535")
 	}
-	return URL{Origin: origin, Host: host, Target: escapeNonASCII(parsed.RequestURI())}, nil
+	return URL{Origin: origin, Host: host, Target: requestTarget(parsed)}, nil
 }
 
-// escapeNonASCII finishes the work of net/url, which leaves a query as it was written.
-func escapeNonASCII(target string) string {
-	if !strings.ContainsFunc(target, func(r rune) bool { return r >= utf8.RuneSelf }) {
+// requestTarget keeps the path and query as they were written, and escapes only what a request line cannot hold.
+// RequestURI would leave the query raw, and turn %2F into a slash in a path that needs any escaping.
+func requestTarget(u *url.URL) string {
+	target := cmp.Or(u.RawPath, u.EscapedPath(), "/")
+	if u.RawQuery != "" || u.ForceQuery {
+		target += "?" + u.RawQuery
+	}
+	if !strings.ContainsFunc(target, needsEscape) {
 		return target
 	}
 	var escaped []byte
 	for _, c := range []byte(target) {
-		if c < utf8.RuneSelf {
-			escaped = append(escaped, c)
-		} else {
+		if needsEscape(rune(c)) {
 			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		} else {
+			escaped = append(escaped, c)
 		}
 	}
 	return string(escaped)
 }
+
+func needsEscape(r rune) bool { return r >= utf8.RuneSelf || strings.ContainsRune("\"<>\\^`{|}", r) }

@@ -68,7 +68,19 @@ func (c *conn) roundTrip(request []byte, deadline time.Time, a *answer) error {
 		}
 		return errNoAnswer
 	}
+	if err == nil && c.origin.TLS {
+		a.keepAlive = a.keepAlive && c.drained(a)
+	}
 	return err
+}
+
+// drained reports whether TLS holds back no record that came with the answer, where quiet could not see it.
+func (c *conn) drained(a *answer) bool {
+	if c.socket.SetReadDeadline(time.Unix(1, 0)) != nil {
+		return false
+	}
+	_, err := a.reader.Peek(1)
+	return errors.Is(err, os.ErrDeadlineExceeded)
 }
 
 // wasReset tells apart the two causes of a connection that ends without an answer. A sink that closed it before the
