@@ -162,7 +162,7 @@ var otherCommands = []command{
 	{name: "array_foreach", parameters: []parameter{{name: "path", role: handled, convert: asArray}, {name: "command", role: literal, repeats: true}},
 		run: forEach, prepare: compileNested,
 		does: "Runs commands, or whole steps, on each element. In them the element stands in for the data."},
-	{name: "unfold_array", parameters: []parameter{arraySource, {name: "prefix", role: handled}}, run: unfold, prepare: checkPrefix,
+	{name: "unfold_array", parameters: []parameter{arraySource, {name: "prefix", role: siblings}}, run: unfold, prepare: checkPrefix,
 		does: "Copies the elements to `prefix-0`, `prefix-1` and so on."},
 }
 

@@ -48,6 +48,9 @@ func Compile(transformer []byte) (*Transformer, error) {
 	if t.pipeline, err = c.pipeline(parts["pipeline"]); err != nil {
 		return nil, err
 	}
+	for i := range t.pipeline {
+		t.pipeline[i].addReach(&t.reach, true)
+	}
 	if t.template, err = c.template(parts["template"], parts["template_type"]); err != nil {
 		return nil, err
 	}

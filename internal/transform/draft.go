@@ -39,6 +39,7 @@ var (
 // A draft is an event being edited. A value in it is JSON text, or "" if it is missing.
 type draft struct {
 	content
+	folded    splice.Folded // the parts of the data that are set aside while the pipeline runs
 	variables []string
 	ctx       context.Context
 	work      int
@@ -69,9 +70,9 @@ func (d *draft) spend(bytes int) error {
 	return d.halt
 }
 
-func (c *content) size() int {
-	size := len(c.data.Bytes)
-	for _, a := range c.attributes {
+func (d *draft) size() int {
+	size := len(d.data.Bytes) + d.folded.Size()
+	for _, a := range d.attributes {
 		size += len(a.Name) + len(a.Value)
 	}
 	return size
@@ -222,7 +223,7 @@ func (d *draft) setAttribute(name, value string) error {
 		}
 		d.store(a)
 	}
-	if err := d.spend(d.size() + len(d.attributes)*stepCost); err != nil {
+	if err := d.spend(d.size() - d.folded.Size() + len(d.attributes)*stepCost); err != nil {
 		return err
 	}
 	// Checking now names the step at fault. Only the content type has a say in what the data is.

@@ -17,18 +17,21 @@ import (
 type role uint8
 
 const (
-	input   role = iota // a path, a variable or a constant, which must have a value
-	lenient             // the same, but it may be missing
-	literal             // a constant, taken as it is written
-	source              // a path that must have a value
-	probed              // a path that may have none
-	edited              // a path whose value the result replaces
-	target              // a path that gets the result
-	fresh               // the same, but it must not have a value yet
-	handled             // a path that the command's own run function deals with
+	input    role = iota // a path, a variable or a constant, which must have a value
+	lenient              // the same, but it may be missing
+	literal              // a constant, taken as it is written
+	source               // a path that must have a value
+	probed               // a path that may have none
+	edited               // a path whose value the result replaces
+	target               // a path that gets the result
+	fresh                // the same, but it must not have a value yet
+	handled              // a path that the command's own run function deals with
+	siblings             // the same, but what it writes lies beside the path
 )
 
 func (r role) takesPath() bool { return r >= source }
+
+func (r role) isEvaluated() bool { return r <= probed }
 
 func (r role) getsResult() bool { return r == edited || r == target || r == fresh }
 

@@ -114,6 +114,23 @@ func (c *compiler) bind(b *binding, word string) (err error) {
 	return nil
 }
 
+// addReach adds the paths in the data that the step needs. Those of a nested step lie within its array.
+func (s *step) addReach(reach *splice.Tree, outermost bool) {
+	for _, b := range s.bindings {
+		switch name, _ := b.path.Attribute(); {
+		case name == "datacontenttype" && b.role.takesPath():
+			reach.Add(nil, 0) // a new content type is checked against all of the data
+		case outermost && b.inData() && b.role == siblings:
+			reach.Add(b.path.Steps()[:len(b.path.Steps())-1], 0)
+		case outermost && b.inData():
+			reach.Add(b.path.Steps(), 0)
+		}
+	}
+	for i := range s.nested {
+		s.nested[i].addReach(reach, false)
+	}
+}
+
 // run applies the step, or, if it is optional and fails, nothing.
 func (s *step) run(d *draft) error {
 	before := d.content
@@ -168,7 +185,7 @@ func (s *step) arguments(d *draft) ([]argument, error) {
 	held := 0
 	for i := range s.bindings {
 		b := &s.bindings[i]
-		if b.role.getsResult() || b.role == handled {
+		if !b.role.isEvaluated() {
 			continue
 		}
 		value, err := b.value(d)

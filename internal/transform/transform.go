@@ -7,8 +7,11 @@ package transform
 import (
 	"context"
 	"errors"
+	"sync"
+	"unsafe"
 
 	"github.com/eventbus/eventbus/internal/transform/jq"
+	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -16,6 +19,7 @@ import (
 type Transformer struct {
 	define   *reader // nil, like the template and the program, if there is none
 	pipeline []step
+	reach    splice.Tree // the paths in the data that the pipeline reads or writes
 	template *template
 	program  *jq.Program
 }
@@ -52,6 +56,8 @@ func (t *Transformer) Apply(ctx context.Context, e event.Event) (out event.Event
 	return out.WithAccepted(e.Accepted()), true, nil
 }
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // edit runs the parts before jq.
 func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, error) {
 	if len(t.pipeline) == 0 && t.template == nil {
@@ -64,12 +70,22 @@ func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, err
 			return e, failure(ctx, "/define", err)
 		}
 	}
+	if len(t.pipeline) > 0 && d.data.Kind == event.JSONData {
+		d.data.Bytes, d.folded = t.reach.Fold(d.data.Bytes)
+	}
 	var last string
 	for i := range t.pipeline {
 		s := &t.pipeline[i]
 		if last, err = s.pointer, s.run(d); err != nil {
 			return e, failure(ctx, last, err)
 		}
+	}
+	if !d.folded.Empty() {
+		// event.New copies the data, so nothing points into the buffer once edit returns.
+		buffer := buffers.Get().(*[]byte)
+		defer buffers.Put(buffer)
+		*buffer = d.folded.Unfold((*buffer)[:0], d.data.Bytes)
+		d.data.Bytes = unsafe.String(unsafe.SliceData(*buffer), len(*buffer))
 	}
 	if t.template != nil {
 		if last, err = "/template", t.template.apply(d); err != nil {

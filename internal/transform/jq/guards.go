@@ -40,7 +40,7 @@ var guards = []struct{ names, parameters, body string }{
 	// Paths. Deleting walks the whole value, and an update deletes where it gives nothing.
 	{"path", "f", "SELF(f) | _shallow(1)"},
 	{"getpath", "p", "SELF(p | _keys)"},
-	{"setpath", "$p; $x", "_update([$p]; $x) | SELF($p; $x)"},
+	{"setpath", "p; x", "x as $x | p as $p | _update([$p]; $x) | SELF($p; $x)"},
 	{"delpaths", "$ps", "_walk(1) | _update($ps; null) | SELF($ps)"},
 	{"del", "f", "delpaths([path(f)])"},
 	{"_assign", "p; $x", "[path(p)] as $ps | _update($ps; $x) | SELF(getpath($ps[]); $x)"},

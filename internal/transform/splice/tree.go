@@ -1,0 +1,166 @@
+package splice
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/jsonscan"
+)
+
+// A Tree is a set of paths, which it serves with one pass over a text. The zero Tree has none.
+type Tree struct {
+	root  node
+	nodes int
+}
+
+// A node stands for a run of keys that paths start with.
+type node struct {
+	id       int
+	children map[string]*node
+	leaves   []leaf
+}
+
+type leaf struct {
+	slot int
+	rest []eventpath.Step // from the first step that is not a key
+}
+
+// Add makes Read put the value at path into the given slot.
+func (t *Tree) Add(path []eventpath.Step, slot int) {
+	n := &t.root
+	for ; len(path) > 0 && path[0].Kind == eventpath.Key; path = path[1:] {
+		if n.children == nil {
+			n.children = map[string]*node{}
+		}
+		if n.children[path[0].Key] == nil {
+			n.children[path[0].Key] = &node{id: t.nodes}
+			t.nodes++
+		}
+		n = n.children[path[0].Key]
+	}
+	n.leaves = append(n.leaves, leaf{slot, path})
+}
+
+// Read calls found with the slot of each path whose leading keys exist, their value and the rest of the path.
+func (t *Tree) Read(text string, found func(slot int, value string, rest []eventpath.Step)) {
+	r := reading{text: text, seen: make([]bool, t.nodes), left: t.nodes, found: found}
+	if text != "" {
+		r.visit(&t.root, 0)
+	}
+}
+
+type reading struct {
+	text  string
+	seen  []bool
+	left  int // nodes not yet seen; reading stops at none
+	found func(int, string, []eventpath.Step)
+}
+
+// visit reads the value at text[at] for n, and returns its end unless reading has stopped.
+func (r *reading) visit(n *node, at int) int {
+	if len(n.leaves) > 0 {
+		value := r.text[at:jsonscan.Skip(r.text, at)]
+		for _, l := range n.leaves {
+			r.found(l.slot, value, l.rest)
+		}
+	}
+	if r.left == 0 {
+		return 0
+	}
+	if n.children == nil || r.text[at] != '{' {
+		return jsonscan.Skip(r.text, at)
+	}
+	c, ok := open(r.text, at)
+	for ok {
+		child := n.children[c.key]
+		if child == nil || r.seen[child.id] {
+			ok = c.next(c.end())
+			continue
+		}
+		r.seen[child.id] = true
+		r.left--
+		end := r.visit(child, c.value)
+		if r.left == 0 {
+			return 0
+		}
+		ok = c.next(end)
+	}
+	return c.start + 1
+}
+
+// standIn is a member that takes the place of a run of others. Its key is not UTF-8, so it occurs in no valid text and
+// no path names it.
+const standIn = "\"\xff\":0"
+
+// Folded is what Fold took out of a text.
+type Folded struct {
+	runs []string
+	size int
+}
+
+// Fold takes out the members that no path of t leads to or through. Get and Edit, at those paths, treat the short text
+// that is left as they would the whole, so a series of edits scans and copies the rest only once. The text may
+// have white space around it.
+func (t *Tree) Fold(text string) (string, Folded) {
+	f := folding{text: text}
+	if at := jsonscan.SkipSpace(text, 0); at < len(text) {
+		f.visit(&t.root, at)
+	}
+	short := f.out.finish(text)
+	return short, Folded{runs: f.runs, size: len(text) - len(short)}
+}
+
+type folding struct {
+	text string
+	out  rebuilt
+	runs []string
+}
+
+// visit folds within the value at text[at], and returns its end.
+func (f *folding) visit(n *node, at int) int {
+	if len(n.leaves) > 0 || f.text[at] != '{' {
+		return jsonscan.Skip(f.text, at)
+	}
+	var start, end int // of the current run; start is 0 if there is none
+	endRun := func() {
+		if start > 0 {
+			f.runs = append(f.runs, f.text[start:end])
+			f.out.replace(f.text, start, end, standIn)
+		}
+		start = 0
+	}
+	var entered []*node
+	c, ok := open(f.text, at)
+	for ; ok; ok = c.next(end) {
+		child := n.children[c.key]
+		if child == nil {
+			start, end = cmp.Or(start, c.start), c.end()
+			continue
+		}
+		if endRun(); slices.Contains(entered, child) {
+			end = c.end() // a later duplicate stays whole, since an edit may drop it
+		} else {
+			entered, end = append(entered, child), f.visit(child, c.value)
+		}
+	}
+	endRun()
+	return c.start + 1
+}
+
+// Empty reports whether nothing was taken out.
+func (f Folded) Empty() bool { return len(f.runs) == 0 }
+
+// Size returns how much longer Unfold makes a text.
+func (f Folded) Size() int { return f.size }
+
+// Unfold appends the short text to dst, with what was taken out put back.
+func (f Folded) Unfold(dst []byte, short string) []byte {
+	dst = slices.Grow(dst, len(short)+f.size)
+	for _, run := range f.runs {
+		before, after, _ := strings.Cut(short, standIn)
+		dst, short = append(append(dst, before...), run...), after
+	}
+	return append(dst, short...)
+}
