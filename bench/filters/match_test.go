@@ -3,7 +3,10 @@ package filters
 import (
 	"fmt"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -22,8 +25,12 @@ func shapes(kinds []string, paths, rules []int) (all []shape) {
 	return all
 }
 
-func sharedShapes(rules int) []shape {
-	return []shape{{"small", "exact", 5, rules, true}, {"github", "exact", 5, rules, true}}
+func sharedShapes(kind string, rules int) []shape {
+	all := shapes([]string{kind}, []int{5}, []int{rules})
+	for i := range all {
+		all[i].shared = true
+	}
+	return all
 }
 
 var (
@@ -37,7 +44,7 @@ func (w workload) turn() int { return max(len(w.records), 600) }
 
 // TestWorkloads holds every language and the peer to the same matches, on few rules.
 func TestWorkloads(t *testing.T) {
-	for _, s := range append(shapes(allKinds, []int{1, 5}, []int{50}), sharedShapes(50)...) {
+	for _, s := range append(shapes(allKinds, []int{1, 5}, []int{50}), sharedShapes("prefix", 50)...) {
 		t.Run(s.String(), func(t *testing.T) {
 			w := s.workload(t)
 			w.agree(t, w.quamina(t), w.eventbus(t, "plain"), w.eventbus(t, "sql"), w.eventbus(t, "sql92"))
@@ -47,7 +54,8 @@ func TestWorkloads(t *testing.T) {
 
 // BenchmarkQuamina goes from stored bytes to the match set on both sides.
 func BenchmarkQuamina(b *testing.B) {
-	for _, s := range slices.Concat(shapes(anchored, []int{1, 5}, []int{10_000, 100_000}), shapes(floating, []int{1, 5}, []int{100}), sharedShapes(10_000)) {
+	for _, s := range slices.Concat(shapes(anchored, []int{1, 5}, []int{10_000, 100_000}), shapes(floating, []int{1, 5}, []int{100}),
+		sharedShapes("exact", 10_000), sharedShapes("suffix", 100)) {
 		b.Run(s.String(), func(b *testing.B) {
 			w := s.workload(b)
 			ours, theirs := w.eventbus(b, "plain"), w.quamina(b)
@@ -80,6 +88,30 @@ func BenchmarkScale(b *testing.B) {
 			race(b, few.turn(), ofFew.as("100"), ofMany.as("100k"))
 		})
 	}
+}
+
+// BenchmarkChurn matches while another goroutine replaces filters as fast as it can.
+func BenchmarkChurn(b *testing.B) {
+	w := shape{events: "small", kind: "exact", paths: 1, rules: 100_000}.workload(b)
+	texts := w.texts("plain")
+	busy := newIndex(b, texts)
+	still, churned := w.eventbus(b, "plain"), w.matcher(b, busy)
+	var stop atomic.Bool
+	var writer sync.WaitGroup
+	start, replaced := time.Now(), 0
+	writer.Go(func() {
+		for ; !stop.Load(); replaced++ {
+			f, _ := dialects.Compile(texts[replaced%len(texts)])
+			busy.Set(replaced%len(texts), f)
+		}
+	})
+	defer func() {
+		stop.Store(true)
+		writer.Wait()
+		b.ReportMetric(float64(replaced)/time.Since(start).Seconds(), "replaced/s")
+	}()
+	w.agree(b, still, churned)
+	race(b, w.turn(), still.as("still"), churned.as("churned"))
 }
 
 // BenchmarkAwkward adds to 100 rules a crowd of filters that match no event, in

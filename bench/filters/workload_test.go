@@ -25,11 +25,11 @@ type rule []clause
 // A shape names a workload.
 type shape struct {
 	events string // small or github
-	kind   string // of the clause that tells the rules apart; the others are exact
+	kind   string // of the clauses
 	paths  int
 	rules  int
-	// shared makes the other clauses test values that many rules have. Without
-	// it each clause alone tells the rules apart, which suits Quamina best.
+	// shared makes all clauses but the last exact, on values that many rules have.
+	// Without it each clause alone tells the rules apart, which suits Quamina best.
 	shared bool
 }
 
@@ -71,15 +71,21 @@ func ownValues(i int) []string {
 	return []string{word[:7], word[1:8], word[2:9], word[3:10], word}
 }
 
-// rule tests the last of the paths as the shape says, and before it as many of
-// the others as the shape has.
+// rule tests as many of the last paths as the shape has.
 func (s shape) rule(paths, values []string) rule {
 	var r rule
 	for i := len(paths) - s.paths; i < len(paths); i++ {
-		r = append(r, clause{"exact", paths[i], values[i]})
+		r = append(r, clause{s.kindAt(i), paths[i], values[i]})
 	}
-	r[len(r)-1].kind = s.kind
 	return r
+}
+
+// kindAt returns the kind of the clause on the i-th of the five paths.
+func (s shape) kindAt(i int) string {
+	if i == 4 || !s.shared && s.paths == 5 {
+		return s.kind
+	}
+	return "exact"
 }
 
 // smallEvents is enough that neither the caches nor the branch predictor learn them.
@@ -100,14 +106,17 @@ func (s shape) small(tb testing.TB) (w workload) {
 	for i := range s.rules {
 		w.rules = append(w.rules, s.rule(paths, values(i)))
 	}
-	around := map[string]string{"exact": "%s", "prefix": "%s@example.org", "suffix": "retail/west/%s", "substring": "retail/%s/west"}
+	around := map[string]string{"exact": "%s", "prefix": "%s/west", "suffix": "shop/%s", "substring": "shop/%s/west"}
 	random := rand.New(rand.NewPCG(2, 3))
 	for i := range smallEvents {
 		v := values(random.IntN(s.rules))
+		for at := range v {
+			v[at] = fmt.Sprintf(around[s.kindAt(at)], v[at])
+		}
 		w.add(tb, fmt.Appendf(nil, `{"specversion":"1.0","id":"%d","source":"/shop/checkout","type":"com.example.order.updated",`+
 			`"datacontenttype":"application/json","data":{"order":%d,"status":%q,"total":%d.50,"currency":%q,"channel":%q,`+
 			`"customer":{"country":%q,"name":%q}}}`,
-			i, random.IntN(1e7), v[0], random.IntN(500), v[1], v[2], v[3], fmt.Sprintf(around[s.kind], v[4])))
+			i, random.IntN(1e7), v[0], random.IntN(500), v[1], v[2], v[3], v[4]))
 	}
 	return w
 }
@@ -137,8 +146,9 @@ func (s shape) github(tb testing.TB) (w workload) {
 		}
 	}
 	for _, values := range seen {
-		login := values[4]
-		values[4] = map[string]string{"exact": login, "prefix": login[:len(login)-1], "suffix": login[1:], "substring": login[1 : len(login)-1]}[s.kind]
+		for at, v := range values {
+			values[at] = map[string]string{"exact": v, "prefix": v[:len(v)-1], "suffix": v[1:], "substring": v[1 : len(v)-1]}[s.kindAt(at)]
+		}
 		if r := s.rule(paths, values); !slices.ContainsFunc(w.rules, func(known rule) bool { return slices.Equal(known, r) }) {
 			w.rules = append(w.rules, r)
 		}

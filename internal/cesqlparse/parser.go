@@ -194,7 +194,9 @@ func (p *parser) primary() expr.Node {
 	case p.Kind == sqlscan.Word || p.Kind == sqlscan.DataPath:
 		return p.Path()
 	case p.Accept("EXISTS"):
-		if p.Kind != sqlscan.Word && p.Kind != sqlscan.DataPath {
+		// A name such as 1e5 is read as a number anywhere else.
+		isName := p.Kind == sqlscan.Word || p.Kind == sqlscan.Number && !strings.ContainsAny(p.Text, ".+-")
+		if !isName && p.Kind != sqlscan.DataPath {
 			p.Expected("an attribute or a data path")
 		}
 		return p.Node(start, expr.Predicate(expr.Exists, p.Path()))

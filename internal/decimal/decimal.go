@@ -54,6 +54,36 @@ func Parse(text string) (Number, bool) {
 	return n, true
 }
 
+// Millionths returns a million times the number that text is, if it has no
+// exponent, at most 12 digits before its point and 6 after. Nearly all numbers
+// in events do, and they then compare in one instruction.
+func Millionths(text string) (int64, bool) {
+	negative, text := cutSign(text)
+	var n int64
+	i := 0
+	for ; i < len(text) && text[i]-'0' <= 9; i++ {
+		n = n*10 + int64(text[i]-'0')
+	}
+	if i == 0 || i > 12 || len(text)-i > len(".123456") || i < len(text) && text[i] != '.' {
+		return 0, false
+	}
+	n *= Million
+	for unit := int64(Million / 10); i+1 < len(text); i, unit = i+1, unit/10 {
+		digit := text[i+1] - '0'
+		if digit > 9 {
+			return 0, false
+		}
+		n += int64(digit) * unit
+	}
+	if negative {
+		n = -n
+	}
+	return n, true
+}
+
+// Million is the scale of Millionths.
+const Million = 1_000_000
+
 func parseExponent(text string) (int64, bool) {
 	if text[0] != 'e' && text[0] != 'E' {
 		return 0, false

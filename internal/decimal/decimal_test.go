@@ -20,7 +20,8 @@ func number(t *testing.T, text string) Number {
 
 func TestParseRefuses(t *testing.T) {
 	for _, text := range []string{"", "-", ".", "e1", "1e", "1e+", "1 ", " 1", "1.2.3", "0x10", "NaN", "Inf", "1_0", "--1", "1e1000000000000000000"} {
-		if _, ok := Parse(text); ok {
+		_, small := Millionths(text)
+		if _, ok := Parse(text); ok || small {
 			t.Errorf("%q is read as a number", text)
 		}
 	}
@@ -79,6 +80,9 @@ func TestAgreesWithRationals(t *testing.T) {
 		}
 		if i, ok := x.Int64(); ok != (a.IsInt() && a.Num().IsInt64()) || ok && i != a.Num().Int64() {
 			t.Fatalf("%s as a whole number is %d, %v", textA, i, ok)
+		}
+		if m, ok := Millionths(textA); ok && big.NewRat(m, Million).Cmp(a) != 0 {
+			t.Fatalf("%s is %d millionths", textA, m)
 		}
 		results := map[byte]*big.Rat{'+': new(big.Rat).Add(a, b), '-': new(big.Rat).Sub(a, b), '*': new(big.Rat).Mul(a, b)}
 		if b.Sign() != 0 {

@@ -15,36 +15,41 @@ const (
 // mostly such lookups, and stepping through the record a word at a time takes a
 // fifth as long.
 func (p Path) ReadAttribute(e event.Event) (text string, kind event.Type, ok bool) {
-	const lookahead = attributeHeader + 8
 	record, name := e.Record(), p.parsed
-	if len(record) >= lookahead && record[0] == recordVersion {
-		i, end := recordHeader, int(Word(record)>>16&0xFFFFFF)
-		for i < end && i+lookahead <= len(record) {
-			next := record[i : i+lookahead]
-			header := Word(next)
-			length := int(header >> 8 & 0xFF)
-			value := i + attributeHeader + length
-			after := value + int(header>>16&0xFFFFFF)
-			if length == len(name.text) && Word(next[attributeHeader:])&name.mask == name.word &&
-				(length <= 8 || record[i+attributeHeader:value] == name.text) {
-				return record[value:after], event.Type(header), true
-			}
-			i = after
-		}
-		if i >= end {
-			return "", 0, false
-		}
+	if len(record) < 16 || record[0] != recordVersion {
+		return p.askEvent(e)
 	}
-	a, ok := e.Attribute(name.text)
+	for i, end := recordHeader, int(Word(record[2:])&0xFFFFFF); i < end; {
+		if i < 0 || i > len(record)-16 {
+			return p.askEvent(e)
+		}
+		next := record[i : i+16]
+		head := Word(next)
+		value := i + attributeHeader + int(head>>8&0xFF)
+		after := value + int(head>>16&0xFFFFFF)
+		if head&name.masks[0] == name.words[0] && Word(next[8:])&name.masks[1] == name.words[1] {
+			if len(name.text) > 16-attributeHeader {
+				return p.askEvent(e)
+			}
+			return record[value:after], event.Type(head), true
+		}
+		i = after
+	}
+	return "", 0, false
+}
+
+func (p Path) askEvent(e event.Event) (text string, kind event.Type, ok bool) {
+	a, ok := e.Attribute(p.parsed.text)
 	return a.Value, a.Type, ok
 }
 
 // OfAttribute returns the path of an attribute, given its name in lower case.
 func OfAttribute(name string) Path {
-	p := &parsed{text: name, attribute: true}
-	for i := range min(len(name), 8) {
-		p.word |= uint64(name[i]) << (8 * i)
-		p.mask |= 0xFF << (8 * i)
+	var start, mask [16]byte
+	start[1], mask[1] = byte(len(name)), 0xFF
+	for i := range copy(start[attributeHeader:], name) {
+		mask[attributeHeader+i] = 0xFF
 	}
-	return Path{p}
+	words := func(b [16]byte) [2]uint64 { return [2]uint64{Word(string(b[:])), Word(string(b[8:]))} }
+	return Path{&parsed{text: name, attribute: true, words: words(start), masks: words(mask)}}
 }

@@ -32,11 +32,12 @@ type Step struct {
 type Path struct{ parsed *parsed }
 
 type parsed struct {
-	text       string
-	word, mask uint64 // the first eight bytes of an attribute's name
-	steps      []Step
-	attribute  bool
-	wildcard   bool
+	text string
+	// words are how an attribute starts in a record, in the bytes that masks pick.
+	words, masks [2]uint64
+	steps        []Step
+	attribute    bool
+	wildcard     bool
 }
 
 var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)

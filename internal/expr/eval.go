@@ -55,14 +55,7 @@ type Context struct {
 }
 
 // Holds reports whether every one of the filters is true.
-func (c *Context) Holds(filters []Node) bool {
-	for i := range filters {
-		if c.test(&filters[i]) != True {
-			return false
-		}
-	}
-	return true
-}
+func (c *Context) Holds(filters []Node) bool { return c.until(False, filters) == True }
 
 // Evaluate returns the value of n, or false and a Fault in c.
 func (c *Context) Evaluate(n *Node) (Value, bool) {
@@ -81,30 +74,12 @@ func (c *Context) step(n *Node) *Step {
 	return c.Trace[n]
 }
 
-// test keeps a small frame, and does itself only what most filters consist of.
 func (c *Context) test(n *Node) (result Truth) {
 	switch {
-	case n.onText:
-		text, isString := "", false
-		if n.Slot == 0 {
-			var kind event.Type
-			text, kind, isString = n.Path.ReadAttribute(c.Event)
-			isString = isString && kind == event.String
-		} else {
-			text, isString = c.readString(n)
-		}
-		if !isString {
-			result = c.testPredicate(n)
-			break
-		}
-		result = truth(testText(n.Op, text, n.Text) != n.Negated)
-		if c.Trace != nil {
-			c.recordText(n, text)
-		}
 	case n.Op == And || n.Op == Members:
 		result = c.until(False, n.Args)
 	case n.Op == Selector && n.Args[0].IsCondition():
-		result = truth(c.test(&n.Args[0]) == True)
+		result = truth(c.Holds(n.Args))
 	case n.IsPredicate():
 		result = c.testPredicate(n)
 	default:
@@ -130,11 +105,6 @@ func (c *Context) testPredicate(n *Node) Truth {
 		c.step(n).Subject = subject
 	}
 	return c.predicate(n, subject, n.Operands())
-}
-
-func (c *Context) recordText(n *Node, text string) {
-	step := c.step(n)
-	step.Subject, step.Against = StringValue(text), n.Value()
 }
 
 func (c *Context) record(n *Node, result Truth) {
@@ -176,9 +146,29 @@ func (c *Context) combine(n *Node) Truth {
 // until is AND and OR: it goes from left to right until an operand gives the
 // decisive result or fails.
 func (c *Context) until(decisive Truth, operands []Node) Truth {
-	result := decisive.not()
+	result := decisive ^ True
 	for i := range operands {
-		switch operand := c.test(&operands[i]); operand {
+		n := &operands[i]
+		// Most operands test a string against a constant, which needs no cast.
+		text, isString := "", false
+		if n.onText && n.Slot == 0 {
+			var kind event.Type
+			text, kind, isString = n.Path.ReadAttribute(c.Event)
+			isString = isString && kind == event.String
+		} else if n.onText {
+			text, isString = c.readString(n)
+		}
+		if isString {
+			operand := truth(testText(n.Op, text, n.Text) != n.Negated)
+			if c.Trace != nil {
+				c.Trace[n] = &Step{Result: operand, Subject: StringValue(text), Against: n.Value()}
+			}
+			if operand == decisive {
+				return operand
+			}
+			continue
+		}
+		switch operand := c.test(n); operand {
 		case decisive, Failed:
 			return operand
 		case Null:

@@ -159,7 +159,7 @@ func (n *Node) Terms() int {
 		return 1
 	}
 	terms := 0
-	if n.HasPath() && n.Lang != Plain {
+	if n.IsPredicate() && n.Lang != Plain {
 		terms++
 	}
 	for i := range n.Args {

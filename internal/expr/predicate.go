@@ -160,6 +160,11 @@ func (c *Context) compareSQL92(n *Node, op Op, left, right Value) Truth {
 }
 
 func (c *Context) compareNumbers(n *Node, op Op, left, right Value) Truth {
+	if x, ok := left.millionths(); ok {
+		if y, ok := right.millionths(); ok {
+			return ordered(op, cmp.Compare(x, y))
+		}
+	}
 	x, y, ok := c.numbers(n, left, right)
 	if !ok {
 		return Failed

@@ -101,6 +101,13 @@ func (v Value) AsNumber() (decimal.Number, bool) {
 	return decimal.Parse(text)
 }
 
+func (v Value) millionths() (int64, bool) {
+	if v.Kind == Integer {
+		return int64(v.Int) * decimal.Million, true
+	}
+	return decimal.Millionths(v.Text)
+}
+
 func (v Value) asInteger() (int32, bool) {
 	switch v.Kind {
 	case Integer, Boolean:

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/expr"
 )
 
 // A bucket holds the filters that share a need: some as a plain list, and the
@@ -12,6 +13,7 @@ import (
 // bucket of no need at all, and its list is the filters that are scanned.
 type bucket[K comparable] struct {
 	members []member[K]
+	first   [1]member[K] // backs members while there is only one, as is usual
 	below   *level[K]
 	field   *field[K] // that holds this bucket; nil at the root
 	hash    uint64
@@ -21,10 +23,12 @@ type bucket[K comparable] struct {
 	test    test
 }
 
-// A member is a bucket's side of a place.
+// A member is a bucket's side of a place. It has the filter, so that the filter
+// and the entry are fetched from memory at the same time.
 type member[K comparable] struct {
-	entry *entry[K]
-	place int
+	filter []expr.Node
+	entry  *entry[K]
+	place  int
 }
 
 // A place is where an entry is, so that it is removed without a search.
@@ -159,7 +163,12 @@ func (f *field[K]) count(b *bucket[K], change int32) {
 
 func (b *bucket[K]) add(e *entry[K]) {
 	e.places = append(e.places, place[K]{b, len(b.members)})
-	b.members = append(b.members, member[K]{e, len(e.places) - 1})
+	if b.members == nil {
+		b.members = b.first[:0]
+	}
+	if b.members = append(b.members, member[K]{e.filter, e, len(e.places) - 1}); len(b.members) > 1 {
+		b.first[0] = member[K]{} // or it would keep a removed filter alive
+	}
 	for ; b.field != nil; b = b.field.owner {
 		b.load++
 	}

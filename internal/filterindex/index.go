@@ -25,16 +25,20 @@ type Index[K comparable] struct {
 }
 
 type entry[K comparable] struct {
-	filter []expr.Node
+	key    K
 	paths  []eventpath.ID // by slot
 	places []place[K]
-	key    K
+	// These back the two above while they are short, as is usual.
+	fewPaths [6]eventpath.ID
+	onePlace [1]place[K]
+	filter   []expr.Node
 }
 
 // Set adds or replaces a filter, which matches if all its nodes hold. They have
 // been through expr.Link, which gave that many slots.
 func (x *Index[K]) Set(key K, filter []expr.Node, slots int) {
-	e := &entry[K]{key: key, filter: filter, paths: make([]eventpath.ID, slots)}
+	e := &entry[K]{key: key, filter: filter}
+	e.paths, e.places = slices.Grow(e.fewPaths[:0], slots)[:slots], e.onePlace[:0]
 	needs := appendAll(make([]need, 0, 8), filter, 0)
 
 	x.mu.Lock()

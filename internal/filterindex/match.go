@@ -38,12 +38,12 @@ func (x *Index[K]) Match(e event.Event, dst []K) []K {
 }
 
 func (s *search[K]) visit(b *bucket[K]) {
-	for _, m := range b.members {
-		e := m.entry
+	for i := range b.members {
+		e := b.members[i].entry
 		if len(e.places) > 1 && !s.entries.add(e) {
 			continue
 		}
-		if s.context.Paths = e.paths; s.context.Holds(e.filter) {
+		if s.context.Paths = e.paths; s.context.Holds(b.members[i].filter) {
 			s.matched = append(s.matched, e.key)
 		}
 	}

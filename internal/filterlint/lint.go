@@ -22,7 +22,7 @@ type linter struct{ findings []Finding }
 func Check(nodes []expr.Node) []Finding {
 	var l linter
 	l.traps(nodes, "")
-	l.conjunction(nodes, "", "the filter can never match")
+	l.conjunction(nil, nodes, "", "the filter can never match")
 	return l.findings
 }
 

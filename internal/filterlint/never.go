@@ -22,12 +22,15 @@ type clause struct {
 const (
 	maxPaired  = 64
 	maxMembers = 64
+	maxOuter   = 8 // clauses around a choice that each alternative is compared with
 )
 
-// conjunction reports why nodes can never hold together, if that is plain.
-func (l *linter) conjunction(nodes []expr.Node, source, verdict string) {
-	clauses := flatten(make([]clause, 0, 8), nodes, source)
-	for i, c := range clauses {
+// conjunction reports why nodes can never hold together, and with the outer
+// clauses, if that is plain.
+func (l *linter) conjunction(outer []clause, nodes []expr.Node, source, verdict string) {
+	clauses := flatten(append(make([]clause, 0, 8), outer...), nodes, source)
+	for i := len(outer); i < len(clauses); i++ {
+		c := clauses[i]
 		reason := impossible(c)
 		for j := 0; j < i && i < maxPaired && reason == ""; j++ {
 			if other := clauses[j]; contradict(other, c) {
@@ -39,11 +42,11 @@ func (l *linter) conjunction(nodes []expr.Node, source, verdict string) {
 			return
 		}
 	}
-	for _, c := range clauses {
+	for _, c := range clauses[len(outer):] {
 		for i := 0; c.Op == expr.Or && !c.negated && i < len(c.Args) && !l.full(); i++ {
 			// A constant alternative, such as FALSE, is written on purpose.
 			if c.Lang == expr.Plain || !isConstant(&c.Args[i]) {
-				l.conjunction(c.Args[i:i+1], c.source, "this alternative can never match")
+				l.conjunction(clauses[:min(len(clauses), maxOuter)], c.Args[i:i+1], c.source, "this alternative can never match")
 			}
 		}
 	}

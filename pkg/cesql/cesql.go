@@ -17,6 +17,9 @@ import (
 // An Expression is compiled CloudEvents SQL. It is safe for concurrent use.
 type Expression struct {
 	selector [1]expr.Node
+	// conditions must all hold for a match: the operands of an outermost AND, or
+	// else the selector.
+	conditions []expr.Node
 }
 
 // Parse compiles an expression. The error is an *Error.
@@ -29,8 +32,12 @@ func Parse(source string) (*Expression, error) {
 		}
 		return nil, &Error{Kind: kind, Column: err.Column, Detail: err.Detail}
 	}
-	x := &Expression{[1]expr.Node{selector}}
+	x := &Expression{selector: [1]expr.Node{selector}}
 	expr.Link(x.selector[:], 0)
+	x.conditions = x.selector[:]
+	if root := &selector.Args[0]; root.Op == expr.And {
+		x.conditions = root.Args
+	}
 	return x, nil
 }
 
@@ -40,8 +47,9 @@ func (x *Expression) String() string { return x.selector[0].Text }
 // Match reports whether e passes the expression as a filter: the result is the
 // Boolean true, and no error arose.
 func (x *Expression) Match(e event.Event) bool {
-	c := expr.Context{Event: e}
-	return c.Holds(x.selector[:])
+	var c expr.Context // a literal would be built and then copied
+	c.Event = e
+	return c.Holds(x.conditions)
 }
 
 // A Number is the text of an exact decimal number.

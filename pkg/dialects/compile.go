@@ -204,10 +204,13 @@ func (c *compiler) members(op expr.Op, raw string) (expr.Node, *event.InputError
 	if raw[0] != '{' {
 		return expr.Node{}, refuse(expected, describe(raw))
 	}
-	tests := make([]expr.Node, 0, 8)
+	tests, given := make([]expr.Node, 0, 8), map[string]bool{}
 	for key, value := range jsonscan.Members(raw) {
 		n, err := compileMember(op, key, value)
-		if err == nil {
+		if err == nil && given[key] {
+			err = refuse(`the path is given twice; to accept either text, use "any", and to require both, "all"`)
+		}
+		if given[key] = true; err == nil {
 			err = c.count(1)
 		}
 		if err != nil {

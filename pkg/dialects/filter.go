@@ -46,7 +46,8 @@ func (f *Filter) Restrict(source string, types []string) *Filter {
 // Match reports whether e passes the filter. The NOW of sql92 is e.Accepted(),
 // or the clock if that is zero.
 func (f *Filter) Match(e event.Event) bool {
-	c := expr.Context{Event: e}
+	var c expr.Context // a literal would be built and then copied
+	c.Event = e
 	return c.Holds(f.nodes)
 }
 

@@ -102,8 +102,11 @@ func (g generator) filter(depth int) string {
 	deeper := func() string { return g.filter(depth - 1) }
 	switch kind := g.intN(6 + 2*min(depth, 1)); kind {
 	case 0, 1:
-		member := func() string { return quote(g.path(true)) + ":" + g.scalar() }
-		return `{"` + g.pick("exact", "prefix", "suffix") + `":{` + g.some(2, ",", member) + `}}`
+		paths := slices.Compact(strings.Fields(g.some(2, " ", func() string { return g.path(true) })))
+		for i, path := range paths {
+			paths[i] = quote(path) + ":" + g.scalar()
+		}
+		return `{"` + g.pick("exact", "prefix", "suffix") + `":{` + strings.Join(paths, ",") + `}}`
 	case 2, 3, 4:
 		dialect := g.pick("sql", "sql92")
 		return in(dialect, g.expression(dialect, depth))
