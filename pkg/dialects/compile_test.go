@@ -61,7 +61,7 @@ func TestRefusals(t *testing.T) {
 		{in("tag", "é ||"), "/tag", 5, "expected a tag"},
 
 		{in("sql", ""), "/sql", 1, "but the expression ends"},
-		{in("sql", "'é' = a ADN b"), "/sql", 9, "did you mean AND?"},
+		{in("sql", "'é' = a ANDD b"), "/sql", 9, "did you mean AND?"},
 		{in("sql", "a == 1"), "/sql", 3, "write ="},
 		{in("sql", "a = ‘x’"), "/sql", 5, "plain quote"},
 		{in("sql", `a = 'x\'`), "/sql", 5, "not closed"},
@@ -71,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		{in("sql", "a NOT b"), "/sql", 7, "LIKE or IN"},
 		{in("sql", "a IS NULL"), "/sql", 3, "write EXISTS"},
 		{in("sql", "EXISTS (a)"), "/sql", 8, "expected an attribute"},
-		{in("sql", "1 < LENGHT(a)"), "/sql", 5, "did you mean LENGTH?"},
+		{in("sql", "1 < LENGT(a)"), "/sql", 5, "did you mean LENGTH?"},
 		{in("sql", "SUBSTRING(a)"), "/sql", 1, "takes 2 or 3 arguments, but has 1"},
 		{in("sql", "sender.login = 'x'"), "/sql", 7, `write "data.sender.login"`},
 		{in("sql", "1 = data.a[x]"), "/sql", 12, "expected an index"},

@@ -47,9 +47,9 @@ func Example_cloudEventsSDK() {
 }
 
 func ExampleCompile_error() {
-	_, err := dialects.Compile([]byte(`[{"any": [{"tag": "a"}, {"sql": "LENGHT(subject) > 3"}]}]`))
+	_, err := dialects.Compile([]byte(`[{"any": [{"tag": "a"}, {"sql": "LENGT(subject) > 3"}]}]`))
 	fmt.Println(err)
-	// Output: /0/any/1/sql, column 1: there is no function LENGHT; did you mean LENGTH?
+	// Output: /0/any/1/sql, column 1: there is no function LENGT; did you mean LENGTH?
 }
 
 func ExampleFilter_Explain() {
