@@ -1,0 +1,91 @@
+// What became of one event in each subscription.
+
+import { path, read } from '../../lib/api.js';
+import { h, patch } from '../../lib/dom.js';
+import { count, fromNow, plural } from '../../lib/format.js';
+import { href } from '../../lib/routes.js';
+import { poll } from '../../lib/tasks.js';
+import { jsonView } from '../../ui/code.js';
+import { iconButton, searchBox } from '../../ui/controls.js';
+import { explanationTree } from '../../ui/explanation.js';
+import { attemptParts, outcomeBadge } from '../../ui/health.js';
+import { icon } from '../../ui/icons.js';
+import { emptyState, tabs, timestamp } from '../../ui/layout.js';
+import { errorSlot } from '../../ui/notice.js';
+
+const SHOWN_FATES = 50;
+// A search costs a request for each subscription that it finds.
+const FOUND_FATES = 8;
+const REFRESH_MS = 2000;
+const UNSETTLED = new Set(['pending', 'retrying', 'delayed', 'settled']);
+
+export function tracePanel(view, { change, close }, signal) {
+  const { bus, position } = view;
+  const url = path`buses/${bus}/events/${position}`;
+  const [heading, fates, source] = [h('div', h('h2', `Event ${position}`)), h('div'), h('div')];
+  const errors = errorSlot();
+
+  const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
+    if (!source.firstChild) describe(await read(url, run));
+    const { list, note } = await (view.subscription ? searchFates : allFates)(run);
+    patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view, list.length === 1))]
+      : emptyState('subscriptions', view.subscription ? 'No subscription has such a name' : 'This bus has no subscriptions',
+        h('a', { href: href.playground({ bus, position }) }, 'Make one for this event')));
+    return list.some(({ outcome }) => UNSETTLED.has(outcome));
+  });
+
+  function describe({ event, accepted }) {
+    const { type, id, source: origin } = JSON.parse(event);
+    const fact = (name, value) => [h('dt', name), h('dd', value)];
+    patch(heading, h('h2', type), h('dl', fact('ID', h('code', id)), fact('Source', h('code', origin)),
+      fact('Accepted', [timestamp(accepted), ' at position ', h('code', position)])));
+    source.append(jsonView(event));
+  }
+
+  async function allFates(run) {
+    const { subscriptions: list, matched, total } = await read(`${url}/trace`, run, { limit: SHOWN_FATES });
+    const cut = list.length < total ? ` The first ${count(list.length)} are shown: search for any other.` : '';
+    return { list, note: `Matched by ${count(matched)} of ${plural(total, 'subscription')}.${cut}` };
+  }
+
+  async function searchFates(run) {
+    const q = view.subscription;
+    const found = await read('statuses', run, { bus, q, limit: FOUND_FATES });
+    const names = found.map(({ id }) => id);
+    // The very name that was asked for may sort after many that merely contain it.
+    if (names.length === FOUND_FATES && !names.includes(q)) names.unshift(q);
+    const traces = await Promise.all(names.map((subscription) => read(`${url}/trace`, run, { subscription })
+      .catch((error) => (error.status === 404 ? { subscriptions: [] } : Promise.reject(error)))));
+    const list = traces.flatMap(({ subscriptions }) => subscriptions);
+    return { list, note: found.length === FOUND_FATES ? 'More may fit: type more of the name.' : `${plural(list.length, 'subscription')} found.` };
+  }
+
+  const search = searchBox('Find a subscription', view.subscription, (subscription) => {
+    change({ subscription });
+    polling.soon();
+  });
+  return h('aside.card.trace', { 'aria-label': 'Trace', tabindex: -1 },
+    h('header', heading, iconButton('cross', 'Close the trace', close)),
+    errors.element,
+    tabs('Event', [
+      { name: 'trace', label: 'Trace', panel: [search, fates] },
+      { name: 'event', label: 'Event', panel: [source, h('a', { href: href.playground({ bus, position }) }, 'Try it in the playground')] },
+    ]));
+}
+
+function fateItem({ id, outcome, summary, attempts, nextattempt, explanation }, { bus, position }, open) {
+  return h('details.fate', { 'data-key': id, open },
+    h('summary', icon('chevron'), h('b', id), outcomeBadge(outcome), h('p', summary)),
+    h('div.stack',
+      explanation && explanationTree(explanation),
+      attempts?.length > 0 && h('ol.timeline', attempts.map(attemptItem)),
+      nextattempt && h('p.hint', 'Next attempt: ', timestamp(nextattempt, fromNow)),
+      h('p.links',
+        h('a', { href: href.subscription(id, { tab: outcome === 'deadlettered' && 'deadletters' }) }, 'Open the subscription'),
+        h('a', { href: href.playground({ subscription: id, bus, position }) }, 'Try both in the playground'))));
+}
+
+function attemptItem(attempt) {
+  const { result, duration, answer } = attemptParts(attempt);
+  return h('li', h('span.muted', `#${attempt.attempt}`), timestamp(attempt.time), result, h('span.muted', duration), answer);
+}

@@ -1,0 +1,79 @@
+// The first page: rates, totals, the least healthy subscriptions and the buses.
+
+import { read, request } from '../../lib/api.js';
+import { h, patch } from '../../lib/dom.js';
+import { bytes, compact, plural } from '../../lib/format.js';
+import { href } from '../../lib/routes.js';
+import { poll } from '../../lib/tasks.js';
+import { publishCommand, subscribeCommand } from '../../ui/firststeps.js';
+import { statusTable, worstFirst } from '../../ui/health.js';
+import { card, emptyState, figure, pageHeader, tiles } from '../../ui/layout.js';
+import { errorSlot } from '../../ui/notice.js';
+import { chart } from './chart.js';
+import { record } from './rates.js';
+
+const STATS_MS = 1000;
+const LISTS_MS = 4000;
+const SHOWN_SUBSCRIPTIONS = 6;
+
+const RATES = [
+  { title: 'Ingest', name: 'accepted', unit: 'events/s' },
+  { title: 'Deliveries', name: 'delivered', unit: 'events/s' },
+  { title: 'Failures', name: 'failed', unit: 'attempts/s' },
+];
+
+export function overviewPage(route, signal) {
+  const charts = RATES.map(chart);
+  const totals = h('div');
+  const health = h('div.list');
+  const buses = h('div.list');
+  const [statsErrors, listErrors] = [errorSlot(), errorSlot()];
+
+  poll({ signal, interval: STATS_MS, report: statsErrors.report }, async (run) => {
+    const stats = await read('stats', run);
+    const runs = record(stats);
+    RATES.forEach(({ name }, i) => charts[i].update(runs, `${compact(stats[name])} since start`));
+    patch(totals, tiles(
+      ['Subscriptions', figure(stats.subscriptions), 'on all buses'],
+      ['Backlog', figure(stats.backlog), 'waiting for delivery'],
+      ['Dead letters', figure(stats.deadletters, 'bad'), 'kept for a redrive'],
+      ['Replicas', figure(stats.replicas.length), `routing ${plural(stats.replicas.flatMap(({ shards }) => shards ?? []).length, 'shard')}`]));
+  });
+
+  poll({ signal, interval: LISTS_MS, report: listErrors.report }, async (run) => {
+    const [statuses, all] = await Promise.all([leastHealthy(run), read('buses', run)]);
+    patch(health, statuses.length > 0 ? statusTable(statuses, { brief: true }) : firstSteps());
+    patch(buses, h('ul.buses', all.map(busItem)));
+  });
+
+  return h('div.page',
+    pageHeader('Overview', 'Traffic and health, over all buses and replicas.'),
+    statsErrors.element,
+    h('div.charts', charts.map(({ element }) => element)),
+    totals,
+    h('div.overview-lists',
+      card('Subscription health', h('a', { href: href.subscriptions() }, 'View all'), listErrors.element, health),
+      card('Buses', null, buses)));
+}
+
+// The bus lists by name. When one page does not hold them all, the troubled states are asked for one by one.
+async function leastHealthy(signal) {
+  const { value, next } = await request('GET', 'statuses', { signal });
+  const troubled = await Promise.all((next ? ['down', 'throttled', 'paused'] : [])
+    .map((state) => read('statuses', signal, { state, limit: SHOWN_SUBSCRIPTIONS })));
+  const byID = new Map([...value, ...troubled.flat()].map((status) => [status.id, status]));
+  return [...byID.values()].sort(worstFirst).slice(0, SHOWN_SUBSCRIPTIONS);
+}
+
+function firstSteps() {
+  return emptyState('subscriptions', 'Deliver your first event',
+    ['Run ', h('code', 'eventbus listen'), ' for a sink that prints what it gets. Then subscribe, and publish:'],
+    subscribeCommand(), publishCommand('default'));
+}
+
+function busItem(bus) {
+  return h('li', { 'data-key': bus.name },
+    h('div', h('a', { href: href.events({ bus: bus.name }) }, bus.name), h('span.muted', `${bytes(bus.bytes)} of ${bytes(bus.maxbytes)}`)),
+    h('progress', { value: bus.bytes, max: bus.maxbytes, 'aria-label': `Storage used by ${bus.name}` }),
+    h('p.hint', `${plural(bus.subscriptions, 'subscription')} · ${plural(bus.shards, 'shard')} · kept for ${bus.retention}`));
+}

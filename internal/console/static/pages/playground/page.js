@@ -1,0 +1,155 @@
+// Tries a filter and a transformer on an event, as they are typed. The bus does the evaluating, with the code that routes.
+
+import { path, request } from '../../lib/api.js';
+import { h } from '../../lib/dom.js';
+import { format, isObject, object } from '../../lib/json.js';
+import { href, remember } from '../../lib/routes.js';
+import { poll } from '../../lib/tasks.js';
+import { busPicker, button, select } from '../../ui/controls.js';
+import { editor } from '../../ui/editor.js';
+import { clauseMarks } from '../../ui/explanation.js';
+import { annotateFields } from '../../ui/fields.js';
+import { card, pageHeader } from '../../ui/layout.js';
+import { errorSlot } from '../../ui/notice.js';
+import { toast } from '../../ui/toast.js';
+import { linkedDraft, saveDraft, savedDraft } from './draft.js';
+import { EXAMPLES } from './examples.js';
+import { recentCard } from './recent.js';
+import { resultCards } from './result.js';
+import { saveDialog } from './save.js';
+
+const RETRY_MS = 3000;
+const FIX_FIRST = 'The result is back as soon as the problem shown above is fixed.';
+
+export function playgroundPage({ query }, signal) {
+  const draft = savedDraft();
+  const field = (label, name, placeholder) => editor({ label, pointer: `/${name}`, placeholder, onInput: edited });
+  const editors = {
+    filters: field('Filter', 'filters', 'Empty: every event matches.'),
+    transformer: field('Transformer', 'transformer', 'Empty: the event is sent as it is.'),
+    event: field('Event', 'event', '{"id": "1", "source": "/shop", "type": "order.paid"}'),
+  };
+  const fields = Object.values(editors);
+  const errors = errorSlot();
+  const result = resultCards();
+  const picker = busPicker({ current: draft.bus, signal }, (bus) => load({ bus }));
+  const recent = recentCard({ ask, onChosen: (event) => load({ event: format(event) }) }, signal);
+  let link = query.subscription || query.position ? query : null;
+
+  const report = (error) => {
+    errors.report(error);
+    if (error) result.wait(FIX_FIRST);
+  };
+  const evaluation = poll({ signal, interval: RETRY_MS, report }, async (run) => {
+    if (link) await openLink(run);
+    await evaluate(run);
+    return false;
+  });
+
+  async function openLink(run) {
+    fill(await linkedDraft(link, run));
+    link = null;
+    remember(href.playground());
+  }
+
+  function fill(values) {
+    for (const [name, one] of Object.entries(editors)) if (name in values) one.set(values[name]);
+    if (values.bus) {
+      recent.outdate();
+      draft.bus = values.bus;
+      if (![...picker.options].some(({ value }) => value === draft.bus)) picker.append(h('option', { value: draft.bus }, `Bus: ${draft.bus}`));
+      picker.value = draft.bus;
+    }
+    keep();
+  }
+
+  function keep() {
+    for (const [name, one] of Object.entries(editors)) {
+      if (name === 'filters' && draft.filters !== one.input.value) recent.outdate();
+      draft[name] = one.input.value;
+    }
+    saveDraft(draft);
+  }
+
+  function edited() {
+    link = null;
+    keep();
+    evaluation.soon();
+  }
+
+  function load(values) {
+    fill(values);
+    edited();
+  }
+
+  /** Returns the editors' texts as members of a request, or null if one of them is not JSON. */
+  function members(...names) {
+    const broken = names.filter((name) => !editors[name].check());
+    return broken.length > 0 ? null : names.map((name) => [name, editors[name].text()]);
+  }
+
+  /** Calls /evaluate with the named editors and more members. Returns null if the editors show why that failed. */
+  async function ask(names, more, run) {
+    const pairs = members(...names);
+    if (!pairs) return null;
+    const body = object([...pairs, ...more, ['bus', JSON.stringify(draft.bus)]]);
+    try {
+      return (await request('POST', 'evaluate', { body, signal: run })).value;
+    } catch (error) {
+      if (error.errors && annotateFields(fields, error)) return null;
+      throw error;
+    }
+  }
+
+  async function evaluate(run) {
+    if (!editors.event.text() || !members(...Object.keys(editors))) {
+      annotateFields(fields, {}); // leaves only the mistakes in syntax
+      result.wait(editors.event.text() ? FIX_FIRST : 'Enter an event, or pick one of the recent events.');
+      return;
+    }
+    const answer = await ask(Object.keys(editors), [], run);
+    if (!answer) {
+      result.wait(FIX_FIRST);
+      return;
+    }
+    const { error, warnings, explanation } = answer;
+    const failedStep = error?.step ? [{ pointer: `/transformer${error.step}`, detail: error.detail }] : [];
+    annotateFields(fields, { errors: failedStep, warnings }, new Map([[editors.filters, (text, tree) => clauseMarks(explanation, text, tree)]]));
+    result.show(answer);
+  }
+
+  async function send() {
+    if (!editors.event.check() || !isObject(editors.event.text())) return editors.event.input.focus();
+    const { bus } = draft;
+    const { value } = await request('POST', path`buses/${bus}/events`, { body: editors.event.text() });
+    const [{ position, duplicate }] = value.events;
+    return toast(duplicate ? 'The bus already has an event with this source and id. ' : 'Sent. ', h('a', { href: href.events({ bus, position }) }, 'See its trace'));
+  }
+
+  function save() {
+    const pairs = members('filters', 'transformer');
+    if (pairs) saveDialog(draft.bus, pairs);
+    else fields.find((one) => !one.check()).input.focus();
+  }
+
+  function pane(title, one) {
+    const tidy = button('Format', () => one.check() && one.text() && load({ [one.pointer.slice(1)]: format(one.text()) }), { kind: 'quiet' });
+    return card(title, Object.assign(tidy, { ariaLabel: `Format the ${title.toLowerCase()}` }), one.element);
+  }
+
+  const examples = select('Examples', [['', 'Examples'], ...EXAMPLES.map(({ title }, i) => [String(i), title])], '', (index) => {
+    if (index) load(EXAMPLES[index]);
+    examples.value = '';
+  });
+  examples.classList.add('examples');
+
+  fill(draft);
+  return h('div.page',
+    pageHeader('Playground', 'Nothing here is stored or sent until you say so.',
+      examples, picker,
+      button('Send the event', send, { symbol: 'send' }),
+      button('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
+    errors.element,
+    h('div.panes', pane('Filter', editors.filters), pane('Transformer', editors.transformer), pane('Event', editors.event)),
+    h('div.panes', result.elements, recent.element));
+}

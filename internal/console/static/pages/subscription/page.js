@@ -1,0 +1,118 @@
+// One subscription: its status and actions, above tabs for its attempts, dead letters and settings.
+
+import { path, read, request } from '../../lib/api.js';
+import { h, patch } from '../../lib/dom.js';
+import { count, fromNow, plural, sentence } from '../../lib/format.js';
+import { href, remember } from '../../lib/routes.js';
+import { latest, poll } from '../../lib/tasks.js';
+import { button, linkButton } from '../../ui/controls.js';
+import { dialog } from '../../ui/dialog.js';
+import { healthBadge } from '../../ui/health.js';
+import { emptyState, figure, tabs, tiles } from '../../ui/layout.js';
+import { errorSlot, notice } from '../../ui/notice.js';
+import { toast } from '../../ui/toast.js';
+import { attemptsTab } from './attempts.js';
+import { deadLettersTab } from './deadletters.js';
+import { replayDialog, replayProgress } from './replay.js';
+import { settingsTab } from './settings.js';
+
+const REFRESH_MS = 1000;
+
+export function subscriptionPage({ id, query }, signal) {
+  const url = path`subscriptions/${id}`;
+  const [health, facts, actions] = [h('span'), h('p.facts'), h('div.actions')];
+  const [summary, body, deadCount] = [h('div.stack'), h('div'), h('span.tab-count')];
+  const errors = errorSlot();
+
+  const polling = poll({ signal, interval: REFRESH_MS, report }, async (run) => {
+    const status = await read(`${url}/status`, run);
+    if (!body.firstChild) body.append(sections(await request('GET', url, { signal: run })));
+    patch(health, healthBadge(status));
+    patch(actions, actionButtons(status));
+    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status));
+    patch(deadCount, status.deadletters > 0 && count(status.deadletters));
+  });
+
+  function report(error) {
+    const gone = error?.status === 404 && !body.firstChild;
+    errors.report(gone ? null : error);
+    if (gone) {
+      patch(summary, h('section.card', emptyState('search', 'There is no such subscription',
+        ['It may have been deleted. ', h('a', { href: href.subscriptions() }, 'See all subscriptions')])));
+    }
+  }
+
+  function sections(stored) {
+    const describe = ({ bus, sink }) => patch(facts, h('a', { href: href.events({ bus }) }, bus), h('span', { 'aria-label': 'to' }, '→'), h('code', sink));
+    describe(stored.value);
+    const subject = { id, url, bus: stored.value.bus, changed: polling.refresh };
+    const items = [
+      { name: 'attempts', label: 'Attempts', ...attemptsTab(subject) },
+      { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject) },
+      { name: 'settings', label: 'Settings', ...settingsTab(subject, stored, describe) },
+    ];
+    const nextTab = latest(signal);
+    return tabs('Subscription', items, query.tab, (tab) => {
+      remember(href.subscription(id, { tab }));
+      const shown = nextTab();
+      items.find(({ name }) => name === tab).watch?.(shown);
+    });
+  }
+
+  function actionButtons({ state }) {
+    const post = (action, done) => async () => {
+      await request('POST', `${url}/${action}`);
+      toast(done);
+      polling.refresh();
+    };
+    const resume = (label) => button(label, post('resume', 'Resumed.'), { symbol: 'play', kind: 'primary' });
+    return [
+      state === 'throttled' && resume('Resume now'),
+      state === 'paused' ? resume('Resume') : button('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
+      button('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
+      linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
+      button('Delete', confirmDeletion, { symbol: 'trash' }),
+    ];
+  }
+
+  function confirmDeletion() {
+    dialog({
+      title: 'Delete this subscription?',
+      content: h('p', h('b', id), ' goes for good, with its backlog and its dead letters. The events stay in the log.'),
+      action: 'Delete the subscription',
+      kind: 'danger',
+      async submit() {
+        await request('DELETE', url);
+        toast('Deleted ', h('b', id), '.');
+        if (!signal.aborted) location.hash = href.subscriptions();
+      },
+    });
+  }
+
+  return h('div.page',
+    h('header.page-header',
+      h('div', h('a.crumb', { href: href.subscriptions() }, 'Subscriptions'), h('div.title', h('h1', id), health), facts),
+      actions),
+    errors.element, summary, body);
+}
+
+function statusNotices({ state, reason, until, failures, lasterror, lost, indexed }) {
+  const failing = failures > 0 && lasterror;
+  const tone = { down: 'bad', paused: 'info' }[state] ?? 'warn';
+  return [
+    (reason || failing) && notice(tone,
+      h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), until && ` · next try ${fromNow(until)}`),
+      failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
+    lost && notice('bad', `A storage limit ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
+    !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. An exact, prefix or suffix condition would index it.'),
+  ];
+}
+
+function statusTiles(status) {
+  return tiles(
+    ['Matched', figure(status.matched), 'with replays and redrives'],
+    ['Delivered', figure(status.delivered), status.dropped > 0 ? `${count(status.dropped)} dropped by the transformer` : 'accepted by the sink'],
+    ['Backlog', figure(status.backlog), 'waiting for delivery'],
+    ['Dead letters', figure(status.deadletters, 'bad'), status.expired > 0 ? `${count(status.expired)} more expired` : 'kept for a redrive'],
+    ['Lag', figure(status.lag), 'events not yet filtered']);
+}

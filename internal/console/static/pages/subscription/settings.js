@@ -1,0 +1,78 @@
+// Edits a subscription without overwriting another's change.
+
+import { request } from '../../lib/api.js';
+import { h, patch } from '../../lib/dom.js';
+import { button, whileBusy } from '../../ui/controls.js';
+import { annotateFields, placeError } from '../../ui/fields.js';
+import { errorSlot, notice } from '../../ui/notice.js';
+import { toast } from '../../ui/toast.js';
+import { subscriptionForm } from './form.js';
+
+// The edits that were last left unsaved, so that a look at another page does not lose them.
+let unsaved = null;
+
+addEventListener('beforeunload', (event) => unsaved && event.preventDefault());
+
+/** Returns the tab's panel. `stored` is the answer to a GET, and `onLoaded` gets each subscription shown after it. */
+export function settingsTab({ id, url }, stored, onLoaded) {
+  const form = subscriptionForm();
+  const errors = errorSlot();
+  const state = h('span.spacer.muted');
+  const submit = h('button.button.primary', { type: 'submit' }, 'Save changes');
+  let base;
+
+  const edits = () => new Map(form.touched().map(({ pointer, input }) => [pointer, input.value]));
+
+  function track() {
+    const changes = edits();
+    if (changes.size > 0) unsaved = { id, base, changes };
+    else if (unsaved?.id === id) unsaved = null;
+    patch(state, changes.size > 0 ? h('b', 'Unsaved changes') : `Version ${base.value.version}`);
+  }
+
+  function show(answer, changes = new Map()) {
+    base = answer;
+    form.load(answer.text);
+    for (const { pointer, input } of form.fields) input.value = changes.get(pointer) ?? input.value;
+    annotateFields(form.fields, answer.value);
+    errors.report(null);
+    onLoaded(answer.value);
+    track();
+  }
+
+  async function save() {
+    errors.report(null);
+    const body = form.build();
+    if (!body) {
+      form.fields.find(({ input }) => input.ariaInvalid === 'true').input.focus();
+      return;
+    }
+    const typed = form.fields.map(({ input }) => input.value);
+    const answer = await request('PUT', url, { body, headers: { 'If-Match': base.etag } });
+    // What was typed while the request was under way stays, as unsaved.
+    show(answer, new Map(form.fields.filter(({ input }, i) => input.value !== typed[i]).map(({ pointer, input }) => [pointer, input.value])));
+    toast('Saved.');
+  }
+
+  function refused(error) {
+    if (error.status === 412) {
+      patch(errors.element, notice('warn',
+        h('p', h('b', 'Someone else has changed this subscription,'), ' so nothing was saved.'),
+        button('Put my edits on the new version', async () => show(await request('GET', url), edits()))));
+    } else if (!placeError(form.fields, error)) {
+      errors.report(error);
+    }
+  }
+
+  const onsubmit = (event) => {
+    event.preventDefault();
+    whileBusy(submit, save, refused);
+  };
+
+  if (unsaved?.id === id) show(unsaved.base, unsaved.changes);
+  else show(stored);
+  return {
+    panel: h('form.card.settings', { onsubmit, oninput: track, novalidate: true }, form.element,
+      h('footer', errors.element, state, button('Discard', async () => show(await request('GET', url)), { kind: 'quiet' }), submit)),
+  };
+}

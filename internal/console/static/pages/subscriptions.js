@@ -1,0 +1,52 @@
+// Lists subscriptions with their health. The bus searches and pages, so the size of the list does not matter here.
+
+import { request } from '../lib/api.js';
+import { h, patch } from '../lib/dom.js';
+import { href, remember } from '../lib/routes.js';
+import { poll } from '../lib/tasks.js';
+import { busPicker, linkButton, pager, searchBox, segments } from '../ui/controls.js';
+import { subscribeCommand } from '../ui/firststeps.js';
+import { statusTable } from '../ui/health.js';
+import { emptyState, pageHeader } from '../ui/layout.js';
+import { errorSlot } from '../ui/notice.js';
+
+const PAGE_SIZE = 50;
+const REFRESH_MS = 2000;
+const STATES = [['', 'All'], ['active', 'Active'], ['down', 'Down'], ['throttled', 'Throttled'], ['paused', 'Paused']];
+
+export function subscriptionsPage({ query }, signal) {
+  const filter = { q: query.q ?? '', state: query.state ?? '', bus: query.bus ?? '' };
+  const list = h('div.list');
+  const errors = errorSlot();
+  const pages = pager(() => polling.refresh());
+
+  const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
+    const { value, next } = await request('GET', 'statuses', { signal: run, query: { ...filter, after: pages.after(), limit: PAGE_SIZE } });
+    patch(list, value.length > 0 ? statusTable(value) : nothing());
+    pages.update(next);
+  });
+
+  const nothing = () => (Object.values(filter).some(Boolean) || pages.after()
+    ? emptyState('search', 'No subscription fits', 'The search looks for a part of the name, in any case.')
+    : emptyState('subscriptions', 'No subscriptions yet',
+      ['Build one in the ', h('a', { href: href.playground() }, 'playground'), ', or create it from a shell:'], subscribeCommand()));
+
+  const narrow = (name) => (value) => {
+    filter[name] = value;
+    remember(href.subscriptions(filter));
+    pages.reset();
+    polling.soon();
+  };
+
+  return h('div.page',
+    pageHeader('Subscriptions', 'Each one filters a bus and delivers what matches to a sink.',
+      linkButton('New subscription', href.playground(), { symbol: 'plus', kind: 'primary' })),
+    errors.element,
+    h('section.card',
+      h('div.toolbar',
+        searchBox('Search by name', filter.q, narrow('q')),
+        segments('State', STATES, filter.state, narrow('state')),
+        busPicker({ current: filter.bus, all: true, signal }, narrow('bus'))),
+      list,
+      pages.element));
+}

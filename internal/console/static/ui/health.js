@@ -1,0 +1,67 @@
+// How subscriptions, attempts and outcomes are named and coloured.
+
+import { h } from '../lib/dom.js';
+import { milliseconds, sentence } from '../lib/format.js';
+import { href } from '../lib/routes.js';
+import { figure, table } from './layout.js';
+
+export const badge = (tone, text) => h(`span.badge.${tone}`, text);
+
+// From the worst to the best.
+const HEALTH = [
+  { text: 'Down', tone: 'bad', applies: ({ state }) => state === 'down' },
+  { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
+  { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },
+  { text: 'Paused', tone: 'neutral', applies: ({ state }) => state === 'paused' },
+  { text: 'Active', tone: 'good', applies: () => true },
+];
+
+const rank = (status) => HEALTH.findIndex(({ applies }) => applies(status));
+
+export const worstFirst = (a, b) => rank(a) - rank(b) || b.deadletters - a.deadletters || b.backlog - a.backlog;
+
+export function healthBadge(status) {
+  const { tone, text } = HEALTH[rank(status)];
+  return badge(tone, text);
+}
+
+const trouble = (status) => sentence((status.failures > 0 && status.state !== 'paused' && status.lasterror?.detail) || status.reason || '');
+
+/** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
+export function statusTable(statuses, { brief } = {}) {
+  const columns = [
+    [['Subscription', 'grow'], (s) => [h('a.row-link', { href: href.subscription(s.id) }, s.id), h('span.aside', { title: trouble(s) }, trouble(s))]],
+    ['Health', healthBadge],
+    !brief && [['Bus', 'optional.muted'], (s) => s.bus],
+    !brief && [['Matched', 'number.optional'], (s) => figure(s.matched)],
+    [['Delivered', 'number.optional'], (s) => figure(s.delivered)],
+    [['Backlog', 'number'], (s) => figure(s.backlog)],
+    [['Dead letters', 'number.optional'], (s) => figure(s.deadletters, 'bad')],
+  ].filter(Boolean);
+  return table('Subscriptions', columns.map(([column]) => column),
+    statuses.map((status) => ({ key: status.id, cells: columns.map(([, cell]) => cell(status)) })));
+}
+
+const OUTCOMES = new Map([
+  ['delivered', ['good', 'Delivered']],
+  ['failed', ['bad', 'Failed']],
+  ['dropped', ['neutral', 'Dropped']],
+  ['pending', ['info', 'Pending']],
+  ['retrying', ['warn', 'Retrying']],
+  ['delayed', ['info', 'Delayed']],
+  ['deadlettered', ['bad', 'Dead letter']],
+  ['settled', ['neutral', 'Settled']],
+  ['filtered', ['neutral', 'Filtered out']],
+  ['earlier', ['neutral', 'Before its start']],
+]);
+
+export const outcomeBadge = (outcome) => badge(...(OUTCOMES.get(outcome) ?? ['neutral', outcome]));
+
+/** Returns what is shown of an attempt, wherever it is listed. */
+export function attemptParts({ outcome, status, durationms, error, excerpt }) {
+  return {
+    result: status ? badge(outcome === 'delivered' ? 'good' : 'bad', `HTTP ${status}`) : outcomeBadge(outcome),
+    duration: milliseconds(durationms),
+    answer: h('span.answer', excerpt || error),
+  };
+}
