@@ -105,8 +105,11 @@ func readMembers(members []member, s string, i int) ([]member, int, error) {
 
 func notAnObject(s string, i int) error {
 	const want = `a JSON object such as {"id": "1", "source": "/shop", "type": "order.paid"}`
-	if hasAt(s, i, '[') {
+	switch {
+	case hasAt(s, i, '['):
 		return &InputError{Detail: "an event is " + want + ", not an array; send an array of events as application/cloudevents-batch+json"}
+	case strings.HasPrefix(s, "\x1F\x8B"):
+		return &InputError{Detail: "the event is compressed; decompress it, or send it with Content-Encoding: gzip"}
 	}
 	return jsonscan.Expected(s, i, want)
 }
