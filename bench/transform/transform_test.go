@@ -9,7 +9,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -164,6 +167,55 @@ func BenchmarkGitHub(b *testing.B) {
 			b.ReportMetric(float64(baseline)/float64(ours), "times-as-fast")
 		})
 	}
+}
+
+// BenchmarkBesideRunaways measures a healthy jq program alone, and then while eight subscriptions feed events without
+// pause to programs that never end.
+func BenchmarkBesideRunaways(b *testing.B) {
+	events, _ := githubEvents(b)
+	healthy := compile(b, workloads[len(workloads)-1].transformer)
+	// Every core is kept busy, so whatever the runaways take shows.
+	rate := func() float64 {
+		const period = 2 * time.Second
+		var done atomic.Int64
+		var workers sync.WaitGroup
+		for range runtime.GOMAXPROCS(0) {
+			workers.Go(func() {
+				for i, end := 0, time.Now().Add(period); time.Now().Before(end); i++ {
+					if _, _, err := healthy.Apply(context.Background(), events[i%len(events)]); err != nil {
+						b.Error(err)
+						return
+					}
+					done.Add(1)
+				}
+			})
+		}
+		workers.Wait()
+		return float64(done.Load()) / period.Seconds()
+	}
+	var alone, beside float64
+	for b.Loop() {
+		alone += rate()
+		ctx, stop := context.WithCancel(context.Background())
+		var runaways sync.WaitGroup
+		for range 8 {
+			runaway := compile(b, `{"jq": "last(repeat(.))"}`)
+			if _, _, err := runaway.Apply(ctx, events[0]); err == nil {
+				b.Fatal("the program was not stopped")
+			}
+			runaways.Go(func() {
+				for ctx.Err() == nil {
+					_, _, _ = runaway.Apply(ctx, events[0])
+				}
+			})
+		}
+		beside += rate()
+		stop()
+		runaways.Wait()
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(alone/float64(b.N), "events/s-alone")
+	b.ReportMetric(beside/alone, "of-that-beside")
 }
 
 // BenchmarkRunaway measures how long a jq program runs before it is stopped.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,8 +50,7 @@ type argument struct {
 	integer int64
 	number  *big.Rat
 	zone    *time.Location
-	pattern *regexp.Regexp
-	cost    int // of matching the pattern against one byte
+	pattern *pattern
 }
 
 // A converter fills in an argument from its value. It runs at compile time for a constant, so that one rule both

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -191,6 +192,19 @@ func TestJSONTemplatesKeepTheirStructure(t *testing.T) {
 			if !reflect.DeepEqual(decodeJSON(t, got), want) {
 				t.Fatalf("%s on %s gave %s", template, e.Data().Bytes, got)
 			}
+		}
+	})
+}
+
+func TestReplacingMatchesAgreesWithRegexp(t *testing.T) {
+	part := rapid.SampledFrom([]string{"a", "é", " ", ".", "a*", "b?", "(a|ab)", "(?P<n>b+)?", "|", "^", "(?:$)", `\b`, `\B`, "(?m)", "(?i)", `\Q(`})
+	rapid.Check(t, func(t *rapid.T) {
+		source := strings.Join(rapid.SliceOfN(part, 0, 4).Draw(t, "pattern"), "")
+		text := rapid.StringOf(rapid.RuneFrom([]rune("aAbé (\n"))).Draw(t, "text")
+		const with = "[$0 $1 ${n}]"
+		got := mustApply(t, pipeline(`"replace_with_regex","$.data",`+quote(source)+`,`+quote(with)), eventWith(t, quote(text)))
+		if want := quote(regexp.MustCompile(source).ReplaceAllString(text, with)); got.Data().Bytes != want {
+			t.Fatalf("got %s, want %s", got.Data().Bytes, want)
 		}
 	})
 }

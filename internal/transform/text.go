@@ -1,22 +1,15 @@
 package transform
 
 import (
-	"errors"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
-	"github.com/eventbus/eventbus/internal/transform/jq"
 	"github.com/eventbus/eventbus/pkg/event"
 )
-
-// maxPatternSize bounds a regular expression with its counted repeats written out, and so the time for each byte.
-const maxPatternSize = 2000
 
 // revised returns the value for an edited argument's new text. One that did not change keeps its escapes.
 func revised(old *argument, text string) (string, error) {
@@ -78,50 +71,6 @@ func replaceString(_ *draft, a []argument) (string, error) {
 		return "", errTooLarge
 	}
 	return revised(&a[0], strings.ReplaceAll(text, old, with))
-}
-
-func asPattern(a *argument) error {
-	if strings.HasPrefix(a.text, "$.") {
-		return errors.New("must be a constant, not a path")
-	}
-	tree, err := syntax.Parse(a.text, syntax.Perl)
-	if err == nil {
-		if a.cost = jq.PatternSize(tree); a.cost > maxPatternSize {
-			return fmt.Errorf("has more than %d parts once its repeats are written out; shorten it", maxPatternSize)
-		}
-		a.pattern, err = regexp.Compile(a.text)
-	}
-	if err != nil {
-		return fmt.Errorf("is not RE2, which has no look-around and no backreferences: %.200w", err)
-	}
-	return nil
-}
-
-func replaceMatches(d *draft, a []argument) (string, error) {
-	const costPerPart = 4
-	text, pattern, with := a[0].text, a[1].pattern, a[2].text
-	if err := d.spend(int(min(int64(len(text))*int64(a[1].cost)*costPerPart, maxWork+1))); err != nil {
-		return "", err
-	}
-	// A match's offsets take memory for each group.
-	most := maxHeld / (16 * (pattern.NumSubexp() + 3))
-	matches := pattern.FindAllStringSubmatchIndex(text, most+1)
-	if len(matches) > most {
-		return "", fmt.Errorf("the pattern matches more than %d times; use replace_string, or match longer runs", most)
-	}
-	var out []byte
-	done, groups := 0, int64(strings.Count(with, "$"))
-	for _, match := range matches {
-		if len(out) > event.MaxSize || groups*int64(match[1]-match[0]) > maxHeld {
-			return "", errTooLarge
-		}
-		if err := d.spend(len(with)); err != nil {
-			return "", err
-		}
-		out = pattern.ExpandString(append(out, text[done:match[0]]...), with, text, match)
-		done = match[1]
-	}
-	return revised(&a[0], string(out)+text[done:])
 }
 
 // cut splits text after n characters, and reports whether it has that many.

@@ -7,6 +7,7 @@ package transform
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"unsafe"
 
@@ -96,6 +97,9 @@ func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, err
 	return e, failure(ctx, last, invalidResult(err))
 }
 
+// maxDetail bounds a failure's text, in characters: it goes into a dead letter, and some of gojq's quote the event.
+const maxDetail = 500
+
 // failure blames a step for err, unless the caller gave up.
 func failure(ctx context.Context, step string, err error) error {
 	switch {
@@ -104,7 +108,7 @@ func failure(ctx context.Context, step string, err error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	return &StepError{Step: step, Detail: err.Error()}
+	return &StepError{Step: step, Detail: fmt.Sprintf("%.*s", maxDetail, err)}
 }
 
 // invalidResult words package event's refusal as one about a result. It does not wrap it: callers take an

@@ -165,6 +165,13 @@ func TestCancellationIsNotAStepError(t *testing.T) {
 	}
 }
 
+func TestFailuresAreShort(t *testing.T) {
+	_, _, err := mustCompile(t, `{"jq": ".data | strptime(\"%Y\")"}`).Apply(t.Context(), eventWith(t, quote(strings.Repeat("x", 1e5))))
+	if failed, ok := errors.AsType[*StepError](err); !ok || len(failed.Detail) != maxDetail {
+		t.Errorf("got %.1000v", err)
+	}
+}
+
 func TestJQResults(t *testing.T) {
 	e := eventWith(t, `{"a": 1.50, "a": 2, "big": 123456789012345678901234567890, "e": 1E400}`)
 	if got := mustApply(t, `{"jq": ".data.big += 1"}`, e).Data().Bytes; got != `{"a":1.50,"big":123456789012345678901234567891,"e":1E400}` {

@@ -22,8 +22,9 @@ const (
 
 	// maxDepth keeps gojq's recursion over a value within the stack.
 	maxDepth = 2 * event.MaxDepth
-	// maxDigits bounds arithmetic and parsing, whose time grows with the square of the digits.
-	maxDigits = 1000
+	// maxDigits bounds arithmetic and parsing, whose time grows with the square of the digits, and the memory of a
+	// number that one instruction makes. It is enough for any float written out.
+	maxDigits = 400
 )
 
 var (

@@ -58,6 +58,7 @@ var guards = []struct{ names, parameters, body string }{
 	{"tonumber", "", "_digits | SELF"},
 	{"split", "$separator", "_quotient(.; $separator) | .[0] | SELF($separator)"},
 	{"strftime strflocaltime", "format", "SELF(format | _shallow(512))"},
+	{"strptime", "format", "_shallow(8) | SELF(format | _shallow(8))"}, // its error quotes both
 	{"transpose", "", "_rectangle | SELF"},
 	{"add", "", "_concatenation(null) | SELF"},
 	{"add", "f", "[f] | add"},
@@ -66,7 +67,7 @@ var guards = []struct{ names, parameters, body string }{
 	// Whole values.
 	{"tostring", "", `if type == "string" then _shallow(1) else _encoding | SELF end`},
 	{"tojson _tohtml _touri _tourid _tocsv _totsv _tosh _tobase64 _tobase64d", "", "_encoding | SELF"},
-	{"format", "$name", "_encoding | SELF($name)"},
+	{"format", "name", "_encoding | SELF(name | _shallow(2))"},
 	{"recurse flatten", "", "_walk(3) | SELF"},
 	{"flatten", "$depth", "_walk(3) | SELF($depth)"},
 	{"paths tostream combinations", "", "_walk(3) | SELF | _shallow(4)"},

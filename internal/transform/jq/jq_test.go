@@ -49,7 +49,7 @@ var ordinary = []string{
 	`.s | test("B"; "i"), test("b"), test(["B", "i"]), match("[a-c]"; "g"), match("a"), capture("(?<x>a)"), capture("(?<x>A)"; "i")`,
 	`.s | scan("[a-c]"), scan("(A)"; "i"), splits(" "), splits("B"; "i"), split("[ ,]"; null), test("(")`,
 	`.s | sub("(?<x>a)"; .x + "!"), sub("A"; "1", "2"; "i"), gsub("[ ,]"; "_"), gsub("B"; ""; "i")`,
-	`0 | strftime("%Y"), (strflocaltime("%%")), todate, (todate | fromdate)`,
+	`0 | strftime("%Y"), (strflocaltime("%%")), todate, (todate | fromdate), ("2026" | strptime("%Y"))`,
 	`walk(if type == "number" then . + 1 end), walk(values), [recurse], [.o | recurse(.l?; . != null)]`,
 	`reduce .rows[] as {id: $i, ("v"): $v} ({}; .[$i] = $v), foreach .a[] as $x (0; . + 1; [$x, .]), (. as {a: [$x]} ?// $x | $x)`,
 	`if .z then 1 elif .t then {n, s} else 3 end, (try error({a: 1}) catch .a), (label $out | 1, break $out), limit(2; repeat(1))`,
@@ -83,7 +83,7 @@ const unguarded = `abs acos acosh all/2 any/2 arrays asin asinh atan atan2 atanh
 	isnormal iterables j0 j1 last ldexp length lgamma limit localtime log log10 log1p log2 logb ltrim ltrimstr mktime
 	modf nan nearbyint nextafter nexttoward normals not now nth/2 nulls numbers objects pow range recurse/1 recurse/2
 	remainder repeat rint round rtrim rtrimstr scalars scalb scalbln select significand sin sinh skip sqrt startswith
-	strings strptime tan tanh tgamma toboolean todate todateiso8601 trim trimstr trunc type until utf8bytelength values
+	strings tan tanh tgamma toboolean todate todateiso8601 trim trimstr trunc type until utf8bytelength values
 	while y0 y1`
 
 // A new version of gojq may bring built-ins that need a guard.
@@ -107,7 +107,7 @@ func TestRefusals(t *testing.T) {
 	}{
 		{`.é | ]`, "not valid jq", 2},
 		{`"é" | ]`, `unexpected token "]"`, 7},
-		{`.a | lenght`, "did you mean length/0?", 0},
+		{`.a | lengt`, "did you mean length/0?", 0},
 		{`$nope`, "variable not defined: $nope", 0},
 		{`import "a" as a; .`, "modules are not available", 0},
 		{`include "a"; .`, "modules are not available", 0},
@@ -119,6 +119,9 @@ func TestRefusals(t *testing.T) {
 		{`_multiply("a"; 1e9)`, "not defined: _multiply/2", 0},
 		{`_native_tojson`, "not defined", 0},
 		{`def f($_key): .[.]; f(1)`, "may not start with _", 0},
+		{strings.Repeat("9", maxDigits+1), "400 digits", 0},
+		{"." + strings.Repeat("+.", 30000), "nested more than 512", 0},
+		{strings.Repeat("[", 600) + strings.Repeat("]", 600), "nested more than 512", 0},
 		{`def f: .;`, "missing query", 0},
 		{strings.Repeat(" ", maxSource) + ".", "limit is 65536", 0},
 	} {

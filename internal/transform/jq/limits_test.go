@@ -26,6 +26,7 @@ var bombs = []string{
 	`[range(1e5)] | . - .`, `[range(1e5)] | contains(.)`, `"a" * 1e6 | indices("a" * 5e5)`,
 	`[[range(1e5)], (range(1e5) | [])] | transpose`, `[range(1e5)] as $a | def f: $a[] | f; f`,
 	`"a" * 1e6 | gsub("a"; "b")`, `"a" * 1e6 | [scan("")]`, `"a" * 1e6 | test("(a{1000})+b")`, `0 | strftime("%999Y" * 1e6)`,
+	`"a" * 1e5 | [repeat(try strptime("%Y") catch .)]`, `"9" * 400 | fromjson | [repeat(-.)]`, `"9" * 400 | tonumber | [repeat(. - 1)]`,
 	`null | [path(recurse(.a))]`, `[0, 1] | [combinations(40)]`, `3 | last(recurse(. * .))`, `"9" * 1e6 | tonumber`,
 	`reduce range(1e5) as $i (1; [.]) | tojson`, `{a: (reduce range(1e5) as $i (1; [.]))}`, `"[" * 9000 + "]" * 9000 | fromjson | flatten`,
 	`{a: ` + shared + `}`, shared + ` | tojson`, shared + ` | "\(.)"`, shared + ` | . == .`, shared + ` | flatten`, shared + ` | sort`,
@@ -53,7 +54,7 @@ func runWith(t *testing.T, source string, left int64) error {
 }
 
 func TestBombsAreStopped(t *testing.T) {
-	const left = maxWork / 16
+	const left = maxWork / 64
 	for _, source := range bombs {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -71,7 +72,7 @@ func TestBombsAreStopped(t *testing.T) {
 
 func TestStatedLimits(t *testing.T) {
 	for _, c := range []struct{ source, input, words string }{
-		{`.`, `{"n": ` + strings.Repeat("1", maxDigits+1) + `}`, "1000 digits"},
+		{`.`, `{"n": ` + strings.Repeat("1", maxDigits+1) + `}`, "400 digits"},
 		{`"a" | test("a" * 5000)`, `{}`, "longer than 4096"},
 		{`reduce range(600) as $i (.; {a: .})`, `{}`, "deeper than 512"},
 		{`[1, 2] | .[[1]]`, `{}`, "use indices"},

@@ -84,7 +84,7 @@ func PatternSize(tree *syntax.Regexp) int {
 		size += PatternSize(part)
 	}
 	if tree.Op == syntax.OpRepeat {
-		size *= max(tree.Min, tree.Max, 1)
+		size = 1 + (size-1)*max(tree.Min, tree.Max, 1)
 	}
 	return size
 }

@@ -18,7 +18,11 @@ const (
 	termCost  = 16
 	// smallFrame is the size in terms up to which an argument's instructions pay for its frame.
 	smallFrame = 8
+	// maxNesting bounds terms within terms, operators in a row and suffixes, whose time to compile is quadratic.
+	maxNesting = 512
 )
+
+var errNesting = fmt.Errorf("the program is nested more than %d deep; split it into functions", maxNesting)
 
 // operators names the guard of each operator that has one.
 var operators = map[gojq.Operator]string{
@@ -49,6 +53,7 @@ type rewriter struct {
 	called map[string]bool
 	own    []string // name/arity of the program's functions and parameters in scope
 	terms  int      // in the function body or argument being rewritten
+	depth  int
 	err    error
 }
 
@@ -93,12 +98,24 @@ func literal(q *gojq.Query) bool {
 	return false
 }
 
+// nest goes some levels down, and returns the way back up.
+func (r *rewriter) nest(levels int) (leave func()) {
+	if r.depth += levels; r.depth > maxNesting {
+		r.err = errNesting
+	}
+	return func() { r.depth -= levels }
+}
+
 func (r *rewriter) query(queries ...*gojq.Query) {
 	for _, q := range queries {
-		if q == nil {
+		if q == nil || r.err != nil {
 			continue
 		}
-		outer := len(r.own)
+		outer, levels := len(r.own), len(q.Patterns)
+		if q.Term == nil && q.Op != gojq.OpPipe && q.Op != gojq.OpComma {
+			levels = 1
+		}
+		leave := r.nest(levels)
 		for _, def := range q.FuncDefs {
 			r.definition(def)
 		}
@@ -108,11 +125,13 @@ func (r *rewriter) query(queries ...*gojq.Query) {
 			r.term(q.Term)
 		}
 		r.operator(q)
+		leave()
 		r.own = r.own[:outer]
 	}
 }
 
 func (r *rewriter) definition(def *gojq.FuncDef) {
+	defer r.nest(1)()
 	def.Name = rename(def.Name)
 	r.own = append(r.own, def.Name+"/"+strconv.Itoa(len(def.Args)))
 	outer := len(r.own)
@@ -159,6 +178,7 @@ func (r *rewriter) term(t *gojq.Term) {
 	r.terms++
 	suffixes := t.SuffixList
 	t.SuffixList = nil
+	defer r.nest(1 + len(suffixes))()
 	r.head(t)
 	for _, suffix := range suffixes {
 		if suffix.Iter {
@@ -188,6 +208,11 @@ func (r *rewriter) head(t *gojq.Term) {
 		r.query(t.Array.Query)
 	case gojq.TermTypeUnary:
 		r.term(t.Unary.Term)
+		then(t, call("_shallow", number(1)))
+	case gojq.TermTypeNumber:
+		if len(t.Number) > maxDigits {
+			r.err = errDigits
+		}
 	case gojq.TermTypeFormat:
 		for _, name := range []string{"tostring", "tojson", "format", "_to" + t.Format[1:]} {
 			r.called[name] = true
