@@ -1,6 +1,8 @@
 // Builds and patches the DOM. A string only ever becomes a text node or an attribute's value.
 
 const HANDLERS = ['onclick', 'onchange'];
+// Set by what the user does, so a refresh leaves them alone.
+const LOCAL_STATE = ['open', 'aria-busy'];
 
 /** Makes an element from "tag.class.class", optional attributes and children. `on…` attributes are handlers. */
 export function h(selector, ...rest) {
@@ -61,7 +63,7 @@ function morph(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === 'open' || value === old.getAttribute(name)) continue;
+    if (LOCAL_STATE.includes(name) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

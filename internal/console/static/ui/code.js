@@ -71,7 +71,7 @@ export function curlCommand(url, example) {
   const text = [
     `curl ${quote(new URL(url, document.baseURI).href)}`,
     savedToken() && '-H "Authorization: Bearer $EVENTBUS_TOKEN"',
-    `--json ${quote(JSON.stringify(example))}`,
+    `-d ${quote(JSON.stringify(example))}`,
   ].filter(Boolean).join(' \\\n  ');
   return copyable(h('pre.command', text), text, 'Copy the command');
 }

@@ -18,8 +18,13 @@ export function editor({ label, pointer, placeholder, onInput }) {
   const copy = h('div.editor-copy', { 'aria-hidden': true });
   const sheet = h('div.editor-sheet', copy, input);
   const problems = problemList(input);
+  let painted;
 
-  function paint(marks) {
+  function paint(marks = []) {
+    // Typing in one editor annotates its neighbours too, and a large event is slow to colour.
+    const picture = JSON.stringify(marks) + input.value;
+    if (picture === painted) return;
+    painted = picture;
     const plain = input.value.length > MAX_COLOURED;
     sheet.classList.toggle('plain', plain);
     patch(copy, !plain && colour(input.value, marks).map((line) => h('div.line', line)));

@@ -17,6 +17,9 @@ const RESULTS = new Map([
 
 const resultOf = (node) => RESULTS.get(node.result) ?? RESULTS.get('skipped');
 
+// An expression's one child is its outermost term, which says all that it would.
+const isExpression = (node) => node.kind.startsWith('sql') && node.children?.length === 1;
+
 /** Returns the tree of an explanation's clauses. The root is left to the caller, whose verdict it is. */
 export const explanationTree = (root) => h('div.explanation', clauses(root.children ?? []));
 
@@ -26,6 +29,7 @@ function clauses(nodes) {
 }
 
 function clause(node) {
+  if (isExpression(node)) return clause(node.children[0]);
   const { tone, symbol, word } = resultOf(node);
   const leaf = !node.children?.length;
   return h('li',
@@ -44,7 +48,7 @@ export function clauseMarks(root, text, tree) {
     const place = nodeAt(tree, pointer);
     const { tone } = resultOf(node);
     if (node.children?.length) {
-      if (pointer !== inherited && place.brackets === '{}') marks.push({ ...place.children[0].keyToken, tone });
+      if (pointer !== inherited && place.brackets === '{}' && !isExpression(node)) marks.push({ ...place.children[0].keyToken, tone });
       node.children.forEach((child) => visit(child, pointer));
     } else if (node !== root) {
       marks.push({ ...(partOf(node, place, text, searched) ?? extent(place)), tone });

@@ -30,8 +30,8 @@ const trouble = (status) => sentence((status.failures > 0 && status.state !== 'p
 /** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
 export function statusTable(statuses, { brief } = {}) {
   const columns = [
-    [['Subscription', 'grow'], (s) => [h('a.row-link', { href: href.subscription(s.id) }, s.id), h('span.aside', { title: trouble(s) }, trouble(s))]],
-    ['Health', healthBadge],
+    ['Subscription', (s) => h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id))],
+    [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', trouble(s))]],
     !brief && [['Bus', 'optional.muted'], (s) => s.bus],
     !brief && [['Matched', 'number.optional'], (s) => figure(s.matched)],
     [['Delivered', 'number.optional'], (s) => figure(s.delivered)],

@@ -14,7 +14,7 @@ export const notice = (tone, ...content) => h(`div.notice.${tone}`, icon(SYMBOLS
 export function errorText(error) {
   if (!(error instanceof APIError)) reportError(error);
   const text = sentence(error.message);
-  return error.status === 403 && savedToken() ? `${text.replace(/\.?$/, '.')} To use another token, sign out.` : text;
+  return error.status === 403 && savedToken() ? `${text.replace(/\.?$/, '.')} Sign out, at the top right, to change tokens.` : text;
 }
 
 /** Returns a place for an error, and `report(error)`, which shows it there; null clears it. */

@@ -29,13 +29,14 @@ export function eventList(view, change, signal) {
 
   function follow() {
     [feed, live, connected, searching] = [new Feed(view), true, false, nextSearch()];
+    list.ariaBusy = 'true'; // its rows belong to the last search
     const report = (error) => {
       connected = false;
       errors.report(error);
       drawControls();
     };
     return poll({ signal: searching, interval: RECONNECT_MS, report }, (run) => feed.follow(run, () => {
-      connected = true;
+      [connected, list.ariaBusy] = [true, null];
       errors.report(null);
       draw();
     }));

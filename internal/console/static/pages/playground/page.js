@@ -112,8 +112,8 @@ export function playgroundPage({ query }, signal) {
       result.wait(FIX_FIRST);
       return;
     }
-    const { error, warnings, explanation } = answer;
-    const failedStep = error?.step ? [{ pointer: `/transformer${error.step}`, detail: error.detail }] : [];
+    const { error, dropped, warnings, explanation } = answer;
+    const failedStep = error?.step && !dropped ? [{ pointer: `/transformer${error.step}`, detail: error.detail }] : [];
     annotateFields(fields, { errors: failedStep, warnings }, new Map([[editors.filters, (text, tree) => clauseMarks(explanation, text, tree)]]));
     result.show(answer);
   }

@@ -13,11 +13,12 @@ export function resultCards() {
   const [reasons, output] = [h('div.pane-body'), h('div.pane-body.output')];
   const note = (text) => h('p.muted', text);
 
-  function outputOf({ matched, output: event, error }) {
+  function outputOf({ output: event, dropped, error }) {
     if (event) return jsonView(event);
+    if (dropped) return note('The transformer drops this event, so the sink gets nothing.');
     if (error?.step) return notice('bad', h('p', h('b', 'This event would become a dead letter.')), h('p', h('code', error.step), ': ', error.detail));
     if (error) return notice('warn', error.detail);
-    return note(matched ? 'The transformer drops this event, so the sink gets nothing.' : 'The event does not match, so the sink gets nothing.');
+    return note('The event does not match, so the sink gets nothing.');
   }
 
   return {
@@ -31,7 +32,7 @@ export function resultCards() {
     wait(why) {
       patch(verdict, badge('neutral', 'Not evaluated'));
       patch(reasons, note(why));
-      patch(output);
+      patch(output, note('Nothing to show yet.'));
     },
   };
 }

@@ -11,7 +11,7 @@ import { errorSlot } from '../../ui/notice.js';
 
 const SHOWN = 50;
 const REFRESH_MS = 2000;
-const COLUMNS = [['Time', 'muted'], 'Event', 'Result', ['Attempt', 'number.optional'], ['Took', 'number.optional'], ['Answer', 'grow']];
+const COLUMNS = [['Time', 'muted'], 'Event', 'Result', ['Answer', 'grow'], ['Attempt', 'number.optional'], ['Took', 'number.optional']];
 
 /** Returns the tab's panel, and `watch(signal)`, which keeps it fresh while it is shown. */
 export function attemptsTab({ id, url, bus }) {
@@ -22,7 +22,7 @@ export function attemptsTab({ id, url, bus }) {
     const { time, position } = attempt;
     const { result, duration, answer } = attemptParts(attempt);
     const link = h('a.row-link.mono', { href: href.events({ bus, position, subscription: id }) }, position);
-    return { key: `${position} ${time}`, cells: [timestamp(time), link, result, attempt.attempt, duration, answer] };
+    return { key: `${position} ${time}`, cells: [timestamp(time), link, result, answer, attempt.attempt, duration] };
   }
 
   const watch = (signal) => poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {

@@ -85,7 +85,7 @@ export function deadLettersTab({ id, url, bus, changed }) {
         cells: [
           checkbox(`Select ${letter.position}`, [letter.position]),
           h('div.clip', h('button.row-link', { type: 'button', onclick: () => inspect(letter) }, event.type), h('span.aside.mono', event.id)),
-          h('span.answer', sentence(letter.reason)),
+          h('span', sentence(letter.reason)),
           letter.attempts,
           timestamp(letter.time),
         ],

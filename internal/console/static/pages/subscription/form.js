@@ -60,10 +60,10 @@ export function subscriptionForm() {
     ['Selection', 'An event must pass all of these. A change applies to the events accepted after it.', [
       wide(text('Source', '/source', { placeholder: 'Any source' })),
       wide(text('Types', '/types', { codec: LINES, rows: 2, placeholder: 'Any type, or one on each line' })),
-      wide(json('Filters', '/filters', '[{"prefix": {"type": "order."}}]')),
+      wide(json('Filters', '/filters', 'None: every event matches.')),
     ]],
     ['Shape', 'Changes each event on its way to this sink.', [
-      wide(json('Transformer', '/transformer', '{"template": {"text": "Order <$.data.id>"}}')),
+      wide(json('Transformer', '/transformer', 'None: events are sent as they are.')),
     ]],
     ['Pace', 'Applies to retries, redrives and replays too.', [
       text('Concurrency', '/delivery/concurrency', { codec: NUMBER, hint: 'Requests at once.' }),

@@ -101,7 +101,7 @@ function statusNotices({ state, reason, until, failures, lasterror, lost, indexe
   const tone = { down: 'bad', paused: 'info' }[state] ?? 'warn';
   return [
     (reason || failing) && notice(tone,
-      h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), until && ` · next try ${fromNow(until)}`),
+      h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),
       failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
     lost && notice('bad', `A storage limit ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
     !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. An exact, prefix or suffix condition would index it.'),
