@@ -176,7 +176,7 @@ func BenchmarkBesideRunaways(b *testing.B) {
 	healthy := compile(b, workloads[len(workloads)-1].transformer)
 	// Every core is kept busy, so whatever the runaways take shows.
 	rate := func() float64 {
-		const period = 2 * time.Second
+		const period = 3 * time.Second
 		var done atomic.Int64
 		var workers sync.WaitGroup
 		for range runtime.GOMAXPROCS(0) {

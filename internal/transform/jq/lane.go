@@ -7,15 +7,15 @@ import (
 )
 
 // maxRest keeps a subscription whose program always runs away making dead letters at a visible pace.
-const maxRest = time.Second
+const maxRest = 3 * time.Second
 
 // The lanes belong to the process, as the cores and the memory that they protect do. Quick runs use neither.
 var (
 	// longRuns may keep a quarter of the cores busy.
 	longRuns = newLane(max(1, runtime.GOMAXPROCS(0)/4), 0)
-	// runaways holds the programs that hit a limit last time. Together they get a quarter of one core, and no other
-	// program waits for them.
-	runaways = newLane(1, 3)
+	// runaways holds the programs that hit a limit last time. Together they get a tenth of one core (more if
+	// maxRest cuts the rest short), and no other program waits for them.
+	runaways = newLane(1, 9)
 )
 
 // lane limits how many runs go on at once, first come first served.

@@ -153,7 +153,7 @@ func TestRunawaysHoldUpNobodyElse(t *testing.T) {
 		if _, err := good.Run(t.Context(), `1`); err != nil || time.Since(started) > 0 {
 			t.Errorf("a long program waited %v for a runaway: %v", time.Since(started), err)
 		}
-		if _, err := bad.Run(t.Context(), `1`); err != nil || time.Since(started) != 600*time.Millisecond || bad.runaway.Load() {
+		if _, err := bad.Run(t.Context(), `1`); err != nil || time.Since(started) != 1800*time.Millisecond || bad.runaway.Load() {
 			t.Errorf("the runaway rested for %v and is still one: %v, error %v", time.Since(started), bad.runaway.Load(), err)
 		}
 
