@@ -37,7 +37,14 @@ func Expected(s string, i int, want string) error {
 	if r == utf8.RuneError && size == 1 {
 		return &Error{Offset: i, Detail: fmt.Sprintf("expected %s, found the byte 0x%02X, which is not UTF-8", want, s[i])}
 	}
-	return &Error{Offset: i, Detail: fmt.Sprintf("expected %s, found %q", want, r)}
+	detail := fmt.Sprintf("expected %s, found %q", want, r)
+	switch {
+	case (r == '}' || r == ']') && strings.HasSuffix(Trim(s[:i]), ","):
+		detail += "; remove the comma before it"
+	case strings.HasPrefix(s[i:], "//") || strings.HasPrefix(s[i:], "/*"):
+		detail += "; JSON has no comments, so remove this one"
+	}
+	return &Error{Offset: i, Detail: detail}
 }
 
 // Validate checks that s is one JSON value in UTF-8, with any white space
