@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -194,6 +195,7 @@ func BenchmarkBesideRunaways(b *testing.B) {
 		return float64(done.Load()) / period.Seconds()
 	}
 	var alone, beside float64
+	var stopped atomic.Int64
 	for b.Loop() {
 		alone += rate()
 		ctx, stop := context.WithCancel(context.Background())
@@ -205,7 +207,9 @@ func BenchmarkBesideRunaways(b *testing.B) {
 			}
 			runaways.Go(func() {
 				for ctx.Err() == nil {
-					_, _, _ = runaway.Apply(ctx, events[0])
+					if _, _, err := runaway.Apply(ctx, events[0]); !errors.Is(err, context.Canceled) {
+						stopped.Add(1)
+					}
 				}
 			})
 		}
@@ -216,6 +220,7 @@ func BenchmarkBesideRunaways(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(alone/float64(b.N), "events/s-alone")
 	b.ReportMetric(beside/alone, "of-that-beside")
+	b.ReportMetric(float64(stopped.Load())/float64(b.N), "runaway-runs")
 }
 
 // BenchmarkRunaway measures how long a jq program runs before it is stopped.
