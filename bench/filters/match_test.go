@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -94,24 +93,30 @@ func BenchmarkScale(b *testing.B) {
 func BenchmarkChurn(b *testing.B) {
 	w := shape{events: "small", kind: "exact", paths: 1, rules: 100_000}.workload(b)
 	texts := w.texts("plain")
-	busy := newIndex(b, texts)
-	still, churned := w.eventbus(b, "plain"), w.matcher(b, busy)
+	index := newIndex(b, texts)
+	match := w.matcher(b, index)
 	var stop atomic.Bool
 	var writer sync.WaitGroup
-	start, replaced := time.Now(), 0
-	writer.Go(func() {
-		for ; !stop.Load(); replaced++ {
-			f, _ := dialects.Compile(texts[replaced%len(texts)])
-			busy.Set(replaced%len(texts), f)
+	replaced, matched := 0, 0
+	churned := matcher(func(i int) []int {
+		switch matched++; i {
+		case 0:
+			stop.Store(false)
+			writer.Go(func() {
+				for ; !stop.Load(); replaced++ {
+					f, _ := dialects.Compile(texts[replaced%len(texts)])
+					index.Set(replaced%len(texts), f)
+				}
+			})
+		case w.turn() - 1:
+			stop.Store(true)
+			writer.Wait()
 		}
+		return match(i)
 	})
-	defer func() {
-		stop.Store(true)
-		writer.Wait()
-		b.ReportMetric(float64(replaced)/time.Since(start).Seconds(), "replaced/s")
-	}()
-	w.agree(b, still, churned)
-	race(b, w.turn(), still.as("still"), churned.as("churned"))
+	w.agree(b, w.eventbus(b, "plain"), churned)
+	race(b, w.turn(), match.as("still"), churned.as("churned"))
+	b.ReportMetric(float64(replaced)/float64(matched), "replaced/event")
 }
 
 // BenchmarkAwkward adds to 100 rules a crowd of filters that match no event, in
