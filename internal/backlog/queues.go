@@ -1,0 +1,259 @@
+package backlog
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+const (
+	// Never is later than any time.
+	Never = math.MaxInt64
+
+	// ready is the wake time of the queue whose entries wait for nothing but their turn.
+	ready = 0
+
+	// resolution is how late, in milliseconds, a waiting entry may come up.
+	resolution = 4
+
+	// refileLimit bounds the work of one call, which runs under the shard's lock.
+	refileLimit = 2 * chunkSize
+)
+
+// Queues is one subscription's backlog: a FIFO queue of entries that are ready, and a timing wheel of those that
+// are not. The wheel's buckets are queues too. The farther off an entry is, the coarser its bucket, and it moves
+// to a finer one when that wakes; so a few dozen buckets hold any number of entries with any due times.
+//
+// A method that needs a chunk whose bytes are in the store returns that chunk. Load it and call again.
+type Queues struct {
+	ledger *Ledger
+	lane   uint64
+	queues []queue // by wake time; none is empty
+	size   int
+}
+
+type queue struct {
+	wake   int64
+	chunks []*Chunk
+}
+
+// NewQueues returns the empty backlog of a lane.
+func (l *Ledger) NewQueues(lane uint64) Queues { return Queues{ledger: l, lane: lane} }
+
+// Len returns the number of entries.
+func (q *Queues) Len() int { return q.size }
+
+// HasReady reports whether any entry waits only for its turn.
+func (q *Queues) HasReady() bool { return len(q.queues) > 0 && q.queues[0].wake == ready }
+
+// NextWake returns when TakeDue is next worth calling.
+func (q *Queues) NextWake() int64 {
+	if i := q.firstTimed(); i < len(q.queues) {
+		return q.queues[i].wake
+	}
+	return Never
+}
+
+func (q *Queues) firstTimed() int {
+	if q.HasReady() {
+		return 1
+	}
+	return 0
+}
+
+// Push adds an entry behind all that are ready, or to the wheel if it has a due time.
+func (q *Queues) Push(e Entry, now int64) {
+	wake := wakeFor(e.Due, now)
+	to := q.queue(wake)
+	if n := len(to.chunks); n == 0 || to.chunks[n-1].sealed {
+		q.ledger.lastID++
+		to.chunks = append(to.chunks, &Chunk{id: q.ledger.lastID, lane: q.lane, wake: wake})
+	}
+	q.add(to.chunks[len(to.chunks)-1], e)
+	q.size++
+}
+
+func wakeFor(due, now int64) int64 {
+	wait := due - now
+	switch {
+	case due == 0:
+		return ready
+	case wait <= 8*resolution:
+		return (max(due, now) + resolution - 1) / resolution * resolution
+	}
+	width := int64(1) << (bits.Len64(uint64(wait)) - 2) // between a quarter and half of the wait
+	return due &^ (width - 1)
+}
+
+func (q *Queues) queue(wake int64) *queue {
+	i, found := slices.BinarySearchFunc(q.queues, wake, func(u queue, wake int64) int { return cmp.Compare(u.wake, wake) })
+	if !found {
+		q.queues = slices.Insert(q.queues, i, queue{wake: wake})
+	}
+	return &q.queues[i]
+}
+
+func (q *Queues) add(c *Chunk, e Entry) {
+	before := len(c.data)
+	c.add(e)
+	q.ledger.inline += len(c.data) - before
+	q.ledger.touch(c)
+	if c.count == chunkSize {
+		q.ledger.seal(c)
+	}
+}
+
+// TakeReady removes the oldest ready entry.
+func (q *Queues) TakeReady() (e Entry, ok bool, load *Chunk) {
+	if !q.HasReady() {
+		return Entry{}, false, nil
+	}
+	return q.take(0, 0, (*Chunk).takeFirst)
+}
+
+// TakeNewest removes the newest ready entry.
+func (q *Queues) TakeNewest() (e Entry, ok bool, load *Chunk) {
+	if !q.HasReady() {
+		return Entry{}, false, nil
+	}
+	return q.take(0, len(q.queues[0].chunks)-1, (*Chunk).takeLast)
+}
+
+// TakeDue removes an entry whose time has come. It may give up early; NextWake then says so.
+func (q *Queues) TakeDue(now int64) (e Entry, ok bool, load *Chunk) {
+	for i := 0; i < refileLimit && q.NextWake() <= now; i++ {
+		e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst)
+		if !ok || e.Due <= now {
+			return e, ok, load
+		}
+		q.Push(e, now)
+	}
+	return Entry{}, false, nil
+}
+
+func (q *Queues) take(queue, chunk int, take func(*Chunk) Entry) (Entry, bool, *Chunk) {
+	c := q.queues[queue].chunks[chunk]
+	if c.data == nil {
+		return Entry{}, false, c
+	}
+	before := len(c.data)
+	e := take(c)
+	q.ledger.inline -= before - len(c.data)
+	q.ledger.touch(c)
+	q.size--
+	if c.empty() {
+		q.remove(queue, chunk)
+	}
+	return e, true, nil
+}
+
+func (q *Queues) remove(queue, chunk int) {
+	from := &q.queues[queue]
+	q.ledger.release(from.chunks[chunk])
+	if chunk == 0 { // the usual case, and the list can be long
+		from.chunks[0], from.chunks = nil, from.chunks[1:]
+	} else {
+		from.chunks = slices.Delete(from.chunks, chunk, chunk+1)
+	}
+	if len(from.chunks) == 0 {
+		q.queues = slices.Delete(q.queues, queue, queue+1)
+	}
+}
+
+// TakeBelow removes the entries that lie before cut from the first chunk that may have any. more is false when
+// there is no such chunk.
+func (q *Queues) TakeBelow(cut resource.Position) (taken []Entry, more bool, load *Chunk) {
+	for i, from := range q.queues {
+		j := slices.IndexFunc(from.chunks, func(c *Chunk) bool { return c.low < cut })
+		if j < 0 {
+			continue
+		}
+		c := from.chunks[j]
+		if c.data == nil {
+			return nil, true, c
+		}
+		entries := c.remaining()
+		q.ledger.release(c)
+		for _, e := range entries {
+			if e.Pos < cut {
+				taken = append(taken, e)
+			} else {
+				q.add(c, e)
+			}
+		}
+		q.size -= len(taken)
+		if c.empty() {
+			q.remove(i, j)
+		} else if j < len(from.chunks)-1 {
+			q.ledger.seal(c)
+		}
+		return taken, true, nil
+	}
+	return nil, false, nil
+}
+
+// Discard removes a chunk that cannot be loaded, and returns what was lost with it.
+func (q *Queues) Discard(c *Chunk) resource.Loss {
+	for i, from := range q.queues {
+		if j := slices.Index(from.chunks, c); j >= 0 {
+			loss := resource.Loss{Count: uint64(c.count - c.taken), From: c.first, To: c.last}
+			q.size -= c.count - c.taken
+			q.remove(i, j)
+			return loss
+		}
+	}
+	return resource.Loss{}
+}
+
+// Clear removes everything.
+func (q *Queues) Clear() {
+	for c := range q.chunks() {
+		q.ledger.release(c)
+	}
+	q.queues, q.size = nil, 0
+}
+
+// Seal readies even half-empty chunks for the store, to free memory.
+func (q *Queues) Seal() {
+	for c := range q.chunks() {
+		q.ledger.seal(c)
+	}
+}
+
+// Lowest returns a position that no entry lies before, which is at most limit.
+func (q *Queues) Lowest(limit resource.Position) resource.Position {
+	for c := range q.chunks() {
+		limit = min(limit, c.low)
+	}
+	return limit
+}
+
+// Find returns the entries in memory for the event that users know by p, and the stored chunks that may hold more.
+func (q *Queues) Find(p resource.Position) (found []Entry, stored []Probe) {
+	for c := range q.chunks() {
+		switch {
+		case p < c.first || p > c.last:
+		case c.data == nil:
+			stored = append(stored, Probe{Seq: c.seq, count: c.count, taken: c.taken})
+		default:
+			found = append(found, slices.DeleteFunc(c.remaining(), func(e Entry) bool { return e.Known() != p })...)
+		}
+	}
+	return found, stored
+}
+
+func (q *Queues) chunks() iter.Seq[*Chunk] {
+	return func(yield func(*Chunk) bool) {
+		for _, queue := range q.queues {
+			for _, c := range queue.chunks {
+				if !yield(c) {
+					return
+				}
+			}
+		}
+	}
+}

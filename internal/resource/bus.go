@@ -1,0 +1,76 @@
+package resource
+
+import (
+	"time"
+
+	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// DefaultBus is the bus that always exists.
+const DefaultBus = "default"
+
+// BusSettings are the fields of a bus that a client sets. A zero field means its default; when a bus is
+// replaced, a zero MaxBytes or Shards keeps the present value.
+type BusSettings struct {
+	Retention   subscription.Duration `json:"retention"`
+	MaxBytes    int64                 `json:"maxbytes"`
+	Shards      int                   `json:"shards"`
+	DedupWindow subscription.Duration `json:"dedupwindow"`
+}
+
+// A Bus is a named log with its settings and its present size.
+type Bus struct {
+	Name string `json:"name"`
+	BusSettings
+	Bytes         int64 `json:"bytes"`
+	Subscriptions int   `json:"subscriptions"`
+}
+
+// A Receipt tells a producer where one event was stored.
+type Receipt struct {
+	Source    string   `json:"source"`
+	ID        string   `json:"id"`
+	Position  Position `json:"position"`
+	Duplicate bool     `json:"duplicate"`
+}
+
+// Accepted is the answer to an ingest request.
+type Accepted struct {
+	Accepted int       `json:"accepted"`
+	Events   []Receipt `json:"events"`
+}
+
+// A StoredEvent is an event as the log holds it.
+type StoredEvent struct {
+	Position Position    `json:"position"`
+	Accepted time.Time   `json:"accepted"`
+	Event    event.Event `json:"event"`
+}
+
+// A Sample is what a filter makes of the newest events of a log.
+type Sample struct {
+	Scanned int           `json:"scanned"`
+	Count   int           `json:"count"`
+	Samples []StoredEvent `json:"samples"`
+}
+
+// Stats sums up all replicas. Accepted, Delivered, Failed and DeadLettered count since each replica started.
+type Stats struct {
+	Time          time.Time `json:"time"`
+	Accepted      uint64    `json:"accepted"`
+	Delivered     uint64    `json:"delivered"`
+	Failed        uint64    `json:"failed"`
+	DeadLettered  uint64    `json:"deadlettered"`
+	Backlog       uint64    `json:"backlog"`
+	DeadLetters   uint64    `json:"deadletters"`
+	Subscriptions int       `json:"subscriptions"`
+	Replicas      []Replica `json:"replicas"`
+}
+
+// A Replica is one bus process, with the shards that it owns, each as "bus/number".
+type Replica struct {
+	ID     string   `json:"id"`
+	Host   string   `json:"host"`
+	Shards []string `json:"shards"`
+}

@@ -1,0 +1,86 @@
+package resource
+
+import "time"
+
+// State says whether a subscription is sending.
+type State string
+
+const (
+	Active    State = "active"
+	Paused    State = "paused"    // by request, or by a 410 from the sink
+	Throttled State = "throttled" // held by the sink's Retry-After
+	Down      State = "down"      // different events failed in a row, so the sink is being probed
+)
+
+// Status is a subscription's progress and health.
+// Matched = Delivered + Dropped + DeadLettered + Lost.Count + Backlog; replays and redrives count as matches.
+type Status struct {
+	ID    string `json:"id"`
+	Bus   string `json:"bus"`
+	State State  `json:"state"`
+	// Reason explains any state but Active.
+	Reason string `json:"reason,omitempty"`
+	// Until is when a throttled subscription sends again, or when a sink that is down may be probed next.
+	Until time.Time `json:"until,omitzero"`
+	// Position is the last event that was tried against the filter, and Lag the number that wait for that.
+	Position Position `json:"position"`
+	Lag      uint64   `json:"lag"`
+
+	Matched   uint64 `json:"matched"`
+	Delivered uint64 `json:"delivered"`
+	// Dropped counts events for which the transformer gave no output.
+	Dropped uint64 `json:"dropped"`
+	// Backlog counts the events that are queued, delayed, in flight or waiting for a retry.
+	Backlog uint64 `json:"backlog"`
+	// DeadLetters counts those kept now, DeadLettered all that were ever made, and Expired those that aged out.
+	DeadLetters  uint64 `json:"deadletters"`
+	DeadLettered uint64 `json:"deadlettered"`
+	Expired      uint64 `json:"expired"`
+	Lost         *Loss  `json:"lost,omitempty"`
+
+	Indexed bool `json:"indexed"`
+	// Failures counts the attempts that failed since the last one that succeeded.
+	Failures  int             `json:"failures"`
+	LastError *LastError      `json:"lasterror,omitempty"`
+	Replay    *ReplayProgress `json:"replay,omitempty"`
+}
+
+// A Loss counts the events that a storage limit ended, and gives the range that they lie in.
+type Loss struct {
+	Count uint64   `json:"count"`
+	From  Position `json:"from"`
+	To    Position `json:"to"`
+}
+
+// LastError is a subscription's most recent failure.
+type LastError struct {
+	Time   time.Time `json:"time"`
+	Detail string    `json:"detail"`
+}
+
+// A ReplayRange asks for the events from From to To, both included. Each is "earliest", an RFC 3339 time or a
+// position; To may also be "latest" or empty.
+type ReplayRange struct {
+	From string `json:"from"`
+	To   string `json:"to,omitempty"`
+}
+
+// ReplayState is how far a replay has come.
+type ReplayState string
+
+const (
+	ReplayScanning   ReplayState = "scanning"   // still reading the range, and delivering what it found
+	ReplayDelivering ReplayState = "delivering" // Matched is final
+	ReplayDone       ReplayState = "done"
+)
+
+// ReplayProgress describes a subscription's latest replay.
+type ReplayProgress struct {
+	State    ReplayState `json:"state"`
+	From     Position    `json:"from"`
+	To       Position    `json:"to"`
+	Position Position    `json:"position"`
+	Matched  uint64      `json:"matched"`
+	// Settled counts the matches that were delivered, dropped or dead-lettered.
+	Settled uint64 `json:"settled"`
+}

@@ -1,0 +1,69 @@
+package resource
+
+import (
+	"time"
+
+	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// An Outcome is what became of an event in one subscription, or of one attempt.
+type Outcome string
+
+const (
+	Delivered    Outcome = "delivered"
+	Failed       Outcome = "failed"       // attempts only
+	Dropped      Outcome = "dropped"      // the transformer gave no output
+	Pending      Outcome = "pending"      // queued or in flight
+	Retrying     Outcome = "retrying"     // failed, and will be tried again
+	Delayed      Outcome = "delayed"      // waits for its deliverat
+	DeadLettered Outcome = "deadlettered" // given up
+	Settled      Outcome = "settled"      // matched and no longer waits; the attempt log does not say how it ended
+	Filtered     Outcome = "filtered"     // turned away by the filter
+	Earlier      Outcome = "earlier"      // accepted before the subscription began
+)
+
+// An Attempt is one try to deliver one event.
+type Attempt struct {
+	Time     time.Time `json:"time"`
+	Position Position  `json:"position"`
+	Attempt  int       `json:"attempt"`
+	// Outcome is Delivered, Failed or Dropped.
+	Outcome Outcome `json:"outcome"`
+	// Status is the sink's HTTP status, or 0 when there was no answer.
+	Status     int     `json:"status"`
+	DurationMS float64 `json:"durationms"`
+	Error      string  `json:"error,omitempty"`
+	Excerpt    string  `json:"excerpt,omitempty"`
+}
+
+// A DeadLetter is an event that a subscription gave up on, as it was accepted.
+type DeadLetter struct {
+	Position Position    `json:"position"`
+	Event    event.Event `json:"event"`
+	Reason   string      `json:"reason"`
+	Attempts int         `json:"attempts"`
+	Time     time.Time   `json:"time"`
+}
+
+// A Trace says what became of one event. Subscriptions that matched come first.
+type Trace struct {
+	StoredEvent
+	// Total counts the subscriptions asked about, and Matched those among them that took the event.
+	// The list may be cut shorter than either.
+	Total         int    `json:"total"`
+	Matched       int    `json:"matched"`
+	Subscriptions []Fate `json:"subscriptions"`
+}
+
+// A Fate is what became of an event in one subscription.
+type Fate struct {
+	ID      string  `json:"id"`
+	Outcome Outcome `json:"outcome"`
+	// Summary answers "why did it not arrive?" in a sentence.
+	Summary string `json:"summary"`
+	// Attempts are oldest first, as far as the attempt log reaches.
+	Attempts    []Attempt             `json:"attempts"`
+	NextAttempt time.Time             `json:"nextattempt,omitzero"`
+	Explanation *dialects.Explanation `json:"explanation,omitempty"`
+}

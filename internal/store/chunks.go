@@ -1,0 +1,60 @@
+package store
+
+import (
+	"context"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/eventbus/eventbus/internal/codec"
+)
+
+const subjectBacklog = "eventbus.backlog."
+
+// SaveChunks stores chunks of a shard's backlog, and returns where the first ones went, up to an error.
+func (s *Store) SaveChunks(ctx context.Context, shard ShardID, chunks [][]byte) ([]uint64, error) {
+	subject := subjectBacklog + shard.String()
+	messages := make([]*nats.Msg, len(chunks))
+	for i, chunk := range chunks {
+		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text([]byte{Format}, chunk)}
+	}
+	return s.publishAll(ctx, messages)
+}
+
+// LoadChunk returns what SaveChunks stored at seq.
+func (s *Store) LoadChunk(ctx context.Context, seq uint64) ([]byte, error) {
+	m, err := s.get(ctx, streamBacklog, seq)
+	if err != nil {
+		return nil, err
+	}
+	r := codec.NewReader(m.data)
+	readFormat(&r)
+	return r.Bytes(), r.Err()
+}
+
+// DeleteChunk succeeds also when the chunk is gone already.
+func (s *Store) DeleteChunk(ctx context.Context, seq uint64) error {
+	return s.deleteMessage(ctx, streamBacklog, seq)
+}
+
+// LastChunk returns the sequence number of a shard's newest chunk, or 0.
+func (s *Store) LastChunk(ctx context.Context, shard ShardID) (uint64, error) {
+	return s.lastSeq(ctx, streamBacklog, subjectBacklog+shard.String())
+}
+
+// SweepChunks deletes a shard's chunks up to last that are not in use: an owner that died left them behind.
+func (s *Store) SweepChunks(ctx context.Context, shard ShardID, last uint64, inUse map[uint64]bool) error {
+	for seq := uint64(0); seq < last; {
+		p, err := s.read(ctx, streamBacklog, subjectBacklog+shard.String(), seq+1, readMessages)
+		if err != nil || len(p.messages) == 0 {
+			return err
+		}
+		for _, m := range p.messages {
+			if seq = m.seq; seq <= last && !inUse[seq] {
+				if err := s.DeleteChunk(ctx, seq); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}

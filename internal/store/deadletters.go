@@ -1,0 +1,143 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+const (
+	subjectDead = "eventbus.dead."
+
+	maxReason = 1 << 10
+
+	// fullMemory is how long a refusal stands for later writes, which saves preparing them.
+	fullMemory = time.Second
+)
+
+// A DeadLetter holds a copy of its event, so that it outlives the log. A subscription has one per position.
+type DeadLetter struct {
+	Seq          uint64 // in the store; set by reads
+	Subscription ID
+	Position     resource.Position
+	Time         time.Time
+	Attempts     int
+	Reason       string
+	Item         Item
+}
+
+// DeadLetters are those of one shard.
+type DeadLetters struct {
+	store  *Store
+	prefix string
+}
+
+// DeadLetters returns a handle to a shard's dead letters.
+func (s *Store) DeadLetters(shard ShardID) DeadLetters {
+	return DeadLetters{s, subjectDead + shard.String() + "."}
+}
+
+// subject matches a subscription's dead letters; with 0, the whole shard's.
+func (d DeadLetters) subject(subscription ID) string {
+	if subscription == 0 {
+		return d.prefix + ">"
+	}
+	return d.prefix + subscription.String() + ".*"
+}
+
+func (d DeadLetters) subjectAt(subscription ID, p resource.Position) string {
+	return d.prefix + subscription.String() + "." + p.String()
+}
+
+// Full reports whether a write was refused for lack of room just now.
+func (d DeadLetters) Full() bool {
+	return d.store.room() != nil || time.Since(time.Unix(0, d.store.deadFullAt.Load())) < fullMemory
+}
+
+// Save stores dead letters, and returns how many of the first ones it stored before an error.
+func (d DeadLetters) Save(ctx context.Context, letters []DeadLetter) (int, error) {
+	messages := make([]*nats.Msg, len(letters))
+	for i, letter := range letters {
+		messages[i] = &nats.Msg{Subject: d.subjectAt(letter.Subscription, letter.Position), Data: letter.encode()}
+	}
+	seqs, err := d.store.publishAll(ctx, messages)
+	if errors.Is(err, ErrFull) {
+		d.store.deadFullAt.Store(time.Now().UnixNano())
+	}
+	return len(seqs), err
+}
+
+func (l DeadLetter) encode() []byte {
+	reason := strings.ToValidUTF8(l.Reason[:min(len(l.Reason), maxReason)], "")
+	data := codec.Uints(make([]byte, 0, l.Item.Size()+len(reason)+48),
+		Format, uint64(l.Subscription), uint64(l.Position), uint64(l.Time.UnixNano()), uint64(l.Attempts))
+	return appendItem(codec.Text(data, reason), l.Item)
+}
+
+func decodeDeadLetter(seq uint64, data []byte) (DeadLetter, error) {
+	r := codec.NewReader(data)
+	readFormat(&r)
+	letter := DeadLetter{
+		Seq: seq, Subscription: ID(r.Uint()), Position: resource.Position(r.Uint()),
+		Time: time.Unix(0, int64(r.Uint())).UTC(), Attempts: int(r.Uint()), Reason: string(r.Bytes()), Item: readItem(&r),
+	}
+	if r.Err() != nil {
+		return DeadLetter{}, fmt.Errorf("dead letter %d: %w", seq, r.Err())
+	}
+	return letter, nil
+}
+
+// Read returns up to limit dead letters and about a megabyte, oldest first, that were stored after seq; and how
+// many follow them. Subscription 0 means all of the shard's.
+func (d DeadLetters) Read(ctx context.Context, subscription ID, after uint64, limit int) ([]DeadLetter, uint64, error) {
+	p, err := d.store.readCurrent(ctx, streamDead, d.subject(subscription), after+1, limit)
+	if err != nil {
+		return nil, 0, err
+	}
+	letters := make([]DeadLetter, len(p.messages))
+	for i, m := range p.messages {
+		if letters[i], err = decodeDeadLetter(m.seq, m.data); err != nil {
+			return nil, 0, err
+		}
+	}
+	return letters, p.pending, nil
+}
+
+// Count returns how many dead letters a subscription has.
+func (d DeadLetters) Count(ctx context.Context, subscription ID) (uint64, error) {
+	p, err := d.store.readCurrent(ctx, streamDead, d.subject(subscription), 1, 1)
+	return uint64(len(p.messages)) + p.pending, err
+}
+
+// Last returns the Seq of a subscription's newest dead letter, or 0.
+func (d DeadLetters) Last(ctx context.Context, subscription ID) (uint64, error) {
+	return d.store.lastSeq(ctx, streamDead, d.subject(subscription))
+}
+
+// Get returns the dead letter of one event, or ErrNotFound.
+func (d DeadLetters) Get(ctx context.Context, subscription ID, p resource.Position) (DeadLetter, error) {
+	m, err := d.store.askLeader(ctx, streamDead, getRequest{LastFor: d.subjectAt(subscription, p)})
+	if err != nil {
+		return DeadLetter{}, err
+	}
+	return decodeDeadLetter(m.seq, m.data)
+}
+
+// Delete removes one dead letter, but not a later one for the same event.
+func (d DeadLetters) Delete(ctx context.Context, seq uint64) error {
+	d.store.deadFullAt.Store(0)
+	return d.store.deleteMessage(ctx, streamDead, seq)
+}
+
+// DeleteThrough removes a subscription's dead letters up to and including seq. Subscription 0 means all of the shard's.
+func (d DeadLetters) DeleteThrough(ctx context.Context, subscription ID, seq uint64) error {
+	d.store.deadFullAt.Store(0)
+	return d.store.purge(ctx, streamDead, d.subject(subscription), seq+1)
+}

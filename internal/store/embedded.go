@@ -1,0 +1,201 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/nats-io/nats-server/v2/server"
+)
+
+const (
+	// diskReserve is kept free of new events, so that deliveries can still be recorded on a nearly full disk.
+	diskReserve = 64 << 20
+
+	embeddedMaxPayload = 2 << 20
+	syncInterval       = time.Second
+)
+
+// embedded is a NATS server inside this process, with no port, on a locked directory.
+type embedded struct {
+	config Config
+	logger *slog.Logger
+	lock   *flock.Flock
+
+	server     atomic.Pointer[server.Server]
+	diskLow    atomic.Bool
+	complained atomic.Bool // the server logged an error that has not been looked into
+
+	stop     context.CancelFunc
+	watching sync.WaitGroup
+}
+
+func startEmbedded(config Config, logger *slog.Logger) (*embedded, error) {
+	if config.DataDir == "" {
+		return nil, errors.New("give a data directory or a NATS URL")
+	}
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return nil, fmt.Errorf("making the data directory: %w", err)
+	}
+	if err := checkFormatFile(config.DataDir); err != nil {
+		return nil, err
+	}
+	e := &embedded{config: config, logger: logger, lock: flock.New(filepath.Join(config.DataDir, "lock"))}
+	switch locked, err := e.lock.TryLock(); {
+	case err != nil:
+		return nil, fmt.Errorf("locking the data directory: %w", err)
+	case !locked:
+		return nil, fmt.Errorf("the data directory %s is in use by another eventbus: stop that one, or choose another --data-dir", config.DataDir)
+	}
+	if err := errors.Join(writeFormatFile(config.DataDir), e.start()); err != nil {
+		return nil, errors.Join(err, e.close())
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	e.stop = stop
+	e.checkDisk()
+	e.watching.Go(func() { e.watch(ctx) })
+	return e, nil
+}
+
+// The format file is read before the server starts, because a server rewrites what it opens.
+const formatFile = "format"
+
+func checkFormatFile(dir string) error {
+	text, err := os.ReadFile(filepath.Join(dir, formatFile))
+	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil {
+		return fmt.Errorf("%s is not a data directory of eventbus: its file %q holds no format number", dir, formatFile)
+	}
+	return checkFormat(version)
+}
+
+func writeFormatFile(dir string) error {
+	path := filepath.Join(dir, formatFile)
+	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
+		return nil
+	}
+	return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
+}
+
+func (e *embedded) start() error {
+	// The directory holds secrets, and may have been made by someone less careful.
+	if err := os.Chmod(e.config.DataDir, 0o700); err != nil {
+		e.logger.Warn("the data directory could not be made private", "error", err)
+	}
+	srv, err := server.NewServer(&server.Options{
+		ServerName: "eventbus", DontListen: true, NoSigs: true,
+		JetStream: true, StoreDir: e.config.DataDir,
+		// The budget is ours to keep. The server's own follows the free space, and a server whose budget has
+		// shrunk below its streams' does not load them.
+		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 20,
+		SyncAlways: !e.config.SyncInterval, SyncInterval: syncInterval,
+		MaxPayload: embeddedMaxPayload, MaxPending: 256 << 20, WriteDeadline: time.Minute,
+	})
+	if err != nil {
+		return fmt.Errorf("starting JetStream: %w", err)
+	}
+	log := &serverLog{embedded: e}
+	srv.SetLoggerV2(log, false, false, false)
+	e.server.Store(srv)
+	srv.Start()
+	if cause := log.fatal.Load(); cause != nil {
+		return fmt.Errorf("starting JetStream: %s", *cause)
+	}
+	if !srv.ReadyForConnections(time.Minute) {
+		return errors.New("JetStream did not start within a minute")
+	}
+	return nil
+}
+
+// InProcessConn lets the client reconnect to whichever server runs now.
+func (e *embedded) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
+
+// watch restarts the server after a failed write, once the disk has room: JetStream never clears such an error.
+func (e *embedded) watch(ctx context.Context) {
+	for sleep(ctx, 500*time.Millisecond) {
+		e.checkDisk()
+		if e.diskLow.Load() || !e.complained.Swap(false) || e.healthy() {
+			continue
+		}
+		e.logger.Warn("restarting the embedded JetStream after a storage error")
+		e.shutDown()
+		if err := e.start(); err != nil {
+			e.logger.Error("the embedded JetStream did not restart", "error", err)
+			e.complained.Store(true)
+			sleep(ctx, 5*time.Second)
+		}
+	}
+}
+
+func (e *embedded) healthy() bool {
+	srv := e.server.Load()
+	return srv.Running() && srv.JetStreamEnabled() && srv.Healthz(nil).Error == ""
+}
+
+func (e *embedded) checkDisk() {
+	free, err := freeSpace(e.config.DataDir)
+	if low := err == nil && free < diskReserve; e.diskLow.Swap(low) != low {
+		if low {
+			e.logger.Error("the disk is nearly full, so new events are refused", "free", free)
+		} else {
+			e.logger.Info("the disk has room again", "free", free)
+		}
+	}
+}
+
+func (e *embedded) shutDown() {
+	if srv := e.server.Load(); srv != nil {
+		srv.Shutdown()
+		srv.WaitForShutdown()
+	}
+}
+
+func (e *embedded) close() error {
+	if e.stop != nil {
+		e.stop()
+	}
+	e.watching.Wait()
+	e.shutDown()
+	return e.lock.Unlock()
+}
+
+// serverLog passes on what the server finds wrong, and nothing else.
+type serverLog struct {
+	*embedded
+	fatal atomic.Pointer[string]
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}
+
+func (l *serverLog) Warnf(format string, args ...any) {
+	l.logger.Warn("JetStream warns", "detail", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Errorf(format string, args ...any) {
+	l.complained.Store(true)
+	l.logger.Error("JetStream failed", "detail", fmt.Sprintf(format, args...))
+}
+
+func (l *serverLog) Fatalf(format string, args ...any) {
+	cause := fmt.Sprintf(format, args...)
+	l.fatal.Store(&cause)
+}

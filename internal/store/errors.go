@@ -1,0 +1,113 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	// ErrUnavailable means that NATS did not answer. A write may or may not have happened.
+	ErrUnavailable = errors.New("NATS is not available")
+	// ErrFull means that a budget or the disk is used up.
+	ErrFull = errors.New("the store is full")
+	// ErrDiskFull is the ErrFull of an embedded server's disk.
+	ErrDiskFull = fmt.Errorf("%w: the data directory's disk has less than %d MiB free", ErrFull, diskReserve>>20)
+	// ErrConflict means that a compare-and-set lost.
+	ErrConflict = errors.New("the record was changed by another writer")
+	// ErrNotFound means that there is no such message or stream.
+	ErrNotFound = errors.New("not in the store")
+
+	errAway = fmt.Errorf("%w: the connection is lost", ErrUnavailable)
+)
+
+const (
+	// A request to a leader that has just died gets no answer at all, so a try is short and is repeated, for long
+	// enough to sit out an election.
+	tryTimeout  = 2 * time.Second
+	retryWindow = 12 * time.Second
+	retryPause  = 50 * time.Millisecond
+
+	// awayLimit is how long callers wait for a lost connection before they are refused at once.
+	awayLimit = 2 * time.Second
+)
+
+// JetStream's error codes that nats.go has no name for.
+const (
+	codeNoResources     = 10047
+	codeStoreFailed     = 10077
+	codeDuplicateStaged = 10158 // the first try of this write is still being replicated
+	codeWriteInFlight   = 10164 // so is another write to the same subject
+)
+
+// retry runs an idempotent request until NATS answers it.
+func (s *Store) retry(ctx context.Context, request func(context.Context) error) error {
+	deadline := time.Now().Add(retryWindow)
+	for {
+		err := s.try(ctx, request)
+		if !errors.Is(err, ErrUnavailable) || time.Now().After(deadline) {
+			return err
+		}
+		if since := s.awaySince.Load(); since != 0 && time.Since(time.Unix(0, since)) > awayLimit {
+			return errAway
+		}
+		if !sleep(ctx, retryPause) {
+			return ctx.Err()
+		}
+	}
+}
+
+func (s *Store) try(ctx context.Context, request func(context.Context) error) error {
+	tryCtx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	err := request(tryCtx)
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return classify(err)
+}
+
+// classify turns an error of NATS into one of this package's.
+func classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	for _, ours := range []error{ErrUnavailable, ErrFull, ErrConflict, ErrNotFound} {
+		if errors.Is(err, ours) {
+			return err
+		}
+	}
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	if !ok {
+		if errors.Is(err, nats.ErrMaxPayload) {
+			return err
+		}
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	switch code := refusal.ErrorCode; {
+	case code == jetstream.JSErrCodeStreamWrongLastSequence:
+		return ErrConflict
+	case code == jetstream.JSErrCodeMessageNotFound, code == jetstream.JSErrCodeStreamNotFound:
+		return ErrNotFound
+	case code == codeNoResources, strings.Contains(refusal.Description, "insufficient storage"),
+		code == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum"):
+		return fmt.Errorf("%w: NATS says %q", ErrFull, refusal.Description)
+	case code == codeDuplicateStaged, code == codeWriteInFlight, refusal.Code == 503, refusal.Code == 429,
+		strings.Contains(refusal.Description, "no suitable peers"), strings.Contains(refusal.Description, "offline"):
+		return fmt.Errorf("%w: %s", ErrUnavailable, refusal.Description)
+	}
+	return err
+}
+
+// unreachable tells a server that is not up yet from one that turns us away.
+func unreachable(err error) bool {
+	_, dialing := errors.AsType[*net.OpError](err)
+	return dialing || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
+}

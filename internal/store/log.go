@@ -1,0 +1,145 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/codec"
+)
+
+const subjectLog = "eventbus.log."
+
+// A Log is the stream of one bus. JetStream never removes anything from it by itself.
+type Log struct {
+	store           *Store
+	stream, subject string
+}
+
+// Log returns a handle to a bus's log, which need not exist yet.
+func (s *Store) Log(bus ID) Log {
+	return Log{store: s, stream: streamLog + bus.String(), subject: subjectLog + bus.String()}
+}
+
+// Configure makes the log or changes its limits. A dedupWindow of 0 is none.
+func (l Log) Configure(ctx context.Context, maxBytes int64, dedupWindow time.Duration) error {
+	return l.store.putStream(ctx, jetstream.StreamConfig{
+		Name: l.stream, Subjects: []string{l.subject},
+		MaxBytes: maxBytes, Discard: jetstream.DiscardNew, Duplicates: dedupWindow,
+	})
+}
+
+// Extent asks the leader what the log holds.
+func (l Log) Extent(ctx context.Context) (Extent, error) { return l.store.state(ctx, l.stream) }
+
+// A Draft is a pack that is not stored yet. It keeps its message ID, so appending it twice stores it once.
+type Draft struct {
+	id    string
+	data  []byte
+	named bool // the ID comes from the event, so a duplicate may be another's
+}
+
+// NewDraft packs items. With dedup, there is exactly one, and its source and id name the message.
+func NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
+	d := Draft{data: encodePack(accepted, revision, items), named: dedup}
+	if dedup {
+		e := items[0].Event
+		sum := sha256.Sum256(codec.Text(codec.Text(nil, e.Source()), e.ID()))
+		d.id = base64.RawURLEncoding.EncodeToString(sum[:18])
+	} else {
+		d.id = NewID().String()
+	}
+	return d
+}
+
+// Appended is where a draft went. Pack is nil if the log already had an event of that source and id, at Seq.
+type Appended struct {
+	Seq  uint64
+	Pack *Pack
+}
+
+// Append stores a draft. It returns ErrFull when the log is at its size limit.
+func (l Log) Append(ctx context.Context, d Draft) (result Appended, err error) {
+	if err := l.store.room(); err != nil {
+		return result, err
+	}
+	m := &nats.Msg{Subject: l.subject, Header: nats.Header{jetstream.MsgIDHeader: {d.id}}, Data: d.data}
+	var a answer
+	err = l.store.retry(ctx, func(ctx context.Context) (err error) {
+		a, err = l.store.ask(ctx, m)
+		return err
+	})
+	result.Seq = a.Seq
+	if err == nil && (!a.Duplicate || !d.named) {
+		result.Pack, err = decodePack(a.Seq, d.data)
+	}
+	return result, err
+}
+
+// Get returns one pack, or ErrNotFound.
+func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {
+	m, err := l.store.get(ctx, l.stream, seq)
+	if err != nil {
+		return nil, err
+	}
+	return decodePack(seq, m.data)
+}
+
+// Read returns up to limit packs and about a megabyte, from seq or the first one after it. It may return none
+// although the leader has some.
+func (l Log) Read(ctx context.Context, seq uint64, limit int) ([]*Pack, error) {
+	p, err := l.store.read(ctx, l.stream, "", seq, min(limit, readMessages))
+	if err != nil {
+		return nil, err
+	}
+	packs := make([]*Pack, len(p.messages))
+	for i, m := range p.messages {
+		if packs[i], err = decodePack(m.seq, m.data); err != nil {
+			return nil, err
+		}
+	}
+	return packs, nil
+}
+
+// Trim removes the packs before seq.
+func (l Log) Trim(ctx context.Context, seq uint64) error {
+	return l.store.purge(ctx, l.stream, "", max(seq, 1))
+}
+
+// DropBus removes everything that is stored for a bus, its log last.
+func (s *Store) DropBus(ctx context.Context, bus ID) error {
+	for stream, prefix := range map[string]string{
+		streamJournal: subjectJournal, streamBacklog: subjectBacklog, streamDead: subjectDead, streamAttempts: subjectAttempts,
+	} {
+		if err := s.purge(ctx, stream, prefix+bus.String()+".>", 0); err != nil {
+			return err
+		}
+	}
+	if err := s.manage(ctx, "DELETE", s.Log(bus).stream, nil); !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// Logs lists the buses whose logs were made before the given time.
+func (s *Store) Logs(ctx context.Context, before time.Time) (buses []ID, err error) {
+	err = s.retry(ctx, func(ctx context.Context) error {
+		buses = nil
+		list := s.js.ListStreams(ctx, jetstream.WithStreamListSubject(subjectLog+"*"))
+		for info := range list.Info() {
+			var bus ID
+			name, ours := strings.CutPrefix(info.Config.Name, streamLog)
+			if ours && bus.UnmarshalText([]byte(name)) == nil && info.Created.Before(before) {
+				buses = append(buses, bus)
+			}
+		}
+		return list.Err()
+	})
+	return buses, err
+}

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"fmt"
+	"time"
+	"unsafe"
+
+	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A Pack is one message of a log: the events that arrived together. It does not change once it is stored.
+type Pack struct {
+	Seq      uint64
+	Accepted time.Time
+	// Revision is a revision of the catalog that a router must have seen before it routes this pack or a later one.
+	Revision uint64
+	Items    []Item
+	Size     int // in the log
+}
+
+// An Item is an event with what came along with it.
+type Item struct {
+	Event event.Event
+	Via   *Via // nil for most
+}
+
+// Via is how an event reached the log.
+type Via struct {
+	Hops                    int
+	TraceParent, TraceState string
+	// A redriven dead letter is for one subscription alone, and is known by the position where it first was.
+	For    ID
+	Origin resource.Position
+}
+
+// Private reports whether the item is a redriven copy, which only its subscription sees.
+func (i Item) Private() bool { return i.Via != nil && i.Via.For != 0 }
+
+// Size is about how many bytes the item takes in a pack.
+func (i Item) Size() int {
+	size := len(i.Event.Record()) + 4
+	if i.Via != nil {
+		size += len(i.Via.TraceParent) + len(i.Via.TraceState) + 24
+	}
+	return size
+}
+
+// storedOverhead is about what JetStream adds to a message: its record header, the subject and our headers.
+const storedOverhead = 110
+
+func encodePack(accepted time.Time, revision uint64, items []Item) []byte {
+	size := 32
+	for _, item := range items {
+		size += item.Size()
+	}
+	data := codec.Uints(make([]byte, 0, size), Format, uint64(accepted.UnixNano()), revision, uint64(len(items)))
+	for _, item := range items {
+		data = appendItem(data, item)
+	}
+	return data
+}
+
+func appendItem(data []byte, item Item) []byte {
+	data = codec.Uints(codec.Text(data, item.Event.Record()), codec.Flag(item.Via != nil))
+	if via := item.Via; via != nil {
+		data = codec.Uints(data, uint64(via.Hops), uint64(via.For), uint64(via.Origin))
+		data = codec.Text(codec.Text(data, via.TraceParent), via.TraceState)
+	}
+	return data
+}
+
+// decodePack takes over data: the events are views of it.
+func decodePack(seq uint64, data []byte) (*Pack, error) {
+	r := codec.NewReader(data)
+	readFormat(&r)
+	p := &Pack{Seq: seq, Accepted: time.Unix(0, int64(r.Uint())).UTC(), Revision: r.Uint(), Size: len(data) + storedOverhead}
+	p.Items = make([]Item, r.AtMost(min(r.Len(), resource.MaxIndex+1)))
+	for i := range p.Items {
+		p.Items[i] = readItem(&r)
+		p.Items[i].Event = p.Items[i].Event.WithAccepted(p.Accepted)
+	}
+	if r.Err() != nil {
+		return nil, fmt.Errorf("log message %d: %w", seq, r.Err())
+	}
+	return p, nil
+}
+
+func readItem(r *codec.Reader) Item {
+	record := r.Bytes()
+	e, err := event.FromRecord(unsafe.String(unsafe.SliceData(record), len(record)))
+	if err != nil {
+		r.Fail()
+	}
+	item := Item{Event: e}
+	if r.Uint() != 0 {
+		item.Via = &Via{
+			Hops: r.AtMost(1 << 16), For: ID(r.Uint()), Origin: resource.Position(r.Uint()),
+			TraceParent: string(r.Bytes()), TraceState: string(r.Bytes()),
+		}
+	}
+	return item
+}
+
+func readFormat(r *codec.Reader) { r.AtMost(Format) }

@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"strings"
+
+	"github.com/nats-io/nats.go"
+)
+
+// Replicas talk to each other over plain NATS. Nothing depends on these messages for safety: news only saves a
+// poll, and a question only reads.
+const (
+	subjectNews     = "eventbus.news."
+	subjectQuestion = "eventbus.ask."
+
+	headerFailure = "Eventbus-Failure"
+
+	// maxAnswers bounds the questions that a replica works on at once.
+	maxAnswers = 64
+)
+
+// Announce tells the other replicas that a table or log has reached a sequence number.
+func (s *Store) Announce(topic string, seq uint64) {
+	if s.Shared() {
+		_ = s.conn.Publish(subjectNews+topic, binary.BigEndian.AppendUint64(nil, seq)) // they poll as well
+	}
+}
+
+// Listen passes on other replicas' announcements until stop is called. hear must not block.
+func (s *Store) Listen(hear func(topic string, seq uint64)) (stop func(), err error) {
+	return s.subscribe(subjectNews+"*", func(m *nats.Msg) {
+		if len(m.Data) == 8 {
+			hear(strings.TrimPrefix(m.Subject, subjectNews), binary.BigEndian.Uint64(m.Data))
+		}
+	})
+}
+
+// Ask puts a question to one replica, once.
+func (s *Store) Ask(ctx context.Context, replica ID, question []byte) (answer []byte, err error) {
+	err = s.try(ctx, func(ctx context.Context) error {
+		reply, err := s.conn.RequestWithContext(ctx, subjectQuestion+replica.String(), question)
+		if err != nil {
+			return err
+		}
+		if failure := reply.Header.Get(headerFailure); failure != "" {
+			return errors.New(failure)
+		}
+		answer = reply.Data
+		return nil
+	})
+	return answer, err
+}
+
+// Answer serves the questions put to a replica until stop is called.
+func (s *Store) Answer(replica ID, answer func(ctx context.Context, question []byte) ([]byte, error)) (stop func(), err error) {
+	working := make(chan struct{}, maxAnswers)
+	return s.subscribe(subjectQuestion+replica.String(), func(m *nats.Msg) {
+		working <- struct{}{}
+		go func() {
+			defer func() { <-working }()
+			ctx, cancel := context.WithTimeout(context.Background(), tryTimeout)
+			defer cancel()
+			data, err := answer(ctx, m.Data)
+			reply := &nats.Msg{Data: data}
+			if err != nil {
+				reply.Header = nats.Header{headerFailure: {err.Error()}}
+			}
+			_ = m.RespondMsg(reply) // the asker tries again
+		}()
+	})
+}
+
+func (s *Store) subscribe(subject string, handle nats.MsgHandler) (stop func(), err error) {
+	subscription, err := s.conn.Subscribe(subject, handle)
+	if err != nil {
+		return nil, classify(err)
+	}
+	return func() { _ = subscription.Unsubscribe() }, nil
+}

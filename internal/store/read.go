@@ -1,0 +1,199 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// The bus has no consumers. It reads by direct get, which keeps no state in the server and so needs no recovery
+// when a server goes away. Any replica of a stream may answer one, with a past state; the leader is asked where
+// that matters.
+
+const (
+	readBytes    = 1 << 20
+	readMessages = 1000
+)
+
+type message struct {
+	seq     uint64
+	subject string
+	header  nats.Header
+	data    []byte
+}
+
+type getRequest struct {
+	Seq       uint64     `json:"seq,omitempty"`
+	LastFor   string     `json:"last_by_subj,omitempty"`
+	NextFor   string     `json:"next_by_subj,omitempty"`
+	StartTime *time.Time `json:"start_time,omitempty"`
+	Batch     int        `json:"batch,omitempty"`
+	MaxBytes  int        `json:"max_bytes,omitempty"`
+}
+
+// A page is the answer to one read. pending counts the matching messages beyond it.
+type page struct {
+	messages []message
+	pending  uint64
+}
+
+// read returns up to limit messages from seq on, from any replica. An empty subject means all.
+func (s *Store) read(ctx context.Context, stream, subject string, seq uint64, limit int) (page, error) {
+	return s.readPage(ctx, stream, getRequest{Seq: max(seq, 1), NextFor: subject, Batch: limit, MaxBytes: readBytes})
+}
+
+func (s *Store) readPage(ctx context.Context, stream string, request getRequest) (p page, err error) {
+	body, _ := json.Marshal(request)
+	err = s.retry(ctx, func(ctx context.Context) error {
+		p = page{}
+		inbox, err := s.conn.SubscribeSync(s.conn.NewInbox())
+		if err != nil {
+			return err
+		}
+		defer inbox.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+		if err := s.conn.PublishRequest("$JS.API.DIRECT.GET."+stream, inbox.Subject, body); err != nil {
+			return err
+		}
+		for {
+			reply, err := inbox.NextMsgWithContext(ctx)
+			if err != nil {
+				return err
+			}
+			if done, err := p.add(reply); done || err != nil {
+				return err
+			}
+		}
+	})
+	return p, err
+}
+
+func (p *page) add(reply *nats.Msg) (done bool, err error) {
+	var last uint64
+	if n := len(p.messages); n > 0 {
+		last = p.messages[n-1].seq
+	}
+	status := reply.Header.Get("Status")
+	switch {
+	case status == "404":
+		return true, nil
+	case status != "" && status != "204":
+		return true, fmt.Errorf("a read was answered with %s %s", status, reply.Header.Get("Description"))
+	case headerNumber(reply, jetstream.LastSequenceHeader) != last:
+		// Each reply names the one before it, and replies are lost when a route between servers breaks.
+		return true, errors.New("a read lost part of its answer")
+	case status == "204":
+		p.pending = headerNumber(reply, "Nats-Num-Pending")
+		return true, nil
+	}
+	p.messages = append(p.messages, directMessage(reply))
+	return false, nil
+}
+
+func directMessage(reply *nats.Msg) message {
+	return message{headerNumber(reply, jetstream.SequenceHeader), reply.Header.Get(jetstream.SubjectHeader), reply.Header, reply.Data}
+}
+
+func headerNumber(m *nats.Msg, name string) uint64 {
+	n, _ := strconv.ParseUint(m.Header.Get(name), 10, 64)
+	return n
+}
+
+// get returns one message. Messages never change, so only "not found" needs the leader's word.
+func (s *Store) get(ctx context.Context, stream string, seq uint64) (message, error) {
+	var m message
+	request := getRequest{Seq: seq}
+	err := s.try(ctx, func(ctx context.Context) error {
+		body, _ := json.Marshal(request)
+		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.DIRECT.GET."+stream, body)
+		if err == nil {
+			m = directMessage(reply)
+		}
+		return err
+	})
+	if err == nil && m.seq == seq {
+		return m, nil
+	}
+	return s.askLeader(ctx, stream, request)
+}
+
+func (s *Store) askLeader(ctx context.Context, stream string, request getRequest) (m message, err error) {
+	var answer struct {
+		Error   *jetstream.APIError `json:"error"`
+		Message struct {
+			Subject string `json:"subject"`
+			Seq     uint64 `json:"seq"`
+			Header  []byte `json:"hdrs"`
+			Data    []byte `json:"data"`
+		} `json:"message"`
+	}
+	body, _ := json.Marshal(request)
+	err = s.retry(ctx, func(ctx context.Context) error {
+		answer.Error = nil
+		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, body)
+		if err != nil {
+			return err
+		}
+		if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Error == nil {
+			return err
+		}
+		return answer.Error
+	})
+	m = message{seq: answer.Message.Seq, subject: answer.Message.Subject, data: answer.Message.Data}
+	if err == nil && len(answer.Message.Header) > 0 {
+		m.header, err = nats.DecodeHeadersMsg(answer.Message.Header)
+	}
+	return m, err
+}
+
+// lastSeq asks the leader for the newest message on a subject, and returns 0 if there is none.
+func (s *Store) lastSeq(ctx context.Context, stream, subject string) (uint64, error) {
+	m, err := s.askLeader(ctx, stream, getRequest{LastFor: subject})
+	if errors.Is(err, ErrNotFound) {
+		return 0, nil
+	}
+	return m.seq, err
+}
+
+// readCurrent is read with the leader's word on where the messages end.
+func (s *Store) readCurrent(ctx context.Context, stream, subject string, seq uint64, limit int) (page, error) {
+	p, err := s.read(ctx, stream, subject, seq, limit)
+	if err != nil || len(p.messages) > 0 || !s.Shared() {
+		return p, err
+	}
+	m, err := s.askLeader(ctx, stream, getRequest{Seq: max(seq, 1), NextFor: subject})
+	if errors.Is(err, ErrNotFound) {
+		return page{}, nil
+	}
+	return page{messages: []message{m}}, err
+}
+
+// Extent is what a stream holds. When it is empty, First is Last + 1.
+type Extent struct {
+	First, Last uint64
+	FirstStored time.Time
+	Messages    uint64
+	Bytes       int64
+}
+
+func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
+	err = s.retry(ctx, func(ctx context.Context) error {
+		stream, err := s.js.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		info := stream.CachedInfo()
+		if s.layout.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+			return errors.New("the stream has no leader") // a follower then answers, with what it happens to have
+		}
+		state := info.State
+		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes)}
+		return nil
+	})
+	return e, err
+}

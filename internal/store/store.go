@@ -1,0 +1,181 @@
+// Package store keeps everything that the bus remembers in NATS JetStream, embedded or external. It is the only
+// package that speaks to NATS.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// Config says where the data lives.
+type Config struct {
+	DataDir      string // of the embedded server, which runs when URL is empty
+	SyncInterval bool   // lets the embedded server sync every second, not on every write
+
+	URL                                        string // of external servers, separated by commas
+	Replicas                                   int    // copies of each stream; 0 keeps what is there, or means 1
+	CredentialsFile, CAFile, CertFile, KeyFile string
+
+	// MaxBytes is the budget of all streams together, and the other two are parts of it. Zero keeps what an
+	// earlier start settled on, or else derives a value from the room there is.
+	MaxBytes, MaxBacklogBytes, MaxDeadLetterBytes int64
+
+	Logger *slog.Logger // nil logs nothing
+}
+
+// A Store is a connection to JetStream with the bus's streams in place. It is safe for concurrent use.
+type Store struct {
+	// Catalog holds buses and subscriptions, Leases the replicas and the shards' owners, Tokens the sinks' OAuth tokens.
+	Catalog, Leases, Tokens *Table
+
+	conn     *nats.Conn
+	js       jetstream.JetStream
+	embedded *embedded // nil with an external server
+	logger   *slog.Logger
+	layout   layout
+
+	maxPayload int
+	awaySince  atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
+	deadFullAt atomic.Int64
+}
+
+// Open connects and makes what streams are missing. It waits for an external server until ctx ends.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
+	if err := s.open(ctx, config); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) open(ctx context.Context, config Config) (err error) {
+	if config.URL == "" {
+		if config.Replicas > 1 {
+			return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
+		}
+		if s.embedded, err = startEmbedded(config, s.logger); err != nil {
+			return err
+		}
+	}
+	for tries := 0; ; tries++ {
+		if err = s.connect(config); err == nil {
+			err = s.prepare(ctx, config)
+		}
+		if !errors.Is(err, ErrUnavailable) || s.embedded != nil {
+			return err
+		}
+		if tries%20 == 0 {
+			s.logger.Warn("waiting for NATS", "error", err)
+		}
+		if !sleep(ctx, 500*time.Millisecond) {
+			return fmt.Errorf("stopped waiting for NATS: %w", err)
+		}
+	}
+}
+
+func (s *Store) connect(config Config) (err error) {
+	if s.conn != nil {
+		return nil
+	}
+	if s.conn, err = nats.Connect(config.URL, s.options(config)...); err != nil {
+		if unreachable(err) {
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		return fmt.Errorf("connecting to NATS: %w", err)
+	}
+	s.maxPayload = int(s.conn.MaxPayload())
+	s.js, err = jetstream.New(s.conn)
+	return err
+}
+
+func (s *Store) options(config Config) []nats.Option {
+	options := []nats.Option{
+		nats.Name("eventbus"), nats.NoEcho(), nats.NoCallbacksAfterClientClose(),
+		nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		// A write that was reported as failed must not be sent after a reconnect.
+		nats.ReconnectBufSize(-1),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
+			s.awaySince.Store(time.Now().UnixNano())
+			s.logger.Warn("lost the connection to NATS", "error", err)
+		}),
+		nats.ReconnectHandler(func(*nats.Conn) {
+			s.awaySince.Store(0)
+			s.logger.Info("connected to NATS again")
+		}),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+			s.logger.Warn("NATS reported an error", "error", err)
+		}),
+	}
+	if s.embedded != nil {
+		return append(options, nats.InProcessServer(s.embedded))
+	}
+	// A server that has gone silent is left for another before this replica's lease runs out.
+	options = append(options, nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
+		nats.Timeout(time.Second), nats.FlusherTimeout(2*time.Second))
+	if config.CredentialsFile != "" {
+		options = append(options, nats.UserCredentials(config.CredentialsFile))
+	}
+	if config.CAFile != "" {
+		options = append(options, nats.RootCAs(config.CAFile))
+	}
+	if config.CertFile != "" || config.KeyFile != "" {
+		options = append(options, nats.ClientCert(config.CertFile, config.KeyFile))
+	}
+	return options
+}
+
+// Close ends the connection, and stops an embedded server.
+func (s *Store) Close() error {
+	if s.conn != nil {
+		s.conn.Close()
+	}
+	if s.embedded != nil {
+		return s.embedded.close()
+	}
+	return nil
+}
+
+// Shared reports whether other processes may use the same data.
+func (s *Store) Shared() bool { return s.embedded == nil }
+
+// Writable returns why new data cannot be taken now, or nil. It asks no server.
+func (s *Store) Writable() error {
+	if s.awaySince.Load() != 0 {
+		return errAway
+	}
+	return s.room()
+}
+
+func (s *Store) room() error {
+	if s.embedded != nil && s.embedded.diskLow.Load() {
+		return ErrDiskFull
+	}
+	return nil
+}
+
+// MaxRecordSize is the largest event that fits in one message, with room for what a dead letter adds.
+func (s *Store) MaxRecordSize() int { return s.maxPayload - envelopeSize }
+
+// envelopeSize covers a message's headers, a pack's trace context and a dead letter's reason.
+const envelopeSize = 4 << 10
+
+// sleep reports false if ctx ended first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

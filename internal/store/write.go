@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// headerWrite tells a writer whose answer was lost whether the last message is its own.
+const headerWrite = "Eventbus-Write"
+
+type answer struct {
+	Error     *jetstream.APIError `json:"error"`
+	Seq       uint64              `json:"seq"`
+	Duplicate bool                `json:"duplicate"`
+}
+
+// ask sends one request to JetStream.
+func (s *Store) ask(ctx context.Context, m *nats.Msg) (answer, error) {
+	reply, err := s.conn.RequestMsgWithContext(ctx, m)
+	if err != nil {
+		return answer{}, err
+	}
+	return readAnswer(reply)
+}
+
+func readAnswer(reply *nats.Msg) (a answer, err error) {
+	if err := json.Unmarshal(reply.Data, &a); err != nil || a.Error == nil {
+		return a, err
+	}
+	return a, a.Error
+}
+
+// swap stores m if the last message on its subject is the expected one, and returns its sequence number. Calling
+// it again with the same m, after ErrUnavailable, is safe.
+func (s *Store) swap(ctx context.Context, stream string, m *nats.Msg, expected uint64) (seq uint64, err error) {
+	tries := 0
+	if m.Header.Get(headerWrite) != "" {
+		tries++
+	} else {
+		m.Header.Set(headerWrite, NewID().String())
+	}
+	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
+	err = s.retry(ctx, func(ctx context.Context) error {
+		tries++
+		a, err := s.ask(ctx, m)
+		seq = a.Seq
+		return err
+	})
+	if !errors.Is(err, ErrConflict) || tries == 1 {
+		return seq, err
+	}
+	last, err := s.askLeader(ctx, stream, getRequest{LastFor: m.Subject})
+	if errors.Is(err, ErrNotFound) || err == nil && last.header.Get(headerWrite) != m.Header.Get(headerWrite) {
+		return 0, ErrConflict
+	}
+	return last.seq, err
+}
+
+const (
+	// The server's limit for an atomic batch.
+	batchMessages = 1000
+	batchBytes    = 4 << 20
+)
+
+// publishAll stores messages in atomic batches, which cost one sync each. It returns the sequence numbers of those
+// that were stored, which are the first ones. After ErrUnavailable more may have been, and some twice.
+func (s *Store) publishAll(ctx context.Context, messages []*nats.Msg) ([]uint64, error) {
+	seqs := make([]uint64, 0, len(messages))
+	limit := batchMessages
+	for len(messages) > 0 {
+		n, size := 0, 0
+		for n < min(len(messages), limit) && size < batchBytes {
+			n, size = n+1, size+len(messages[n].Data)
+		}
+		last, err := s.publishBatch(ctx, messages[:n])
+		if errors.Is(err, ErrFull) && n > 1 {
+			limit = n / 2 // a part may still fit
+			continue
+		}
+		if err != nil {
+			return seqs, err
+		}
+		for i := n - 1; i >= 0; i-- {
+			seqs = append(seqs, last-uint64(i))
+		}
+		messages = messages[n:]
+	}
+	return seqs, nil
+}
+
+func (s *Store) publishBatch(ctx context.Context, batch []*nats.Msg) (last uint64, err error) {
+	err = s.retry(ctx, func(ctx context.Context) error {
+		id, final := NewID().String(), batch[len(batch)-1]
+		final.Header = nil
+		if len(batch) > 1 {
+			for i, m := range batch {
+				m.Header = nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
+				if m == final {
+					m.Header.Set("Nats-Batch-Commit", "1")
+				} else if err := s.conn.PublishMsg(m); err != nil {
+					return err
+				}
+			}
+		}
+		a, err := s.ask(ctx, final)
+		last = a.Seq
+		return err
+	})
+	return last, err
+}
+
+// manage calls JetStream's API about a stream.
+func (s *Store) manage(ctx context.Context, verb, stream string, request []byte) error {
+	return s.retry(ctx, func(ctx context.Context) error {
+		_, err := s.ask(ctx, &nats.Msg{Subject: "$JS.API.STREAM." + verb + "." + stream, Data: request})
+		return err
+	})
+}
+
+// purge removes the messages on a subject that lie before seq; 0 means all. An empty subject means every one.
+func (s *Store) purge(ctx context.Context, stream, subject string, seq uint64) error {
+	if seq == 1 {
+		return nil // the server would take this for "all"
+	}
+	request, _ := json.Marshal(jetstream.StreamPurgeRequest{Subject: subject, Sequence: seq})
+	return s.manage(ctx, "PURGE", stream, request)
+}
+
+// codeNoSuchMessage and codeDeleteFailed are the answers to deleting what is already gone.
+const (
+	codeNoSuchMessage = 10043
+	codeDeleteFailed  = 10057
+)
+
+func (s *Store) deleteMessage(ctx context.Context, stream string, seq uint64) error {
+	err := s.manage(ctx, "MSG.DELETE", stream, []byte(`{"no_erase":true,"seq":`+strconv.FormatUint(seq, 10)+`}`))
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok && (refusal.ErrorCode == codeNoSuchMessage || refusal.ErrorCode == codeDeleteFailed) {
+		return nil
+	}
+	return err
+}
