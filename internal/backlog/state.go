@@ -22,6 +22,7 @@ const (
 // Marks are a shard's places in the log.
 type Marks struct {
 	Next  resource.Position // the checkpoint: every match before it is settled or in the backlog
+	Last  resource.Position // the last event before the checkpoint
 	Floor uint64            // the shard needs no message before it, and never will again
 }
 
@@ -51,7 +52,7 @@ type Replay struct {
 
 // AppendMarks adds the shard's marks to a commit.
 func AppendMarks(commit []byte, m Marks) []byte {
-	return codec.Uints(commit, recordMarks, uint64(m.Next), m.Floor)
+	return codec.Uints(commit, recordMarks, uint64(m.Next), uint64(m.Last), m.Floor)
 }
 
 // AppendLane adds a subscription's progress and its open entries, which are those that are in no chunk.
@@ -167,7 +168,7 @@ func Restore(commits [][]byte) (State, error) {
 		for r.Len() > 0 {
 			switch r.Uint() {
 			case recordMarks:
-				state.Marks = Marks{Next: resource.Position(r.Uint()), Floor: r.Uint()}
+				state.Marks = Marks{Next: resource.Position(r.Uint()), Last: resource.Position(r.Uint()), Floor: r.Uint()}
 			case recordLane:
 				id := r.Fixed()
 				state.Lanes[id] = readLane(&r)

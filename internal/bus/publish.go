@@ -1,0 +1,111 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+const (
+	// MaxHops is how many buses an event may pass through. More is taken for a loop.
+	MaxHops = 8
+
+	// maxDelay bounds deliverat: the log keeps everything from a delayed event on.
+	maxDelay = 30 * 24 * time.Hour
+
+	// W3C Trace Context lets longer values be dropped.
+	maxTraceHeader = 512
+)
+
+// Origin is what a request says about its events besides themselves.
+type Origin struct {
+	Hops                    int
+	TraceParent, TraceState string
+}
+
+func (o Origin) via() *store.Via {
+	if len(o.TraceParent) > maxTraceHeader {
+		o.TraceParent = ""
+	}
+	if len(o.TraceState) > maxTraceHeader || o.TraceParent == "" {
+		o.TraceState = ""
+	}
+	if o == (Origin{}) {
+		return nil
+	}
+	return &store.Via{Hops: o.Hops, TraceParent: o.TraceParent, TraceState: o.TraceState}
+}
+
+// Publish returns once the events are stored, in their order. After ErrUnavailable some may be.
+func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
+	defer explained(&err)
+	if e.stopping.Load() {
+		return nil, errStopping
+	}
+	b := e.catalog.knownBus(name)
+	if b == nil {
+		if b, err = e.catalog.bus(ctx, name); err != nil {
+			return nil, err
+		}
+	}
+	items, via := make([]store.Item, len(events)), origin.via()
+	for i, ev := range events {
+		if problem := e.admissible(ev); problem != nil {
+			if len(events) > 1 {
+				problem.Pointer = fmt.Sprintf("/%d%s", i, problem.Pointer)
+			}
+			return nil, problem
+		}
+		items[i] = store.Item{Event: ev, Via: via}
+	}
+	receipts := make([]resource.Receipt, len(events))
+	if len(events) == 0 {
+		return receipts, nil
+	}
+	placed, err := b.writer.write(ctx, items, b.Settings.DedupWindow != 0)
+	if err != nil {
+		if errors.Is(err, store.ErrUnavailable) && e.catalog.busByID(b.UID) == nil {
+			return nil, errNoBus(name)
+		}
+		b.writer.counters.refused.Add(uint64(len(events)))
+		return nil, err
+	}
+	duplicates := 0
+	for i, p := range placed {
+		receipts[i] = resource.Receipt{Source: events[i].Source(), ID: events[i].ID(), Position: p.position, Duplicate: p.duplicate}
+		if p.duplicate {
+			duplicates++
+		}
+	}
+	b.writer.counters.accepted.Add(uint64(len(events) - duplicates))
+	b.writer.counters.duplicates.Add(uint64(duplicates))
+	return receipts, nil
+}
+
+func (e *Engine) admissible(ev event.Event) *event.InputError {
+	if len(ev.Record()) > e.store.MaxRecordSize() {
+		return &event.InputError{Detail: fmt.Sprintf("the event is larger than the limit of %d bytes", e.MaxEventSize()), TooLarge: true}
+	}
+	switch at, err := deliverAt(ev); {
+	case err != nil:
+		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
+	case !at.IsZero() && time.Until(at) > maxDelay:
+		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat may be at most 30 days ahead"}
+	}
+	return nil
+}
+
+// deliverAt returns the zero time for an event that is not delayed.
+func deliverAt(ev event.Event) (time.Time, error) {
+	attribute, ok := ev.Attribute("deliverat")
+	if !ok {
+		return time.Time{}, nil
+	}
+	return time.Parse(time.RFC3339Nano, strings.ToUpper(attribute.Value))
+}
