@@ -1,0 +1,11 @@
+package api
+
+import "github.com/go-chi/chi/v5"
+
+const (
+	MaxBodyMemory   = maxBodyMemory
+	MaxDocumentSize = maxDocumentSize
+	MaxTails        = maxTails
+)
+
+func (s *Server) Routes() chi.Routes { return s.router }

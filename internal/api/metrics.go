@@ -1,0 +1,26 @@
+package api
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+type metrics struct {
+	refusals *prometheus.CounterVec
+}
+
+func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
+	factory := promauto.With(registry)
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "eventbus_http_body_bytes",
+		Help: "Memory held by the bodies of requests in flight.",
+	}, func() float64 { return float64(s.bodies.used.Load()) })
+	factory.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "eventbus_http_tails",
+		Help: "Live tails that are open.",
+	}, func() float64 { return float64(len(s.tails.slots)) })
+	return &metrics{refusals: factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "eventbus_http_refusals_total",
+		Help: "Requests answered with an error, by HTTP status.",
+	}, []string{"code"})}
+}

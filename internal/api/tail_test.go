@@ -1,0 +1,61 @@
+package api_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/eventbus/eventbus/internal/api"
+	"github.com/eventbus/eventbus/internal/apptest"
+)
+
+func TestTail(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	const path = "/buses/default/events"
+	old := b.Publish(order("old"))[0]
+	live, whole := b.Tail(path+"?source=/shop"), b.Tail(path+"?from=earliest")
+	b.Publish(`{"id":"other","source":"/other","type":"t"}`, "{\"id\":\"new\",\"source\":\"/shop\",\"type\":\"t\",\"data\":[\n\n1\r]}")
+	resumed := b.Tail(path+"?from=earliest", "Last-Event-ID", old.Position.String())
+
+	for want, next := range map[string]func() (string, string){"new": live, "old": whole, "other": resumed} {
+		id, data := next()
+		if !strings.Contains(data, `"position":"`+id+`"`) || !strings.Contains(data, `"id":"`+want+`"`) || !strings.HasSuffix(data, "}}") {
+			t.Errorf("got %s: %s, want the event %s", id, data, want)
+		}
+	}
+	b.Do("GET", path+"?limit=1", "", "Accept", "text/event-stream").Want(400, "no end")
+	b.Do("GET", "/buses/nowhere/events", "", "Accept", "text/event-stream").Want(404)
+
+	b.Stop()
+	if id, data := live(); id != "" || data != "" {
+		t.Errorf("after the stop: %s, %s", id, data)
+	}
+}
+
+func TestTailOfADeletedBusEndsWithAProblem(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	b.Do("PUT", "/buses/shop", "").Want(201)
+	next := b.Tail("/buses/shop/events")
+	b.Do("DELETE", "/buses/shop", "").Want(200)
+	if _, data := next(); !strings.Contains(data, `"type":"about:blank"`) {
+		t.Errorf("got %s", data)
+	}
+}
+
+func TestTailLimit(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	for range api.MaxTails {
+		b.Tail("/buses/default/events")
+	}
+	wantRetry(t, b.Do("GET", "/buses/default/events", "", "Accept", "text/event-stream").Want(429, "live tails"))
+	b.Publish(order("1"))
+}
+
+func wantRetry(t *testing.T, r apptest.Response) {
+	t.Helper()
+	if r.Header.Get("Retry-After") == "" {
+		t.Errorf("a %d without Retry-After", r.Status)
+	}
+}

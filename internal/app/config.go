@@ -1,0 +1,136 @@
+package app
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/eventbus/eventbus/internal/api"
+	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/delivery"
+)
+
+// Config holds what the flags of "eventbus serve" set.
+type Config struct {
+	Listen string // host:port; "" means 127.0.0.1:8080
+	Store  store.Config
+	Shards int // of the bus "default", when it is created
+
+	Tokens     []string // each "scope:secret"
+	TokenFile  string   // one such token a line; # starts a comment line
+	Insecure   bool     // serve beyond loopback without tokens
+	AllowHosts []string // host names that may reach a server without tokens
+
+	TLSCertFile, TLSKeyFile string // serve HTTPS; both files are read again when they change
+
+	AllowSinks                []netip.Prefix // private ranges that sinks may be in
+	SinkCAFile                string         // trusted for sinks, beside the system's authorities
+	SinkCertFile, SinkKeyFile string         // offered to sinks that ask for a client certificate
+
+	MaxConnections int // incoming; 0 derives it from the limit on open files
+
+	OTLPEndpoint string       // the URL of an OTLP/HTTP collector; "" means no spans
+	Logger       *slog.Logger // nil means slog.Default
+	Version      string
+
+	timeouts timeouts // tests shorten them
+}
+
+func (c Config) tokens() (api.Tokens, error) {
+	var tokens api.Tokens
+	for i, token := range c.Tokens {
+		if err := tokens.Add(token); err != nil {
+			return tokens, fmt.Errorf("--tokens, number %d: %w", i+1, err)
+		}
+	}
+	if c.TokenFile == "" {
+		return tokens, nil
+	}
+	text, err := readText(c.TokenFile)
+	if err != nil {
+		return tokens, fmt.Errorf("--token-file: %w", err)
+	}
+	found := false
+	for i, line := range strings.Split(string(text), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		if err := tokens.Add(line); err != nil {
+			return tokens, fmt.Errorf("%s, line %d: %w", c.TokenFile, i+1, err)
+		}
+		found = true
+	}
+	if !found {
+		// Going on would leave open a server that was meant to be closed.
+		return tokens, fmt.Errorf("%s holds no token; add a line such as admin:SECRET", c.TokenFile)
+	}
+	return tokens, nil
+}
+
+// readText returns a file as UTF-8, whichever byte-order mark an editor gave it.
+func readText(path string) ([]byte, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return content, err
+}
+
+// loadKeyPair reads the files of the flags --PREFIX-cert and --PREFIX-key.
+func loadKeyPair(prefix, certFile, keyFile string) (tls.Certificate, error) {
+	if certFile == "" || keyFile == "" {
+		return tls.Certificate{}, fmt.Errorf("--%[1]s-cert and --%[1]s-key go together; give both", prefix)
+	}
+	cert, certErr := readText(certFile)
+	key, keyErr := readText(keyFile)
+	var pair tls.Certificate
+	err := errors.Join(certErr, keyErr)
+	if err == nil {
+		pair, err = tls.X509KeyPair(cert, key)
+	}
+	if err != nil {
+		return pair, fmt.Errorf("--%[1]s-cert and --%[1]s-key must name a certificate and its key in PEM: %[2]w", prefix, err)
+	}
+	return pair, nil
+}
+
+// senderConfig lets sinks be private only when nobody but this machine's own
+// users can create a subscription.
+func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
+	config := delivery.Config{
+		Policy:       delivery.Policy{AllowPrivate: onLoopback, Allow: c.AllowSinks},
+		MaxIdleConns: bus.SocketBudget() / 2,
+		UserAgent:    strings.TrimSuffix("eventbus/"+c.Version, "/"),
+	}
+	if c.SinkCertFile != "" || c.SinkKeyFile != "" {
+		pair, err := loadKeyPair("sink", c.SinkCertFile, c.SinkKeyFile)
+		if err != nil {
+			return config, err
+		}
+		config.Certificates = []tls.Certificate{pair}
+	}
+	if c.SinkCAFile == "" {
+		return config, nil
+	}
+	authorities, err := readText(c.SinkCAFile)
+	if err != nil {
+		return config, fmt.Errorf("--sink-ca: %w", err)
+	}
+	if config.RootCAs, err = x509.SystemCertPool(); err != nil {
+		config.RootCAs = x509.NewCertPool()
+	}
+	if !config.RootCAs.AppendCertsFromPEM(authorities) {
+		return config, fmt.Errorf("--sink-ca: %s holds no certificate; give a PEM file", c.SinkCAFile)
+	}
+	return config, nil
+}
