@@ -123,6 +123,11 @@ var unreadable = []struct {
 	{bomb("{<<: [*a%[2]d, *a%[2]d]}"), 0, "aliases make"},
 	{"a: " + strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1), 1, "deeper than 300"},
 	{strings.Repeat(`{"a":`, 100_000), 1, "300"},
+	{"```yaml\na: 1\n```\n", 1, "Markdown"},
+	{"name:\u00A0a\nsink: b\n", 1, "no-break space"},
+	{"data:\n  city:\u00A0Bern\n", 2, "no-break space"},
+	{"data:\n\u00A0\u00A0city: Bern\n", 2, "no-break space"},
+	{"types:\n  -\u00A0a\n", 2, "no-break space"},
 }
 
 func TestRefusals(t *testing.T) {

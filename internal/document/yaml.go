@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -18,6 +20,12 @@ const (
 	maxExpansion       = 16
 	expansionAllowance = 1 << 20
 )
+
+// falseSpace finds the no-break space that web pages and word processors leave in an indentation, or
+// after a dash or a key. To YAML it is a letter, which turns the structure into text without a complaint.
+var falseSpace = regexp.MustCompile(`^ *(- +)*(-|[\w.-]+:)?\x{A0}`)
+
+const falseSpaceDetail = "this is a no-break space, which YAML does not take for a space; type a plain one, or put the text in quotes"
 
 func readYAML(text string) ([]Document, error) {
 	// Files that were joined keep their byte-order marks.
@@ -63,11 +71,17 @@ func explainYAML(err error, text string) error {
 	var line string
 	if lines := strings.Split(text, "\n"); explained.Line > 0 && explained.Line <= len(lines) {
 		line = lines[explained.Line-1]
+		// The parser takes such a line for text, and stumbles only over a later one.
+		if i := slices.IndexFunc(lines[:explained.Line], falseSpace.MatchString); i >= 0 {
+			return &Error{Line: i + 1, Column: utf8.RuneCountInString(falseSpace.FindString(lines[i])), Detail: falseSpaceDetail}
+		}
 	}
 	_, value, _ := strings.Cut(line, ": ")
 	switch value = strings.TrimSpace(value); {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		explained.Detail = "not valid YAML: a tab cannot indent a line; use spaces"
+	case strings.HasPrefix(line, "```"):
+		explained.Detail = "this line is Markdown's fence around code, and no part of the code; remove it"
 	case value != "" && strings.ContainsRune("*&!@`%|>'\"", rune(value[0])):
 		explained.Detail += fmt.Sprintf("; if the value is text that starts with %c, put all of it in quotes", value[0])
 	case strings.Contains(value, ": ") && !strings.ContainsRune("{[", rune(value[0])):
@@ -96,6 +110,10 @@ func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
 	}
 	if depth > maxDepth {
 		return nil, nodeError(n, "nesting is deeper than %d, or an alias is inside its own anchor; flatten it", maxDepth)
+	}
+	if target.Kind == yaml.ScalarNode && target.Style == 0 && strings.Contains(target.Value, "\u00A0") && falseSpace.MatchString(target.Value) {
+		mistake := utf8.RuneCountInString(falseSpace.FindString(target.Value)) - 1
+		return nil, &Error{Line: target.Line, Column: target.Column + mistake, Detail: falseSpaceDetail}
 	}
 	if target.Style&yaml.TaggedStyle != 0 && !slices.Contains(standardTags, target.ShortTag()) {
 		return nil, nodeError(n, "the YAML tag %.40q has no meaning here; put text that starts with ! in quotes", target.Tag)
