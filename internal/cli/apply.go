@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/terminal"
+)
+
+type applyOptions struct {
+	paths                    []string
+	recursive, dryRun, prune bool
+}
+
+func (p *program) applyCommand() *cobra.Command {
+	o := &applyOptions{}
+	cmd := &cobra.Command{
+		Use:   "apply -f FILE|DIR",
+		Short: "Make the bus's subscriptions match files",
+		Long: `Create or update subscriptions, by name, from YAML or JSON. Running it again
+changes nothing. All files are checked first, and if one has a mistake nothing
+is written.
+
+A bus never shows a secret, so one in a file is always sent for the bus to
+compare, and --dry-run cannot tell whether it differs. ******** in place of a
+secret keeps the stored one.
+
+--prune deletes the subscriptions that no file names, with their backlog and
+dead letters, from the buses that the files use. It does so last, and only if
+all else succeeded.`,
+		Example: `  eventbus apply -f stars.yaml
+  eventbus apply -f subscriptions/ --prune --dry-run
+
+  eventbus apply -f - <<EOF
+  name: big-orders
+  filters: {sql: data.total > 100}
+  sink: ` + defaultSink + `
+  EOF`,
+		Args: takes(0, -1),
+	}
+	cmd.Flags().StringArrayVarP(&o.paths, "file", "f", nil, "a `file` or a directory of subscriptions, or - for standard input")
+	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "read directories within directories too")
+	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().BoolVar(&o.prune, "prune", false, "delete the subscriptions that no file names")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		// The shell turns -f *.yaml into one value and many arguments.
+		if o.paths = append(o.paths, args...); len(o.paths) == 0 {
+			return misuse("name a file or a directory with -f, or standard input with -f -")
+		}
+		steps, err := p.prepare(ctx, c, o)
+		if err != nil {
+			if _, unanswered := errors.AsType[*client.NoAnswer](err); unanswered {
+				return err
+			}
+			return withHint(err, "nothing was changed")
+		}
+		return p.apply(ctx, c, steps, o.dryRun)
+	})
+}
+
+func (p *program) prepare(ctx context.Context, c *client.Client, o *applyOptions) ([]step, error) {
+	chosen, err := selectFiles(o.paths, o.recursive)
+	if err != nil {
+		return nil, err
+	}
+	if len(chosen.skipped) > 0 && o.prune {
+		return nil, fmt.Errorf("--prune would delete the subscriptions in %s, which was not read; add -R, or name the files", chosen.skipped[0])
+	}
+	for _, directory := range chosen.skipped {
+		p.note("%s is left out; -R reads it too", directory)
+	}
+	definitions, err := p.readDefinitions(ctx, chosen.files)
+	if err = errors.Join(err, checkNames(definitions)); err != nil {
+		return nil, err
+	}
+	for _, d := range definitions {
+		p.warn(d)
+	}
+	return plan(ctx, c, definitions, o.prune)
+}
+
+func checkNames(definitions []definition) error {
+	var errs []error
+	first := map[string]definition{}
+	for _, d := range definitions {
+		switch earlier, taken := first[d.ID]; {
+		case d.ID == "":
+			errs = append(errs, d.origin.At("", 0, "the subscription needs a name, by which apply finds it again"))
+		case taken:
+			errs = append(errs, d.origin.At("/name", 0, fmt.Sprintf("%q is defined at %s too; rename or remove one", d.ID, earlier.origin.Where())))
+		default:
+			first[d.ID] = d
+		}
+	}
+	return errors.Join(errs[:min(len(errs), maxFaults)]...)
+}
+
+// apply takes the steps in order, and stops at the first that fails. Those that prune come last.
+func (p *program) apply(ctx context.Context, c *client.Client, steps []step, dryRun bool) error {
+	var err error
+	done := 0
+	for ; done < len(steps); done++ {
+		s := &steps[done]
+		if !dryRun {
+			// The first signal lets a request end, so that the report stays true.
+			if err = ctx.Err(); err == nil {
+				err = s.take(p.hurry, c)
+			}
+		}
+		if err != nil {
+			break
+		}
+		if !p.json() {
+			p.printStep(*s, dryRun)
+		}
+	}
+	if p.json() {
+		p.out.JSON(steps[:done])
+	} else if dryRun || done > 1 {
+		p.printTotals(steps[:done], dryRun)
+	}
+	if left := len(steps) - done - 1; err != nil && left > 0 {
+		return withHint(err, "it stopped at %s, and did not touch the %s after it", steps[done].Name, counted(left, "subscription"))
+	}
+	return err
+}
+
+func (p *program) printStep(s step, dryRun bool) {
+	mark := map[effect]terminal.Text{
+		created: terminal.Green.Of("+"), updated: terminal.Yellow.Of("~"), pruned: terminal.Red.Of("-"), unchanged: terminal.Dim.Of("="),
+	}[s.Effect]
+	text := terminal.Escape(string(s.Effect))
+	switch {
+	case s.Effect == unchanged && s.SecretsUnchecked:
+		text = terminal.Dim.Of("unchanged, unless a secret differs")
+	case s.Effect == unchanged:
+		text = terminal.Dim.Of(text)
+	case dryRun:
+		text = "would be " + text
+	case s.Effect == updated && len(s.Changes) == 0:
+		text += ": a secret changed"
+	}
+	p.out.Line("%s %s %s", mark, terminal.Bold.Of(s.Name), text)
+	if s.Effect != updated && !dryRun {
+		return
+	}
+	for _, c := range s.Changes {
+		if len(c.From) > 0 {
+			p.out.Line("    %s", terminal.Red.Of(terminal.Format("- %s: %s", c.Path, c.From)))
+		}
+		if len(c.To) > 0 {
+			p.out.Line("    %s", terminal.Green.Of(terminal.Format("+ %s: %s", c.Path, c.To)))
+		}
+	}
+}
+
+func (p *program) printTotals(steps []step, dryRun bool) {
+	counts := map[effect]int{}
+	for _, s := range steps {
+		counts[s.Effect]++
+	}
+	var totals []string
+	for _, e := range []effect{created, updated, pruned, unchanged} {
+		text := string(e)
+		if dryRun && e != unchanged {
+			text = "to be " + text
+		}
+		if counts[e] > 0 {
+			totals = append(totals, number(counts[e])+" "+text)
+		}
+	}
+	text := strings.Join(totals, ", ")
+	if dryRun {
+		text += "; this was a dry run"
+	}
+	p.out.Line("\n%s", text)
+}

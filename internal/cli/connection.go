@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+const (
+	defaultListen = "127.0.0.1:8080"
+	defaultURL    = "http://" + defaultListen
+)
+
+// A connection holds the flags that say how to reach a bus.
+type connection struct {
+	url, token, caFile string
+	tls                *tls.Config // in place of caFile
+}
+
+// An action is the work of a command that calls a bus.
+type action func(ctx context.Context, c *client.Client, args []string) error
+
+// remote makes cmd a command that calls a bus.
+func (p *program) remote(cmd *cobra.Command, run action) *cobra.Command {
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	p.addOutputFlag(cmd)
+	flags.StringVar(&p.bus.url, "url", defaultURL, "the bus's `URL`")
+	flags.StringVar(&p.bus.token, "token", "", "a bearer `token`, best given by its variable")
+	flags.StringVar(&p.bus.caFile, "ca", "", "a PEM `file` of authorities to trust for https")
+	withVariables(flags, "url", "token", "ca")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := p.connect()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return run(cmd.Context(), c, args)
+	}
+	return cmd
+}
+
+func (p *program) connect() (*client.Client, error) {
+	config := client.Config{URL: p.bus.url, Token: p.bus.token, TLS: p.bus.tls, UserAgent: "eventbus/" + p.Build.Version}
+	if p.bus.caFile != "" {
+		pem, err := os.ReadFile(p.bus.caFile)
+		if err != nil {
+			return nil, fileError(err)
+		}
+		config.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
+		if !config.TLS.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s holds no certificate; give a PEM file, which has a BEGIN CERTIFICATE line", p.bus.caFile)
+		}
+	}
+	c, err := client.New(config)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return c, nil
+}
+
+// addBusFlag adds the flag of the commands that work on one log.
+func (p *program) addBusFlag(cmd *cobra.Command, bus *string) {
+	cmd.Flags().StringVarP(bus, "bus", "b", resource.DefaultBus, "the `name` of the bus")
+	withVariables(cmd.Flags(), "bus")
+	completeFlag(cmd, "bus", p.live(busNames))
+}
+
+// maxCandidates bounds the names fetched for a suggestion or a completion, which must be quick.
+const maxCandidates = 300
+
+// A lister returns the names that may be wanted, given the arguments so far and a part of the name.
+type lister func(ctx context.Context, c *client.Client, args []string, part string) ([]string, error)
+
+func subscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
+	subscriptions, err := client.Collect(c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}), maxCandidates)
+	var names []string
+	for _, s := range subscriptions {
+		names = append(names, s.ID)
+	}
+	return names, err
+}
+
+func busNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]string, error) {
+	buses, err := c.Buses(ctx)
+	var names []string
+	for _, b := range buses {
+		names = append(names, b.Name)
+	}
+	return names, err
+}
+
+// orNearest adds a hint to err if it says that nothing has this name.
+func orNearest(ctx context.Context, c *client.Client, err error, name string, list lister, command string) error {
+	if !client.HasStatus(err, http.StatusNotFound) {
+		return err
+	}
+	names, listErr := list(ctx, c, nil, "")
+	if listErr != nil || slices.Contains(names, name) {
+		return err
+	}
+	return withHint(err, "`eventbus %s list` shows them%s", command, didYouMean(name, names))
+}
+
+func aboutSubscription(ctx context.Context, c *client.Client, name string, err error) error {
+	return orNearest(ctx, c, err, name, subscriptionNames, "subscriptions")
+}
+
+func aboutBus(ctx context.Context, c *client.Client, name string, err error) error {
+	return orNearest(ctx, c, err, name, busNames, "buses")
+}
+
+// sleep waits, unless ctx ends first.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// unlessInterrupted is for commands that run until they are stopped, which is then no failure.
+func unlessInterrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// backoff returns how long to wait after so many failures in a row, if the bus did not say.
+func backoff(failures int) time.Duration {
+	const first, longest = 250 * time.Millisecond, 5 * time.Second
+	return min(first<<min(failures-1, 8), longest)
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/terminal"
+)
+
+// maxPositions is how many positions go in one request. They may be in its URL, which proxies keep short.
+const maxPositions = 200
+
+func (p *program) deadLettersCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:     "deadletters",
+		Aliases: []string{"deadletter", "dlq"},
+		Short:   "List, redrive and delete the events that a subscription gave up on",
+		Example: `  eventbus deadletters list billing
+  eventbus deadletters redrive billing --all`,
+	}, p.listDeadLettersCommand(), p.changeDeadLettersCommand(&cobra.Command{
+		Use:        "redrive SUBSCRIPTION (POSITION... | --all)",
+		SuggestFor: []string{"retry", "replay"},
+		Short:      "Queue dead letters to be delivered again",
+		Example: `  eventbus deadletters redrive billing 42-0 57-3
+  eventbus deadletters redrive billing --all`,
+	}, "redriven", (*client.Client).Redrive), p.changeDeadLettersCommand(&cobra.Command{
+		Use:        "delete SUBSCRIPTION (POSITION... | --all)",
+		Aliases:    []string{"rm"},
+		SuggestFor: []string{"purge", "clear"},
+		Short:      "Delete dead letters for good",
+		Example: `  eventbus deadletters delete billing 42-0
+
+  # Keep a copy first
+  eventbus deadletters list billing --limit 0 -o json > dead.json
+  eventbus deadletters delete billing --all`,
+	}, "deleted", (*client.Client).DeleteDeadLetters))
+}
+
+func (p *program) listDeadLettersCommand() *cobra.Command {
+	limit := count(50)
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:     "list SUBSCRIPTION",
+		Aliases: []string{"ls"},
+		Short:   "List a subscription's dead letters, oldest first",
+		Example: `  eventbus deadletters list billing
+
+  # Would the mended transformer take them?
+  eventbus deadletters list billing -o json | eventbus test -f billing.yaml`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: p.liveName(subscriptionNames),
+	}
+	cmd.Flags().Var(&limit, "limit", "list at most so many; 0 is all")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "print each event in full")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		letters, err := firstOf(p, c.DeadLetters(ctx, args[0]), limit)
+		switch {
+		case err != nil:
+			return aboutSubscription(ctx, c, args[0], err)
+		case p.json():
+			p.out.JSON(letters)
+			return nil
+		case len(letters) == 0:
+			p.note("%s has no dead letters", args[0])
+		}
+		for _, letter := range letters {
+			p.printEvent(stamp(letter.Time, letter.Position), letter.Event, verbose)
+			p.out.Line("  %s %s %s", markBad, letter.Reason, terminal.Dim.Of("("+counted(letter.Attempts, "attempt")+")"))
+		}
+		return nil
+	})
+}
+
+// A deadLetterChange acts on the dead letters at some positions, or on all if there are none, and counts them.
+type deadLetterChange func(c *client.Client, ctx context.Context, id string, positions []resource.Position) (int, error)
+
+func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string, change deadLetterChange) *cobra.Command {
+	var all bool
+	cmd.Args = takes(1, -1)
+	cmd.ValidArgsFunction = byPlace(p.live(subscriptionNames), p.live(deadLetterPositions))
+	cmd.Flags().BoolVar(&all, "all", false, "every dead letter of the subscription")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		name, positions := args[0], make([]resource.Position, len(args)-1)
+		if all == (len(positions) > 0) {
+			return misuse("give either the positions that `eventbus deadletters list %s` shows, or --all", name)
+		}
+		for i := range positions {
+			if err := positions[i].UnmarshalText([]byte(args[i+1])); err != nil {
+				return usageError{err}
+			}
+		}
+		slices.Sort(positions)
+		requests := slices.Collect(slices.Chunk(slices.Compact(positions), maxPositions))
+		if all {
+			requests = append(requests, nil)
+		}
+		total := 0
+		for _, some := range requests {
+			n, err := change(c, ctx, name, some)
+			if err != nil && total > 0 {
+				return withHint(err, "the %s before position %s were %s", counted(total, "dead letter"), some[0], participle)
+			} else if err != nil {
+				return aboutSubscription(ctx, c, name, err)
+			}
+			total += n
+		}
+		if p.json() {
+			p.out.JSON(map[string]int{participle: total})
+		} else {
+			p.out.Line("%s %s of %s %s", markGood, counted(total, "dead letter"), name, participle)
+		}
+		return nil
+	})
+}
+
+func deadLetterPositions(ctx context.Context, c *client.Client, args []string, _ string) ([]string, error) {
+	const most = 100 // each comes with its whole event
+	letters, err := client.Collect(c.DeadLetters(ctx, args[0]), most)
+	var positions []string
+	for _, letter := range letters {
+		positions = append(positions, letter.Position.String())
+	}
+	return positions, err
+}
+
+// firstOf returns the start of a list, and says so if there is more. A limit of 0 is none.
+func firstOf[T any](p *program, items iter.Seq2[T, error], limit count) ([]T, error) {
+	if limit == 0 {
+		return client.Collect(items, 0)
+	}
+	some, err := client.Collect(items, int(limit)+1)
+	if len(some) > int(limit) {
+		some = some[:limit]
+		p.note("these are the first %s; --limit 0 lists all", number(limit))
+	}
+	return some, err
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// The marks in front of results. Each differs in shape too, for output without colour.
+var (
+	markGood    = terminal.Green.Of("✓")
+	markBad     = terminal.Red.Of("✗")
+	markWaiting = terminal.Yellow.Of("…")
+	markNeutral = terminal.Dim.Of("-")
+)
+
+// number groups the digits of n in threes.
+func number[N ~int | ~int64 | ~uint64](n N) string {
+	digits := strconv.FormatUint(uint64(n), 10)
+	for i := len(digits) - 3; i > 0; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// counted returns "1 event" or "2 events".
+func counted[N ~int | ~int64 | ~uint64](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return number(n) + " " + noun
+}
+
+// alarming returns n in a style that catches the eye, unless it is 0.
+func alarming(n uint64, style terminal.Style) terminal.Text {
+	if n == 0 {
+		style = terminal.Dim
+	}
+	return style.Of(number(n))
+}
+
+func formatSize(bytes int64) string {
+	amount, unit := float64(bytes), "B"
+	for _, larger := range []string{"KiB", "MiB", "GiB", "TiB", "PiB"} {
+		if amount >= 1024 {
+			amount, unit = amount/1024, larger
+		}
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", amount), ".0") + " " + unit
+}
+
+// clock returns a local time, with its date unless that is today.
+func clock(t time.Time) string {
+	t = t.Local()
+	if t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format("15:04:05.000")
+	}
+	return t.Format(time.DateTime)
+}
+
+// relative returns "5m ago" or "in 30s".
+func relative(t time.Time) string {
+	distance := time.Until(t).Abs()
+	unit := time.Second
+	for _, larger := range []time.Duration{time.Minute, time.Hour, 24 * time.Hour} {
+		if distance >= 2*larger {
+			unit = larger
+		}
+	}
+	switch rounded := subscription.Duration(distance.Round(unit)); {
+	case rounded == 0:
+		return "now"
+	case time.Until(t) > 0:
+		return "in " + rounded.String()
+	default:
+		return rounded.String() + " ago"
+	}
+}
+
+// headline names an event by its three required attributes.
+func headline(e event.Event) terminal.Text {
+	return terminal.Format("%s  %s %s  %s %s",
+		terminal.Bold.Of(e.Type()), terminal.Dim.Of("id"), e.ID(), terminal.Dim.Of("source"), e.Source())
+}
+
+// payload returns an event's data on one line.
+func payload(e event.Event) string {
+	data := e.Data()
+	var compact bytes.Buffer
+	switch {
+	case data.Kind == event.BinaryData:
+		return "(" + counted(len(data.Bytes), "byte") + " of binary data)"
+	case data.Kind == event.JSONData && json.Compact(&compact, []byte(data.Bytes)) == nil:
+		return compact.String()
+	}
+	return data.Bytes
+}
+
+// printEvent prints an event after a lead: in full, or as a headline and as much of the data as fits a line.
+func (p *program) printEvent(lead terminal.Text, e event.Event, full bool) {
+	p.out.Line("%s  %s", lead, headline(e))
+	if full {
+		p.printEventJSON("  ", e)
+	} else if data := payload(e); data != "" {
+		p.out.Fit("  %s", data)
+	}
+}
+
+func (p *program) printEventJSON(indent terminal.Text, e event.Event) {
+	var indented bytes.Buffer
+	if json.Indent(&indented, e.AppendJSON(nil), "", "  ") == nil {
+		p.out.Block(indent, indented.String())
+	}
+}
+
+// answer says how a sink answered an attempt.
+func answer(a resource.Attempt) terminal.Text {
+	switch {
+	case a.Outcome == resource.Dropped:
+		return terminal.Dim.Of("dropped")
+	case a.Outcome == resource.Delivered:
+		return terminal.Green.Of(a.Status)
+	case a.Status == 0:
+		return terminal.Red.Of("none")
+	}
+	return terminal.Red.Of(a.Status)
+}
+
+func took(a resource.Attempt) string {
+	if a.DurationMS >= 1000 {
+		return fmt.Sprintf("%.1f s", a.DurationMS/1000)
+	}
+	return fmt.Sprintf("%.1f ms", a.DurationMS)
+}
+
+// remark returns what went wrong with an attempt, and what the sink said.
+func remark(a resource.Attempt) terminal.Text {
+	const width = 120 // of a sink's answer, which may be a page of HTML; -o json has all that was kept
+	excerpt := terminal.Escape(strings.Join(strings.Fields(a.Excerpt), " ")).Clip(width)
+	if a.Error == "" || excerpt == "" {
+		return terminal.Escape(a.Error) + excerpt
+	}
+	return terminal.Format("%s: %s", a.Error, excerpt)
+}
+
+func (p *program) note(format string, args ...any) {
+	p.notes.Line("%s", terminal.Dim.Of(terminal.Format(format, args...)))
+}

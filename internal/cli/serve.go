@@ -1,0 +1,189 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/eventbus/eventbus/internal/app"
+	"github.com/eventbus/eventbus/internal/terminal"
+)
+
+type serveOptions struct {
+	config                    app.Config
+	sync, logLevel, logFormat choice
+	allowSinks                words
+}
+
+func (p *program) serveCommand() *cobra.Command {
+	o := &serveOptions{
+		sync:      oneOf("always", "interval"),
+		logLevel:  choice{value: "info", allowed: []string{"debug", "info", "warn", "error"}},
+		logFormat: oneOf("text", "json"),
+	}
+	cmd := &cobra.Command{
+		Use:        "serve",
+		SuggestFor: []string{"start", "run", "server"},
+		Short:      "Run the bus, with its API and its console",
+		Long: `Run the bus, with its API and its console. It keeps everything in --data-dir,
+or with --nats-url in an external NATS server or cluster.
+
+SIGINT or SIGTERM stops it cleanly: it closes its intake, and waits for the
+deliveries in flight. A second signal cuts that wait short; nothing is lost,
+but those events are then sent again.
+
+Each flag has the variable shown in brackets. A flag wins over its variable.`,
+		Example: `  # On this machine only, so no token is needed
+  eventbus serve
+
+  # For the network, with tokens, TLS and sinks in a private range
+  EVENTBUS_TOKENS="admin:$ADMIN_SECRET,publish:$PUBLISH_SECRET" eventbus serve \
+      --listen :8443 --tls-cert bus.pem --tls-key bus.key --allow-sink 10.0.0.0/8 \
+      --data-dir /var/lib/eventbus --max-store 50GiB
+
+  # One of several replicas on a NATS cluster
+  eventbus serve --nats-url nats://a:4222,nats://b:4222,nats://c:4222 --replicas 3 --shards 8`,
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := o.settle(cmd.Flags()); err != nil {
+				return err
+			}
+			o.config.Version, o.config.Logger = p.Build.Version, p.logger(o.logLevel.value, o.logFormat.value)
+			return p.serve(cmd.Context(), o.config)
+		},
+	}
+	o.addFlags(cmd)
+	return cmd
+}
+
+func (o *serveOptions) addFlags(cmd *cobra.Command) {
+	f, c, s := cmd.Flags(), &o.config, &o.config.Store
+	f.SortFlags = false
+	f.StringVar(&c.Listen, "listen", defaultListen, "the `address` to serve on; port 0 takes a free one")
+	f.StringVar(&s.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
+	o.sync.add(cmd, "sync", "", "sync each write to disk, or trade safety from power loss for speed")
+	f.Var((*size)(&s.MaxBytes), "max-store", "the most to store in all, such as 10GiB; by default a share of the free space")
+	f.Var((*size)(&s.MaxBacklogBytes), "max-backlog", "the part of that for deliveries that wait")
+	f.Var((*size)(&s.MaxDeadLetterBytes), "max-deadletters", "the part of that for dead letters")
+	f.Var((*count)(&c.Shards), "shards", "the shards of the bus \"default\", fixed when it is first made")
+
+	f.StringVar(&s.URL, "nats-url", "", "the `URLs` of an external NATS server or cluster, in place of --data-dir")
+	f.Var((*count)(&s.Replicas), "replicas", "the copies that the NATS cluster keeps")
+	f.StringVar(&s.CredentialsFile, "nats-creds", "", "a NATS credentials `file`")
+	f.StringVar(&s.CAFile, "nats-ca", "", "a PEM `file` of authorities to trust for NATS")
+	f.StringVar(&s.CertFile, "nats-cert", "", "a client certificate `file` to show to NATS")
+	f.StringVar(&s.KeyFile, "nats-key", "", "the key `file` of --nats-cert")
+
+	f.Var((*words)(&c.Tokens), "tokens", "tokens as scope:secret, where scope is publish, read or admin")
+	f.StringVar(&c.TokenFile, "token-file", "", "a `file` with a scope:secret on each line")
+	f.BoolVar(&c.Insecure, "insecure", false, "serve the network without tokens")
+	f.StringVar(&c.TLSCertFile, "tls-cert", "", "a certificate `file`, to serve https")
+	f.StringVar(&c.TLSKeyFile, "tls-key", "", "the key `file` of --tls-cert")
+	f.Var((*words)(&c.AllowHosts), "allow-host", "host names that the bus answers to when it has no tokens")
+
+	f.Var(&o.allowSinks, "allow-sink", "private ranges that sinks may be in, such as 10.0.0.0/8")
+	f.StringVar(&c.SinkCAFile, "sink-ca", "", "a PEM `file` of more authorities to trust for sinks")
+	f.StringVar(&c.SinkCertFile, "sink-cert", "", "a client certificate `file` to show to sinks")
+	f.StringVar(&c.SinkKeyFile, "sink-key", "", "the key `file` of --sink-cert")
+
+	f.StringVar(&c.OTLPEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector to send traces to")
+	o.logLevel.add(cmd, "log-level", "", "the least that is logged")
+	o.logFormat.add(cmd, "log-format", "", "the form of the log, on standard error")
+
+	f.VisitAll(func(flag *pflag.Flag) { withVariables(f, flag.Name) })
+}
+
+// settle completes the configuration, and refuses flags of which one would be ignored.
+func (o *serveOptions) settle(flags *pflag.FlagSet) error {
+	c, s := &o.config, &o.config.Store
+	s.SyncInterval = o.sync.value == "interval"
+	var errs []error
+	given := func(name string) bool {
+		f := flags.Lookup(name)
+		return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
+	}
+	for _, clash := range [][3]string{
+		{"data-dir", "nats-url", "with an external server the bus stores nothing itself"},
+		{"sync", "nats-url", "an external server follows its own sync_interval"},
+		{"insecure", "tokens", "a bus with tokens always asks for one"},
+		{"insecure", "token-file", "a bus with tokens always asks for one"},
+	} {
+		if given(clash[0]) && given(clash[1]) {
+			errs = append(errs, misuse("%s contradicts %s: %s; leave one out", spelling(flags, clash[0]), spelling(flags, clash[1]), clash[2]))
+		}
+	}
+	for _, need := range [][2]string{
+		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"},
+		{"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
+		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"},
+		{"sink-cert", "sink-key"}, {"sink-key", "sink-cert"},
+	} {
+		if given(need[0]) && !given(need[1]) {
+			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))
+		}
+	}
+	if s.Replicas > 1 && s.URL == "" {
+		errs = append(errs, misuse("%s needs --nats-url: the embedded store keeps one copy", spelling(flags, "replicas")))
+	}
+	if s.MaxBytes > 0 && s.MaxBacklogBytes >= s.MaxBytes-s.MaxDeadLetterBytes {
+		errs = append(errs, misuse("--max-backlog and --max-deadletters are parts of %s, and leave none of it for events", spelling(flags, "max-store")))
+	}
+	if s.URL != "" {
+		s.DataDir = ""
+	}
+	for _, text := range o.allowSinks {
+		prefix, err := parseRange(text)
+		if err != nil {
+			errs = append(errs, misuse("%s: %q is not a range such as 10.0.0.0/8, nor an IP address", spelling(flags, "allow-sink"), text))
+		}
+		c.AllowSinks = append(c.AllowSinks, prefix)
+	}
+	return errors.Join(errs...)
+}
+
+func parseRange(text string) (netip.Prefix, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return address.Prefix(address.BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
+	return prefix.Masked(), err
+}
+
+var logLevels = map[string]slog.Level{"debug": slog.LevelDebug, "info": slog.LevelInfo, "warn": slog.LevelWarn, "error": slog.LevelError}
+
+func (p *program) logger(level, format string) *slog.Logger {
+	options := &slog.HandlerOptions{Level: logLevels[level]}
+	if format == "json" {
+		return slog.New(slog.NewJSONHandler(terminal.JSONWriter(p.Stderr), options))
+	}
+	return slog.New(slog.NewTextHandler(p.Stderr, options))
+}
+
+func (p *program) serve(ctx context.Context, config app.Config) error {
+	bus, err := app.Start(ctx, config)
+	if err != nil {
+		if ctx.Err() != nil {
+			config.Logger.Info("stopped before it was ready")
+			return nil
+		}
+		return err
+	}
+	<-ctx.Done()
+	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
+	err = bus.Stop(p.hurry)
+	switch {
+	case p.hurry.Err() != nil:
+		config.Logger.Warn("stopped in a hurry; deliveries that were in flight will be sent again")
+		return &failure{err: unlessInterrupted(err), code: exitInterrupted}
+	case err != nil:
+		return fmt.Errorf("the stop was not clean: %w", err)
+	}
+	config.Logger.Info("stopped")
+	return nil
+}

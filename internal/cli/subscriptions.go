@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+func (p *program) subscriptionsCommand() *cobra.Command {
+	return group(&cobra.Command{
+		Use:        "subscriptions",
+		Aliases:    []string{"subscription", "subs", "sub"},
+		SuggestFor: []string{"subscribe", "status", "list", "get", "pause", "resume"},
+		Short:      "List, inspect, pause and delete subscriptions",
+		Example: `  eventbus subscriptions list
+  eventbus subscriptions status billing
+  eventbus subscriptions get billing > billing.yaml`,
+	},
+		p.listSubscriptionsCommand(), p.getSubscriptionCommand(), p.createSubscriptionCommand(), p.statusCommand(),
+		p.attemptsCommand(), p.deleteSubscriptionCommand(),
+		p.switchCommand(&cobra.Command{
+			Use:     "pause NAME...",
+			Short:   "Hold a subscription's deliveries; it keeps what matches meanwhile",
+			Example: "  eventbus subscriptions pause billing",
+		}, (*client.Client).Pause),
+		p.switchCommand(&cobra.Command{
+			Use:        "resume NAME...",
+			SuggestFor: []string{"unpause", "start"},
+			Short:      "Deliver again after a pause, a 410 or a Retry-After",
+			Example:    "  eventbus subscriptions resume billing",
+		}, (*client.Client).Resume),
+	)
+}
+
+// forEach makes cmd call do for each subscription that it names, until one fails.
+// With -o json each result is printed, one after another.
+func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context, c *client.Client, name string) (T, error), print func(T)) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), p.live(subscriptionNames)
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, names []string) error {
+		for _, name := range names {
+			result, err := do(ctx, c, name)
+			switch {
+			case err != nil:
+				return aboutSubscription(ctx, c, name, err)
+			case p.json():
+				p.out.JSON(result)
+			default:
+				print(result)
+			}
+		}
+		return nil
+	})
+}
+
+func (p *program) getSubscriptionCommand() *cobra.Command {
+	printed := false
+	return forEach(p, &cobra.Command{
+		Use:        "get NAME...",
+		SuggestFor: []string{"show", "export"},
+		Short:      "Print a subscription as YAML that apply takes back",
+		Example: `  eventbus subscriptions get billing
+  eventbus subscriptions get billing > billing.yaml && $EDITOR billing.yaml && eventbus apply -f billing.yaml`,
+	}, func(ctx context.Context, c *client.Client, name string) (json.RawMessage, error) {
+		s, err := c.Subscription(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(s)
+	}, func(s json.RawMessage) {
+		if printed {
+			p.out.Line("---")
+		}
+		printed = true
+		p.out.Block("", string(appendYAML(nil, string(s), "")))
+	})
+}
+
+func (p *program) switchCommand(cmd *cobra.Command, change func(*client.Client, context.Context, string) (resource.Status, error)) *cobra.Command {
+	return forEach(p, cmd, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
+		return change(c, ctx, name)
+	}, func(s resource.Status) {
+		p.out.Line("%s %s is %s, with %s waiting", markGood, terminal.Bold.Of(s.ID), stateText(s.State), counted(s.Backlog, "event"))
+	})
+}
+
+func (p *program) deleteSubscriptionCommand() *cobra.Command {
+	var force bool
+	cmd := &cobra.Command{
+		Use:     "delete NAME...",
+		Aliases: []string{"rm"},
+		Short:   "Delete a subscription",
+		Example: "  eventbus subscriptions delete billing",
+	}
+	cmd.Flags().BoolVar(&force, "force", false, "even if it has a backlog or dead letters, which go with it")
+	return forEach(p, cmd, func(ctx context.Context, c *client.Client, name string) (none subscription.Subscription, _ error) {
+		if !force {
+			switch s, err := c.Status(ctx, name); {
+			case err != nil:
+				return none, err
+			case s.Backlog+s.DeadLetters > 0:
+				err = fmt.Errorf("%s has %s waiting and %s", name, counted(s.Backlog, "event"), counted(s.DeadLetters, "dead letter"))
+				return none, withHint(err, "--force deletes them with it")
+			}
+		}
+		return c.DeleteSubscription(ctx, name, 0)
+	}, func(s subscription.Subscription) {
+		p.out.Line("%s %s deleted", markGood, terminal.Bold.Of(s.ID))
+	})
+}
+
+func (p *program) attemptsCommand() *cobra.Command {
+	limit := count(20)
+	cmd := &cobra.Command{
+		Use:               "attempts NAME",
+		SuggestFor:        []string{"logs"},
+		Short:             "List a subscription's latest attempts, with what the sink answered",
+		Example:           "  eventbus subscriptions attempts billing --limit 100",
+		Args:              takes(1, 1),
+		ValidArgsFunction: p.liveName(subscriptionNames),
+	}
+	cmd.Flags().Var(&limit, "limit", "list at most so many, newest first")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		attempts, err := c.Attempts(ctx, args[0], int(limit))
+		switch {
+		case err != nil:
+			return aboutSubscription(ctx, c, args[0], err)
+		case p.json():
+			p.out.JSON(attempts)
+		case len(attempts) == 0:
+			p.note("%s has made no attempt lately; `eventbus trace --subscription %[1]s` tries the newest event on it", args[0])
+		default:
+			table := terminal.NewTable("TIME", "POSITION", ">ATTEMPT", "ANSWER", ">TOOK", "DETAIL")
+			for _, a := range attempts {
+				table.Row(clock(a.Time), terminal.Cyan.Of(a.Position), a.Attempt, answer(a), took(a), remark(a))
+			}
+			p.out.Table("", table)
+		}
+		return nil
+	})
+}

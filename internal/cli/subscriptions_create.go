@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/input"
+	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// filterFlags are the dialects that fit on a command line. The first three take PATH=TEXT.
+var filterFlags = [...]struct{ dialect, usage string }{
+	{"exact", "a `path=text` that must be equal"},
+	{"prefix", "a `path=text` that it must start with"},
+	{"suffix", "a `path=text` that it must end with"},
+	{"sql", "a CloudEvents SQL `expression` that must hold"},
+	{"sql92", "a RocketMQ `selector` that must hold"},
+}
+
+func (p *program) createSubscriptionCommand() *cobra.Command {
+	var s subscription.Subscription
+	var start point
+	var filters [len(filterFlags)][]string
+	cmd := &cobra.Command{
+		Use:        "create NAME --sink URL",
+		SuggestFor: []string{"add", "new"},
+		Short:      "Create a simple subscription from flags",
+		Long: `Create a subscription from flags. An event must pass all the filters given.
+For transformers, credentials and the rest, write a file and use apply.`,
+		Example: `  eventbus subscriptions create big --sql "data.total > 100" --sink ` + defaultSink + `
+  eventbus subscriptions create eu --type order.paid --exact data.region=eu --start earliest \
+      --sink https://example.com/hook`,
+		Args:              takes(1, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f := cmd.Flags()
+	f.StringVar(&s.Sink, "sink", "", "the `URL` to deliver to")
+	f.StringArrayVarP(&s.Types, "type", "t", nil, "take only events of this `type`, or of any of several")
+	f.StringVarP(&s.Source, "source", "s", "", "take only events from this `source`")
+	for i, flag := range filterFlags {
+		f.StringArrayVar(&filters[i], flag.dialect, nil, flag.usage)
+	}
+	f.Var(&start, "start", "begin in the past: "+pointForms)
+	p.addBusFlag(cmd, &s.Bus)
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
+		if s.Name, s.Start = args[0], string(start); s.Sink == "" {
+			return misuse("say where to deliver, such as --sink %s, which is where `eventbus listen` listens", defaultSink)
+		}
+		if s.Filters, err = filtersJSON(filters[:]); err != nil {
+			return err
+		}
+		body, err := json.Marshal(s)
+		if err != nil {
+			return err
+		}
+		d, err := define(input.Value{JSON: body})
+		if err != nil {
+			return err
+		}
+		p.warn(d)
+		stored, err := c.CreateSubscription(ctx, body)
+		switch {
+		case err != nil:
+			return aboutBus(ctx, c, s.Bus, refusal(d.origin, err))
+		case p.json():
+			p.out.JSON(stored)
+		default:
+			p.out.Line("%s %s created; it delivers to %s", markGood, terminal.Bold.Of(stored.ID), stored.Sink)
+		}
+		return nil
+	})
+}
+
+func filtersJSON(values [][]string) (json.RawMessage, error) {
+	var filters []map[string]json.RawMessage
+	for i, flag := range filterFlags {
+		for _, text := range values[i] {
+			operand := jsonscan.AppendString(nil, text)
+			if !strings.HasPrefix(flag.dialect, "sql") {
+				path, value, err := pair(flag.dialect, text)
+				if err != nil {
+					return nil, err
+				}
+				operand = fmt.Appendf(nil, "{%s:%s}", jsonscan.AppendString(nil, path), jsonscan.AppendString(nil, value))
+			}
+			filters = append(filters, map[string]json.RawMessage{flag.dialect: operand})
+		}
+	}
+	if filters == nil {
+		return nil, nil
+	}
+	return json.Marshal(filters)
+}

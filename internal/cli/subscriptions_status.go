@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// A listed is an element of `subscriptions list -o json`.
+type listed struct {
+	Subscription subscription.Subscription `json:"subscription"`
+	Status       resource.Status           `json:"status"`
+}
+
+func (p *program) listSubscriptionsCommand() *cobra.Command {
+	var query client.SubscriptionQuery
+	var limit count
+	state := oneOf("", string(resource.Active), string(resource.Paused), string(resource.Throttled), string(resource.Down))
+	cmd := &cobra.Command{
+		Use:     "list [PART_OF_NAME]",
+		Aliases: []string{"ls"},
+		Short:   "List subscriptions with their health",
+		Example: `  eventbus subscriptions list
+  eventbus subscriptions list --state down
+
+  # A copy of them all that apply takes back, with secrets masked
+  eventbus subscriptions list -o json | jq '.[].subscription' > all.json`,
+		Args:              takes(0, 1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.Flags().StringVarP(&query.Bus, "bus", "b", "", "only those of the bus with this `name`")
+	completeFlag(cmd, "bus", p.live(busNames))
+	state.add(cmd, "state", "", "only those in this state")
+	cmd.Flags().Var(&limit, "limit", "list at most so many")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		query.Search = append(args, "")[0]
+		statuses, err := firstOf(p, c.Statuses(ctx, query, resource.State(state.value)), limit)
+		var rows []listed
+		if err == nil {
+			rows, err = withSubscriptions(ctx, c, query, statuses)
+		}
+		switch {
+		case err != nil:
+			return err
+		case p.json():
+			p.out.JSON(rows)
+		case len(rows) > 0:
+			p.printSubscriptions(rows)
+		case query == client.SubscriptionQuery{} && state.value == "":
+			p.note("there are no subscriptions yet; `eventbus subscriptions create` or `eventbus apply` makes one")
+		default:
+			p.note("no subscription is like that")
+		}
+		return nil
+	})
+}
+
+// withSubscriptions joins statuses to their subscriptions. Both lists are in the order of the ids.
+func withSubscriptions(ctx context.Context, c *client.Client, query client.SubscriptionQuery, statuses []resource.Status) ([]listed, error) {
+	rows := []listed{}
+	for s, err := range c.Subscriptions(ctx, query) {
+		if err != nil {
+			return nil, err
+		}
+		for len(statuses) > 0 && statuses[0].ID < s.ID {
+			statuses = statuses[1:] // it was deleted meanwhile
+		}
+		if len(statuses) == 0 {
+			break
+		}
+		if statuses[0].ID == s.ID {
+			rows, statuses = append(rows, listed{s, statuses[0]}), statuses[1:]
+		}
+	}
+	return rows, nil
+}
+
+func (p *program) printSubscriptions(rows []listed) {
+	table := terminal.NewTable("NAME", "BUS", "STATE", ">DELIVERED", ">BACKLOG", ">DEAD", "SINK")
+	for _, row := range rows {
+		s := row.Status
+		state := stateText(s.State)
+		if s.State == resource.Active && s.Failures > 0 {
+			state += terminal.Yellow.Of(", failing")
+		}
+		table.Row(terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered),
+			alarming(s.Backlog, terminal.Yellow), alarming(s.DeadLetters, terminal.Red), row.Subscription.Sink)
+	}
+	p.out.Table("", table)
+}
+
+func stateText(state resource.State) terminal.Text {
+	switch state {
+	case resource.Active:
+		return terminal.Green.Of(state)
+	case resource.Down:
+		return terminal.Red.Of(state)
+	}
+	return terminal.Yellow.Of(state)
+}
+
+func (p *program) statusCommand() *cobra.Command {
+	return forEach(p, &cobra.Command{
+		Use:        "status NAME...",
+		SuggestFor: []string{"describe", "info"},
+		Short:      "Show a subscription's progress, health and last error",
+		Example: `  eventbus subscriptions status billing
+  eventbus subscriptions status billing -o json | jq .backlog`,
+	}, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
+		return c.Status(ctx, name)
+	}, p.printStatus)
+}
+
+func (p *program) printStatus(s resource.Status) {
+	state := stateText(s.State)
+	if s.Reason != "" {
+		state += terminal.Format(": %s", s.Reason)
+	}
+	p.out.Line("%s on bus %s is %s", terminal.Bold.Of(s.ID), s.Bus, state)
+	table := terminal.NewTable()
+	row := func(shown bool, label, format string, args ...any) {
+		if shown {
+			table.Row(terminal.Dim.Of(label), terminal.Format(format, args...))
+		}
+	}
+	row(!s.Until.IsZero(), "next try", "%s, %s", clock(s.Until), relative(s.Until))
+	row(true, "matched", "%s", number(s.Matched))
+	row(true, "delivered", "%s", number(s.Delivered))
+	row(s.Dropped > 0, "dropped", "%s, by the transformer", number(s.Dropped))
+	row(true, "backlog", "%s", alarming(s.Backlog, terminal.Yellow))
+	row(true, "dead letters", "%s", alarming(s.DeadLetters, terminal.Red))
+	row(s.Expired > 0, "expired", "%s", counted(s.Expired, "dead letter"))
+	if lost := s.Lost; lost != nil {
+		row(true, "lost", "%s to a storage limit, between %s and %s", terminal.Red.Of(counted(lost.Count, "event")), lost.From, lost.To)
+	}
+	row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
+	row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
+	row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
+	if r := s.Replay; r != nil {
+		row(true, "replay", "%s to %s: %s", r.From, r.To, describeReplay(*r))
+	}
+	row(s.Failures > 0, "failures", "%s in a row", terminal.Red.Of(number(s.Failures)))
+	if last := s.LastError; last != nil {
+		row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
+	}
+	p.out.Table("  ", table)
+}

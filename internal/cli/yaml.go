@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/jsonscan"
+)
+
+var (
+	// plainText is a narrow part of what YAML reads as text without quotes.
+	plainText = regexp.MustCompile(`^([A-Za-z/$]|[0-9]+[hms])([\w./$@%&=<>'()*+?~-]|[: ][\w./$%=<>'(-])*$`)
+	// yamlWords are read as Booleans or null, by some readers at least.
+	yamlWords = regexp.MustCompile(`(?i)^(true|false|null|yes|no|on|off|y|n)$`)
+)
+
+// appendYAML appends a JSON object or array in YAML's block style. A YAML library would not do: it
+// leaves bidirectional controls as they are, and what is printed here must read back the same once they are escaped.
+func appendYAML(dst []byte, value, indent string) []byte {
+	entry := func(lead, value string) {
+		// What follows the dash of a list is on its line.
+		if !strings.HasSuffix(string(dst[max(len(dst)-2, 0):]), "- ") {
+			dst = append(dst, indent...)
+		}
+		switch dst = append(dst, lead...); {
+		case value[0] == '"':
+			dst = append(dst, " "+yamlText(jsonscan.Unquote(value))+"\n"...)
+		case value == "{}" || !strings.ContainsAny(value, `{"`):
+			dst = append(dst, " "+strings.ReplaceAll(value, ",", ", ")+"\n"...)
+		case lead == "-":
+			dst = appendYAML(append(dst, ' '), value, indent+"  ")
+		default:
+			dst = appendYAML(append(dst, '\n'), value, indent+"  ")
+		}
+	}
+	for key, member := range jsonscan.Members(value) {
+		entry(yamlText(key)+":", member)
+	}
+	for element := range jsonscan.Elements(value) {
+		entry("-", element)
+	}
+	return dst
+}
+
+// yamlText quotes text if it must. Go's escapes are a subset of YAML's.
+func yamlText(text string) string {
+	if plainText.MatchString(text) && !yamlWords.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text)
+}
+
+// describeFilters returns a subscription's filters on one line, as YAML's flow style would nearly write them.
+func describeFilters(filters json.RawMessage) string {
+	var parts []string
+	for key, member := range jsonscan.Members(string(filters)) {
+		parts = append(parts, key+": "+describeFilters(json.RawMessage(member)))
+	}
+	for element := range jsonscan.Elements(string(filters)) {
+		parts = append(parts, describeFilters(json.RawMessage(element)))
+	}
+	switch len(parts) {
+	case 0:
+		return jsonscan.Unquote(string(filters))
+	case 1:
+		return parts[0]
+	}
+	return "(" + strings.Join(parts, ", ") + ")"
+}
