@@ -102,7 +102,7 @@ func busNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]st
 }
 
 // orNearest adds a hint to err if it says that nothing has this name.
-func orNearest(ctx context.Context, c *client.Client, err error, name string, list lister, command string) error {
+func orNearest(ctx context.Context, c *client.Client, err error, kind, name string, list lister, command string) error {
 	if !client.HasStatus(err, http.StatusNotFound) {
 		return err
 	}
@@ -110,15 +110,18 @@ func orNearest(ctx context.Context, c *client.Client, err error, name string, li
 	if listErr != nil || slices.Contains(names, name) {
 		return err
 	}
-	return withHint(err, "`eventbus %s list` shows them%s", command, didYouMean(name, names))
+	if len(names) < maxCandidates { // otherwise it may exist, and something in it be missing
+		err = fmt.Errorf("there is no %s %q%s", kind, name, didYouMean(name, names))
+	}
+	return withHint(err, "`eventbus %s list` shows them", command)
 }
 
 func aboutSubscription(ctx context.Context, c *client.Client, name string, err error) error {
-	return orNearest(ctx, c, err, name, subscriptionNames, "subscriptions")
+	return orNearest(ctx, c, err, "subscription", name, subscriptionNames, "subscriptions")
 }
 
 func aboutBus(ctx context.Context, c *client.Client, name string, err error) error {
-	return orNearest(ctx, c, err, name, busNames, "buses")
+	return orNearest(ctx, c, err, "bus", name, busNames, "buses")
 }
 
 // sleep waits, unless ctx ends first.

@@ -22,6 +22,7 @@ import (
 	"github.com/eventbus/eventbus/examples"
 	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/terminal"
@@ -220,7 +221,7 @@ func (p *program) printDemo(d *demo, sinkURL string, keep bool) {
 		for _, e := range s.Received {
 			numbers = append(numbers, number(d.numberOf(e)))
 		}
-		table.Row(s.Name, terminal.Cyan.Of(cmp.Or(strings.Join(numbers, ", "), "none")), describeFilters(s.Filters))
+		table.Row(s.Name, terminal.Cyan.Of(cmp.Or(strings.Join(numbers, ", "), "none")), describeFilters(string(s.Filters)))
 	}
 	p.out.Table("  ", table)
 	if !keep {
@@ -232,4 +233,25 @@ func (p *program) printDemo(d *demo, sinkURL string, keep bool) {
 	p.out.Line(`  eventbus send --type com.github.star.created --data '{"action": "created"}'`)
 	p.out.Line("  eventbus trace")
 	p.out.Line("\nWhat the sink receives is printed here. Ctrl-C stops the bus and removes its data.")
+}
+
+// describeFilters puts a filter, or a list of them, on one line.
+func describeFilters(filters string) string {
+	var parts []string
+	for filter := range jsonscan.Elements(filters) {
+		parts = append(parts, describeFilters(filter))
+	}
+	for dialect, operand := range jsonscan.Members(filters) {
+		switch dialect {
+		case "all", "any", "not":
+			return dialect + "(" + describeFilters(operand) + ")"
+		case "exact", "prefix", "suffix":
+			for path, text := range jsonscan.Members(operand) {
+				dialect += " " + path + "=" + strings.Trim(text, `"`)
+			}
+			return dialect
+		}
+		return dialect + " " + operand
+	}
+	return strings.Join(parts, ", ")
 }

@@ -41,10 +41,10 @@ func (p *program) subscriptionsCommand() *cobra.Command {
 
 // forEach makes cmd call do for each subscription that it names, until one fails.
 // With -o json each result is printed, one after another.
-func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context, c *client.Client, name string) (T, error), print func(T)) *cobra.Command {
+func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context, c *client.Client, name string) (T, error), print func(result T, index int)) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), p.live(subscriptionNames)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, names []string) error {
-		for _, name := range names {
+		for i, name := range names {
 			result, err := do(ctx, c, name)
 			switch {
 			case err != nil:
@@ -52,7 +52,7 @@ func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context,
 			case p.json():
 				p.out.JSON(result)
 			default:
-				print(result)
+				print(result, i)
 			}
 		}
 		return nil
@@ -60,7 +60,6 @@ func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context,
 }
 
 func (p *program) getSubscriptionCommand() *cobra.Command {
-	printed := false
 	return forEach(p, &cobra.Command{
 		Use:        "get NAME...",
 		SuggestFor: []string{"show", "export"},
@@ -73,11 +72,10 @@ func (p *program) getSubscriptionCommand() *cobra.Command {
 			return nil, err
 		}
 		return json.Marshal(s)
-	}, func(s json.RawMessage) {
-		if printed {
+	}, func(s json.RawMessage, index int) {
+		if index > 0 {
 			p.out.Line("---")
 		}
-		printed = true
 		p.out.Block("", string(appendYAML(nil, string(s), "")))
 	})
 }
@@ -85,7 +83,7 @@ func (p *program) getSubscriptionCommand() *cobra.Command {
 func (p *program) switchCommand(cmd *cobra.Command, change func(*client.Client, context.Context, string) (resource.Status, error)) *cobra.Command {
 	return forEach(p, cmd, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
 		return change(c, ctx, name)
-	}, func(s resource.Status) {
+	}, func(s resource.Status, _ int) {
 		p.out.Line("%s %s is %s, with %s waiting", markGood, terminal.Bold.Of(s.ID), stateText(s.State), counted(s.Backlog, "event"))
 	})
 }
@@ -110,7 +108,7 @@ func (p *program) deleteSubscriptionCommand() *cobra.Command {
 			}
 		}
 		return c.DeleteSubscription(ctx, name, 0)
-	}, func(s subscription.Subscription) {
+	}, func(s subscription.Subscription, _ int) {
 		p.out.Line("%s %s deleted", markGood, terminal.Bold.Of(s.ID))
 	})
 }

@@ -116,7 +116,10 @@ func (p *program) statusCommand() *cobra.Command {
 	}, p.printStatus)
 }
 
-func (p *program) printStatus(s resource.Status) {
+func (p *program) printStatus(s resource.Status, index int) {
+	if index > 0 {
+		p.out.Line("")
+	}
 	state := stateText(s.State)
 	if s.Reason != "" {
 		state += terminal.Format(": %s", s.Reason)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,6 +17,8 @@ import (
 const (
 	// maxNamesakes is how many events with the same id are traced. A producer may reuse one without end.
 	maxNamesakes = 5
+	// namesakePatience is how long the rest of the log is searched for them, once one is found.
+	namesakePatience = 5 * time.Second
 	// maxAttemptsShown is how many of an event's attempts are listed, unless one subscription is asked about.
 	maxAttemptsShown = 3
 )
@@ -110,12 +113,7 @@ func (t *tracer) find(ctx context.Context, args []string) ([]resource.Position, 
 		}
 		q.ID = args[0]
 	}
-	wanted := 1
-	if q.ID != "" {
-		wanted = maxNamesakes + 1
-	}
-	q.Newest, q.PageSize = true, wanted
-	found, err := client.Collect(t.client.Events(ctx, t.bus, q), wanted)
+	found, err := t.search(ctx, q)
 	switch {
 	case err != nil:
 		return nil, err
@@ -127,11 +125,30 @@ func (t *tracer) find(ctx context.Context, args []string) ([]resource.Position, 
 	case len(found) > 1:
 		t.note("%d events have this id", len(found))
 	}
-	var positions []resource.Position
-	for _, stored := range slices.Backward(found) {
-		positions = append(positions, stored.Position)
+	slices.Reverse(found)
+	return found, nil
+}
+
+// search returns the position of the newest event that q selects and, if q has an id, of some older ones.
+func (t *tracer) search(ctx context.Context, q client.EventQuery) (found []resource.Position, _ error) {
+	searching, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	q.Newest, q.PageSize = true, 1
+	for stored, err := range t.client.Events(searching, t.bus, q) {
+		switch {
+		case err != nil && searching.Err() != nil && ctx.Err() == nil:
+			t.note("the log is long, so not all of it was searched for older events with this id")
+			return found, nil
+		case err != nil:
+			return nil, err
+		case found == nil:
+			defer time.AfterFunc(namesakePatience, giveUp).Stop()
+		}
+		if found = append(found, stored.Position); q.ID == "" || len(found) > maxNamesakes {
+			break
+		}
 	}
-	return positions, nil
+	return found, nil
 }
 
 func (t *tracer) neverArrived(q client.EventQuery) error {
@@ -201,10 +218,10 @@ func (t *tracer) printDetails(trace resource.Trace, fate resource.Fate) {
 	for _, a := range attempts {
 		table.Row(terminal.Dim.Of(terminal.Format("attempt %d", a.Attempt)), clock(a.Time), answer(a), took(a), remark(a))
 	}
-	if !fate.NextAttempt.IsZero() {
-		table.Row(terminal.Dim.Of("next"), clock(fate.NextAttempt)+", "+relative(fate.NextAttempt))
-	}
 	t.out.Table(indent, table)
+	if !fate.NextAttempt.IsZero() {
+		t.out.Line("%s%s   %s, %s", indent, terminal.Dim.Of("next try"), clock(fate.NextAttempt), relative(fate.NextAttempt))
+	}
 	switch fate.Outcome {
 	case resource.DeadLettered:
 		t.out.Line("%s%s eventbus deadletters redrive %s %s", indent, terminal.Dim.Of("to try again:"), fate.ID, trace.Position)

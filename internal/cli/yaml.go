@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
@@ -50,22 +49,4 @@ func yamlText(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
-}
-
-// describeFilters returns a subscription's filters on one line, as YAML's flow style would nearly write them.
-func describeFilters(filters json.RawMessage) string {
-	var parts []string
-	for key, member := range jsonscan.Members(string(filters)) {
-		parts = append(parts, key+": "+describeFilters(json.RawMessage(member)))
-	}
-	for element := range jsonscan.Elements(string(filters)) {
-		parts = append(parts, describeFilters(json.RawMessage(element)))
-	}
-	switch len(parts) {
-	case 0:
-		return jsonscan.Unquote(string(filters))
-	case 1:
-		return parts[0]
-	}
-	return "(" + strings.Join(parts, ", ") + ")"
 }
