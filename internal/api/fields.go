@@ -1,8 +1,10 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/document"
@@ -12,6 +14,9 @@ import (
 // readObject returns the JSON text of a body that holds one object, in JSON or
 // YAML. An empty body is an empty object.
 func readObject(body []byte) (string, error) {
+	if len(body) > maxYAMLSize && !json.Valid(bytes.TrimPrefix(body, []byte("\uFEFF"))) {
+		return "", refusal(http.StatusRequestEntityTooLarge, "a body over %d KiB must be valid JSON in UTF-8, and this one is not; send it as JSON", maxYAMLSize>>10)
+	}
 	documents, err := document.Read(body)
 	switch {
 	case err != nil:

@@ -12,6 +12,8 @@ const (
 	// maxDocumentSize bounds a body that is not events. A dry run has to hold a
 	// subscription and the largest event, in Base64.
 	maxDocumentSize = 2 << 20
+	// maxYAMLSize is lower, because YAML's tree can take a hundred times its text.
+	maxYAMLSize = 256 << 10
 	// maxTails bounds the live tails, since each reads the whole log as it grows.
 	maxTails = 128
 	// maxEvaluations bounds the dry runs at once, which can keep a core busy each.

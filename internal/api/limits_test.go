@@ -54,6 +54,7 @@ func TestLimits(t *testing.T) {
 		{"subscription", "/subscriptions", withFilter(`{"tag": "` + strings.Repeat("x", 300<<10) + `"}`), false, 413, "256 KiB"},
 		{"expression", "/subscriptions", withFilter(`{"sql": "type = '` + strings.Repeat("x", 64<<10) + `'"}`), false, 400, 65536},
 		{"filter nesting", "/subscriptions", withFilter(strings.Repeat(`{"not":`, 65) + `{"tag": "a"}` + strings.Repeat("}", 65)), false, 400, 64},
+		{"YAML", "/evaluate", "{config: [" + strings.Repeat("1,", 1<<19) + "]}", false, 413, "256 KiB"},
 		{"YAML aliases", "/evaluate", aliases, false, 400, "alias"},
 		{"last", "/evaluate", fmt.Sprintf(`{"last": %d}`, bus.MaxSample+1), false, 400, bus.MaxSample},
 		{"positions", "/subscriptions/s/deadletters/redrive", `{"positions": [` + strings.Repeat(`"1-0",`, bus.MaxPage) + `"1-0"]}`, false, 400, bus.MaxPage},

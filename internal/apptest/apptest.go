@@ -142,7 +142,7 @@ func (b *Bus) request(method, path, body string, headers []string) *http.Request
 // message. That gives empty strings once the bus has ended the stream.
 func (b *Bus) Tail(path string, headers ...string) (next func() (id, data string)) {
 	b.t.Helper()
-	response, err := b.Client.Do(b.request(http.MethodGet, path, "", append(headers, "Accept", "text/event-stream"))) //nolint:bodyclose // Closed with the test.
+	response, err := b.Client.Do(b.request(http.MethodGet, path, "", append(headers, "Accept", "text/event-stream")))
 	if err != nil {
 		b.t.Fatal(err)
 	}
