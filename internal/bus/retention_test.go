@@ -1,0 +1,206 @@
+package bus
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+var tenKilobytes = `"data":"` + strings.Repeat("x", 10<<10) + `"`
+
+func (r *rig) configure(settings resource.BusSettings) {
+	r.t.Helper()
+	_, _, err := r.PutBus(r.ctx, resource.DefaultBus, settings)
+	check(r.t, err)
+}
+
+func (r *rig) extent() store.Extent {
+	return must(r.catalog.knownBus(resource.DefaultBus).log.extent(r.ctx))(r.t)
+}
+
+// insist publishes as a producer does that honours a 503.
+func (r *rig) insist(events []event.Event) (receipts []resource.Receipt) {
+	r.t.Helper()
+	for batch := range slices.Chunk(events, 20) {
+		r.await("room in the log", func() bool {
+			more, err := r.Publish(r.ctx, resource.DefaultBus, batch, Origin{})
+			receipts = append(receipts, more...)
+			return err == nil
+		})
+	}
+	return receipts
+}
+
+func TestAgeTakesNoEventThatABacklogNeeds(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.config.Shards = 2 })
+	r.configure(resource.BusSettings{Retention: minRetention})
+	r.subscribe("s", "types: [wanted]")
+	r.pause("s")
+	r.publish(r.event("other", ""))
+	needed := r.publish(r.event("wanted", ""))[0]
+	r.publish(r.event("other", ""))
+	r.await("the first event to go", func() bool { return r.extent().First > 1 })
+	equal(t, "first message", r.extent().First, needed.Position.Seq())
+	r.resume("s")
+	equal(t, "delivered", r.settled("s").Delivered, 1)
+	r.await("an empty log", func() bool { return r.extent().Messages == 0 })
+
+	_, err := r.Event(r.ctx, resource.DefaultBus, needed.Position)
+	refused(t, err, ErrNotFound)
+	must(r.Replay(r.ctx, "s", resource.ReplayRange{From: "1-0"}))(t)
+	r.restart()
+	r.publish(r.event("wanted", ""))
+	equal(t, "delivered", r.settled("s").Delivered, 2)
+}
+
+func TestSizeTurnsWaitingEventsIntoDeadLettersThatOutliveTheLog(t *testing.T) {
+	r := newRig(t)
+	r.configure(resource.BusSettings{MaxBytes: 2 << 20})
+	r.sink.answer("hanging", hang)
+	r.subscribe("hanging", "delivery: {timeout: 5m}")
+	r.subscribe("paused", `delivery: {orderby: subject}`)
+	r.pause("paused")
+	want := idsOf(r.insist(r.events(1000, "t", tenKilobytes)))
+	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= trimAbove(2<<20) })
+
+	status := r.status("hanging")
+	equal(t, "dead or waiting", status.DeadLetters+status.Backlog, 1000)
+	if reason := r.deadLetters("paused")[0].Reason; !strings.Contains(reason, "maxbytes") {
+		t.Fatal(reason)
+	}
+	r.configure(resource.BusSettings{MaxBytes: 100 << 20})
+	r.resume("paused")
+	r.settled("paused")
+	must(r.Redrive(r.ctx, "paused", nil))(t)
+	r.settled("paused")
+	equalIDs(t, "events", sorted(r.sink.accepted("paused")), want)
+}
+
+func TestUnroutedEventsFillTheLogAndAreKept(t *testing.T) {
+	r := newRig(t)
+	r.configure(resource.BusSettings{MaxBytes: minBusBytes})
+	r.subscribe("s")
+	r.stopRouters()
+	var want []string
+	var err error
+	for err == nil {
+		var receipts []resource.Receipt
+		receipts, err = r.Publish(r.ctx, resource.DefaultBus, r.events(10, "t", tenKilobytes), Origin{})
+		want = append(want, idsOf(receipts)...)
+	}
+	if refused(t, err, ErrUnavailable); !strings.Contains(err.Error(), "maxbytes") {
+		t.Fatal(err)
+	}
+	r.restart()
+	want = append(want, idsOf(r.insist(r.events(10, "t", tenKilobytes)))...)
+	r.settled("s")
+	equalIDs(t, "events", slices.Compact(sorted(append(r.sink.accepted("s"), r.deadIDs("s")...))), want)
+}
+
+func TestAFullDeadLetterStoreKeepsEventsInTheBacklog(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.store.MaxDeadLetterBytes = 110 << 10 })
+	r.sink.answer("s", always(http.StatusBadRequest))
+	r.subscribe("s")
+	want := idsOf(r.publish(r.events(25, "t", tenKilobytes)...))
+	r.awaitStatus("s", "a full store", func(s resource.Status) bool {
+		return s.DeadLetters == 10 && strings.Contains(s.LastError.Detail, "--max-deadletters")
+	})
+	r.restart()
+	var got []string
+	r.await("all to become dead letters as room is made", func() bool {
+		for _, letter := range r.deadLetters("s") {
+			got = append(got, letter.Event.ID())
+			must(r.DeleteDeadLetters(r.ctx, "s", []resource.Position{letter.Position}))(t)
+		}
+		return len(got) == 25
+	})
+	equalIDs(t, "dead letters", sorted(got), want)
+	equal(t, "requests", len(r.sink.received("s")), 25)
+}
+
+func TestWhenAllIsFullTheLossIsCountedAndLogged(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.store.MaxDeadLetterBytes = 110 << 10 })
+	r.configure(resource.BusSettings{MaxBytes: minBusBytes})
+	r.subscribe("s")
+	r.pause("s")
+	receipts := r.insist(r.events(600, "t", tenKilobytes))
+	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= trimAbove(minBusBytes) })
+	r.resume("s")
+	status := r.settled("s")
+	kept := append(r.sink.accepted("s"), r.deadIDs("s")...)
+	equal(t, "lost", status.Lost.Count, uint64(600-len(kept)))
+	for _, receipt := range receipts {
+		if p := receipt.Position; !slices.Contains(kept, receipt.ID) && (p < status.Lost.From || p > status.Lost.To) {
+			t.Fatalf("%s is lost, and not within %+v", p, status.Lost)
+		}
+	}
+	if !strings.Contains(r.logs.String(), "events were lost") {
+		t.Fatal("the loss is not in the log")
+	}
+}
+
+func TestAFullBacklogStoreGivesUpTheOldest(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.store.MaxBacklogBytes = 2000 })
+	r.subscribe("s")
+	r.pause("s")
+	want := idsOf(r.publish(r.events(4000, "t", "")...))
+	r.awaitStatus("s", "dead letters", func(s resource.Status) bool { return s.DeadLetters > 0 })
+	r.resume("s")
+	r.settled("s")
+	dead := r.deadIDs("s")
+	equalIDs(t, "the oldest", dead[:100], want[:100])
+	equalIDs(t, "events", slices.Compact(sorted(append(r.sink.accepted("s"), dead...))), want)
+}
+
+func TestDeadLettersExpireAndAreCounted(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.config.deadLetterAge = 2 * time.Second })
+	r.sink.answer("s", always(http.StatusBadRequest))
+	r.subscribe("s")
+	r.publish(r.events(3, "t", "")...)
+	r.awaitStatus("s", "expiry", func(s resource.Status) bool { return s.Expired == 3 && s.DeadLetters == 0 })
+}
+
+func TestOverloadIsRefused(t *testing.T) {
+	r := newRig(t)
+	w := r.catalog.knownBus(resource.DefaultBus).writer
+	w.writing = true // as if the disk had stalled
+	large := r.event("t", `"data":"`+strings.Repeat("x", 1000<<10)+`"`)
+	errs := make(chan error)
+	var producers sync.WaitGroup
+	for range 40 {
+		producers.Go(func() {
+			_, err := r.Publish(r.ctx, resource.DefaultBus, []event.Event{large}, Origin{})
+			errs <- err
+		})
+	}
+	for range 8 {
+		refused(t, <-errs, ErrOverloaded)
+	}
+	go w.drain()
+	for range 32 {
+		check(t, <-errs)
+	}
+	producers.Wait()
+}
+
+func TestLogLinesDoNotFlood(t *testing.T) {
+	r := newRig(t)
+	for i := range 3 * logBurst {
+		name := fmt.Sprint("s", i)
+		r.sink.answer(name, always(http.StatusBadGateway))
+		r.subscribe(name)
+	}
+	r.publish(r.events(20, "t", "")...)
+	for i := range 3 * logBurst {
+		r.awaitStatus(fmt.Sprint("s", i), "an outage", func(s resource.Status) bool { return s.State == resource.Down })
+	}
+	equal(t, "lines", strings.Count(r.logs.String(), "\n"), logBurst)
+}
