@@ -1,0 +1,80 @@
+package console_test
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/eventbus/eventbus/internal/apptest"
+)
+
+func TestModules(t *testing.T) {
+	b := openTab(t, apptest.Start(t), "/nowhere")
+	b.see(".empty", "no such page")
+	const imports = `const json = await import('./console/lib/json.js'), {record} = await import('./console/pages/overview/rates.js');
+		const mistake = (text) => { try { json.parse(text); } catch (e) { if (e instanceof json.JSONError) return e.start; throw e; } };`
+
+	for _, c := range []struct{ name, script, want string }{
+		{"format changes only space", `return json.format('{"b":"a, {b}:  \\u0041","2":[1.10,{}],"b":-0}')`,
+			"{\n  \"b\": \"a, {b}:  \\u0041\",\n  \"2\": [1.10, {}],\n  \"b\": -0\n}"},
+		{"put keeps the rest", `return json.put('{"2":1.0,"a":{"b":1,"c":2.50},"1":0}', ['a', 'b'], '7')`, `{"2":1.0,"a":{"b":7,"c":2.50},"1":0}`},
+		{"put removes empty parents", `return json.put('{"a":{"b":{"c":1}},"d":{}}', ['a', 'b', 'c'], '')`, `{"d":{}}`},
+		{"mistakes are placed", `return ['{"a":1,}', '[1 2]', '{"a":01}', '"\\x"', '{} x', '[', '{a:1}'].map(mistake)`, "7,3,5,0,3,1,1"},
+		{"nesting is limited", `return mistake('['.repeat(100000))`, "300"},
+		{"parse agrees with JSON.parse on seeded random texts", `
+			const pieces = ['{', '}', '[', ']', ':', ',', '"a"', '"a":', '"', '\\', '1', '-', '.5', 'e', 'null', ' ', '\n', '\u00a0', '\ufeff'];
+			let seed = 1;
+			const random = (n) => Math.floor(n * (seed = seed * 48271 - 2147483647 * Math.floor(seed * 48271 / 2147483647)) / 2147483647);
+			for (let i = 0; i < 10000; i++) {
+				const text = Array.from({length: 1 + random(6)}, () => pieces[random(pieces.length)]).join('');
+				let want;
+				try { want = JSON.stringify(JSON.parse(text)); } catch {}
+				const got = mistake(text) === undefined ? JSON.stringify(json.decode(json.format(text), new Set())) : undefined;
+				if (got !== want) return JSON.stringify(text);
+			}`, "undefined"},
+		{"rates break at a restart and at a pause", `
+			const at = (second, accepted, id) => record({time: new Date(1000 * second).toISOString(), accepted, delivered: 0, failed: 0, replicas: [{id}]});
+			at(1, 100, 'a'); at(2, 110, 'a'); at(3, 900, 'b'); at(4, 905, 'b'); at(60, 2000, 'b');
+			return JSON.stringify(at(62, 2004, 'b').map((run) => run.map(({accepted}) => accepted)))`, "[[10],[5],[2]]"},
+	} {
+		if got := b.run(imports + c.script); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
+	bus := apptest.Start(t)
+	subscribe(bus, apptest.NewSink(t), "a-subscription-whose-name-is-rather-long-for-a-phone", largeOrders)
+	position := bus.Publish(order("1", 500))[0].Position
+	b := openTab(t, bus, "/")
+	b.do(chromedp.EmulateViewport(360, 740))
+
+	for _, page := range [][2]string{
+		{"/", ".buses"},
+		{"/subscriptions", "tbody"},
+		{"/subscriptions/a-subscription-whose-name-is-rather-long-for-a-phone?tab=settings", ".settings"},
+		{"/events?position=" + position.String(), ".fate"},
+		{"/playground", ".clause"},
+	} {
+		b.visit(page[0])
+		b.see(page[1], "")
+		if b.run(`return document.documentElement.scrollWidth > innerWidth`) != "false" {
+			t.Errorf("%s is wider than the screen", page[0])
+		}
+		if unnamed := b.run(`return [...document.querySelectorAll('a, button, input, select, textarea, progress')]
+			.filter((e) => !(e.ariaLabel || e.labels?.length || e.matches('a, button') && e.textContent)).map((e) => e.outerHTML)`); unnamed != "" {
+			t.Errorf("%s has controls without a name: %s", page[0], unnamed)
+		}
+	}
+
+	background := func() string { return b.run(`return getComputedStyle(document.body).backgroundColor`) }
+	system := background()
+	b.click("[aria-label='Switch between light and dark']", "")
+	other := background()
+	b.do(chromedp.Reload())
+	b.see("h1", "Playground")
+	if other == system || background() != other {
+		t.Errorf("the background went from %s to %s, and after a reload to %s", system, other, background())
+	}
+}
