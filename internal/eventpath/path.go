@@ -32,13 +32,14 @@ type Step struct {
 type Path struct{ parsed *parsed }
 
 type parsed struct {
-	text string
-	// words are how an attribute starts in a record, in the bytes that masks pick.
-	words, masks [2]uint64
-	steps        []Step
-	attribute    bool
-	wildcard     bool
+	text      string
+	steps     []Step
+	attribute bool
+	wildcard  bool
 }
+
+// OfAttribute returns the path of an attribute, given its name in lower case.
+func OfAttribute(name string) Path { return Path{&parsed{text: name, attribute: true}} }
 
 var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 

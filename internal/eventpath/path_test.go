@@ -101,27 +101,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-func TestReadAttributeAgreesWithTheEvent(t *testing.T) {
-	attributes := []event.Attribute{
-		{Name: "id", Value: "1"}, {Name: "source", Value: "/" + strings.Repeat("s", 70_000)}, {Name: "type", Value: "t"},
-		{Name: "muchlongernameone", Value: "7", Type: event.Integer}, {Name: "muchlongernametwo", Value: "true", Type: event.Boolean},
-		{Name: "elevenbytes", Value: "x"}, {Name: "specversion", Value: "1.0"}, {Name: "z", Value: ""},
-	}
-	events := []event.Event{{}}
-	for _, data := range []event.Data{{}, {Kind: event.JSONData, Bytes: `{"some":"payload"}`}} {
-		e, err := event.New(attributes, data)
-		if err != nil {
-			t.Fatal(err)
-		}
-		events = append(events, e)
-	}
-	for _, e := range events {
-		for _, a := range append(attributes, event.Attribute{Name: "muchlongernamesix"}, event.Attribute{Name: "ie"}) {
-			want, present := e.Attribute(a.Name)
-			if text, kind, ok := OfAttribute(a.Name).ReadAttribute(e); text != want.Value || kind != want.Type || ok != present {
-				t.Errorf("%s: got %.20q, %v, %v", a.Name, text, kind, ok)
-			}
-		}
-	}
-}

@@ -76,6 +76,12 @@ func (p Path) All(e event.Event) iter.Seq[Value] {
 	return func(yield func(Value) bool) { p.Each(e, yield) }
 }
 
+// ReadAttribute returns the parts of the attribute p.
+func (p Path) ReadAttribute(e event.Event) (text string, kind event.Type, ok bool) {
+	a, ok := e.Attribute(p.parsed.text)
+	return a.Value, a.Type, ok
+}
+
 // Each calls yield with every value at p that is not Missing, until it returns false.
 func (p Path) Each(e event.Event, yield func(Value) bool) {
 	if _, ok := p.Attribute(); ok {

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
@@ -151,15 +152,31 @@ func (c *Context) until(decisive Truth, operands []Node) Truth {
 		n := &operands[i]
 		// Most operands test a string against a constant, which needs no cast.
 		text, isString := "", false
-		if n.onText && n.Slot == 0 {
+		switch n.textFrom {
+		case fromType:
+			text = c.Event.Type()
+			isString = text != ""
+		case fromSource:
+			text = c.Event.Source()
+			isString = text != ""
+		case fromAttribute:
 			var kind event.Type
 			text, kind, isString = n.Path.ReadAttribute(c.Event)
 			isString = isString && kind == event.String
-		} else if n.onText {
+		case fromData:
 			text, isString = c.readString(n)
 		}
 		if isString {
-			operand := truth(testText(n.Op, text, n.Text) != n.Negated)
+			var holds bool
+			switch n.Op { // a call would cost as much as these two do
+			case Is, Equal:
+				holds = text == n.Text
+			case StartsWith:
+				holds = strings.HasPrefix(text, n.Text)
+			default:
+				holds = testText(n.Op, text, n.Text)
+			}
+			operand := truth(holds != n.Negated)
 			if c.Trace != nil {
 				c.Trace[n] = &Step{Result: operand, Subject: StringValue(text), Against: n.Value()}
 			}

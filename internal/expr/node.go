@@ -89,8 +89,30 @@ type Node struct {
 	Negated  bool // NOT LIKE, NOT IN, IS NULL and their like
 	Wildcard bool // Path holds [*]
 	Parens   bool // written in parentheses
-	// onText marks a predicate that, for a String subject, is just testText.
-	onText bool
+	// textFrom is set on a predicate that, for a String subject, is just testText.
+	textFrom origin
+}
+
+// An origin is where in an event a subject is.
+type origin uint8
+
+const (
+	fromType origin = iota + 1
+	fromSource
+	fromAttribute
+	fromData
+)
+
+func originOf(path eventpath.Path) origin {
+	switch name, isAttribute := path.Attribute(); {
+	case !isAttribute:
+		return fromData
+	case name == "type":
+		return fromType
+	case name == "source":
+		return fromSource
+	}
+	return fromAttribute
 }
 
 // Constant returns a Literal.
@@ -177,8 +199,9 @@ func Link(nodes []Node, last uint16) uint16 {
 			last++
 			n.Slot = last
 		}
-		n.onText = n.HasPath() && !n.Wildcard && n.Text != "" &&
-			(Is <= n.Op && n.Op <= Like || n.Op == Equal && n.Kind == String)
+		if n.HasPath() && !n.Wildcard && n.Text != "" && (Is <= n.Op && n.Op <= Like || n.Op == Equal && n.Kind == String) {
+			n.textFrom = originOf(n.Path)
+		}
 		last = Link(n.Args, last)
 	}
 	return last

@@ -50,7 +50,7 @@ func (c *Context) predicate(n *Node, subject Value, operands []Node) Truth {
 
 func testText(op Op, text, pattern string) bool {
 	switch op {
-	case Is, Equal:
+	case Is:
 		return text == pattern
 	case StartsWith:
 		return strings.HasPrefix(text, pattern)

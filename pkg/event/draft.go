@@ -89,7 +89,7 @@ func (d *draft) event(maxSize int) (Event, error) {
 	if size > maxSize {
 		return Event{}, tooLarge("the event takes %d bytes, over the limit of %d; send a link to large data instead", size, maxSize)
 	}
-	return Event{record: encodeRecord(d.attributes(), d.data, size)}, nil
+	return FromRecord(encodeRecord(d.attributes(), d.data, size))
 }
 
 func (d *draft) settleVersion() error {

@@ -70,6 +70,9 @@ type Data struct {
 type Event struct {
 	record   string
 	accepted int64 // Unix nanoseconds; 0 if unset
+	// Nearly every filter reads source and type, so FromRecord notes where they
+	// are. With a fifth field, or over 32 bytes, an Event would leave the registers.
+	sourceAt, typeAt uint32
 }
 
 // New returns the event with these attributes and data, under the rules of
@@ -100,11 +103,13 @@ func New(attributes []Attribute, data Data) (Event, error) {
 
 // Attribute returns the attribute or extension whose name, in lower case, is given.
 func (e Event) Attribute(name string) (Attribute, bool) {
-	for rest := e.attributes(); rest != ""; {
-		var a Attribute
-		if a, rest, _ = nextAttribute(rest); a.Name == name {
-			return a, true
+	// Building an Attribute for each one that is passed over would triple the time.
+	for rest := e.attributes(); len(rest) >= prefixSize; {
+		value, end := attributeBounds(rest)
+		if rest[prefixSize:value] == name {
+			return Attribute{Name: name, Value: rest[value:end], Type: Type(rest[0])}, true
 		}
+		rest = rest[end:]
 	}
 	return Attribute{}, false
 }
@@ -113,10 +118,11 @@ func (e Event) Attribute(name string) (Attribute, bool) {
 func (e Event) Attributes() iter.Seq[Attribute] {
 	return func(yield func(Attribute) bool) {
 		for rest := e.attributes(); rest != ""; {
-			var a Attribute
-			if a, rest, _ = nextAttribute(rest); !yield(a) {
+			value, end := attributeBounds(rest)
+			if !yield(Attribute{Name: rest[prefixSize:value], Value: rest[value:end], Type: Type(rest[0])}) {
 				return
 			}
+			rest = rest[end:]
 		}
 	}
 }
@@ -130,10 +136,10 @@ func (e Event) text(name string) string {
 func (e Event) ID() string { return e.text("id") }
 
 // Source returns the source attribute.
-func (e Event) Source() string { return e.text("source") }
+func (e Event) Source() string { return e.valueAt(e.sourceAt, len("source")) }
 
 // Type returns the type attribute.
-func (e Event) Type() string { return e.text("type") }
+func (e Event) Type() string { return e.valueAt(e.typeAt, len("type")) }
 
 // Data returns the payload.
 func (e Event) Data() Data {

@@ -37,12 +37,22 @@ func FromRecord(record string) (Event, error) {
 		return Event{}, errDamaged
 	}
 	e := Event{record: record}
-	for rest := e.attributes(); rest != ""; {
-		a, after, ok := nextAttribute(rest)
-		if !ok || a.Type > Boolean {
+	for at, limit := headerSize, dataOffset(record); at < limit; {
+		rest := record[at:limit]
+		if len(rest) < prefixSize {
 			return Event{}, errDamaged
 		}
-		rest = after
+		value, end := attributeBounds(rest)
+		if end > len(rest) || Type(rest[0]) > Boolean {
+			return Event{}, errDamaged
+		}
+		switch rest[prefixSize:value] {
+		case "source":
+			e.sourceAt = uint32(at)
+		case "type":
+			e.typeAt = uint32(at)
+		}
+		at += end
 	}
 	return e, nil
 }
@@ -58,16 +68,20 @@ func dataOffset(record string) int { return uint24(record[2:headerSize]) }
 
 func uint24(s string) int { return int(s[0]) | int(s[1])<<8 | int(s[2])<<16 }
 
-func nextAttribute(s string) (a Attribute, rest string, ok bool) {
-	if len(s) < prefixSize {
-		return a, "", false
+// valueAt returns the value of the attribute at an offset, which is 0 for none.
+func (e Event) valueAt(offset uint32, nameLength int) string {
+	if offset == 0 {
+		return ""
 	}
-	value := prefixSize + int(s[1])
-	end := value + uint24(s[2:prefixSize])
-	if end > len(s) {
-		return a, "", false
-	}
-	return Attribute{Name: s[prefixSize:value], Value: s[value:end], Type: Type(s[0])}, s[end:], true
+	s := e.record[offset:]
+	return s[prefixSize+nameLength:][:uint24(s[2:])]
+}
+
+// attributeBounds returns where the value of the attribute that s starts with
+// begins and ends.
+func attributeBounds(s string) (value, end int) {
+	value = prefixSize + int(s[1])
+	return value, value + uint24(s[2:prefixSize])
 }
 
 func recordSize(attributes []Attribute, data Data) int {
