@@ -30,7 +30,9 @@ type attempt struct {
 
 	probing bool
 	quick   bool // the sink is expected to answer soon
-	late    bool // begun during a handover
+	early   bool // a probe before the event's own retry is due, which is not counted against it
+	phase   phase
+	evicted bool // cancelled, since the log must give up its event; under the shard's lock
 
 	result  delivery.Result
 	stalled bool // the store failed
@@ -66,7 +68,7 @@ func (l *lane) start(jobs []*job, now int64) bool {
 	s := l.shard
 	a := &attempt{
 		lane: l, plan: l.plan, parcels: make([]parcel, len(jobs)), socket: socket, began: l.clock(now), sub: l.sub,
-		probing: l.health.down, quick: l.health.quick, late: s.phase != running,
+		probing: l.health.down, quick: l.health.pool == poolQuick, early: jobs[0].Due > now, phase: s.phase,
 	}
 	for i, j := range jobs {
 		j.attempt, a.parcels[i] = a, parcel{job: j, entry: j.Entry}

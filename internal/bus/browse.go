@@ -209,7 +209,13 @@ func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err err
 		if t.catalog.busByID(t.bus.UID) == nil {
 			return nil, errNoBus(t.bus.name)
 		}
-		packs, next, err := t.bus.log.await(ctx, t.next.Seq())
+		// Look up now and then, since a deleted log only falls silent.
+		awhile, cancel := context.WithTimeout(ctx, 3*pollInterval)
+		packs, next, err := t.bus.log.await(awhile, t.next.Seq())
+		cancel()
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			continue
+		}
 		if err != nil {
 			return nil, explain(err)
 		}

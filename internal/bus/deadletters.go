@@ -71,16 +71,53 @@ func (e *Engine) takeDeadLetters(ctx context.Context, id string, positions []res
 	if err != nil {
 		return 0, err
 	}
-	if !e.redriving.tryLock(id) {
-		return 0, refuse(ErrConflict, "another request is redriving or deleting this subscription's dead letters: wait for it to end")
+	unlock, err := e.lockDeadLetters(ctx, s.UID)
+	if errors.Is(err, store.ErrConflict) {
+		err = refuse(ErrConflict, "another request is redriving or deleting this subscription's dead letters: wait for it to end")
 	}
-	defer e.redriving.unlock(id)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
 	dead := e.store.DeadLetters(s.Shard)
 	useHere := func(letters []store.DeadLetter) error { return use(b, letters) }
 	if positions == nil {
 		return takeAll(ctx, dead, s.UID, useHere)
 	}
 	return takeChosen(ctx, dead, s.UID, positions, useHere)
+}
+
+// lockDeadLetters keeps two requests from redriving the same events. Between replicas it takes a record, which
+// holds for as long as its writer is a member.
+func (e *Engine) lockDeadLetters(ctx context.Context, lane store.ID) (unlock func(), err error) {
+	key, self := "redrive."+lane.String(), e.cluster.self().id
+	if !e.redriving.tryLock(key) {
+		return nil, store.ErrConflict
+	}
+	if !e.store.Shared() {
+		return func() { e.redriving.unlock(key) }, nil
+	}
+	var holder store.ID
+	record, err := e.store.Tokens.Get(ctx, key)
+	peers, _ := e.cluster.view()
+	if err == nil && holder.UnmarshalText(record.Value) == nil && holder != self && peers[holder].revision != 0 {
+		err = store.ErrConflict
+	}
+	if err == nil || errors.Is(err, store.ErrNotFound) {
+		record.Revision, err = e.store.Tokens.Put(context.WithoutCancel(ctx), key, []byte(self.String()), record.Revision)
+	}
+	if err != nil {
+		e.redriving.unlock(key)
+		return nil, err
+	}
+	return func() {
+		defer e.redriving.unlock(key)
+		for {
+			if _, err := e.store.Tokens.Delete(e.ctx, key, record.Revision, 0); !errors.Is(err, store.ErrUnavailable) || !sleep(e.ctx, retryPause) {
+				return
+			}
+		}
+	}, nil
 }
 
 func takeAll(ctx context.Context, dead store.DeadLetters, lane store.ID, use func([]store.DeadLetter) error) (taken int, err error) {

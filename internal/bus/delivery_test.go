@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -374,4 +375,77 @@ func TestRotatedRefreshTokenSurvivesARestart(t *testing.T) {
 		equal(t, "authorization", r.sink.received("s")[i].header.Get("Authorization"), fmt.Sprint("Bearer a", i+1))
 		r.restart()
 	}
+}
+
+func TestAHandoverWaitsForAHangingSinkAndServesTheOthers(t *testing.T) {
+	r := newRig(t)
+	release := make(chan struct{})
+	r.sink.answer("hanging", func(*request) int {
+		<-release
+		return http.StatusOK
+	})
+	r.subscribe("hanging", "types: [first]", "delivery: {timeout: 5m}")
+	r.subscribe("untried", "types: [t]")
+	r.publish(r.event("first", ""))
+	r.await("a request in flight", func() bool { return len(r.sink.received("hanging")) == 1 })
+	s := r.cluster.localShards()[0]
+	s.handOver()
+	r.await("the handover", func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.phase == draining
+	})
+	r.publish(r.events(50, "t", "")...)
+	equal(t, "delivered meanwhile", r.settled("untried").Delivered, 50)
+	close(release)
+	r.await("the shard to start again", func() bool { now := r.cluster.local(s.id); return now != nil && now != s })
+	equal(t, "delivered", r.settled("hanging").Delivered, 1)
+	equal(t, "requests", len(r.sink.received("hanging"))+len(r.sink.received("untried")), 51)
+}
+
+func TestSlowSinksLeaveQuickOnesTheirConcurrency(t *testing.T) {
+	s := newSockets(100)
+	slow, quick := &lane{inflight: 1}, &lane{inflight: 1}
+	taken := map[*lane]int{}
+	for l, took := range map[*lane]time.Duration{slow: time.Second, quick: time.Millisecond} {
+		for s.acquire(l, poolAfter(delivery.Result{Status: http.StatusOK, Duration: took})) {
+			taken[l]++
+		}
+	}
+	equal(t, "sockets of the slow and the quick", [2]int{taken[slow], taken[quick]}, [2]int{22, 18})
+}
+
+func TestAnOrderedLaneInALongBackoffIsStillProbed(t *testing.T) {
+	r := newRig(t)
+	r.sink.answer("s", always(http.StatusBadGateway))
+	r.subscribe("s", "delivery: {orderby: subject, retry: {backoff: 1h}}")
+	for i := range 4 * downAfter {
+		r.publish(r.event("t", fmt.Sprintf(`"subject":"k%d"`, i%downAfter)))
+	}
+	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down && s.Matched == 4*downAfter })
+	r.sink.answer("s", nil)
+	s := r.cluster.localShards()[0]
+	s.mu.Lock()
+	l := s.lanes[r.catalog.knownSub("s").UID]
+	l.health.failedAt -= maxProbePause.Milliseconds() // as if that long had passed
+	l.unlock()
+	equal(t, "delivered", r.settled("s").Delivered, 4*downAfter)
+}
+
+func TestDroppingTheOrderFreesBlockedEvents(t *testing.T) {
+	r := newRig(t)
+	r.sink.answer("s", func(q *request) int {
+		if q.events[0].Type() == "bad" {
+			return http.StatusBadGateway
+		}
+		return http.StatusOK
+	})
+	r.subscribe("s", "delivery: {orderby: subject, concurrency: 1, retry: {backoff: 1h}}")
+	for i := range 2 * minWindow {
+		r.publish(r.event("bad", fmt.Sprintf(`"subject":"k%d"`, i)), r.event("t", ""))
+	}
+	r.awaitStatus("s", "the good events", func(s resource.Status) bool { return s.Delivered == 2*minWindow })
+	r.update("s", "delivery: {concurrency: 1, retry: {backoff: 1h}}")
+	r.publish(r.event("t", `"subject":"k0"`))
+	r.awaitStatus("s", "the new event", func(s resource.Status) bool { return s.Delivered == 2*minWindow+1 })
 }

@@ -16,8 +16,10 @@ const evictGrace = 500 * time.Millisecond
 // relieveBacklog gives up the oldest tenth of the backlog's span when its store is full.
 func (s *shard) relieveBacklog(ctx context.Context) error {
 	s.mu.Lock()
-	// Chunks that wait to be deleted will make room without that.
-	full := s.full && len(s.garbage.chunks) == 0
+	// The store is shared, so memory takes the overflow first: a shard with a small backlog must not pay for
+	// another's. And chunks that wait to be deleted will make room by themselves.
+	overflow := min(sealInlineAbove, s.engine.store.BacklogBudget())
+	full := s.full && int64(s.ledger.Inline()) > overflow && len(s.garbage.chunks) == 0
 	var lowest, next uint64
 	if full {
 		lowest, next, s.full = s.lowestNeeded().Seq(), s.marks.Next.Seq(), false
@@ -99,6 +101,7 @@ func (s *shard) gatherEvicted(lanes *[]*lane, reason string, impatient bool) (bu
 			switch {
 			case j.Pos >= s.cut:
 			case j.attempt != nil && impatient:
+				j.attempt.evicted = true
 				j.attempt.cancel()
 				fallthrough
 			case j.busy():

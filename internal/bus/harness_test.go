@@ -114,8 +114,8 @@ func equalIDs(t *testing.T, what string, got, want []string) {
 
 func (r *rig) await(what string, condition func() bool) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(3 * time.Millisecond) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !condition(); time.Sleep(min(time.Millisecond+time.Since(began)/4, 100*time.Millisecond)) {
+		if time.Since(began) > patience {
 			r.t.Fatalf("timed out waiting for %s", what)
 		}
 	}

@@ -15,8 +15,6 @@ const (
 	// The first probes follow quickly, so that a short run of bad events costs the good ones almost nothing.
 	firstProbePause = 10 * time.Millisecond
 	maxProbePause   = 30 * time.Second
-
-	quickAnswer = 250 * time.Millisecond
 )
 
 // health is what a lane has learned about its sink.
@@ -26,7 +24,9 @@ type health struct {
 	down      bool
 	ramp      int // the concurrency earned since the sink came back; 0 when there is no limit
 	pool      pool
-	quick     bool
+	took      int64 // how long the last attempt did
+	failedAt  int64
+	picked    *job // taken from the backlog for a probe
 
 	// New events and retries back off apart. Otherwise a few events that always fail would make a new one wait.
 	probes [2]probe
@@ -46,9 +46,9 @@ func probeKind(j *job) int { return int(min(j.Attempts, probeRetry)) }
 
 func (h *health) restore(p *backlog.Progress) {
 	if p.Failures >= downAfter {
-		h.pool = poolFailing
+		h.pool = poolHanging
 	} else if p.Failures == 0 && p.Delivered > 0 {
-		h.pool = poolHealthy
+		h.pool = poolQuick
 	}
 }
 
@@ -68,7 +68,12 @@ func (l *lane) answered(now int64) {
 	h.failing, h.succeeded, h.probes = nil, l.clock(now), [2]probe{}
 	switch {
 	case h.down:
-		h.down, h.ramp = false, 2
+		h.down, h.ramp, h.picked = false, 2, nil
+		for _, j := range l.open { // in an ordered lane, all else waits behind these
+			if !j.doomed() {
+				j.Due = 0
+			}
+		}
 		l.shard.engine.noisy.info("a sink is back", "subscription", l.name())
 	case h.ramp >= l.plan.Concurrency:
 		h.ramp = 0
@@ -80,7 +85,7 @@ func (l *lane) answered(now int64) {
 // failed notes a failure that may be the sink's fault. j is the request's first job, before the failure is counted.
 func (l *lane) failed(j *job, probing bool, now int64) {
 	h := &l.health
-	if h.down {
+	if h.failedAt = now; h.down {
 		if p := &h.probes[probeKind(j)]; probing {
 			p.pause = min(max(2*p.pause, firstProbePause), maxProbePause, max(l.plan.Retry.MaxBackoff, firstProbePause))
 			p.at = now + p.pause.Milliseconds()
@@ -127,17 +132,23 @@ func (l *lane) chooseProbe(now int64) ([]*job, int64) {
 			wake = min(wake, probes[kind].at)
 			continue
 		}
-		if kind == probeNew && l.order == nil && l.admitted(l.queues.TakeNewest()) {
-			kind = probeKind(l.open[len(l.open)-1])
+		// The last pick may still be waiting for a socket.
+		if p := l.health.picked; kind == probeNew && l.order == nil && (p == nil || p.settled || !l.ready(p, nil) || p.Attempts > 0) {
+			if l.admitted(l.queues.TakeNewest()) {
+				l.health.picked = l.open[len(l.open)-1]
+				kind = probeKind(l.health.picked)
+			}
 		}
 		for i := range l.open {
 			if kind == probeNew {
 				i = len(l.open) - 1 - i
 			}
-			switch j := l.open[i]; {
+			// When every key of an ordered lane is in a long backoff, one of them has to go early.
+			j := l.open[i]
+			switch due := min(j.Due, l.health.failedAt+maxProbePause.Milliseconds()); {
 			case probeKind(j) != kind || !l.ready(j, nil):
-			case j.Due > now:
-				wake = min(wake, j.Due)
+			case due > now:
+				wake = min(wake, due)
 			default:
 				return []*job{j}, wake
 			}

@@ -22,7 +22,7 @@ const (
 
 	// lookAhead is how many events an ordered subscription holds while it looks for keys that are not blocked.
 	lookAhead = 1024
-	// Beyond maxJobs in a shard, no lane looks ahead of its window.
+	// Beyond maxJobs in a shard, a lane whose sink is down no longer looks ahead of its window.
 	maxJobs = 250_000
 )
 
@@ -95,7 +95,7 @@ func (l *lane) window() int {
 
 // mayLookAhead reports whether an ordered lane may hold one more job than it has.
 func (l *lane) mayLookAhead() bool {
-	return l.order != nil && l.plan.orderBy != "*" && len(l.open) < lookAhead && l.shard.jobs < maxJobs
+	return l.order != nil && l.plan.orderBy != "*" && len(l.open) < lookAhead && (!l.health.down || l.shard.jobs < maxJobs)
 }
 
 // take accepts a match. The caller pumps the lane afterwards.

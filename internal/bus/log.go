@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"sync"
 	"time"
@@ -42,6 +43,12 @@ func (g *eventLog) grew(seq uint64) {
 			g.grown = nil
 		}
 	}
+}
+
+func (g *eventLog) known() uint64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.head
 }
 
 // beyond returns nil if the log is known to reach seq, and else a channel that closes when it grows.
@@ -129,6 +136,9 @@ func (g *eventLog) read(ctx context.Context, seq uint64, limit int) (packs []*st
 		return []*store.Pack{p}, seq + 1, nil
 	}
 	extent, err := g.extent(ctx)
+	if err == nil && seq > extent.Last {
+		err = fmt.Errorf("%w: the log has lost its last messages", store.ErrUnavailable) // the next write pads it
+	}
 	if err != nil {
 		return nil, seq, err
 	}

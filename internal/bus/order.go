@@ -65,6 +65,17 @@ func (l *lane) reorder() {
 	}
 	if l.order = nil; l.plan.Ordered() {
 		l.order = &order{unlinked: len(l.open)}
+		return
+	}
+	waiting, now := false, nowMillis()
+	for _, j := range l.open {
+		if !j.busy() && j.Due > now { // it blocks nothing any more, and must not fill the window
+			l.postpone(j, j.Due, now)
+			waiting = true
+		}
+	}
+	if waiting {
+		l.compact()
 	}
 }
 

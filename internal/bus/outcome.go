@@ -29,11 +29,10 @@ func (a *attempt) finish() {
 	s.mu.Lock()
 	defer l.unlock()
 	l.inflight--
-	if s.inflight--; s.phase != running {
-		if !a.late {
-			s.stragglers--
+	if s.inflight--; a.phase < s.phase {
+		if s.stragglers--; s.stragglers == 0 {
+			s.quiet.raise()
 		}
-		s.quiet.raise()
 	}
 	if l.removed {
 		return
@@ -55,6 +54,10 @@ func (a *attempt) finish() {
 			a.record(p.job, resource.Attempt{Outcome: resource.Failed, Error: p.detail}, now)
 			l.noteError(p.detail, now)
 			p.job.reason, l.unburied = p.detail, true
+		case untried:
+			if a.evicted && a.result.Err != nil {
+				a.record(p.job, resource.Attempt{Outcome: resource.Failed, Error: "cut short, because the log is at its size limit"}, now)
+			}
 		case missing:
 			loss = l.settleLost(p.job, loss)
 		}
@@ -79,7 +82,7 @@ func (a *attempt) judge(jobs []*job, now int64) {
 		defer func() { l.plan = nil }()
 	}
 	s.engine.metrics.attemptSeconds.Observe(result.Duration.Seconds())
-	l.health.quick, l.health.pool = result.Status != 0 && result.Duration < quickAnswer, poolHealthy
+	l.health.pool, l.health.took = poolAfter(result), result.Duration.Milliseconds()
 	record := resource.Attempt{Outcome: resource.Delivered, Status: result.Status, DurationMS: milliseconds(result.Duration), Excerpt: result.Excerpt}
 	if result.OK() {
 		for _, j := range jobs {
@@ -92,7 +95,7 @@ func (a *attempt) judge(jobs []*job, now int64) {
 		return
 	}
 	if record.Outcome = resource.Failed; result.Err != nil {
-		record.Error, l.health.pool = result.Err.Error(), poolFailing
+		record.Error = result.Err.Error()
 	}
 	s.counters.failed.Add(uint64(len(jobs)))
 	l.progress.Failures++
@@ -101,11 +104,13 @@ func (a *attempt) judge(jobs []*job, now int64) {
 	a.heed(jobs[0], final, now)
 	delay := l.plan.Retry.Delay(int(jobs[0].Attempts) + 1) // one for all, so that a batch stays together
 	for _, j := range jobs {
-		a.record(j, record, now)
+		if a.record(j, record, now); a.early && !final {
+			continue
+		}
 		if j.Attempts++; j.First == 0 {
 			j.First = a.began
 		}
-		j.Status = uint16(result.Status)
+		j.Status, j.Due = uint16(result.Status), 0
 		l.retryOrDoom(j, result, final, len(jobs) > 1, delay, now)
 	}
 }

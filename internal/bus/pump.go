@@ -27,7 +27,7 @@ func (l *lane) pump(now int64) {
 	}
 	wake := int64(backlog.Never)
 	if l.backlog() > 0 && s.owner.valid() {
-		if l.maySend() {
+		if l.maySend(now) {
 			wake = l.dispatch(now)
 		}
 		wake = min(wake, l.buryDoomed(now))
@@ -35,9 +35,20 @@ func (l *lane) pump(now int64) {
 	l.wakeAtOrBefore(wake, now)
 }
 
-func (l *lane) maySend() bool {
+func (l *lane) maySend(now int64) bool {
 	s := l.shard
-	return !l.paused() && s.sending.Err() == nil && (s.phase == running || s.phase == draining && s.stragglers > 0 && l.health.quick)
+	switch {
+	case l.paused() || s.sending.Err() != nil:
+		return false
+	case s.phase == running:
+		return true
+	case s.stragglers == 0:
+		return false
+	case s.phase == draining && l.health.pool != poolQuick:
+		// An answer that takes no longer than the wait so far cannot prolong that by much.
+		return l.health.pool == poolSlow && l.health.took < now-s.drainBegan || l.health.pool == poolUntried && l.inflight == 0
+	}
+	return s.phase <= finishing && l.health.pool == poolQuick
 }
 
 // dispatch returns when to look again, unless something else happens first.

@@ -151,7 +151,7 @@ func TestAFullBacklogStoreGivesUpTheOldest(t *testing.T) {
 	r := newRig(t, func(r *rig) { r.store.MaxBacklogBytes = 2000 })
 	r.subscribe("s")
 	r.pause("s")
-	want := idsOf(r.publish(r.events(4000, "t", "")...))
+	want := idsOf(r.publish(r.events(5000, "t", "")...))
 	r.awaitStatus("s", "dead letters", func(s resource.Status) bool { return s.DeadLetters > 0 })
 	r.resume("s")
 	r.settled("s")

@@ -56,8 +56,9 @@ type shard struct {
 	burials  []burial
 	burying  bool
 	inflight int
-	// stragglers counts the attempts that were in flight when the handover began.
+	// stragglers counts the attempts in flight from before this phase of a handover.
 	stragglers int
+	drainBegan int64
 	jobs       int               // in the windows of all lanes
 	cut        resource.Position // events before it are being evicted
 	full       bool              // the backlog store has refused a chunk
@@ -68,8 +69,10 @@ type phase uint8
 const (
 	opening phase = iota
 	running
-	draining // only lanes that answer quickly still send, while slow attempts end
-	closing
+	// A handover waits for the attempts in flight, and one that hangs must not stop the other lanes meanwhile.
+	draining  // all send but those that hang
+	finishing // only the quick send
+	closing   // none sends
 	closed
 )
 
@@ -206,18 +209,19 @@ func (s *shard) handOver() { s.leaving.raise() }
 // drain lets every attempt end by itself, so that none has to be repeated.
 func (s *shard) drain() {
 	s.mu.Lock()
-	s.phase, s.stragglers = draining, s.inflight
+	s.phase, s.stragglers, s.drainBegan = draining, s.inflight, nowMillis()
 	s.mu.Unlock()
 	for ok := true; ok && !s.drained(); {
-		ok = s.quiet.wait(s.ctx, pollInterval)
+		s.pumpAll()
+		ok = s.quiet.wait(s.ctx, quickAnswer)
 	}
 }
 
 func (s *shard) drained() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.stragglers == 0 {
-		s.phase = closing
+	for s.stragglers == 0 && s.phase < closing {
+		s.phase, s.stragglers = s.phase+1, s.inflight
 	}
 	return s.phase == closing && s.inflight == 0 && (!s.burying || s.sending.Err() != nil)
 }

@@ -1,6 +1,11 @@
 package bus
 
-import "sync"
+import (
+	"sync"
+	"time"
+
+	"github.com/eventbus/eventbus/pkg/delivery"
+)
 
 // maxSockets is more than one process can keep busy, and each costs a goroutine and buffers.
 const maxSockets = 8192
@@ -9,39 +14,61 @@ const maxSockets = 8192
 // incoming connections, and for the store's files.
 func SocketBudget() int { return min(fileLimit()*3/10, maxSockets) }
 
-// A pool is a share of the sockets. A lane draws on the one that its sink's last answer earned it, so sinks that
-// hang can use up only their own.
+// A pool is a share of the sockets. A lane draws on the one that its last attempt earned it, so sinks that are
+// slow or hang can use up only their own.
 type pool uint8
 
 const (
 	poolUntried pool = iota
-	poolHealthy
-	poolFailing
+	poolQuick
+	poolSlow
+	poolHanging
 )
+
+// poolShares gives each pool's percentage of the budget, and the percentage of that which lanes may fill with
+// requests beyond their first.
+var poolShares = [...]struct{ size, extra int }{
+	poolUntried: {30, 50}, poolQuick: {25, 75}, poolSlow: {30, 75}, poolHanging: {15, 50},
+}
+
+// quickAnswer is the longest attempt that is quick, whatever its outcome.
+const quickAnswer = 250 * time.Millisecond
+
+func poolAfter(result delivery.Result) pool {
+	switch {
+	case result.Duration < quickAnswer:
+		return poolQuick
+	case result.Status != 0:
+		return poolSlow
+	}
+	return poolHanging
+}
 
 type sockets struct {
 	mu    sync.Mutex
-	pools [3]struct {
-		size, used int
-		waiting    []*lane
+	pools [len(poolShares)]struct {
+		size, extra, used int
+		waiting           []*lane
 	}
 }
 
 func newSockets(budget int) *sockets {
 	s := &sockets{}
-	for p, fifths := range map[pool]int{poolUntried: 2, poolHealthy: 2, poolFailing: 1} {
-		s.pools[p].size = max(budget*fifths/5, 1)
+	for i, share := range poolShares {
+		p := &s.pools[i]
+		p.size = max(budget*share.size/100, 1)
+		p.extra = p.size * share.extra / 100
 	}
 	return s
 }
 
-// acquire takes a socket from a pool. Half of each pool is kept for lanes that have no request in flight; such a
+// acquire takes a socket from a pool. A part of each pool is kept for lanes that have no request in flight; such a
 // lane is queued if it gets none. Any other will try again at its next answer.
 func (s *sockets) acquire(l *lane, from pool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	p := &s.pools[from]
-	if p.used < p.size/2 || l.inflight == 0 && p.used < p.size {
+	if p.used < p.extra || l.inflight == 0 && p.used < p.size {
 		p.used++
 		return true
 	}
@@ -80,11 +107,7 @@ func (l *lane) acquireSocket() (pool, bool) {
 		l.granted = false
 		return l.socket, true
 	}
-	from := l.health.pool
-	if l.health.down {
-		from = poolFailing
-	}
-	return from, l.shard.engine.sockets.acquire(l, from)
+	return l.health.pool, l.shard.engine.sockets.acquire(l, l.health.pool)
 }
 
 func (s *sockets) inUse() (n int) {

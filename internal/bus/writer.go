@@ -168,7 +168,18 @@ func (w *writer) finish(n int, err error) {
 func (w *writer) append(items []store.Item, dedup bool) (store.Appended, error) {
 	e, began := w.engine, time.Now()
 	draft := store.NewDraft(began, e.catalog.revision.Load(), items, dedup)
+	head := w.log.known()
 	appended, err := w.log.stored.Append(e.ctx, draft)
+	if err == nil && appended.Pack != nil && appended.Seq <= head {
+		// An external server has lost the end of the log, and a router may have passed this position.
+		e.logger.Error("the log has lost its last messages", "bus", w.name, "from", resource.At(appended.Seq, 0), "to", resource.At(head+1, 0))
+		for err == nil && appended.Seq < head {
+			appended, err = w.log.stored.Append(e.ctx, store.NewDraft(began, 0, nil, false))
+		}
+		if err == nil {
+			return w.append(items, false)
+		}
+	}
 	for errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull) {
 		if w.fullSince.IsZero() {
 			w.fullSince = time.Now()

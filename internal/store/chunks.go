@@ -10,6 +10,9 @@ import (
 
 const subjectBacklog = "eventbus.backlog."
 
+// BacklogBudget returns the bytes that the chunks of all shards may take.
+func (s *Store) BacklogBudget() int64 { return s.layout.Backlog }
+
 // SaveChunks stores chunks of a shard's backlog, and returns where the first ones went, up to an error.
 func (s *Store) SaveChunks(ctx context.Context, shard ShardID, chunks [][]byte) ([]uint64, error) {
 	subject := subjectBacklog + shard.String()

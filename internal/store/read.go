@@ -119,7 +119,29 @@ func (s *Store) get(ctx context.Context, stream string, seq uint64) (message, er
 	if err == nil && m.seq == seq {
 		return m, nil
 	}
-	return s.askLeader(ctx, stream, request)
+	if m, err = s.askLeader(ctx, stream, request); errors.Is(err, ErrNotFound) {
+		err = s.confirmMissing(ctx, stream, seq)
+	}
+	return m, err
+}
+
+// confirmMissing returns ErrNotFound only on evidence, because callers count the event as lost. The server gives
+// the same answer for a message that it fails to read, and while it is still loading the stream.
+func (s *Store) confirmMissing(ctx context.Context, stream string, seq uint64) error {
+	extent, err := s.state(ctx, stream)
+	if err == nil && (seq < extent.First || seq > extent.Last) {
+		return ErrNotFound
+	}
+	if err == nil {
+		var next message
+		if next, err = s.askLeader(ctx, stream, getRequest{Seq: seq, NextFor: ">"}); err == nil && next.seq > seq {
+			return ErrNotFound
+		}
+	}
+	if err == nil || errors.Is(err, ErrNotFound) {
+		return fmt.Errorf("%w: message %d of %s cannot be read just now", ErrUnavailable, seq, stream)
+	}
+	return err
 }
 
 func (s *Store) askLeader(ctx context.Context, stream string, request getRequest) (m message, err error) {

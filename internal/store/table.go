@@ -119,7 +119,8 @@ func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([
 				return 0, err
 			}
 			if len(p.messages) == 0 {
-				return atLeast, nil
+				head, err := t.Head(ctx) // which a power failure may have set back
+				return max(after, min(atLeast, head)), err
 			}
 			p.pending = 1
 		}
