@@ -49,7 +49,7 @@ function navigate() {
 
 onUnauthorized(() => {
   show(() => signInPage(navigate), null);
-  main.querySelector('input').focus();
+  main.querySelector('[name=token]').focus();
 });
 addEventListener('hashchange', navigate);
 listenForShortcuts();

@@ -18,7 +18,7 @@ export function signInPage(onSignedIn) {
   async function signIn() {
     const token = field.input.value.trim();
     // fetch refuses other characters in a header before it asks the bus.
-    if (!/^[ -~]+$/.test(token)) throw new APIError(400, 'Enter a token. It has only ASCII characters.');
+    if (!/^[ -~]+$/.test(token)) throw new APIError(400, token ? 'A token has only ASCII characters. Copy it again.' : 'Enter a token.');
     await request('GET', 'stats', { token });
     saveToken(token);
     onSignedIn();
@@ -33,6 +33,7 @@ export function signInPage(onSignedIn) {
     h('img', { src: 'console/logo.svg', alt: '', width: 44, height: 44 }),
     h('h1', 'Sign in'),
     h('p', 'A ', h('code', 'read'), ' token lets you look around. An ', h('code', 'admin'), ' token also lets you make changes.'),
+    h('input', { hidden: true, autocomplete: 'username', value: 'eventbus' }), // password managers file a secret under a name
     field.element,
     submit,
     h('p.hint', 'The token is kept in this tab until you close it.'));

@@ -53,8 +53,9 @@ export function eventList(view, change, signal) {
     draw();
   }
 
-  // Rows that keep moving cannot be clicked, so they stand still under the pointer and the keyboard's focus.
-  const held = () => list.querySelector(matchMedia('(hover: hover)').matches ? 'tbody:hover, tbody :focus-visible' : 'tbody :focus-visible');
+  // Rows that keep moving cannot be clicked, so they stand still under the pointer, the focus and an open trace.
+  const held = () => view.position
+    || list.querySelector(matchMedia('(hover: hover)').matches ? 'tbody:hover, tbody :focus-visible' : 'tbody :focus-visible');
 
   function drawControls() {
     const status = !live ? badge('neutral', 'Paused')
@@ -103,7 +104,7 @@ export function eventList(view, change, signal) {
   follow();
   drawControls();
   poll({ signal, interval: DRAW_MS, report() {} }, () => {
-    if (!live || feed.waiting === 0) return;
+    if (!live || !connected || feed.waiting === 0) return;
     if (held()) {
       drawControls();
     } else {

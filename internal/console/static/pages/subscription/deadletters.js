@@ -97,7 +97,7 @@ export function deadLettersTab({ id, url, bus, changed }) {
     dialog({
       title: `Dead letter ${position}`,
       wide: true,
-      content: [h('p', sentence(reason), ' · ', h('a', { href: href.events({ bus, position, subscription: id }) }, 'See its trace')), jsonView(event)],
+      content: [h('p', sentence(reason)), jsonView(event), h('p', h('a', { href: href.events({ bus, position, subscription: id }) }, 'See its trace'))],
       action: 'Redrive',
       submit: () => redrive([position]),
     });
