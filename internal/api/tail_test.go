@@ -38,7 +38,7 @@ func TestTailOfADeletedBusEndsWithAProblem(t *testing.T) {
 	b.Do("PUT", "/buses/shop", "").Want(201)
 	next := b.Tail("/buses/shop/events")
 	b.Do("DELETE", "/buses/shop", "").Want(200)
-	if _, data := next(); !strings.Contains(data, `"type":"about:blank"`) {
+	if _, data := next(); !strings.Contains(data, `"status":404`) {
 		t.Errorf("got %s", data)
 	}
 }
