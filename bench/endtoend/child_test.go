@@ -131,7 +131,9 @@ func consumers(sinks []string, dir string) func([]byte) error {
 	if ns.Start(); !ns.ReadyForConnections(patience) {
 		log.Fatal("NATS did not start")
 	}
-	connect := func() jetstream.JetStream { return must(jetstream.New(must(nats.Connect("", nats.InProcessServer(ns))))) }
+	connect := func() jetstream.JetStream {
+		return must(jetstream.New(must(nats.Connect("", nats.InProcessServer(ns)))))
+	}
 	publisher, reader := connect(), connect()
 	stream := must(reader.CreateStream(ctx, jetstream.StreamConfig{Name: "events"}))
 	for n, url := range sinks {

@@ -8,9 +8,9 @@ package cesql
 import (
 	"strconv"
 
-	"github.com/eventbus/eventbus/internal/cesqlparse"
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/sqlscan"
+	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

@@ -7,12 +7,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/cesqlparse"
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/sql92"
+	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/internal/jsonscan"
-	"github.com/eventbus/eventbus/internal/sql92"
-	"github.com/eventbus/eventbus/internal/sqlscan"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/pkg/event"
 )

@@ -10,8 +10,8 @@ package dialects
 import (
 	"strconv"
 
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/filterindex"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/filterindex"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

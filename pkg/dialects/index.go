@@ -1,7 +1,7 @@
 package dialects
 
 import (
-	"github.com/eventbus/eventbus/internal/filterindex"
+	"github.com/eventbus/eventbus/internal/filter/filterindex"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

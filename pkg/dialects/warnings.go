@@ -3,9 +3,9 @@ package dialects
 import (
 	"strconv"
 
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/filterlint"
-	"github.com/eventbus/eventbus/internal/sqlscan"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/filterlint"
+	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 )
 
 // A Warning is about a filter that compiles but is unlikely to mean what its

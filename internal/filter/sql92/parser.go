@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/decimal"
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/sqlscan"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

@@ -10,7 +10,7 @@ import (
 	"sync"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // An Index holds filters by key. The zero Index is empty and ready. Matches share

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/decimal"
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/like"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
+	"github.com/eventbus/eventbus/internal/filter/like"
 )
 
 // predicate tests subject as n says.

@@ -3,9 +3,9 @@ package sqlscan
 import (
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/decimal"
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

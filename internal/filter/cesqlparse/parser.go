@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/like"
-	"github.com/eventbus/eventbus/internal/sqlscan"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/like"
+	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/pkg/event"
 )

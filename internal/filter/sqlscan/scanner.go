@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/eventbus/eventbus/internal/decimal"
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

@@ -2,7 +2,7 @@ package filterindex
 
 import (
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

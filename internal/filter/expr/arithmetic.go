@@ -1,6 +1,6 @@
 package expr
 
-import "github.com/eventbus/eventbus/internal/decimal"
+import "github.com/eventbus/eventbus/internal/filter/decimal"
 
 const overflow = "the result does not fit a 32-bit Integer; write an operand as a Number, such as 1.0"
 

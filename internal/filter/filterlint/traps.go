@@ -3,7 +3,7 @@ package filterlint
 import (
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // traps finds where CloudEvents SQL groups operators unlike other SQL.

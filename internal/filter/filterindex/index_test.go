@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/eventbus/eventbus/internal/cesqlparse"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 

@@ -4,7 +4,7 @@ package filterlint
 import (
 	"fmt"
 
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // MaxFindings keeps the answer to a generated filter readable.

@@ -2,8 +2,8 @@ package filterindex
 
 import (
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
-	"github.com/eventbus/eventbus/internal/like"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/like"
 )
 
 // A test is a way to look a value up.

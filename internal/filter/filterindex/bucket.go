@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // A bucket holds the filters that share a need: some as a plain list, and the

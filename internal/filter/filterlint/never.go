@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/decimal"
-	"github.com/eventbus/eventbus/internal/expr"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // A clause is a condition that must hold, or with negated must not.

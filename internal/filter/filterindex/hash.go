@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"math/rand/v2"
 
-	"github.com/eventbus/eventbus/internal/decimal"
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 )
 
 // The index keeps only the hashes of keys. A collision makes one more candidate,
