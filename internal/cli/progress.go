@@ -48,11 +48,10 @@ func (p *progress) show(done, total int64, text string) {
 			progressbar.OptionSetElapsedTime(false),
 			progressbar.OptionShowDescriptionAtLineEnd(),
 			progressbar.OptionSetSpinnerChangeInterval(0),
-			progressbar.OptionThrottle(50*time.Millisecond),
 			progressbar.OptionClearOnFinish())
 	}
-	p.bar.Describe(text)
 	_ = p.bar.Set64(done) // a bar that cannot be drawn is no reason to stop the work
+	p.bar.Describe(text)
 }
 
 // clear removes the bar, so that a line can be printed. The next show draws it again.

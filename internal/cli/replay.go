@@ -104,7 +104,9 @@ func (p *program) awaitReplay(ctx context.Context, c *client.Client, status reso
 func describeReplay(r resource.ReplayProgress) string {
 	text := fmt.Sprintf("%s of %s done", number(r.Settled), counted(r.Matched, "event"))
 	if r.State == resource.ReplayScanning {
-		return fmt.Sprintf("%s; searching at %s of %s", text, max(r.Position, r.From), r.To)
+		// Messages differ in size, so this is an estimate.
+		searched, all := max(r.Position, r.From).Seq()-r.From.Seq(), max(r.To, r.From).Seq()-r.From.Seq()+1
+		return fmt.Sprintf("%s; %d%% of the range searched", text, 100*searched/all)
 	}
 	return text
 }

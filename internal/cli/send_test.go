@@ -59,7 +59,7 @@ func TestSendFromFlags(t *testing.T) {
 	sh.ok("send", "-t", "a", "-a", "time=2020-01-01T00:00:00+01:00", "-d", "hello")
 	sh.pipe("\xff\x00\x01", "send", "-t", "a", "--id", "mine", "-d", "@-").exits(0)
 	sh.start("send", "-t", "a", "-d", "{total: 1}").exits(1).says("not valid JSON", "--content-type text/plain")
-	sh.start("send", "-t", "a", "--bus", "defualt").exits(1).says(`did you mean "default"?`)
+	sh.start("send", "-t", "a", "--bus", "defalt").exits(1).says(`did you mean "default"?`)
 
 	stored := sh.stored()
 	for i, want := range []string{

@@ -145,7 +145,7 @@ func (p *program) printStatus(s resource.Status, index int) {
 	row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
 	row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
 	if r := s.Replay; r != nil {
-		row(true, "replay", "%s to %s: %s", r.From, r.To, describeReplay(*r))
+		row(true, "replay", "from %s: %s", r.From, describeReplay(*r))
 	}
 	row(s.Failures > 0, "failures", "%s in a row", terminal.Red.Of(number(s.Failures)))
 	if last := s.LastError; last != nil {

@@ -3,7 +3,6 @@ package client
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,7 +31,7 @@ func TestPagesAreFollowedUnderAPrefixAndPastEmptyOnes(t *testing.T) {
 		if len(after) < 2 {
 			w.Header().Set("Link", `</statuses?after=x`+after+`>; rel="next"`)
 		}
-		io.WriteString(w, map[string]string{"": `[{"id":"a"}]`, "x": `[]`, "xx": `[{"id":"b"}]`}[after])
+		fmt.Fprint(w, map[string]string{"": `[{"id":"a"}]`, "x": `[]`, "xx": `[{"id":"b"}]`}[after])
 	})
 	got, err := Collect(c.Statuses(t.Context(), SubscriptionQuery{Search: "a&b"}, ""), 0)
 	if err != nil || len(got) != 2 || got[1].ID != "b" {
@@ -68,7 +67,7 @@ func TestAnEndlessAnswerIsRefused(t *testing.T) {
 
 func TestAStreamSkipsOtherMessagesAndDropsOneCutShort(t *testing.T) {
 	c := against(t, func(w http.ResponseWriter, _ *http.Request) {
-		io.WriteString(w, ":\n\nevent: error\ndata: {}\n\nid: 7-0\r\ndata: {\"position\":\r\ndata: \"7-0\"}\r\n\r\ndata: {\"position\":\"8-0\"}\n")
+		fmt.Fprint(w, ":\n\nevent: error\ndata: {}\n\nid: 7-0\r\ndata: {\"position\":\r\ndata: \"7-0\"}\r\n\r\ndata: {\"position\":\"8-0\"}\n")
 	})
 	stream, err := c.Stream(t.Context(), "default", EventQuery{})
 	if err != nil {

@@ -90,7 +90,10 @@ func TestAValueIsYieldedBeforeMoreIsRead(t *testing.T) {
 
 func TestAPointerFindsItsLineAndTextHoweverFiltersAreWritten(t *testing.T) {
 	const file = "name: a\nfilter:\n  all:\n    - sql: a = = 1\n    - exact:\n        data..a: x\n"
-	for v := range Values("f", strings.NewReader(file)) {
+	for v, err := range Values("f", strings.NewReader(file)) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		for pointer, want := range map[string]string{
 			"/filters/0/all/0/sql": "4 a = = 1", "/filters/0/all/1/exact/data..a": "6 data..a", "/sink": "1 ",
 		} {

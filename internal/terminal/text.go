@@ -91,7 +91,7 @@ func isText(v any) bool {
 type escaped struct{ value any }
 
 func (e escaped) Format(f fmt.State, verb rune) {
-	io.WriteString(f, string(Escape(fmt.Sprintf(fmt.FormatString(f, verb), e.value))))
+	fmt.Fprint(f, Escape(fmt.Sprintf(fmt.FormatString(f, verb), e.value)))
 }
 
 // A Style is a colour or a weight.
