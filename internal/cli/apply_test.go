@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -102,7 +103,10 @@ func TestPruneNeedsEveryFileAndKeepsToItsBuses(t *testing.T) {
 		return r.Method == http.MethodPost
 	})
 	refusing.start("apply", "-f", dir, "--prune").exits(1).says("a.yaml:2: /sink: not there", "did not touch the 3 subscriptions")
-	sh.file("subs/deeper/d.json", "name: d"+sink)
+	deeper := filepath.Dir(sh.file("elsewhere/d.json", "name: d"+sink))
+	if os.Symlink(deeper, dir+"/deeper") != nil { // as on Windows
+		sh.file("subs/deeper/d.json", "name: d"+sink)
+	}
 	sh.start("apply", "-f", dir, "--prune").exits(1).says("add -R")
 	sh.ok("apply", "-Rf", dir, "--prune", "--dry-run").says("- stray would be pruned", "4 to be created, 1 to be pruned")
 	sh.ok("apply", "-Rf", dir, "--prune").says("4 created, 1 pruned")

@@ -58,11 +58,14 @@ func (s *selection) add(path string, recursive bool) error {
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		switch name := entry.Name(); {
+		name := entry.Name()
+		// Stat follows a link, so a linked directory is never passed over in silence.
+		target, _ := os.Stat(filepath.Join(path, name))
+		switch isDir := target != nil && target.IsDir(); {
 		case err != nil, strings.HasPrefix(name, "."): // editors and macOS leave hidden files beside the real ones
-		case entry.IsDir() && !recursive:
+		case isDir && !recursive:
 			s.skipped = append(s.skipped, filepath.Join(path, name))
-		case entry.IsDir(), slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
+		case isDir, slices.Contains(extensions, strings.ToLower(filepath.Ext(name))):
 			err = s.add(filepath.Join(path, name), recursive)
 		}
 	}
