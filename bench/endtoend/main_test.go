@@ -5,6 +5,7 @@ package endtoend
 import (
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -55,10 +56,12 @@ func report(b *testing.B, value float64, unit string) {
 	b.ReportMetric(value, unit)
 }
 
-// quantile takes the nearest rank.
+// quantile interpolates between the two nearest values.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
-	return sorted[min(int(q*float64(len(sorted))), len(sorted)-1)]
+	rank, part := math.Modf(q * float64(len(sorted)-1))
+	below, above := sorted[int(rank)], sorted[min(int(rank)+1, len(sorted)-1)]
+	return below + part*(above-below)
 }
 
 func median(values []float64) float64 { return quantile(values, 0.5) }

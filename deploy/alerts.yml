@@ -1,0 +1,116 @@
+# Example Prometheus rules, for a scrape job named eventbus. See docs/observability.md.
+groups:
+  - name: eventbus
+    rules:
+      - alert: EventbusUnreachable
+        expr: up{job="eventbus"} == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer scrapes"
+          description: Check that the process runs, and that the scrape has a token with the read scope.
+
+      - alert: EventbusNotReady
+        # A replica that has waited for NATS since its start has no readiness series yet.
+        expr: eventbus_build_info unless on (job, instance) eventbus_ready == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store events"
+          description: GET /readyz gives the reason. Usually NATS has no majority, or the disk is full.
+
+      - alert: EventbusNotDelivering
+        expr: sum by (job, bus) (eventbus_shards_owned) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica delivers the events of the bus {{ $labels.bus }}
+          description: Look for "a shard could not be started" in the replicas' logs.
+
+      - alert: EventbusRefusingEvents
+        expr: sum by (job, bus) (rate(eventbus_ingested_events_total{outcome="refused"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The bus {{ $labels.bus }} refuses {{ $value | humanize }} events a second
+          description: The store is full, away or too slow. The answers that producers get say which.
+
+      - alert: EventbusEventsLost
+        expr: sum by (job, bus) (increase(eventbus_lost_events_total[15m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A storage limit ended events of the bus {{ $labels.bus }} without a dead letter
+          description: The log line "events were lost" has the subscription, the positions and the reason.
+
+      - alert: EventbusTurningRequestsAway
+        expr: sum by (job, instance, code) (rate(eventbus_http_refusals_total{code=~"429|5.."}[5m])) > 0.1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps answering {{ $labels.code }}"
+          description: For 429 add replicas or slow the producers, for 503 check NATS, and for 500 read the log.
+
+      - alert: EventbusSlowWrites
+        expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(eventbus_log_write_duration_seconds_bucket[5m]))) > 0.25
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Writes of {{ $labels.instance }} take up to {{ $value | humanizeDuration }}
+          description: Producers wait for them. Check the disks, and the network between the NATS nodes.
+
+      - alert: EventbusRouterLagging
+        expr: max by (job, bus) (eventbus_router_lag_events) > 10000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} events of the bus {{ $labels.bus }} wait to be matched"
+          description: Check the replicas' CPU, and look for subscriptions whose status says that they are not indexed.
+
+      - alert: EventbusBacklogGrowing
+        expr: |
+          sum by (job, bus) (eventbus_backlog_events) > 10000
+          and sum by (job, bus) (delta(eventbus_backlog_events[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The backlog of the bus {{ $labels.bus }} has grown to {{ $value | humanize }}
+          description: Sinks are slow, down or paused. "eventbus subscriptions list" shows each one's backlog.
+
+      - alert: EventbusSinksDown
+        expr: sum by (job, bus) (eventbus_subscriptions{state="down"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The sinks of {{ $value }} subscriptions of the bus {{ $labels.bus }} are down
+          description: Their events wait in the backlog. "eventbus subscriptions list --state down" names them.
+
+      - alert: EventbusDeadLetters
+        expr: sum by (job, bus) (increase(eventbus_deadletters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Events of the bus {{ $labels.bus }} became dead letters
+          description: Read their reasons with "eventbus deadletters list", remove the cause, and redrive them.
+
+      - alert: EventbusDeadLettersExpired
+        expr: sum by (job, bus) (increase(eventbus_deadletters_expired_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Dead letters of the bus {{ $labels.bus }} expired without being redriven
+          description: Dead letters are kept for 30 days. Redrive the others before they go too.
+
+      - alert: EventbusLogNearlyFull
+        # Trimming holds a log near 0.8 of its limit.
+        expr: max by (job, bus) (eventbus_log_bytes / eventbus_log_limit_bytes) > 0.9
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The log of the bus {{ $labels.bus }} is {{ $value | humanizePercentage }} full
+          description: Its oldest events cannot be trimmed yet. Raise the bus's maxbytes before ingest is refused.
+
+      - alert: EventbusStoreNearlyFull
+        expr: max by (job, store) (eventbus_store_bytes / eventbus_store_limit_bytes) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The {{ $labels.store }} store is {{ $value | humanizePercentage }} full
+          description: Drain it, or raise --max-{{ $labels.store }}.
