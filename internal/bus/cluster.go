@@ -132,8 +132,12 @@ func (c *cluster) leave(ctx context.Context) error {
 	if m := c.self(); m != nil {
 		ctx, cancel := context.WithTimeout(c.engine.ctx, leaseLength)
 		defer cancel()
-		if record, err := c.table.Get(ctx, keyMember+m.id.String()); err == nil {
-			_, _ = c.table.Delete(ctx, record.Key, record.Revision, 0) // or else the others expel it
+		// The heartbeat's last write may still land between the two. After any other error, the others expel it.
+		for err := store.ErrConflict; errors.Is(err, store.ErrConflict); {
+			var record store.Record
+			if record, err = c.table.Get(ctx, keyMember+m.id.String()); err == nil {
+				_, err = c.table.Delete(ctx, record.Key, record.Revision, 0)
+			}
 		}
 		m.stopAnswers()
 		c.changed()

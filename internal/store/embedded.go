@@ -22,6 +22,9 @@ import (
 const (
 	// diskReserve is kept free of new events, so that deliveries can still be recorded on a nearly full disk.
 	diskReserve = 64 << 20
+	// startReserve is what the server needs to open its streams, since it writes while it recovers them.
+	startReserve   = 8 << 20
+	diskCheckEvery = 500 * time.Millisecond
 
 	embeddedMaxPayload = 2 << 20
 	syncInterval       = time.Second
@@ -33,7 +36,7 @@ type embedded struct {
 	logger *slog.Logger
 	lock   *flock.Flock
 
-	server     atomic.Pointer[server.Server]
+	server     atomic.Pointer[server.Server] // nil until it has recovered its streams
 	diskLow    atomic.Bool
 	complained atomic.Bool // the server logged an error that has not been looked into
 
@@ -41,7 +44,7 @@ type embedded struct {
 	watching sync.WaitGroup
 }
 
-func startEmbedded(config Config, logger *slog.Logger) (*embedded, error) {
+func startEmbedded(ctx context.Context, config Config, logger *slog.Logger) (*embedded, error) {
 	if config.DataDir == "" {
 		return nil, errors.New("give a data directory or a NATS URL")
 	}
@@ -58,14 +61,36 @@ func startEmbedded(config Config, logger *slog.Logger) (*embedded, error) {
 	case !locked:
 		return nil, fmt.Errorf("the data directory %s is in use by another eventbus: stop that one, or choose another --data-dir", config.DataDir)
 	}
-	if err := errors.Join(writeFormatFile(config.DataDir), e.start()); err != nil {
+	err := e.awaitRoom(ctx)
+	if err == nil {
+		err = writeFormatFile(config.DataDir)
+	}
+	if err == nil {
+		err = e.start()
+	}
+	if err != nil {
 		return nil, errors.Join(err, e.close())
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	e.stop = stop
+	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	e.checkDisk()
 	e.watching.Go(func() { e.watch(ctx) })
 	return e, nil
+}
+
+// awaitRoom holds a start back on a full disk. Failing instead would only make a supervisor restart us in a loop.
+func (e *embedded) awaitRoom(ctx context.Context) error {
+	for warned := false; ; warned = true {
+		free, err := freeSpace(e.config.DataDir)
+		if err != nil || free >= startReserve {
+			return nil
+		}
+		if !warned {
+			e.logger.Error("the data directory's disk is full; waiting for room before starting", "free", free, "needed", startReserve)
+		}
+		if !sleep(ctx, diskCheckEvery) {
+			return ErrDiskFull
+		}
+	}
 }
 
 // The format file is read before the server starts, because a server rewrites what it opens.
@@ -113,29 +138,38 @@ func (e *embedded) start() error {
 	}
 	log := &serverLog{embedded: e}
 	srv.SetLoggerV2(log, false, false, false)
-	e.server.Store(srv)
 	srv.Start()
-	if cause := log.fatal.Load(); cause != nil {
-		return fmt.Errorf("starting JetStream: %s", *cause)
+	switch cause := log.fatal.Load(); {
+	case cause != nil:
+		err = fmt.Errorf("starting JetStream: %s", *cause)
+	case !srv.ReadyForConnections(time.Minute):
+		err = errors.New("JetStream did not start within a minute")
+	default:
+		e.server.Store(srv)
+		return nil
 	}
-	if !srv.ReadyForConnections(time.Minute) {
-		return errors.New("JetStream did not start within a minute")
-	}
-	return nil
+	shutDown(srv)
+	return err
 }
 
-// InProcessConn lets the client reconnect to whichever server runs now.
-func (e *embedded) InProcessConn() (net.Conn, error) { return e.server.Load().InProcessConn() }
+// InProcessConn lets the client reconnect to whichever server runs now. One that is still starting would answer that
+// its streams do not exist.
+func (e *embedded) InProcessConn() (net.Conn, error) {
+	if srv := e.server.Load(); srv != nil {
+		return srv.InProcessConn()
+	}
+	return nil, errors.New("the embedded JetStream is restarting")
+}
 
 // watch restarts the server after a failed write, once the disk has room: JetStream never clears such an error.
 func (e *embedded) watch(ctx context.Context) {
-	for sleep(ctx, 500*time.Millisecond) {
+	for sleep(ctx, diskCheckEvery) {
 		e.checkDisk()
 		if e.diskLow.Load() || !e.complained.Swap(false) || e.healthy() {
 			continue
 		}
 		e.logger.Warn("restarting the embedded JetStream after a storage error")
-		e.shutDown()
+		shutDown(e.server.Swap(nil))
 		if err := e.start(); err != nil {
 			e.logger.Error("the embedded JetStream did not restart", "error", err)
 			e.complained.Store(true)
@@ -146,7 +180,7 @@ func (e *embedded) watch(ctx context.Context) {
 
 func (e *embedded) healthy() bool {
 	srv := e.server.Load()
-	return srv.Running() && srv.JetStreamEnabled() && srv.Healthz(nil).Error == ""
+	return srv != nil && srv.Running() && srv.JetStreamEnabled() && srv.Healthz(nil).Error == ""
 }
 
 func (e *embedded) checkDisk() {
@@ -160,8 +194,8 @@ func (e *embedded) checkDisk() {
 	}
 }
 
-func (e *embedded) shutDown() {
-	if srv := e.server.Load(); srv != nil {
+func shutDown(srv *server.Server) {
+	if srv != nil {
 		srv.Shutdown()
 		srv.WaitForShutdown()
 	}
@@ -172,7 +206,7 @@ func (e *embedded) close() error {
 		e.stop()
 	}
 	e.watching.Wait()
-	e.shutDown()
+	shutDown(e.server.Swap(nil))
 	return e.lock.Unlock()
 }
 

@@ -2,10 +2,12 @@ package store
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
 	"net"
+	"net/url"
 	"strings"
 	"time"
 
@@ -41,6 +43,7 @@ const (
 
 // JetStream's error codes that nats.go has no name for.
 const (
+	codeAccountLimit    = 10002
 	codeNoResources     = 10047
 	codeStoreFailed     = 10077
 	codeDuplicateStaged = 10158 // the first try of this write is still being replicated
@@ -96,8 +99,9 @@ func classify(err error) error {
 		return ErrConflict
 	case code == jetstream.JSErrCodeMessageNotFound, code == jetstream.JSErrCodeStreamNotFound:
 		return ErrNotFound
-	case code == codeNoResources, strings.Contains(refusal.Description, "insufficient storage"),
-		code == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum"):
+	case code == codeNoResources, strings.Contains(refusal.Description, "insufficient storage"):
+		return fmt.Errorf("%w: NATS says %q, so it needs more storage, or the bus a lower --max-store", ErrFull, refusal.Description)
+	case code == codeAccountLimit, code == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum"):
 		return fmt.Errorf("%w: NATS says %q", ErrFull, refusal.Description)
 	case code == codeDuplicateStaged, code == codeWriteInFlight, refusal.Code == 503, refusal.Code == 429,
 		strings.Contains(refusal.Description, "no suitable peers"), strings.Contains(refusal.Description, "offline"):
@@ -106,8 +110,25 @@ func classify(err error) error {
 	return err
 }
 
-// unreachable tells a server that is not up yet from one that turns us away.
-func unreachable(err error) bool {
-	_, dialing := errors.AsType[*net.OpError](err)
-	return dialing || errors.Is(err, nats.ErrNoServers) || errors.Is(err, nats.ErrTimeout) || errors.Is(err, io.EOF)
+// explainConnect tells a server that is not up yet from one that turns us away, and names the remedy for that.
+func explainConnect(err error) error {
+	netErr, onNetwork := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, malformed := errors.AsType[*url.Error](err)
+	remedy := "check --nats-url and the other --nats flags"
+	switch text := strings.ToLower(err.Error()); {
+	case malformed: // its text would show a password
+		return errors.New("--nats-url must look like nats://host:4222, with any special character of a password percent-encoded")
+	case untrusted:
+		remedy = "give the authority of the server's certificate with --nats-ca, and use a host name that it lists"
+	case onNetwork && netErr.Op == "remote error":
+		remedy = "the server wants a client certificate that it trusts: give one with --nats-cert and --nats-key"
+	case onNetwork, errors.Is(err, nats.ErrNoServers), errors.Is(err, nats.ErrTimeout), errors.Is(err, io.EOF),
+		errors.Is(err, nats.ErrMaxConnectionsExceeded), strings.Contains(text, "timeout"):
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	case strings.Contains(text, "auth"):
+		remedy = "check --nats-creds, or the password or token in --nats-url"
+	}
+	// Not wrapped, or the error would be taken for one about the bus's own certificate.
+	return fmt.Errorf("connecting to NATS: %s; %s", err.Error(), remedy)
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -70,46 +71,114 @@ func (s *Store) LogBudget() int64 { return s.layout.logs() }
 // CatalogBudget returns the bytes that buses and subscriptions may take.
 func (s *Store) CatalogBudget() int64 { return s.layout.catalog() }
 
-func (s *Store) prepare(ctx context.Context, config Config) error {
-	if err := checkServer(s.conn.ConnectedServerVersion(), s.maxPayload); err != nil {
+// prepare brings the streams in line with the configuration. With redo, it does not trust that they follow the stored layout.
+func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
+	stored, revision, err := s.storedLayout(ctx)
+	if err != nil {
 		return err
 	}
-	var stored layout
-	record, err := s.Catalog.Get(ctx, layoutKey)
-	if err == nil {
-		if err = json.Unmarshal(record.Value, &stored); err == nil {
-			err = checkFormat(stored.Format)
+	if s.layout, err = s.plan(ctx, config, stored); err != nil || s.layout == stored && !redo {
+		return err
+	}
+	if s.layout.Backlog < stored.Backlog || s.layout.DeadLetters < stored.DeadLetters {
+		if err := s.checkShrinking(ctx); err != nil {
+			return err
 		}
 	}
-	if err != nil && !errors.Is(err, ErrNotFound) {
-		return err
-	}
-	if s.layout, err = s.plan(ctx, config, stored); err != nil {
-		return err
-	}
-	if s.layout == stored {
-		return nil
-	}
 	if err := s.makeStreams(ctx); err != nil {
-		return fmt.Errorf("making the streams (--max-store is %d bytes): %w", s.layout.Budget, err)
+		return fmt.Errorf("making the streams (--max-store is %d bytes, --replicas %d): %w", s.layout.Budget, s.layout.Replicas, err)
+	}
+	if err := s.adjustLogs(ctx); err != nil {
+		return err
 	}
 	value, _ := json.Marshal(s.layout)
-	if _, err = s.Catalog.Put(ctx, layoutKey, value, record.Revision); errors.Is(err, ErrConflict) {
-		return s.prepare(ctx, config) // another replica started at the same time
+	if _, err = s.Catalog.Put(ctx, layoutKey, value, revision); errors.Is(err, ErrConflict) {
+		// Another replica started at the same time, and we may have set its streams to another budget.
+		stored, _, err = s.storedLayout(ctx)
+		if err == nil && stored != s.layout {
+			return s.prepare(ctx, config, true)
+		}
 	}
 	return err
 }
 
-func checkServer(version string, maxPayload int) error {
+// storedLayout returns a zero layout before the first start.
+func (s *Store) storedLayout(ctx context.Context) (stored layout, revision uint64, err error) {
+	record, err := s.Catalog.Get(ctx, layoutKey)
+	if errors.Is(err, ErrNotFound) {
+		return stored, record.Revision, nil
+	}
+	if err != nil {
+		return stored, 0, err
+	}
+	// The other fields of a newer format may not fit, and then the format is the cause to name.
+	err = json.Unmarshal(record.Value, &stored)
+	return stored, record.Revision, cmp.Or(checkFormat(stored.Format), err)
+}
+
+// checkShrinking refuses a budget below what is stored, because the server would drop the oldest to meet it.
+func (s *Store) checkShrinking(ctx context.Context) error {
+	backlog, deadLetters, err := s.Usage(ctx)
+	for _, u := range []Usage{backlog, deadLetters} {
+		if err == nil && u.Bytes > u.Allowed {
+			err = fmt.Errorf("the %s store holds %d bytes, and would be cut to %d: give a --max-%[1]s that is large enough until it has shrunk; nothing was changed",
+				u.Name, u.Bytes, u.Allowed)
+		}
+	}
+	return err
+}
+
+// adjustLogs gives the buses' logs the layout's number of copies.
+func (s *Store) adjustLogs(ctx context.Context) error {
+	buses, err := s.Logs(ctx, time.Now().Add(24*time.Hour)) // all, whatever the server's clock says
+	var reserved int64
+	for _, bus := range buses {
+		var info *jetstream.StreamInfo
+		if info, err = s.streamInfo(ctx, s.Log(bus).stream); err == nil {
+			if reserved += info.Config.MaxBytes; info.Config.Replicas != s.layout.Replicas {
+				err = s.putStream(ctx, info.Config)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if reserved > s.layout.logs() {
+		s.logger.Warn("the buses may hold more than --max-store leaves for logs: lower their maxbytes", "maxbytes", reserved, "budget", s.layout.logs())
+	}
+	return err
+}
+
+// checkServer refuses a server that can never work, and explains the wait for one that does not work yet.
+func (s *Store) checkServer(ctx context.Context) error {
+	version := s.conn.ConnectedServerVersion()
 	major, rest, _ := strings.Cut(version, ".")
 	minor, _, _ := strings.Cut(rest, ".")
 	if n, err := strconv.Atoi(minor); err == nil && major == "2" && n < 12 {
 		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12 or later", version)
 	}
-	if maxPayload < minPayload {
-		return fmt.Errorf("the NATS server's max_payload is %d, and eventbus needs %d or more", maxPayload, minPayload)
+	if s.maxPayload < minPayload {
+		return fmt.Errorf("the NATS server's max_payload is %d, and eventbus needs %d or more", s.maxPayload, minPayload)
+	}
+	if !s.Shared() {
+		return nil
+	}
+	_, err := s.account(ctx)
+	switch denied := s.conn.LastError(); {
+	case errors.Is(denied, nats.ErrPermissionViolation): // such a request is never answered
+		return fmt.Errorf("%w; the NATS user needs eventbus.>, $JS.API.>, _INBOX.> and the $KV buckets eventbus_*", denied)
+	case err != nil:
+		return fmt.Errorf("%w; check that JetStream is enabled for the account, and that most of the servers are up", err)
 	}
 	return nil
+}
+
+func (s *Store) account(ctx context.Context) (account *jetstream.AccountInfo, err error) {
+	err = s.try(ctx, func(ctx context.Context) (err error) {
+		account, err = s.js.AccountInfo(ctx)
+		return err
+	})
+	return account, err
 }
 
 // minPayload holds the largest message that is not an event.
@@ -142,15 +211,18 @@ func (s *Store) available(ctx context.Context, replicas int) (int64, error) {
 	if s.embedded != nil {
 		return freeSpace(s.embedded.config.DataDir)
 	}
-	room := int64(externalBudget) / 3 * 4
-	err := s.retry(ctx, func(ctx context.Context) error {
-		account, err := s.js.AccountInfo(ctx)
-		if err == nil && account.Limits.MaxStore > 0 {
-			room = (account.Limits.MaxStore - int64(account.ReservedStore)) / int64(replicas)
-		}
-		return err
-	})
-	return room, err
+	account, err := s.account(ctx)
+	if err != nil {
+		return 0, err
+	}
+	tier, tiered := account.Tiers[fmt.Sprint("R", replicas)]
+	if !tiered {
+		tier = account.Tier
+	}
+	if tier.Limits.MaxStore <= 0 {
+		return externalBudget / 3 * 4, nil
+	}
+	return (tier.Limits.MaxStore - int64(tier.ReservedStore)) / int64(replicas), nil
 }
 
 func (s *Store) makeStreams(ctx context.Context) error {
@@ -186,10 +258,33 @@ func (s *Store) makeStreams(ctx context.Context) error {
 func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) error {
 	config.Replicas, config.AllowDirect = s.layout.Replicas, true
 	config.Duplicates = cmp.Or(config.Duplicates, 2*retryWindow+time.Second)
+	if strings.HasPrefix(config.Name, streamLog) {
+		// The server would meet a lower limit by dropping events that may still wait. Trimming shrinks the log instead.
+		switch old, err := s.streamInfo(ctx, config.Name); {
+		case err == nil && int64(old.State.Bytes)+shrinkMargin > config.MaxBytes:
+			config.MaxBytes = max(config.MaxBytes, old.Config.MaxBytes)
+		case err != nil && !errors.Is(err, ErrNotFound):
+			return err
+		}
+	}
 	return s.retry(ctx, func(ctx context.Context) error {
 		_, err := s.js.CreateOrUpdateStream(ctx, config)
 		return err
 	})
+}
+
+// shrinkMargin is for what is written while a log's limit is being lowered.
+const shrinkMargin = 2 << 20
+
+func (s *Store) streamInfo(ctx context.Context, name string) (info *jetstream.StreamInfo, err error) {
+	err = s.retry(ctx, func(ctx context.Context) error {
+		stream, err := s.js.Stream(ctx, name)
+		if err == nil {
+			info = stream.CachedInfo()
+		}
+		return err
+	})
+	return info, err
 }
 
 // Usage is the size of one of the stores that all buses share.

@@ -57,24 +57,29 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	return s, nil
 }
 
+const waitWarningEvery = 10 * time.Second
+
 func (s *Store) open(ctx context.Context, config Config) (err error) {
 	if config.URL == "" {
 		if config.Replicas > 1 {
 			return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
 		}
-		if s.embedded, err = startEmbedded(config, s.logger); err != nil {
+		if s.embedded, err = startEmbedded(ctx, config, s.logger); err != nil {
 			return err
 		}
 	}
-	for tries := 0; ; tries++ {
+	for warned := (time.Time{}); ; {
 		if err = s.connect(config); err == nil {
-			err = s.prepare(ctx, config)
+			if err = s.checkServer(ctx); err == nil {
+				err = s.prepare(ctx, config, false)
+			}
 		}
 		if !errors.Is(err, ErrUnavailable) || s.embedded != nil {
 			return err
 		}
-		if tries%20 == 0 {
+		if time.Since(warned) >= waitWarningEvery {
 			s.logger.Warn("waiting for NATS", "error", err)
+			warned = time.Now()
 		}
 		if !sleep(ctx, 500*time.Millisecond) {
 			return fmt.Errorf("stopped waiting for NATS: %w", err)
@@ -87,10 +92,7 @@ func (s *Store) connect(config Config) (err error) {
 		return nil
 	}
 	if s.conn, err = nats.Connect(config.URL, s.options(config)...); err != nil {
-		if unreachable(err) {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
-		}
-		return fmt.Errorf("connecting to NATS: %w", err)
+		return explainConnect(err)
 	}
 	s.maxPayload = int(s.conn.MaxPayload())
 	s.js, err = jetstream.New(s.conn)
@@ -149,10 +151,10 @@ func (s *Store) Shared() bool { return s.embedded == nil }
 
 // Writable returns why new data cannot be taken now, or nil. It asks no server.
 func (s *Store) Writable() error {
-	if s.awaySince.Load() != 0 {
-		return errAway
+	if err := s.room(); err != nil || s.awaySince.Load() == 0 {
+		return err
 	}
-	return s.room()
+	return errAway
 }
 
 func (s *Store) room() error {
