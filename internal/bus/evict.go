@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -43,7 +44,8 @@ func (s *shard) evict(ctx context.Context, cut resource.Position, reason string)
 	defer s.endEviction()
 	for began := time.Now(); len(lanes) > 0; {
 		burials, load := s.gatherEvicted(&lanes, reason, time.Since(began) > evictGrace)
-		err := s.bury(ctx, burials, true)
+		// A stop must not cut this write short, or its events would be both dead letters and still waiting.
+		err := cmp.Or(s.bury(s.sending, burials, true), ctx.Err())
 		if err == nil && load != nil {
 			err = load(ctx)
 		}
