@@ -25,6 +25,8 @@ type attempt struct {
 	plan    *plan
 	parcels []parcel
 	socket  pool
+	wave    *wave // that it counts in, if any
+	ctx     context.Context
 	cancel  context.CancelFunc
 	began   int64 // on the lane's clock
 
@@ -75,14 +77,17 @@ func (l *lane) start(jobs []*job, now int64) bool {
 	}
 	l.inflight++
 	s.inflight++
-	var ctx context.Context
-	ctx, a.cancel = context.WithCancel(s.sending)
-	s.helpers.Go(func() {
-		a.run(ctx)
-		a.cancel()
-		a.finish()
-	})
+	a.ctx, a.cancel = context.WithCancel(s.sending)
+	s.helpers.Add(1)
+	s.engine.couriers.dispatch(a)
 	return true
+}
+
+func (a *attempt) carry() {
+	defer a.lane.shard.helpers.Done()
+	a.run(a.ctx)
+	a.cancel()
+	a.finish()
 }
 
 func (a *attempt) run(ctx context.Context) {

@@ -43,10 +43,11 @@ type Engine struct {
 	tracer  trace.Tracer
 	metrics *metrics
 
-	catalog *catalog
-	cluster *cluster
-	cache   *cache
-	sockets *sockets
+	catalog  *catalog
+	cluster  *cluster
+	cache    *cache
+	sockets  *sockets
+	couriers couriers
 
 	deadLetterAge time.Duration
 	redriving     keyedLock
@@ -136,6 +137,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	}
 	e.cancel()
 	e.workers.Wait()
+	e.couriers.stop()
 	return err
 }
 

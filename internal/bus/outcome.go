@@ -28,7 +28,9 @@ func (a *attempt) finish() {
 	s.engine.sockets.release(a.socket)
 	s.mu.Lock()
 	defer l.unlock()
-	l.inflight--
+	if l.inflight--; a.wave != nil {
+		a.wave.leave()
+	}
 	if s.inflight--; a.phase < s.phase {
 		if s.stragglers--; s.stragglers == 0 {
 			s.quiet.raise()

@@ -90,6 +90,7 @@ func (s *shard) routePack(ctx context.Context, pack *store.Pack, work *scratch) 
 		return err
 	}
 	for next := s.skipTo(pack.Seq); next.Seq() == pack.Seq; {
+		s.awaitWave(ctx)
 		if err := s.awaitRoom(ctx); err != nil {
 			return err
 		}
@@ -170,8 +171,11 @@ func (s *shard) takeHits(pack *store.Pack, first int, next resource.Position, wo
 	s.marks.Next = next
 	s.changed.raise()
 	for _, l := range work.touched {
+		idle := l.inflight == 0
 		l.routed = false
-		l.pump(now)
+		if l.pump(now); idle {
+			s.wave.join(l)
+		}
 	}
 	work.touched = work.touched[:0]
 }

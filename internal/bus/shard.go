@@ -56,6 +56,7 @@ type shard struct {
 	burials  []burial
 	burying  bool
 	inflight int
+	wave     *wave
 	// stragglers counts the attempts in flight from before this phase of a handover.
 	stragglers int
 	drainBegan int64
@@ -112,6 +113,7 @@ func openShard(ctx context.Context, e *Engine, owner *member, id store.ShardID) 
 		marks: state.Marks, ledger: state.Ledger, lanes: map[store.ID]*lane{}, scanning: map[*lane]bool{},
 		garbage: garbage{sweepTo: lastChunk, inUse: state.Stored},
 	}
+	s.wave = newWave(0, newFlag())
 	s.committer = committer{journal: journal, saved: state.Marks}
 	s.marks.Next = max(s.marks.Next, resource.At(1, 0))
 	s.ctx, s.abandon = context.WithCancelCause(e.ctx)
