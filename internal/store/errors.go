@@ -28,6 +28,8 @@ var (
 	ErrNotFound = errors.New("not in the store")
 
 	errAway = fmt.Errorf("%w: the connection is lost", ErrUnavailable)
+	// A write that fails for lack of space gets no answer, so unlike ErrDiskFull this leaves open what became of it.
+	errNoSpace = fmt.Errorf("%w: the data directory's disk is full", ErrUnavailable)
 )
 
 const (
@@ -55,7 +57,13 @@ func (s *Store) retry(ctx context.Context, request func(context.Context) error) 
 	deadline := time.Now().Add(retryWindow)
 	for {
 		err := s.try(ctx, request)
-		if !errors.Is(err, ErrUnavailable) || time.Now().After(deadline) {
+		if !errors.Is(err, ErrUnavailable) {
+			return err
+		}
+		if s.room() != nil {
+			return errNoSpace
+		}
+		if time.Now().After(deadline) {
 			return err
 		}
 		if since := s.awaySince.Load(); since != 0 && time.Since(time.Unix(0, since)) > awayLimit {
