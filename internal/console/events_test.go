@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -73,6 +74,20 @@ func TestLiveListStaysBounded(t *testing.T) {
 	b.see("tbody tr", "e-7")
 	bus.Publish(order("e-70", 1), order("e-7", 2))
 	rows("2")
+}
+
+func TestAnEventThatIsLargeOnceLaidOut(t *testing.T) {
+	bus := apptest.Start(t)
+	// The indentation alone takes this past the limit on an event's size.
+	data := strings.Repeat("[", 200) + strings.Repeat("0,", 3000) + "0" + strings.Repeat("]", 200)
+	position := bus.Publish(`{"id": "1", "source": "/s", "type": "deep", "data": ` + data + "}")[0].Position
+	b := openTab(t, bus, "/events?position="+position.String())
+
+	b.click(".trace [role=tab]", "Event")
+	b.see(".trace pre", "more characters. Copy it to get all.")
+	b.click(".trace a", "Try it in the playground")
+	b.see(".editor-sheet.plain [name=event]", `"deep"`)
+	b.see(".reason", `type is "deep"`)
 }
 
 func TestTextStaysText(t *testing.T) {

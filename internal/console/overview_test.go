@@ -15,9 +15,10 @@ func TestOverview(t *testing.T) {
 	// The suggested commands must work as they stand, so their bodies are sent. Only the sink is swapped for the test's.
 	body := `return [...document.querySelectorAll('pre.command')][%s].textContent.match(/-d '(.*)'/)[1].replace(/http:[^"]*/, %s)`
 	subscription, event := b.run(body, "0", sink.URL), b.run(body, "1", "")
-	bus.Subscribe(subscription)
+	const curlsType = "application/x-www-form-urlencoded"
+	bus.Do(http.MethodPost, "/subscriptions", subscription, "Content-Type", curlsType).Want(http.StatusCreated)
 	b.see(".chart.accepted .readout", "0events/s")
-	bus.Do(http.MethodPost, "/buses/default/events", event).Want(http.StatusAccepted)
+	bus.Do(http.MethodPost, "/buses/default/events", event, "Content-Type", curlsType).Want(http.StatusAccepted)
 	sink.Wait("", 1)
 
 	b.see(".chart.accepted header", "1 since start")

@@ -107,6 +107,9 @@ export function format(text) {
   return block(parse(text), '');
 }
 
+/** Removes the space between the tokens of valid JSON. */
+export const compact = (text) => Array.from(tokens(text), (token) => token.text).join('');
+
 /** Returns an object's members as [key, JSON text] pairs, or an array's elements as such pairs without keys. */
 export function entries(text) {
   return (parse(text).children ?? []).map((child) => [child.key, text.slice(child.start, child.end)]);

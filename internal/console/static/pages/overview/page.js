@@ -24,7 +24,7 @@ const RATES = [
 
 export function overviewPage(route, signal) {
   const charts = RATES.map(chart);
-  const totals = h('div');
+  const totals = h('div.totals');
   const health = h('div.list');
   const buses = h('div.list');
   const [statsErrors, listErrors] = [errorSlot(), errorSlot()];

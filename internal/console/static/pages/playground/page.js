@@ -1,8 +1,8 @@
 // Tries a filter and a transformer on an event, as they are typed. The bus does the evaluating, with the code that routes.
 
-import { path, request } from '../../lib/api.js';
+import { APIError, path, request } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
-import { format, isObject, object } from '../../lib/json.js';
+import { compact, format, isObject, object } from '../../lib/json.js';
 import { href, remember } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
 import { busPicker, button, select } from '../../ui/controls.js';
@@ -82,10 +82,13 @@ export function playgroundPage({ query }, signal) {
     edited();
   }
 
-  /** Returns the editors' texts as members of a request, or null if one of them is not JSON. */
+  /**
+   * Returns the editors' texts as members of a request, or null if one of them is not JSON.
+   * They go without their layout, which would count against the bus's limits on size.
+   */
   function members(...names) {
     const broken = names.filter((name) => !editors[name].check());
-    return broken.length > 0 ? null : names.map((name) => [name, editors[name].text()]);
+    return broken.length > 0 ? null : names.map((name) => [name, compact(editors[name].text())]);
   }
 
   /** Calls /evaluate with the named editors and more members. Returns null if the editors show why that failed. */
@@ -119,11 +122,14 @@ export function playgroundPage({ query }, signal) {
   }
 
   async function send() {
-    if (!editors.event.check() || !isObject(editors.event.text())) return editors.event.input.focus();
+    if (!editors.event.check() || !isObject(editors.event.text())) {
+      editors.event.input.focus();
+      throw new APIError(400, 'To be sent, the event must be one JSON object.');
+    }
     const { bus } = draft;
-    const { value } = await request('POST', path`buses/${bus}/events`, { body: editors.event.text() });
+    const { value } = await request('POST', path`buses/${bus}/events`, { body: compact(editors.event.text()) });
     const [{ position, duplicate }] = value.events;
-    return toast(duplicate ? 'The bus already has an event with this source and id. ' : 'Sent. ', h('a', { href: href.events({ bus, position }) }, 'See its trace'));
+    toast(duplicate ? 'The bus already has an event with this source and id. ' : 'Sent. ', h('a', { href: href.events({ bus, position }) }, 'See its trace'));
   }
 
   function save() {
