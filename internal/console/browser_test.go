@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 
@@ -37,8 +39,11 @@ var browser = sync.OnceValues(func() (context.Context, error) {
 	if found < 0 {
 		return nil, exec.ErrNotFound
 	}
-	// The sandbox does not start in containers, and this browser sees only our own pages.
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(browserNames[found]), chromedp.NoSandbox, chromedp.DisableGPU)
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(browserNames[found]), chromedp.DisableGPU,
+		// The sandbox does not start in containers, and this browser sees only our own pages.
+		chromedp.NoSandbox,
+		// Even without a screen Chromium renders its address bar's popups, which costs as much as the tests' pages.
+		chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, _ := chromedp.NewContext(allocator)
 	stopBrowser = func() {
@@ -59,7 +64,6 @@ func TestMain(m *testing.M) {
 type tab struct {
 	t   *testing.T
 	ctx context.Context
-	url string
 }
 
 // openTab opens a route of the console. Chromium logs every refused request, so a test names the statuses it expects.
@@ -71,10 +75,14 @@ func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab
 	} else if err != nil {
 		t.Fatalf("starting Chromium: %v", err)
 	}
-	ctx, closeTab := chromedp.NewContext(shared)
+	ctx, closeTab := chromedp.NewContext(shared, chromedp.WithNewWindow(false))
 	t.Cleanup(closeTab)
-	b := &tab{t: t, ctx: ctx, url: bus.URL}
+	b := &tab{t: t, ctx: ctx}
 
+	harmless := []string{"ERR_NETWORK_CHANGED"} // see load
+	for _, status := range refusals {
+		harmless = append(harmless, fmt.Sprint("status of ", status))
+	}
 	const lastMessage = "the test has ended"
 	messages := chromedp.Console(ctx)
 	t.Cleanup(func() {
@@ -83,16 +91,38 @@ func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab
 			if err != nil || message.Text == lastMessage {
 				return
 			}
-			expected := message.Source == "network" && slices.ContainsFunc(refusals, func(status int) bool {
-				return strings.Contains(message.Text, fmt.Sprint("status of ", status))
+			expected := message.Source == "network" && slices.ContainsFunc(harmless, func(text string) bool {
+				return strings.Contains(message.Text, text)
 			})
 			if !expected && message.Type != chromedp.ConsoleDebug && message.Type != chromedp.ConsoleInfo {
 				t.Errorf("the page logged %s (%s:%d)", message, message.URL, message.Line+1)
 			}
 		}
 	})
-	b.do(chromedp.EmulateViewport(1400, 900), chromedp.Navigate(b.url+"/#"+route))
+	// Tests run side by side, so each tab has to behave as the one in front.
+	b.do(command(emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}), chromedp.EmulateViewport(1200, 720))
+	b.load(chromedp.Navigate(bus.URL + "/#" + route))
 	return b
+}
+
+// load navigates, and reloads if a file got no answer. Chromium drops its requests, even those on loopback, whenever a
+// network interface of the machine changes, as one does when a container starts.
+func (b *tab) load(navigation chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	b.do(navigation)
+	for range 5 {
+		if b.run(`return !document.querySelector('main') || performance.getEntriesByType('resource').some((e) => e.responseStatus === 0)`) == "false" {
+			return
+		}
+		b.do(chromedp.Reload())
+	}
+}
+
+func command[P, R any](name cdp.Command[P, R], params P) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
+		_, err := chromedp.Call(ctx, name, params)
+		return err
+	})
 }
 
 func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -179,10 +209,7 @@ func (b *tab) click(selector, text string) {
 func (b *tab) fill(selector, text string) {
 	b.t.Helper()
 	b.until(`const e = find(%s); e?.focus(); e?.select(); return e === document.activeElement`, selector)
-	b.do(chromedp.Func(func(ctx context.Context, _ *chromedp.Target) error {
-		_, err := chromedp.Call(ctx, input.InsertText, input.InsertTextParams{Text: text})
-		return err
-	}))
+	b.do(command(input.InsertText, input.InsertTextParams{Text: text}))
 }
 
 func (b *tab) press(keys string) {

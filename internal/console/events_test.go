@@ -13,6 +13,7 @@ import (
 )
 
 func TestWhyAnEventDidNotArrive(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	subscribe(bus, sink, "everything")
 	subscribe(bus, sink, "large", largeOrders, `"types": ["order.paid"]`)
@@ -40,6 +41,7 @@ func TestWhyAnEventDidNotArrive(t *testing.T) {
 }
 
 func TestLiveListStaysBounded(t *testing.T) {
+	t.Parallel()
 	bus := apptest.Start(t)
 	bus.Publish(order("the-needle", 1))
 	b := openTab(t, bus, "/events")
@@ -77,6 +79,7 @@ func TestLiveListStaysBounded(t *testing.T) {
 }
 
 func TestAnEventThatIsLargeOnceLaidOut(t *testing.T) {
+	t.Parallel()
 	bus := apptest.Start(t)
 	// The indentation alone takes this past the limit on an event's size.
 	data := strings.Repeat("[", 200) + strings.Repeat("0,", 3000) + "0" + strings.Repeat("]", 200)
@@ -91,6 +94,7 @@ func TestAnEventThatIsLargeOnceLaidOut(t *testing.T) {
 }
 
 func TestTextStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `<img id=made src=x onerror="document.title='ran'"></td><script>document.title='ran'</script>&amp;`
 	quoted, err := json.Marshal(markup)
 	if err != nil {

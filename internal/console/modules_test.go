@@ -9,6 +9,7 @@ import (
 )
 
 func TestModules(t *testing.T) {
+	t.Parallel()
 	b := openTab(t, apptest.Start(t), "/nowhere")
 	b.see(".empty", "no such page")
 	const imports = `const json = await import('./console/lib/json.js'), {record} = await import('./console/pages/overview/rates.js');
@@ -44,6 +45,7 @@ func TestModules(t *testing.T) {
 }
 
 func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
+	t.Parallel()
 	bus := apptest.Start(t)
 	subscribe(bus, apptest.NewSink(t), "a-subscription-whose-name-is-rather-long-for-a-phone", largeOrders)
 	position := bus.Publish(order("1", 500))[0].Position
@@ -72,7 +74,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	system := background()
 	b.click("[aria-label='Switch between light and dark']", "")
 	other := background()
-	b.do(chromedp.Reload())
+	b.load(chromedp.Reload())
 	b.see("h1", "Playground")
 	if other == system || background() != other {
 		t.Errorf("the background went from %s to %s, and after a reload to %s", system, other, background())

@@ -8,6 +8,7 @@ import (
 )
 
 func TestOverview(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	b := openTab(t, bus, "/")
 	b.see("pre.command", "curl '"+bus.URL+"/subscriptions'")
@@ -29,6 +30,7 @@ func TestOverview(t *testing.T) {
 }
 
 func TestPollingStops(t *testing.T) {
+	t.Parallel()
 	bus := apptest.Start(t)
 	b := openTab(t, bus, "/")
 	b.see(".tiles", "Backlog")

@@ -8,6 +8,7 @@ import (
 )
 
 func TestPlayground(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	bus.Publish(order("small", 5), order("large", 500), order("tiny", 1))
 	b := openTab(t, bus, "/playground", http.StatusBadRequest)

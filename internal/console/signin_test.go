@@ -12,6 +12,7 @@ import (
 )
 
 func TestSigningIn(t *testing.T) {
+	t.Parallel()
 	const publisher, reader, admin = "the-publishers-test-secret", "the-readers-test-secret", "the-admins-test-secret"
 	bus := apptest.Start(t, func(c *app.Config) { c.Tokens = []string{"publish:" + publisher, "read:" + reader, "admin:" + admin} })
 	bus.Token = admin

@@ -12,6 +12,7 @@ import (
 )
 
 func TestSubscriptionList(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	for i := range 55 {
 		subscribe(bus, sink, fmt.Sprintf("team-%02d", i))
@@ -56,6 +57,7 @@ func TestSubscriptionList(t *testing.T) {
 }
 
 func TestEditing(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	subscribe(bus, sink, "orders", largeOrders, `"config": `+fragile, `"transformer": {"template": {"a":"<$.id>","b":`+fragile+`}}`,
 		`"sinkcredential": {"credentialtype": "PLAIN", "identifier": "bus", "secret": "s3"}`)
@@ -92,6 +94,7 @@ func TestEditing(t *testing.T) {
 }
 
 func TestOperatingASubscription(t *testing.T) {
+	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
 	subscribe(bus, sink, "orders", `"delivery": {"concurrency": 1}`)
 	sink.Answer(http.StatusUnprocessableEntity, "no such customer")
