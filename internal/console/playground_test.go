@@ -25,9 +25,9 @@ func TestPlayground(t *testing.T) {
 	b.see(".mark.bad", "data.total < 100")
 	b.see(".clause.bad", "249.90")
 
-	b.fill("[name=filters]", `{"sql": "type = '😀' AND LENGHT(id) > 1"}`)
+	b.fill("[name=filters]", `{"sql": "type = '😀' AND LENGTHS(id) > 1"}`)
 	b.see(".problems", "Line 1, column 25")
-	b.see(".mark.wavy", "LENGHT")
+	b.see(".mark.wavy", "LENGTHS")
 	b.see(".verdict", "Not evaluated")
 
 	b.fill("[name=filters]", `{"sql": "id = 'a' OR id = 'b' AND TRUE",}`)
