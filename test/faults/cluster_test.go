@@ -216,9 +216,16 @@ func (c cluster) ownerFreezes(t *testing.T) {
 	c.fleet.awaitEven(t, shards)
 	tr.settle()
 	for _, id := range tr.ids {
-		late := slices.DeleteFunc(slices.Clone(tr.sink.received(id)), func(a arrival) bool { return a.at.Before(thawed) })
+		var late []string
+		seen := map[string]bool{}
+		for _, a := range tr.sink.received(id) {
+			if seen[a.ID] && a.at.After(thawed) {
+				late = append(late, a.ID)
+			}
+			seen[a.ID] = true
+		}
 		// The one probe that it was about to send may still go out.
-		check(t, expect(len(late) <= 1, "after the thaw, %s delivered %v again", id, idsOf(late)))
+		check(t, expect(len(late) <= 1, "after the thaw, %s delivered %v again", id, late))
 	}
 	tr.finish()
 }

@@ -48,6 +48,10 @@ func buildAndRun(m *testing.M) error {
 	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../../cmd/eventbus").CombinedOutput(); err != nil {
 		return fmt.Errorf("building eventbus: %w\n%s", err, out)
 	}
+	// The tests mostly wait for leases and elections, so more than one for each core can run. A flag still wins.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		return err
+	}
 	m.Run()
 	return nil
 }
@@ -60,7 +64,7 @@ func byForm[T any](inShort, inLong T) T {
 	return inShort
 }
 
-// begin lets the short form's tests overlap, since they mostly wait. The long form measures, so it runs one at a time.
+// begin lets the short form's tests overlap. The long form measures, so it runs one at a time.
 func begin(t *testing.T) {
 	if !*long {
 		t.Parallel()

@@ -156,7 +156,7 @@ func newNATSCluster(t *testing.T) natsCluster {
 				routes = append(routes, fmt.Sprintf("%q", "nats://"+p.address()))
 			}
 		}
-		from.settings = fmt.Sprintf(`cluster {name: faults, listen: "127.0.0.1:-1", advertise: %q, no_advertise: true, routes: [%s]}`,
+		from.settings = fmt.Sprintf(`cluster {name: faults, listen: "127.0.0.1:-1", advertise: %q, no_advertise: true, ping_interval: "2s", routes: [%s]}`,
 			nowhere.address(), strings.Join(routes, ", "))
 	}
 	return c

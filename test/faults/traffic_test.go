@@ -56,7 +56,7 @@ type record struct {
 func startTraffic(t *testing.T, replicas ...*replica) *traffic {
 	t.Helper()
 	tr := &traffic{t: t, fleet: replicas, sink: newSink(t), sent: map[string]*record{}}
-	tr.http = &http.Client{Timeout: 15 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: producers}}
+	tr.http = &http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: producers}}
 	tr.sink.flaky = true
 	for n := range subscriptions {
 		id, order := fmt.Sprintf("%s-%d", path.Base(t.Name()), n), ""
