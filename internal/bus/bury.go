@@ -107,7 +107,7 @@ func (s *shard) bury(ctx context.Context, burials []burial, evicting bool) error
 			s.settleUnburied(burials, "the log or the backlog is at its size limit, and the dead-letter store is full")
 			return nil
 		case err != nil:
-			if errors.Is(err, store.ErrFull) {
+			if errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull) {
 				err = errDeadLettersFull
 			}
 			s.postponeBurials(burials, err)
@@ -119,8 +119,8 @@ func (s *shard) bury(ctx context.Context, burials []burial, evicting bool) error
 
 // compose makes the dead letters of the first burials. Its error is about the one after those.
 func (s *shard) compose(ctx context.Context, burials []burial) (letters []store.DeadLetter, err error) {
-	if s.dead.Full() {
-		return nil, store.ErrFull
+	if err := s.dead.Room(); err != nil {
+		return nil, err
 	}
 	if !s.owner.valid() {
 		return nil, errLeaseLapsed

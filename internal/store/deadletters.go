@@ -56,9 +56,12 @@ func (d DeadLetters) subjectAt(subscription ID, p resource.Position) string {
 	return d.prefix + subscription.String() + "." + p.String()
 }
 
-// Full reports whether a write was refused for lack of room just now.
-func (d DeadLetters) Full() bool {
-	return d.store.room() != nil || time.Since(time.Unix(0, d.store.deadFullAt.Load())) < fullMemory
+// Room returns ErrFull if a write was refused for lack of room just now, or ErrDiskFull.
+func (d DeadLetters) Room() error {
+	if time.Since(time.Unix(0, d.store.deadFullAt.Load())) < fullMemory {
+		return ErrFull
+	}
+	return d.store.room()
 }
 
 // Save stores dead letters, and returns how many of the first ones it stored before an error.
