@@ -146,6 +146,8 @@ func TestWarnings(t *testing.T) {
 		{in("sql", "not a LIKE 'x%'"), "/sql", 1, "write NOT (a LIKE 'x%')"},
 		{in("sql", "NOT a IN (1)"), "/sql", 1, "write NOT (a IN (1))"},
 		{in("sql", "NOT a + 1 > 2"), "/sql", 1, "write NOT (a + 1 > 2)"},
+		{in("sql", "data.a != NULL"), "/sql", 11, "has no NULL"},
+		{in("sql", "a IN ('x', null)"), "/sql", 12, "has no NULL"},
 
 		{`[{"exact":{"type":"a"}},{"exact":{"Type":"b"}}]`, "/1/exact", 0, `the filter can never match: (type is "a") and (type is "b") cannot both hold`},
 		{`{"all":[{"prefix":{"id":"a"}},{"prefix":{"id":"b","x":"y"}}]}`, "/all/1/prefix", 0, "cannot both hold"},
@@ -161,6 +163,7 @@ func TestWarnings(t *testing.T) {
 		{in("sql", "'type' = 'x'"), "/sql", 1, "reads nothing from the event"},
 		{in("sql", "LOWER(a)"), "/sql", 1, "is not a Boolean"},
 		{in("sql", "type"), "/sql", 1, "is not a Boolean"},
+		{in("sql", "time >= '2026-01-01'"), "/sql", 1, `only numbers have an order, and "2026-01-01" is not one`},
 		{in("sql92", "a = NULL"), "/sql92", 1, "write IS NULL"},
 		{in("sql92", "a > 'm'"), "/sql92", 1, "only numbers have an order"},
 		{in("sql92", "a NOT CONTAINS ''"), "/sql92", 1, "pattern is empty"},
@@ -176,6 +179,7 @@ func TestWarnings(t *testing.T) {
 	for _, filter := range []string{
 		in("sql", "a AND b AND c"), in("sql", "(a OR b) AND c"), in("sql", "NOT (a = 1) AND NOT EXISTS b"), in("sql", "(NOT a) = b"),
 		in("sql", "data.a[*] = 1 AND data.a[*] = 2"), in("sql", "a = '1' AND a = '1.0'"), in("sql", "a >= 1 AND a <= 1"), in("sql", "data.paid"),
+		in("sql", "a > '+5'"), in("sql", "a > '007'"), in("sql", "data.a > '0.5'"), in("sql", "data.null = 'NULL'"), `{"not":{"sql":"a > 'm'"}}`,
 		in("sql92", "a OR NOT b = 1 AND c"), in("sql92", "a OR FALSE"), `[{"prefix":{"id":"a"}},{"prefix":{"id":"ab"}}]`,
 	} {
 		if got := compile(t, filter).Warnings(); got != nil {

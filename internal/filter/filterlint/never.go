@@ -120,8 +120,16 @@ func impossible(c clause) string {
 		return `specversion is always "1.0"`
 	case c.Lang == expr.SQL92 && !c.negated:
 		return impossibleSQL92(c)
+	case c.Lang == expr.CESQL && !c.negated && c.Op > expr.NotEqual && c.Kind == expr.String:
+		if _, isNumber := c.Value().AsNumber(); !isNumber {
+			return unordered(c)
+		}
 	}
 	return ""
+}
+
+func unordered(c clause) string {
+	return fmt.Sprintf("only numbers have an order, and %s is not one", c.Value())
 }
 
 func isConstant(n *expr.Node) bool {
@@ -134,7 +142,7 @@ func impossibleSQL92(c clause) string {
 	case c.Op >= expr.Equal && c.Kind == expr.Missing:
 		return "a comparison with NULL is NULL; write IS NULL or IS NOT NULL"
 	case c.Op > expr.NotEqual && (!isNumber || c.Kind == expr.Boolean):
-		return fmt.Sprintf("only numbers have an order, and %s is not one", c.Value())
+		return unordered(c)
 	case c.Op <= expr.Contains && c.Text == "":
 		return fmt.Sprintf("%s is false, since its pattern is empty", c)
 	case c.Op == expr.In && c.Negated && slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Kind == expr.Missing }):

@@ -6,7 +6,7 @@ import (
 	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
-// traps finds where CloudEvents SQL groups operators unlike other SQL.
+// traps finds where CloudEvents SQL reads unlike other SQL.
 func (l *linter) traps(nodes []expr.Node, source string) {
 	for i := 0; i < len(nodes) && !l.full(); i++ {
 		switch n := &nodes[i]; {
@@ -15,6 +15,8 @@ func (l *linter) traps(nodes []expr.Node, source string) {
 			l.traps(n.Args, n.Text)
 		case n.Lang == expr.CESQL && continuesChain(n):
 			l.mixedChain(n, source)
+		case n.Lang == expr.CESQL && n.HasPath() && n.Path.String() == "null":
+			l.report(n, "this language has no NULL, so this reads an extension of that name; write EXISTS name or NOT EXISTS name, or use the sql92 dialect")
 		default:
 			if n.Lang == expr.CESQL && n.IsPredicate() && !n.HasPath() {
 				l.bareNot(n, source)
