@@ -54,7 +54,7 @@ func (p *program) busesCommand() *cobra.Command {
 func addBusSettings(cmd *cobra.Command, s *resource.BusSettings) {
 	cmd.Flags().Var((*duration)(&s.Retention), "retention", "how long events are kept; a new bus keeps them 7d")
 	cmd.Flags().Var((*size)(&s.MaxBytes), "max-bytes", "the most that its log takes, such as 10GiB")
-	cmd.Flags().Var((*duration)(&s.DedupWindow), "dedup-window", "drop an event whose source and id came within this time; 0 is off")
+	cmd.Flags().Var(window{(*duration)(&s.DedupWindow)}, "dedup-window", "drop an event whose source and id came within this time, or off")
 }
 
 func (p *program) createBusCommand() *cobra.Command {

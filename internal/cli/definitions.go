@@ -53,15 +53,20 @@ func (p *program) readDefinitions(ctx context.Context, files []string) ([]defini
 }
 
 func define(v input.Value) (d definition, err error) {
-	d.origin = v
 	if v.JSON[0] != '{' {
 		return d, v.At("", 0, "expected a subscription, which has fields such as name, filters and sink")
 	}
+	members := maps.Collect(jsonscan.Members(string(v.JSON)))
+	if listed := members["subscription"]; len(members) == 2 && members["status"] != "" && strings.HasPrefix(listed, "{") {
+		v.JSON = []byte(listed) // as `subscriptions list -o json` prints it
+		return define(v)
+	}
+	d.origin = v
 	if d.Subscription, err = subscription.Parse(v.JSON); err == nil {
 		d.compiled, err = d.CompileDryRun()
 	}
 	// One that was made without a name and then read back has only an id and a version.
-	if members := maps.Collect(jsonscan.Members(string(v.JSON))); members["version"] != "" && strings.HasPrefix(members["id"], `"`) {
+	if members["version"] != "" && strings.HasPrefix(members["id"], `"`) {
 		d.ID = jsonscan.Unquote(members["id"])
 	}
 	if d.Name != "" {

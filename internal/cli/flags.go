@@ -138,6 +138,16 @@ func (d *duration) Set(text string) error {
 	return (*subscription.Duration)(d).UnmarshalText([]byte(text))
 }
 
+// A window is a duration that can be off, which is how a bus without one is listed.
+type window struct{ *duration }
+
+func (w window) Set(text string) error {
+	if text == "off" {
+		text = "0"
+	}
+	return w.duration.Set(text)
+}
+
 // A size is a flag that takes a number of bytes, such as 10GiB or 500MB.
 type size int64
 
@@ -208,9 +218,12 @@ func (p *point) Set(text string) error {
 
 // pair splits the value of a flag such as --attribute region=eu.
 func pair(flag, text string) (name, value string, err error) {
-	name, value, found := strings.Cut(text, "=")
-	if !found || name == "" {
+	parts := pairSyntax.FindStringSubmatch(text)
+	if parts == nil {
 		return "", "", misuse("--%s takes NAME=VALUE, not %q", flag, text)
 	}
-	return name, value, nil
+	return parts[1], parts[2], nil
 }
+
+// pairSyntax splits at the first = that is not within a quoted key of a path, as in data["a=b"]=c.
+var pairSyntax = regexp.MustCompile(`(?s)^((?:\["(?:\\.|[^"\\])*"\]|\['(?:\\.|[^'\\])*'\]|[^=])+)=(.*)$`)

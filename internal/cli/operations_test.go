@@ -73,6 +73,25 @@ func TestTraceAnswersWhyAnEventDidNotArrive(t *testing.T) {
 	}
 }
 
+func TestTraceFindsAnIDThatLooksLikeAPosition(t *testing.T) {
+	sh, _ := online(t)
+	sh.ok("send", "-t", "first", "--id", "2026-12")
+	sh.ok("send", "-t", "second", "--id", "1-0")
+	sh.ok("trace", "2026-12").says("1-0 first id 2026-12")
+	sh.ok("trace", "1-0").says("1-0 first").omits("second")
+	sh.start("trace", "2026-11").exits(1).says("no event at 2026-11")
+}
+
+func TestWhatIsCreatedFromFlagsCanBeListedAndApplied(t *testing.T) {
+	sh, _ := online(t)
+	create := []string{"subscriptions", "create", "odd", "--exact", `data["a=b"]['c\'=']=d=e`, "--sink", apptest.NewSink(t).URL}
+	sh.ok(create...)
+	sh.start(create...).exits(1).says("odd exists already", "eventbus apply").omits("PUT")
+	listed := sh.file("all.json", sh.ok("subscriptions", "list", "-o", "json").stdout.String())
+	sh.ok("test", "-f", listed, "-t", "a", "-d", `{"a=b": {"c'=": "d=e"}}`).says("odd matches")
+	sh.ok("apply", "-f", listed).says("odd unchanged")
+}
+
 func TestSubscriptionsAndTheirDeadLetters(t *testing.T) {
 	sh, bus := online(t)
 	sink := apptest.NewSink(t)
@@ -127,6 +146,7 @@ func TestBuses(t *testing.T) {
 	sh.ok("buses", "create", "audit", "--retention", "90d", "--max-bytes", "64MiB", "--dedup-window", "10m", "--shards", "2").says("bus audit created")
 	sh.start("buses", "create", "audit").exits(1).says("exists already")
 	sh.ok("buses", "update", "audit", "--max-bytes", "128MiB").says("128 MiB 90d 10m 2")
+	sh.ok("buses", "update", "audit", "--dedup-window", "off").says("128 MiB 90d off 2")
 	sh.ok("buses", "list").says("audit", "default")
 	sh.with("EVENTBUS_BUS", "audit").ok("send", "-t", "a")
 	sh.start("buses", "delete", "audit").exits(1).says("--force")

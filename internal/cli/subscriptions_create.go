@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -67,6 +68,9 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		p.warn(d)
 		stored, err := c.CreateSubscription(ctx, body)
 		switch {
+		case client.HasStatus(err, http.StatusConflict) && exists(ctx, c, s.Name):
+			return withHint(fmt.Errorf("subscription %s exists already", s.Name),
+				"to change it, edit what `eventbus subscriptions get %s` prints and give that to `eventbus apply -f`", s.Name)
 		case err != nil:
 			return aboutBus(ctx, c, s.Bus, refusal(d.origin, err))
 		case p.json():
@@ -76,6 +80,12 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		}
 		return nil
 	})
+}
+
+// exists tells a name that is taken from other conflicts, such as a limit.
+func exists(ctx context.Context, c *client.Client, name string) bool {
+	_, err := c.Status(ctx, name)
+	return err == nil
 }
 
 func filtersJSON(values [][]string) (json.RawMessage, error) {

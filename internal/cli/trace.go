@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -75,17 +77,9 @@ newest with the --source and --type given.`,
 }
 
 func (t *tracer) run(ctx context.Context, args []string) error {
-	positions, err := t.find(ctx, args)
+	traces, err := t.traceNamed(ctx, args)
 	if err != nil {
 		return err
-	}
-	var traces []resource.Trace
-	for _, position := range positions {
-		trace, err := t.client.Trace(ctx, t.bus, position, t.subscription, int(t.limit))
-		if err != nil {
-			return err
-		}
-		traces = append(traces, trace)
 	}
 	if t.json() {
 		t.out.JSON(traces)
@@ -100,16 +94,21 @@ func (t *tracer) run(ctx context.Context, args []string) error {
 	return nil
 }
 
-// find returns the positions of the events that are meant, oldest first.
-func (t *tracer) find(ctx context.Context, args []string) ([]resource.Position, error) {
+// traceNamed traces the events that the command line means, oldest first.
+func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trace, error) {
 	q := t.query
+	var notThere error
 	if len(args) == 1 {
 		position, err := resource.ParsePosition(args[0])
 		switch {
 		case q.ID != "":
 			return nil, misuse("%q and --id both name the event; leave one out", args[0])
 		case err == nil && q == client.EventQuery{}:
-			return []resource.Position{position}, nil
+			traces, err := t.traceAt(ctx, position)
+			if !client.HasStatus(err, http.StatusNotFound) {
+				return traces, err
+			}
+			notThere = err // it may yet be an id, such as 2026-12
 		}
 		q.ID = args[0]
 	}
@@ -118,7 +117,7 @@ func (t *tracer) find(ctx context.Context, args []string) ([]resource.Position, 
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, t.neverArrived(q)
+		return nil, cmp.Or(notThere, t.neverArrived(q))
 	case len(found) > maxNamesakes:
 		found = found[:maxNamesakes]
 		t.note("more than %d events have this id, and these are the newest; `eventbus tail --id` lists all", maxNamesakes)
@@ -126,7 +125,18 @@ func (t *tracer) find(ctx context.Context, args []string) ([]resource.Position, 
 		t.note("%d events have this id", len(found))
 	}
 	slices.Reverse(found)
-	return found, nil
+	return t.traceAt(ctx, found...)
+}
+
+func (t *tracer) traceAt(ctx context.Context, positions ...resource.Position) (traces []resource.Trace, _ error) {
+	for _, position := range positions {
+		trace, err := t.client.Trace(ctx, t.bus, position, t.subscription, int(t.limit))
+		if err != nil {
+			return nil, err
+		}
+		traces = append(traces, trace)
+	}
+	return traces, nil
 }
 
 // search returns the position of the newest event that q selects and, if q has an id, of some older ones.
