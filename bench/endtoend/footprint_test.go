@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 )
@@ -109,7 +110,9 @@ func BenchmarkSoak(b *testing.B) {
 		{unit: "goroutines", read: func() float64 { return bus.metric("go_goroutines") }},
 		{unit: "files", read: func() float64 { return bus.metric("process_open_fds") }},
 		{unit: "log-MB", read: func() float64 { return bus.metric(`eventbus_log_bytes{bus="default"}`) / 1e6 }},
-		{unit: "disk-MB", read: func() float64 { return diskMegabytes(dir) }},
+		// The attempt log grows until it reaches its cap, which takes about a million attempts.
+		{unit: "attempts-MB", read: func() float64 { return diskMegabytes(dir, true) }},
+		{unit: "other-disk-MB", read: func() float64 { return diskMegabytes(dir, false) }},
 	}
 	began := time.Now()
 	for range samples {
@@ -131,10 +134,10 @@ func BenchmarkSoak(b *testing.B) {
 	}
 }
 
-// diskMegabytes passes over the files that are removed while it walks.
-func diskMegabytes(dir string) (total float64) {
-	_ = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
+// diskMegabytes measures the attempt log, or all else. It passes over the files that are removed while it walks.
+func diskMegabytes(dir string, attempts bool) (total float64) {
+	_ = filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() && strings.Contains(path, "EVENTBUS_ATTEMPTS") == attempts {
 			total += float64(info.Size()) / 1e6
 		}
 		return nil

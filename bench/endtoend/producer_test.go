@@ -29,9 +29,10 @@ const (
 
 var errBusy = errors.New("429 Too Many Requests")
 
-// client keeps every connection, and has a buffer that sends any one event in one write.
+// client keeps every connection, and has a buffer that sends any one event in one write. It gives up an idle
+// connection before the bus closes one that was never used, since a POST that meets that close is not retried.
 var client = &http.Client{Transport: &http.Transport{
-	MaxIdleConnsPerHost: maxPaced, WriteBufferSize: 32 << 10, DisableCompression: true, IdleConnTimeout: time.Minute,
+	MaxIdleConnsPerHost: maxPaced, WriteBufferSize: 32 << 10, DisableCompression: true, IdleConnTimeout: 8 * time.Second,
 }}
 
 func send(method, url, contentType string, body []byte) error {
