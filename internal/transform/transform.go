@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/transform/jq"
 	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -51,7 +52,7 @@ func (t *Transformer) Apply(ctx context.Context, e event.Event) (out event.Event
 			return event.Event{}, false, failure(ctx, "/jq", err)
 		}
 		if out, err = event.Parse(output); err != nil {
-			return event.Event{}, false, failure(ctx, "/jq", invalidResult(err))
+			return event.Event{}, false, failure(ctx, "/jq", invalidOutput(output, err))
 		}
 	}
 	return out.WithAccepted(e.Accepted()), true, nil
@@ -109,6 +110,16 @@ func failure(ctx context.Context, step string, err error) error {
 		return ctx.Err()
 	}
 	return &StepError{Step: step, Detail: fmt.Sprintf("%.*s", maxDetail, err)}
+}
+
+// invalidOutput adds the remedy for a jq program that gives only the data, as .data does.
+func invalidOutput(output []byte, err error) error {
+	for name := range jsonscan.Members(string(output)) {
+		if name == "specversion" || name == "data" {
+			return invalidResult(err)
+		}
+	}
+	return fmt.Errorf("the program must give the whole event; to replace the data, write .data = (…). As it is, %w", invalidResult(err))
 }
 
 // invalidResult words package event's refusal as one about a result. It does not wrap it: callers take an

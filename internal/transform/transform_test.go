@@ -185,6 +185,7 @@ func TestJQResults(t *testing.T) {
 	for program, words := range map[string]string{
 		"., .":                      "several outputs",
 		".data.a":                   ".data = ",
+		"{total: .data.a}":          ".data = ",
 		"del(.id)":                  `no "id"`,
 		`.time = "noon"`:            "RFC 3339",
 		`error("no")`:               "raised an error: no",

@@ -110,6 +110,11 @@ func notAnObject(s string, i int) error {
 		return &InputError{Detail: "an event is " + want + ", not an array; send an array of events as application/cloudevents-batch+json"}
 	case strings.HasPrefix(s, "\x1F\x8B"):
 		return &InputError{Detail: "the event is compressed; decompress it, or send it with Content-Encoding: gzip"}
+	case strings.HasPrefix(s[i:], `"{`) || strings.HasPrefix(s[i:], `"[`):
+		return &InputError{Detail: "the event is a string that holds JSON, so it was encoded twice; encode it once, as " + want}
+	}
+	if end, err := jsonscan.Value(s, i, MaxDepth); err == nil && (end == len(s) || strings.ContainsRune(",]\r\n", rune(s[end]))) {
+		return &InputError{Detail: "an event is " + want + ", not " + clip(s[i:end])}
 	}
 	return jsonscan.Expected(s, i, want)
 }

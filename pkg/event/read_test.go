@@ -121,6 +121,8 @@ func TestEmptyBatch(t *testing.T) {
 var refused = []struct{ name, header, body, pointer, mentions string }{
 	{"nothing", "", " \n", "", "no body"},
 	{"not JSON", "", "id=1", "", "line 1, column 1"},
+	{"encoded twice", structured, `"{\"id\":\"1\"}"`, "", "encoded twice"},
+	{"null in a batch", batched, "[" + with("") + ",null]", "/1", `"order.paid"}, not null`},
 	{"empty object", structured, "{}", "/id", "needs an id"},
 	{"array as one event", structured, "[]", "", "cloudevents-batch+json"},
 	{"two as one event", structured, with("") + with(""), "", "as a batch"},
