@@ -131,22 +131,25 @@ func (s *Store) checkShrinking(ctx context.Context) error {
 // adjustLogs gives the buses' logs the layout's number of copies.
 func (s *Store) adjustLogs(ctx context.Context) error {
 	buses, err := s.Logs(ctx, time.Now().Add(24*time.Hour)) // all, whatever the server's clock says
+	if err != nil {
+		return err
+	}
 	var reserved int64
 	for _, bus := range buses {
-		var info *jetstream.StreamInfo
-		if info, err = s.streamInfo(ctx, s.Log(bus).stream); err == nil {
+		info, err := s.streamInfo(ctx, s.Log(bus).stream)
+		if err == nil {
 			if reserved += info.Config.MaxBytes; info.Config.Replicas != s.layout.Replicas {
 				err = s.putStream(ctx, info.Config)
 			}
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrNotFound) { // the bus may have been deleted just now
 			return err
 		}
 	}
 	if reserved > s.layout.logs() {
 		s.logger.Warn("the buses may hold more than --max-store leaves for logs: lower their maxbytes", "maxbytes", reserved, "budget", s.layout.logs())
 	}
-	return err
+	return nil
 }
 
 // checkServer refuses a server that can never work, and explains the wait for one that does not work yet.

@@ -232,7 +232,7 @@ func (c cluster) ownerFreezes(t *testing.T) {
 
 // ownerIsCutOff leaves an owner its sinks and a backlog that it can send from memory for longer than its lease.
 func (c cluster) ownerIsCutOff(t *testing.T) {
-	const id, count = "paced", 600
+	const id, count = "paced", 500 // less than a chunk, which it would have to load
 	tr := c.traffic(t)
 	c.fleet[0].subscribe(t, "{name: %s, source: %[1]s, sink: %q, delivery: {ratelimit: 10, concurrency: 1, retry: {backoff: 10ms}}}", id, tr.sink.url+id)
 	c.fleet[0].publish(t, resource.DefaultBus, numbered(id, count, 0))
