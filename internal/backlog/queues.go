@@ -17,6 +17,9 @@ const (
 	// ready is the wake time of the queue whose entries wait for nothing but their turn.
 	ready = 0
 
+	// hastened is the wake time of the queue that Hasten makes. It has always passed.
+	hastened = 1
+
 	// resolution is how late, in milliseconds, a waiting entry may come up.
 	resolution = 4
 
@@ -126,13 +129,30 @@ func (q *Queues) TakeNewest() (e Entry, ok bool, load *Chunk) {
 // TakeDue removes an entry whose time has come. It may give up early; NextWake then says so.
 func (q *Queues) TakeDue(now int64) (e Entry, ok bool, load *Chunk) {
 	for i := 0; i < refileLimit && q.NextWake() <= now; i++ {
-		e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst)
+		from := q.queues[q.firstTimed()].wake
+		if e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst); from == hastened && e.Attempts > 0 {
+			e.Due = 0
+		}
 		if !ok || e.Due <= now {
 			return e, ok, load
 		}
 		q.Push(e, now)
 	}
 	return Entry{}, false, nil
+}
+
+// Hasten makes every retry in the wheel due. Delayed entries keep their time.
+func (q *Queues) Hasten() {
+	first, all := q.firstTimed(), queue{wake: hastened}
+	for _, timed := range q.queues[first:] {
+		for _, c := range timed.chunks {
+			c.wake, all.chunks = hastened, append(all.chunks, c)
+			q.ledger.touch(c)
+		}
+	}
+	if len(all.chunks) > 0 {
+		q.queues = append(slices.Delete(q.queues, first, len(q.queues)), all)
+	}
 }
 
 func (q *Queues) take(queue, chunk int, take func(*Chunk) Entry) (Entry, bool, *Chunk) {

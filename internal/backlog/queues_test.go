@@ -109,6 +109,19 @@ func (m *machine) Wait(t *rapid.T) {
 	})
 }
 
+func (m *machine) Hasten(t *rapid.T) {
+	m.queues.Hasten()
+	if rapid.Bool().Draw(t, "restart") {
+		m.Restart(t)
+	}
+	for i, e := range m.timed {
+		if e.Attempts > 0 {
+			m.timed[i].Due = 0
+		}
+	}
+	m.Wait(t)
+}
+
 func (m *machine) Evict(t *rapid.T) {
 	cut := resource.Position(rapid.Uint64Range(0, uint64(m.last)).Draw(t, "cut"))
 	var got, want []Entry

@@ -1,11 +1,13 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // clockSlack lets a client whose clock runs ahead say "now".
@@ -43,16 +45,33 @@ func (g *eventLog) locate(ctx context.Context, extent store.Extent, b bound) (re
 	return resource.At(seq, 0), err
 }
 
-// resolveFrom returns where a subscription starts. That may not lie ahead, where it would silently mean "now".
+// resolveFrom returns where a subscription, a replay or a tail starts. That may not lie ahead, where it would silently mean "now".
 func (g *eventLog) resolveFrom(ctx context.Context, extent store.Extent, text, pointer string) (resource.Position, error) {
-	from, err := parseBound(text, pointer, extent)
-	if err != nil {
+	switch from, err := parseBound(text, pointer, extent); {
+	case err != nil:
 		return 0, err
+	case from.position > end(extent):
+		return 0, badInput(pointer, `%s lies beyond the end of the log: give an earlier position, or "latest"`, text)
+	case time.Until(from.time) > clockSlack:
+		return 0, badInput(pointer, `%s is in the future: give an earlier time, or "latest"`, text)
+	default:
+		return g.locate(ctx, extent, from)
 	}
-	if from.position > end(extent) || time.Until(from.time) > clockSlack {
-		return 0, badInput(pointer, `%s lies beyond the end of the log: give an earlier one, or "latest"`, text)
+}
+
+// resolveReplay is resolveRange, but ends on an event that users can look up, or on 0 if the range has none.
+func (g *eventLog) resolveReplay(ctx context.Context, extent store.Extent, r resource.ReplayRange) (first, last resource.Position, err error) {
+	if _, err := g.resolveFrom(ctx, extent, r.From, "/from"); err != nil {
+		return 0, 0, err
 	}
-	return g.locate(ctx, extent, from)
+	first, until, err := g.resolveRange(ctx, extent, r.From, cmp.Or(r.To, "latest"))
+	if err == nil {
+		err = g.walk(ctx, first, until, true, func(p resource.Position, _ event.Event) bool {
+			last = p
+			return false
+		})
+	}
+	return first, last, err
 }
 
 // resolveRange returns the first and last position of a range. An empty one has last = first - 1.

@@ -180,7 +180,7 @@ func (e *Engine) describe(ctx context.Context, b *bus) (resource.Bus, error) {
 func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 	defer explained(&err)
 	if name == resource.DefaultBus {
-		return refuse(ErrConflict, "the bus %q always exists", name)
+		return refuse(ErrConflict, "the bus %q always exists: to empty it, lower its retention", name)
 	}
 	return e.rewrite(ctx, func() error {
 		// The delete holds only if the catalog is still as we saw it, so no subscription can slip in.
@@ -190,7 +190,7 @@ func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 			return errNoBus(name)
 		}
 		if n := e.catalog.count(b.UID); n > 0 {
-			return refuse(ErrConflict, "the bus %q has %d subscriptions: delete those first", name, n)
+			return refuse(ErrConflict, "the bus %q still has subscriptions (%d): delete those first", name, n)
 		}
 		revision, err := e.store.Catalog.Delete(ctx, key(keyBus, name), b.revision, head)
 		if err != nil {

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/eventbus/eventbus/internal/resource"
@@ -13,7 +12,7 @@ import (
 // Pause stops new attempts. Matches gather in the backlog.
 func (e *Engine) Pause(ctx context.Context, id string) (resource.Status, error) {
 	return e.control(ctx, id, func(r *subRecord, _ *bus) error {
-		r.pause("paused by request")
+		r.pause("a pause was requested")
 		return nil
 	})
 }
@@ -24,7 +23,7 @@ func (r *subRecord) pause(reason string) {
 	}
 }
 
-// Resume ends a pause, a hold by Retry-After, and the wait for the next probe.
+// Resume ends a pause, a hold by Retry-After, and the wait of every retry and probe.
 func (e *Engine) Resume(ctx context.Context, id string) (resource.Status, error) {
 	return e.control(ctx, id, func(r *subRecord, _ *bus) error {
 		if r.PausedAt != 0 {
@@ -46,7 +45,7 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 		if err != nil {
 			return err
 		}
-		from, to, err := b.log.resolveRange(ctx, extent, within.From, cmp.Or(within.To, "latest"))
+		from, to, err := b.log.resolveReplay(ctx, extent, within)
 		if err != nil {
 			return err
 		}

@@ -428,8 +428,29 @@ func TestAnOrderedLaneInALongBackoffIsStillProbed(t *testing.T) {
 	s.mu.Lock()
 	l := s.lanes[r.catalog.knownSub("s").UID]
 	l.health.failedAt -= maxProbePause.Milliseconds() // as if that long had passed
+	l.health.downAt -= maxProbePause.Milliseconds()
 	l.unlock()
 	equal(t, "delivered", r.settled("s").Delivered, 4*downAfter)
+}
+
+func TestAResumeOrANewSinkEndsTheBackoffButNoDelay(t *testing.T) {
+	r := newRig(t)
+	for _, name := range []string{"resumed", "moved"} {
+		r.sink.answer(name, always(http.StatusBadGateway))
+		r.subscribe(name, "delivery: {retry: {backoff: 1h}}")
+	}
+	r.publish(r.event("t", ""), r.event("t", `"deliverat":"`+time.Now().Add(50*time.Minute).Format(time.RFC3339)+`"`))
+	for _, name := range []string{"resumed", "moved"} {
+		r.awaitStatus(name, "a failure", func(s resource.Status) bool { return s.Failures == 1 })
+	}
+	r.sink.answer("resumed", nil)
+	r.resume("resumed")
+	moved := r.spec("moved")
+	moved.Sink += "/elsewhere"
+	must(r.UpdateSubscription(r.ctx, "moved", moved, 0))(t)
+	for _, name := range []string{"resumed", "moved"} {
+		equal(t, "backlog", r.awaitStatus(name, "the retry", func(s resource.Status) bool { return s.Delivered > 0 }).Backlog, 1)
+	}
 }
 
 func TestDroppingTheOrderFreesBlockedEvents(t *testing.T) {

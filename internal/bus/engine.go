@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,6 +63,9 @@ type Engine struct {
 // pollInterval is how often a replica looks for what no announcement told it of.
 const pollInterval = time.Second
 
+// Loading a large catalog leaves as much garbage as it keeps, which an idle process would hold for minutes.
+const largeCatalog = 20_000
+
 // Start joins the other replicas, if there are any, and takes up this one's share of the shards.
 func Start(ctx context.Context, config Config) (*Engine, error) {
 	logger := cmp.Or(config.Logger, slog.New(slog.DiscardHandler))
@@ -93,6 +97,9 @@ func (e *Engine) start(ctx context.Context, config Config) (err error) {
 	}
 	if err != nil {
 		return err
+	}
+	if subscriptions, _ := e.catalog.size(); subscriptions > largeCatalog {
+		e.workers.Go(debug.FreeOSMemory)
 	}
 	if e.MaxEventSize() < event.MaxSize {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())

@@ -15,6 +15,9 @@ const (
 	// The first probes follow quickly, so that a short run of bad events costs the good ones almost nothing.
 	firstProbePause = 10 * time.Millisecond
 	maxProbePause   = 30 * time.Second
+
+	// A sink that was down for less than minOutage more likely met a run of bad events, whose backoff stands.
+	minOutage = time.Second
 )
 
 // health is what a lane has learned about its sink.
@@ -22,6 +25,7 @@ type health struct {
 	failing   []resource.Position // the different events that have failed in a row
 	succeeded int64               // when last, on the lane's clock
 	down      bool
+	downAt    int64
 	ramp      int // the concurrency earned since the sink came back; 0 when there is no limit
 	pool      pool
 	took      int64 // how long the last attempt did
@@ -69,10 +73,8 @@ func (l *lane) answered(now int64) {
 	switch {
 	case h.down:
 		h.down, h.ramp, h.picked = false, 2, nil
-		for _, j := range l.open { // in an ordered lane, all else waits behind these
-			if !j.doomed() {
-				j.Due = 0
-			}
+		if now-h.downAt >= minOutage.Milliseconds() {
+			l.hasten()
 		}
 		l.shard.engine.noisy.info("a sink is back", "subscription", l.name())
 	case h.ramp >= l.plan.Concurrency:
@@ -97,7 +99,7 @@ func (l *lane) failed(j *job, probing bool, now int64) {
 		return
 	}
 	if h.failing = append(h.failing, j.Pos); len(h.failing) == downAfter {
-		h.down = true
+		h.down, h.downAt = true, now
 		l.shard.engine.noisy.warn("a sink is down, and is being probed", "subscription", l.name(), "error", l.progress.LastError)
 	}
 }
@@ -105,6 +107,15 @@ func (l *lane) failed(j *job, probing bool, now int64) {
 // forgive drops what was held against the sink, after a resume or for a new sink.
 func (l *lane) forgive() {
 	l.health.probes, l.progress.HoldUntil = [2]probe{}, 0
+	l.hasten()
+}
+
+// hasten ends the backoff of every retry, since its cause has probably gone.
+func (l *lane) hasten() {
+	for _, j := range l.open {
+		j.Due = 0
+	}
+	l.queues.Hasten()
 	l.touch()
 }
 

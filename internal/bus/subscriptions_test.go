@@ -147,6 +147,9 @@ func TestReplayDeliversARangeAnewAndSurvivesARestart(t *testing.T) {
 	equal(t, "different webhook ids", len(ids), 30)
 	_, err := r.Replay(r.ctx, "s", resource.ReplayRange{From: "9-0", To: "2-0"})
 	equal(t, "pointer", pointerOf(t, err), "/to")
+	_, err = r.Replay(r.ctx, "s", resource.ReplayRange{From: "999-0"})
+	equal(t, "pointer", pointerOf(t, err), "/from")
+	equal(t, "the end of all", must(r.Replay(r.ctx, "s", resource.ReplayRange{From: "earliest"}))(t).Replay.To, receipts[39].Position)
 }
 
 func TestRedriveAndDeleteDeadLetters(t *testing.T) {

@@ -103,6 +103,7 @@ func (s *Store) options(config Config) []nats.Option {
 	options := []nats.Option{
 		nats.Name("eventbus"), nats.NoEcho(), nats.NoCallbacksAfterClientClose(),
 		nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.SyncQueueLen(2 * readMessages), // each read allocates a queue of this length
 		// A write that was reported as failed must not be sent after a reconnect.
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {

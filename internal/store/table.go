@@ -44,7 +44,7 @@ func (t *Table) config() jetstream.StreamConfig {
 }
 
 func (t *Table) record(m message) Record {
-	r := Record{Key: strings.TrimPrefix(m.subject, t.prefix), Revision: m.seq}
+	r := Record{Key: strings.Clone(strings.TrimPrefix(m.subject, t.prefix)), Revision: m.seq} // or it would pin all the headers
 	if m.header.Get(headerOperation) == "" {
 		r.Value = m.data
 	}
