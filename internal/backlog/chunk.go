@@ -30,8 +30,12 @@ type Chunk struct {
 	dirty     bool
 }
 
-// Seq returns the chunk's sequence number in the store.
-func (c *Chunk) Seq() uint64 { return c.seq }
+// A Ref names a stored chunk. The label is stored with it, because a power failure without syncing can make the
+// store give the same sequence number to another.
+type Ref struct{ Seq, Label uint64 }
+
+// Ref returns where the chunk is stored.
+func (c *Chunk) Ref() Ref { return Ref{c.seq, c.lane + c.id} }
 
 // Load gives a chunk the bytes that were read from seq. Stale or repeated loads are ignored.
 func (c *Chunk) Load(seq uint64, data []byte) error {
@@ -97,7 +101,7 @@ func (c *Chunk) remaining() []Entry {
 
 // A Probe is a copy of a chunk's header, with which its entries can be read without the shard's lock.
 type Probe struct {
-	Seq          uint64
+	Ref
 	count, taken int
 }
 

@@ -27,6 +27,9 @@ type Entry struct {
 // Known returns the position by which users know the event.
 func (e Entry) Known() resource.Position { return cmp.Or(e.Origin, e.Pos) }
 
+// FailedAfter reports whether the entry is a retry whose first attempt came at the given time or later.
+func (e Entry) FailedAfter(t int64) bool { return e.Attempts > 0 && e.First >= t }
+
 // appendTo writes the entry relative to the one before it. Most entries are a bare position, and take 1 to 3 bytes.
 func (e Entry) appendTo(dst []byte, previous resource.Position) []byte {
 	delta := int64(e.Pos - previous)

@@ -7,7 +7,7 @@ type Ledger struct {
 	inline int
 	dirty  []*Chunk
 	sealed []*Chunk
-	freed  []uint64
+	freed  []Ref
 }
 
 // Inline returns the size of the chunks that only memory and the journal hold.
@@ -30,7 +30,7 @@ func (l *Ledger) seal(c *Chunk) {
 // release gives up a chunk's bytes, wherever they are.
 func (l *Ledger) release(c *Chunk) {
 	if c.seq != 0 {
-		l.freed = append(l.freed, c.seq)
+		l.freed = append(l.freed, c.Ref())
 	} else {
 		l.inline -= len(c.data)
 	}
@@ -41,6 +41,7 @@ func (l *Ledger) release(c *Chunk) {
 // A Shipment is a set of sealed chunks on their way to the store.
 type Shipment struct {
 	Data   [][]byte
+	Labels []uint64
 	chunks []*Chunk
 }
 
@@ -52,7 +53,7 @@ func (l *Ledger) Ship(limit int) Shipment {
 		l.sealed[0], l.sealed = nil, l.sealed[1:]
 		if c.sealed && c.seq == 0 && !c.storing {
 			c.storing = true
-			s.chunks, s.Data = append(s.chunks, c), append(s.Data, c.data)
+			s.chunks, s.Data, s.Labels = append(s.chunks, c), append(s.Data, c.data), append(s.Labels, c.Ref().Label)
 		}
 	}
 	return s
@@ -67,7 +68,7 @@ func (l *Ledger) Shipped(s Shipment, seqs []uint64) {
 			c.seq, c.data, c.journaled = seqs[i], nil, 0
 			l.touch(c)
 		case stored: // used up or rewritten meanwhile
-			l.freed = append(l.freed, seqs[i])
+			l.freed = append(l.freed, Ref{seqs[i], s.Labels[i]})
 		case c.storing:
 			l.sealed = append(l.sealed, c)
 		}
@@ -77,7 +78,7 @@ func (l *Ledger) Shipped(s Shipment, seqs []uint64) {
 
 // TakeFreed returns the stored chunks that the changes so far have made needless. They may be deleted once those
 // changes are in the journal.
-func (l *Ledger) TakeFreed() []uint64 {
+func (l *Ledger) TakeFreed() []Ref {
 	freed := l.freed
 	l.freed = nil
 	return freed

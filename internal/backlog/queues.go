@@ -37,6 +37,8 @@ type Queues struct {
 	lane   uint64
 	queues []queue // by wake time; none is empty
 	size   int
+	// hastenedAfter spares retries that first failed before it. A restart forgets it, and spares none.
+	hastenedAfter int64
 }
 
 type queue struct {
@@ -130,7 +132,7 @@ func (q *Queues) TakeNewest() (e Entry, ok bool, load *Chunk) {
 func (q *Queues) TakeDue(now int64) (e Entry, ok bool, load *Chunk) {
 	for i := 0; i < refileLimit && q.NextWake() <= now; i++ {
 		from := q.queues[q.firstTimed()].wake
-		if e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst); from == hastened && e.Attempts > 0 {
+		if e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst); from == hastened && e.FailedAfter(q.hastenedAfter) {
 			e.Due = 0
 		}
 		if !ok || e.Due <= now {
@@ -141,8 +143,11 @@ func (q *Queues) TakeDue(now int64) (e Entry, ok bool, load *Chunk) {
 	return Entry{}, false, nil
 }
 
-// Hasten makes every retry in the wheel due. Delayed entries keep their time.
-func (q *Queues) Hasten() {
+// Hasten makes the retries due that first failed after the given time. Delayed entries keep theirs.
+func (q *Queues) Hasten(after int64) {
+	if q.NextWake() != hastened || after < q.hastenedAfter {
+		q.hastenedAfter = after
+	}
 	first, all := q.firstTimed(), queue{wake: hastened}
 	for _, timed := range q.queues[first:] {
 		for _, c := range timed.chunks {
@@ -258,7 +263,7 @@ func (q *Queues) Find(p resource.Position) (found []Entry, stored []Probe) {
 		switch {
 		case p < c.first || p > c.last:
 		case c.data == nil:
-			stored = append(stored, Probe{Seq: c.seq, count: c.count, taken: c.taken})
+			stored = append(stored, Probe{Ref: c.Ref(), count: c.count, taken: c.taken})
 		default:
 			found = append(found, slices.DeleteFunc(c.remaining(), func(e Entry) bool { return e.Known() != p })...)
 		}

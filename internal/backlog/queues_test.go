@@ -50,7 +50,7 @@ func (m *machine) take(t *rapid.T, take func() (Entry, bool, *Chunk)) (Entry, bo
 }
 
 func (m *machine) load(t *rapid.T, c *Chunk) {
-	if err := c.Load(c.Seq(), m.stored[c.Seq()]); err != nil {
+	if err := c.Load(c.seq, m.stored[c.seq]); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -110,7 +110,7 @@ func (m *machine) Wait(t *rapid.T) {
 }
 
 func (m *machine) Hasten(t *rapid.T) {
-	m.queues.Hasten()
+	m.queues.Hasten(0)
 	if rapid.Bool().Draw(t, "restart") {
 		m.Restart(t)
 	}
@@ -170,8 +170,8 @@ func (m *machine) Commit(t *rapid.T) {
 		m.queues.Rewind()
 	}
 	m.commits = append(m.commits, m.ledger.AppendChanges(AppendLane(nil, 7, &Progress{Matched: 1}, nil)))
-	for _, seq := range m.ledger.TakeFreed() {
-		delete(m.stored, seq)
+	for _, ref := range m.ledger.TakeFreed() {
+		delete(m.stored, ref.Seq)
 	}
 }
 

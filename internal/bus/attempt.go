@@ -172,7 +172,7 @@ func (a *attempt) stillWanted() bool {
 	l := a.lane
 	l.shard.mu.Lock()
 	defer l.shard.mu.Unlock()
-	return !l.removed && !l.paused() && l.shard.phase == running
+	return !l.removed && !l.paused() && l.shard.phase == a.phase
 }
 
 // describe gives a message the highest hop count of its events, and the trace context of the first.

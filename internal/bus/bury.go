@@ -186,9 +186,14 @@ func (s *shard) postponeBurials(burials []burial, cause error) {
 	s.conclude(burials, func(l *lane, its []burial, now int64) {
 		pause := min(minBurialPause+int64(l.backlog()/10), maxBurialPause)
 		for _, b := range its {
-			if b.job.buried = false; b.job.doomed() { // the others were being evicted, which tries again by itself
-				l.postpone(b.job, now+pause, now)
+			switch j := b.job; {
+			case j.doomed():
+				l.postpone(j, now+pause, now)
+			case j.Due > now && (j.Attempts == 0 || l.order == nil): // an eviction took it out of the wheel
+				l.queues.Push(j.Entry, now)
+				j.settled = true
 			}
+			b.job.buried = false
 		}
 		l.unburied = true
 		l.noteError("a dead letter could not be stored: "+cause.Error(), now)

@@ -49,7 +49,7 @@ type committer struct {
 type staged struct {
 	marks   backlog.Marks
 	routed  resource.Position
-	freed   []uint64
+	freed   []backlog.Ref
 	removed []removal
 }
 
@@ -85,7 +85,7 @@ func (s *shard) storeChunks(ctx context.Context) {
 			return
 		}
 		s.mu.Unlock()
-		seqs, err := s.engine.store.SaveChunks(ctx, s.id, shipment.Data)
+		seqs, err := s.engine.store.SaveChunks(ctx, s.id, shipment.Labels, shipment.Data)
 		s.mu.Lock()
 		s.ledger.Shipped(shipment, seqs)
 		s.stale = s.stale || len(seqs) > 0

@@ -30,7 +30,7 @@ func (e *Engine) DeadLetters(ctx context.Context, id, after string, limit int) (
 			return page, strconv.FormatUint(seq, 10), nil
 		}
 		var letters []store.DeadLetter
-		if letters, _, err = dead.Read(ctx, s.UID, seq, pageSize(limit)-len(page)); len(letters) == 0 {
+		if letters, err = dead.Read(ctx, s.UID, seq, pageSize(limit)-len(page)); len(letters) == 0 {
 			break
 		}
 		for _, l := range letters {
@@ -97,6 +97,18 @@ func (e *Engine) lockDeadLetters(ctx context.Context, lane store.ID) (unlock fun
 	if !e.store.Shared() {
 		return func() { e.redriving.unlock(key) }, nil
 	}
+	unlock = func() {
+		defer e.redriving.unlock(key)
+		for {
+			record, err := e.store.Tokens.Get(e.ctx, key)
+			if err == nil && string(record.Value) == self.String() {
+				_, err = e.store.Tokens.Delete(e.ctx, key, record.Revision, 0)
+			}
+			if !errors.Is(err, store.ErrUnavailable) || !sleep(e.ctx, retryPause) {
+				return
+			}
+		}
+	}
 	var holder store.ID
 	record, err := e.store.Tokens.Get(ctx, key)
 	peers, _ := e.cluster.view()
@@ -104,20 +116,13 @@ func (e *Engine) lockDeadLetters(ctx context.Context, lane store.ID) (unlock fun
 		err = store.ErrConflict
 	}
 	if err == nil || errors.Is(err, store.ErrNotFound) {
-		record.Revision, err = e.store.Tokens.Put(context.WithoutCancel(ctx), key, []byte(self.String()), record.Revision)
+		_, err = e.store.Tokens.Put(context.WithoutCancel(ctx), key, []byte(self.String()), record.Revision)
 	}
 	if err != nil {
-		e.redriving.unlock(key)
+		go unlock() // a write that seemed to fail may have gone through; this ends with the engine
 		return nil, err
 	}
-	return func() {
-		defer e.redriving.unlock(key)
-		for {
-			if _, err := e.store.Tokens.Delete(e.ctx, key, record.Revision, 0); !errors.Is(err, store.ErrUnavailable) || !sleep(e.ctx, retryPause) {
-				return
-			}
-		}
-	}, nil
+	return unlock, nil
 }
 
 func takeAll(ctx context.Context, dead store.DeadLetters, lane store.ID, use func([]store.DeadLetter) error) (taken int, err error) {
@@ -125,7 +130,7 @@ func takeAll(ctx context.Context, dead store.DeadLetters, lane store.ID, use fun
 	last, err := dead.Last(ctx, lane)
 	for seq := uint64(0); err == nil && seq < last; {
 		var letters []store.DeadLetter
-		letters, _, err = dead.Read(ctx, lane, seq, MaxPage)
+		letters, err = dead.Read(ctx, lane, seq, MaxPage)
 		if letters = slices.DeleteFunc(letters, func(l store.DeadLetter) bool { return l.Seq > last }); len(letters) == 0 {
 			break
 		}
@@ -142,22 +147,30 @@ func takeChosen(ctx context.Context, dead store.DeadLetters, lane store.ID, posi
 		return 0, badInput("/positions", "give at most %d positions at a time", MaxPage)
 	}
 	positions = slices.Compact(slices.Sorted(slices.Values(positions)))
+	get := func(p resource.Position) (store.DeadLetter, error) {
+		letter, err := dead.Get(ctx, lane, p)
+		if errors.Is(err, store.ErrNotFound) {
+			err = refuse(ErrNotFound, "the subscription has no dead letter at %s", p)
+		}
+		return letter, err
+	}
 	// Look at all before touching any, but hold only one at a time: each may be a megabyte.
-	for _, take := range []bool{false, true} {
-		for _, p := range positions {
-			letter, err := dead.Get(ctx, lane, p)
-			if errors.Is(err, store.ErrNotFound) {
-				err = refuse(ErrNotFound, "the subscription has no dead letter at %s", p)
-			}
-			if err == nil && take {
-				if err = use([]store.DeadLetter{letter}); err == nil {
-					taken++
-					err = dead.Delete(context.WithoutCancel(ctx), letter.Seq)
-				}
-			}
-			if err != nil {
-				return taken, err
-			}
+	for _, p := range positions {
+		if _, err := get(p); err != nil {
+			return 0, err
+		}
+	}
+	for _, p := range positions {
+		letter, err := get(p)
+		if err == nil {
+			err = use([]store.DeadLetter{letter})
+		}
+		if err != nil {
+			return taken, err
+		}
+		taken++
+		if err := dead.Delete(context.WithoutCancel(ctx), letter.Seq); err != nil {
+			return taken, err
 		}
 	}
 	return taken, nil

@@ -429,7 +429,7 @@ func TestAnOrderedLaneInALongBackoffIsStillProbed(t *testing.T) {
 	l := s.lanes[r.catalog.knownSub("s").UID]
 	l.health.failedAt -= maxProbePause.Milliseconds() // as if that long had passed
 	l.health.downAt -= maxProbePause.Milliseconds()
-	l.unlock()
+	l.pumpAndUnlock()
 	equal(t, "delivered", r.settled("s").Delivered, 4*downAfter)
 }
 
@@ -469,4 +469,30 @@ func TestDroppingTheOrderFreesBlockedEvents(t *testing.T) {
 	r.update("s", "delivery: {concurrency: 1, retry: {backoff: 1h}}")
 	r.publish(r.event("t", `"subject":"k0"`))
 	r.awaitStatus("s", "the new event", func(s resource.Status) bool { return s.Delivered == 2*minWindow+1 })
+}
+
+func TestAnOutagesEndSparesEventsThatFailedBeforeIt(t *testing.T) {
+	r := newRig(t)
+	r.sink.answer("s", func(q *request) int {
+		if q.events[0].Type() == "bad" {
+			return http.StatusBadGateway
+		}
+		return http.StatusOK
+	})
+	r.subscribe("s", "delivery: {retry: {backoff: 1h}}")
+	r.publish(r.event("bad", ""))
+	r.awaitStatus("s", "a failure", func(s resource.Status) bool { return s.Failures == 1 })
+	r.await("the clock to move", func() bool { return time.Since(r.sink.received("s")[0].at) > 5*time.Millisecond })
+	r.publish(r.event("t", ""))
+	r.awaitStatus("s", "a success", func(s resource.Status) bool { return s.Delivered == 1 })
+
+	r.sink.answer("s", always(http.StatusBadGateway))
+	r.publish(r.events(downAfter, "t", "")...)
+	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down })
+	began := time.Now()
+	r.await("it to last", func() bool { return time.Since(began) > minOutage })
+	r.sink.answer("s", nil)
+	r.publish(r.event("t", ""))
+	status := r.awaitStatus("s", "the outage's events", func(s resource.Status) bool { return s.Delivered >= downAfter+2 })
+	equal(t, "events that still wait", status.Backlog, 1)
 }

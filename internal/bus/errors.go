@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -51,14 +50,3 @@ func explain(err error) error {
 
 // explained applies explain to a method's named result, when deferred.
 func explained(err *error) { *err = explain(*err) }
-
-const (
-	// MaxPage limits every page and every list of positions.
-	MaxPage     = 1000
-	defaultPage = 100
-
-	// pageBytes cuts a page of large events short.
-	pageBytes = 4 << 20
-)
-
-func pageSize(limit int) int { return min(cmp.Or(max(limit, 0), defaultPage), MaxPage) }

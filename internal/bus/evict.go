@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -23,7 +22,7 @@ func (s *shard) relieveBacklog(ctx context.Context) error {
 	full := s.full && int64(s.ledger.Inline()) > overflow && len(s.garbage.chunks) == 0
 	var lowest, next uint64
 	if full {
-		lowest, next, s.full = s.lowestNeeded().Seq(), s.marks.Next.Seq(), false
+		lowest, next, s.full = s.lowestWaiting(s.marks.Next).Seq(), s.marks.Next.Seq(), false
 	}
 	s.mu.Unlock()
 	if !full {
@@ -62,7 +61,7 @@ func (s *shard) evict(ctx context.Context, cut resource.Position, reason string)
 func (s *shard) beginEviction(cut resource.Position) (lanes []*lane) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	cut = min(cut, s.unscanned(true))
+	cut = min(cut, s.marks.Next)
 	for _, l := range s.lanes {
 		if l.lowest(cut) < cut {
 			s.cut, lanes = cut, append(lanes, l)
@@ -115,9 +114,4 @@ func (s *shard) gatherEvicted(lanes *[]*lane, reason string, impatient bool) (bu
 		return !more
 	})
 	return burials, load
-}
-
-func (l *lane) loader(c *backlog.Chunk) func(context.Context) error {
-	seq := c.Seq()
-	return func(ctx context.Context) error { return l.load(ctx, c, seq) }
 }

@@ -91,7 +91,7 @@ func (f *finding) matches(p resource.Position, ev event.Event) bool {
 // locate looks for the event in the lane's window and backlog.
 func (f *finding) locate(ctx context.Context, p resource.Position) error {
 	for _, probe := range f.locateInMemory(p) {
-		data, err := f.lane.shard.engine.store.LoadChunk(ctx, probe.Seq)
+		data, err := f.lane.shard.engine.store.LoadChunk(ctx, probe.Seq, probe.Label)
 		if err != nil {
 			return err // also if the chunk was used up just now: the question is then asked again
 		}

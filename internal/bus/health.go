@@ -69,12 +69,13 @@ func (h *health) limit(concurrency int) int {
 // answered notes that the sink has dealt with a request, even if by turning it down for good.
 func (l *lane) answered(now int64) {
 	h := &l.health
+	before := h.succeeded
 	h.failing, h.succeeded, h.probes = nil, l.clock(now), [2]probe{}
 	switch {
 	case h.down:
 		h.down, h.ramp, h.picked = false, 2, nil
 		if now-h.downAt >= minOutage.Milliseconds() {
-			l.hasten()
+			l.hasten(before) // an event that failed while others succeeded keeps its backoff
 		}
 		l.shard.engine.noisy.info("a sink is back", "subscription", l.name())
 	case h.ramp >= l.plan.Concurrency:
@@ -107,15 +108,17 @@ func (l *lane) failed(j *job, probing bool, now int64) {
 // forgive drops what was held against the sink, after a resume or for a new sink.
 func (l *lane) forgive() {
 	l.health.probes, l.progress.HoldUntil = [2]probe{}, 0
-	l.hasten()
+	l.hasten(0)
 }
 
-// hasten ends the backoff of every retry, since its cause has probably gone.
-func (l *lane) hasten() {
+// hasten ends the backoff of the retries that first failed after the given time, since its cause has probably gone.
+func (l *lane) hasten(after int64) {
 	for _, j := range l.open {
-		j.Due = 0
+		if j.FailedAfter(after) {
+			j.Due = 0
+		}
 	}
-	l.queues.Hasten()
+	l.queues.Hasten(after)
 	l.touch()
 }
 

@@ -22,7 +22,7 @@ const (
 
 	// lookAhead is how many events an ordered subscription holds while it looks for keys that are not blocked.
 	lookAhead = 1024
-	// Beyond maxJobs in a shard, a lane whose sink is down no longer looks ahead of its window.
+	// Beyond maxJobs in a shard, a lane looks ahead only when all its keys are blocked, and its sink is not down.
 	maxJobs = 250_000
 )
 
@@ -102,7 +102,7 @@ func (l *lane) mayLookAhead() bool {
 func (l *lane) take(entry backlog.Entry, ev event.Event, now int64) {
 	l.progress.Matched++
 	l.touch()
-	if entry.Due != 0 || l.paused() || l.queues.HasReady() || len(l.open) >= l.window() && !l.mayLookAhead() {
+	if entry.Due != 0 || l.paused() || l.queues.HasReady() || len(l.open) >= l.window() && (!l.mayLookAhead() || l.shard.jobs >= maxJobs) {
 		l.queues.Push(entry, now)
 		return
 	}
@@ -148,11 +148,11 @@ func (l *lane) admitted(entry backlog.Entry, ok bool, load *backlog.Chunk) bool 
 		l.add(entry)
 	} else if load != nil && !l.loading {
 		l.loading = true
-		seq := load.Seq()
+		read := l.loader(load)
 		l.shard.helpers.Go(func() {
-			err := l.load(l.shard.ctx, load, seq)
+			err := read(l.shard.ctx)
 			l.shard.mu.Lock()
-			defer l.unlock()
+			defer l.pumpAndUnlock()
 			if l.loading = false; err != nil {
 				l.stall()
 			}
@@ -161,18 +161,23 @@ func (l *lane) admitted(entry backlog.Entry, ok bool, load *backlog.Chunk) bool 
 	return ok
 }
 
-// load reads a chunk of the backlog. It is called without the lock.
-func (l *lane) load(ctx context.Context, c *backlog.Chunk, seq uint64) error {
-	data, err := l.shard.engine.store.LoadChunk(ctx, seq)
+// loader returns a function that reads a chunk of the backlog, to be called without the lock.
+func (l *lane) loader(c *backlog.Chunk) func(context.Context) error {
+	ref := c.Ref()
+	return func(ctx context.Context) error { return l.load(ctx, c, ref) }
+}
+
+func (l *lane) load(ctx context.Context, c *backlog.Chunk, ref backlog.Ref) error {
+	data, err := l.shard.engine.store.LoadChunk(ctx, ref.Seq, ref.Label)
 	l.shard.mu.Lock()
 	defer l.shard.mu.Unlock()
 	if err == nil {
-		err = c.Load(seq, data)
+		err = c.Load(ref.Seq, data)
 	}
 	if !unrecoverable(err) {
 		return err
 	}
-	if c.Seq() == seq {
+	if c.Ref() == ref {
 		l.lose(l.queues.Discard(c), "a part of its backlog is missing from the store")
 	}
 	return nil

@@ -100,7 +100,7 @@ func (l *lane) readKeys() {
 	l.shard.helpers.Go(func() {
 		keys := l.fetchKeys(p, positions)
 		l.shard.mu.Lock()
-		defer l.unlock()
+		defer l.pumpAndUnlock()
 		if o.reading = false; l.order != o || l.removed {
 			return
 		}

@@ -27,7 +27,7 @@ func (a *attempt) finish() {
 	l, s, now := a.lane, a.lane.shard, nowMillis()
 	s.engine.sockets.release(a.socket)
 	s.mu.Lock()
-	defer l.unlock()
+	defer l.pumpAndUnlock()
 	if l.inflight--; a.wave != nil {
 		a.wave.leave()
 	}

@@ -2,8 +2,6 @@ package bus
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"sync"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -82,7 +80,7 @@ func (s *shard) putLane(next *sub) {
 		s.reindex(l.matchers, matchers)
 	}
 	s.mu.Lock()
-	defer l.unlock()
+	defer l.pumpAndUnlock()
 	if l.sub = next; respecified {
 		l.matchers = matchers
 		l.adopt(compiled)
@@ -164,35 +162,4 @@ func (s *shard) removeLane(uid store.ID) {
 	l.queues.Clear()
 	l.stopTimer()
 	l.touch()
-}
-
-// A tokenStore keeps a subscription's OAuth token across restarts and replicas.
-type tokenStore struct {
-	table *store.Table
-	key   string
-}
-
-type tokenRecord struct {
-	Format int            `json:"format"`
-	Token  delivery.Token `json:"token"`
-}
-
-func (t tokenStore) Load(ctx context.Context) (delivery.Token, bool, error) {
-	var record tokenRecord
-	stored, err := t.table.Get(ctx, t.key)
-	if errors.Is(err, store.ErrNotFound) {
-		return delivery.Token{}, false, nil
-	}
-	if err == nil {
-		err = json.Unmarshal(stored.Value, &record)
-	}
-	return record.Token, err == nil, err
-}
-
-func (t tokenStore) Save(ctx context.Context, token delivery.Token) error {
-	stored, err := t.table.Get(ctx, t.key)
-	if err == nil || errors.Is(err, store.ErrNotFound) {
-		_, err = t.table.Put(ctx, t.key, encode(tokenRecord{store.Format, token}), stored.Revision)
-	}
-	return err
 }

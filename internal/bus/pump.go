@@ -35,6 +35,12 @@ func (l *lane) pump(now int64) {
 	l.wakeAtOrBefore(wake, now)
 }
 
+// pumpAndUnlock ends a helper's turn with the lock: whatever it changed, the lane may now be able to do more.
+func (l *lane) pumpAndUnlock() {
+	l.pump(nowMillis())
+	l.shard.mu.Unlock()
+}
+
 func (l *lane) maySend(now int64) bool {
 	s := l.shard
 	switch {
@@ -158,7 +164,7 @@ func (l *lane) wakeAtOrBefore(at, now int64) {
 	}
 	l.timer = time.AfterFunc(wait, func() {
 		l.shard.mu.Lock()
-		defer l.unlock()
+		defer l.pumpAndUnlock()
 		l.wakeAt = 0
 	})
 }

@@ -26,8 +26,10 @@ type question struct {
 type answer struct {
 	Next     resource.Position `json:"next"`
 	Statuses []resource.Status `json:"statuses,omitempty"`
-	Trace    traceAnswer       `json:"trace,omitzero"`
-	Totals   resource.Stats    `json:"totals,omitzero"`
+	// Backfills gives, by id, where those subscriptions are that have not caught up with Next.
+	Backfills map[string]resource.Position `json:"backfills,omitempty"`
+	Trace     traceAnswer                  `json:"trace,omitzero"`
+	Totals    resource.Stats               `json:"totals,omitzero"`
 }
 
 // askOwner waits for the shard to have an owner that answers.
@@ -82,7 +84,7 @@ func (e *Engine) answer(ctx context.Context, q question) (a answer, err error) {
 	if err := e.catalog.reach(ctx, q.Revision); err != nil {
 		return a, err
 	}
-	a.Next, a.Statuses = s.statuses(q.Statuses)
+	a = s.statuses(q.Statuses)
 	if q.Trace != nil {
 		a.Trace, err = s.trace(ctx, *q.Trace)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -15,7 +16,7 @@ const (
 
 // garbage is what the store holds for a shard and its journal no longer refers to.
 type garbage struct {
-	chunks  []uint64
+	chunks  []backlog.Ref
 	removed []removal
 
 	// What earlier owners left: the chunks up to sweepTo that were not in use when the shard was opened.
@@ -23,7 +24,7 @@ type garbage struct {
 	inUse   map[uint64]bool
 }
 
-func (s *shard) discard(chunks []uint64, removed []removal) {
+func (s *shard) discard(chunks []backlog.Ref, removed []removal) {
 	if len(chunks)+len(removed) == 0 {
 		return
 	}
@@ -60,7 +61,7 @@ func (s *shard) reapChunks(ctx context.Context) error {
 		}
 		g.sweepTo, g.inUse = 0, nil
 	}
-	return consume(s, &s.garbage.chunks, func(seq uint64) error { return s.engine.store.DeleteChunk(ctx, seq) })
+	return consume(s, &s.garbage.chunks, func(c backlog.Ref) error { return s.engine.store.DeleteChunk(ctx, c.Seq, c.Label) })
 }
 
 func (s *shard) reapRemovals(ctx context.Context) error {
@@ -100,7 +101,7 @@ func consume[T any](s *shard, list *[]T, work func(T) error) error {
 
 func (s *shard) expireDeadLetters(ctx context.Context) error {
 	for cutoff := time.Now().Add(-s.engine.deadLetterAge); ; {
-		letters, _, err := s.dead.Read(ctx, 0, 0, MaxPage)
+		letters, err := s.dead.Read(ctx, 0, 0, MaxPage)
 		n := 0
 		for n < len(letters) && letters[n].Time.Before(cutoff) {
 			n++

@@ -51,7 +51,10 @@ func (s *shard) trim(ctx context.Context) error {
 		return err
 	}
 	if floor > extent.First {
-		if err := s.evict(ctx, resource.At(floor, 0), "the log reached the bus's maxbytes before the event was delivered"); err != nil {
+		s.mu.Lock()
+		cut := min(resource.At(floor, 0), s.unscanned(true)) // beyond a scan, no eviction would free the log
+		s.mu.Unlock()
+		if err := s.evict(ctx, cut, "the log reached the bus's maxbytes before the event was delivered"); err != nil {
 			return err
 		}
 	}
@@ -108,18 +111,18 @@ func (s *shard) raiseFloor(want uint64) bool {
 	if want <= s.marks.Floor {
 		return false
 	}
-	floor := min(want, s.lowestNeeded().Seq())
+	floor := min(want, s.lowestWaiting(s.unscanned(true)).Seq())
 	moved := floor > s.marks.Floor
 	s.marks.Floor = max(s.marks.Floor, floor)
 	return moved
 }
 
-func (s *shard) lowestNeeded() resource.Position {
-	lowest := s.unscanned(true)
+// lowestWaiting returns the first position that any lane refers to, or limit.
+func (s *shard) lowestWaiting(limit resource.Position) resource.Position {
 	for _, l := range s.lanes {
-		lowest = l.lowest(lowest)
+		limit = l.lowest(limit)
 	}
-	return lowest
+	return limit
 }
 
 func (l *lane) lowest(limit resource.Position) resource.Position {

@@ -121,7 +121,7 @@ func (l *lane) scanOnce(ctx context.Context, step scanStep) error {
 	entries, events := step.search(packs)
 
 	s.mu.Lock()
-	defer l.unlock()
+	defer l.pumpAndUnlock()
 	if l.removed || s.phase != running || step.replay != 0 && step.replay != l.progress.Replay.Number {
 		return nil
 	}

@@ -267,9 +267,3 @@ func (s *shard) stopTimers() {
 		l.stopTimer()
 	}
 }
-
-// unlock ends a helper's turn with the lock: whatever it changed, the lane may now be able to do more.
-func (l *lane) unlock() {
-	l.pump(nowMillis())
-	l.shard.mu.Unlock()
-}

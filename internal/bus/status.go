@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
@@ -72,7 +71,7 @@ func (e *Engine) statuses(ctx context.Context, subs []*sub, state resource.State
 			return nil, err
 		}
 		found := slices.DeleteFunc(a.Statuses, func(s resource.Status) bool { return state != "" && s.State != state })
-		if err := e.addProgress(ctx, shard, a.Next, found); err != nil {
+		if err := e.addProgress(ctx, shard, a, found); err != nil {
 			return nil, err
 		}
 		statuses = append(statuses, found...)
@@ -89,8 +88,8 @@ func (e *Engine) statuses(ctx context.Context, subs []*sub, state resource.State
 	return statuses, nil
 }
 
-// addProgress fills in each status's lag. One that has a lag already is backfilling, and has given its cursor there.
-func (e *Engine) addProgress(ctx context.Context, shard store.ShardID, next resource.Position, statuses []resource.Status) error {
+// addProgress fills in each status's lag.
+func (e *Engine) addProgress(ctx context.Context, shard store.ShardID, a answer, statuses []resource.Status) error {
 	b := e.catalog.busByID(shard.Bus)
 	if b == nil || len(statuses) == 0 {
 		return nil
@@ -98,7 +97,7 @@ func (e *Engine) addProgress(ctx context.Context, shard store.ShardID, next reso
 	extent, err := b.log.extent(ctx)
 	lags := map[resource.Position]uint64{}
 	for i := 0; i < len(statuses) && err == nil; i++ {
-		from := cmp.Or(resource.Position(statuses[i].Lag), next)
+		from := cmp.Or(a.Backfills[statuses[i].ID], a.Next)
 		if _, known := lags[from]; !known {
 			lags[from], err = b.log.count(ctx, from, extent)
 		}
@@ -124,16 +123,18 @@ func (g *eventLog) count(ctx context.Context, from resource.Position, extent sto
 	return uint64(max(events, 1)) * total / lagPacks, err
 }
 
-func (s *shard) statuses(lanes []store.ID) (next resource.Position, statuses []resource.Status) {
+func (s *shard) statuses(lanes []store.ID) answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := nowMillis()
+	a, now := answer{Next: s.marks.Next, Backfills: map[string]resource.Position{}}, nowMillis()
 	for _, uid := range lanes {
 		if l := s.lanes[uid]; l != nil && l.sub != nil {
-			statuses = append(statuses, l.status(now))
+			if a.Statuses = append(a.Statuses, l.status(now)); l.backfilling() {
+				a.Backfills[l.sub.id] = l.backfillCursor()
+			}
 		}
 	}
-	return s.marks.Next, statuses
+	return a
 }
 
 func (l *lane) status(now int64) resource.Status {
@@ -146,7 +147,7 @@ func (l *lane) status(now int64) resource.Status {
 	}
 	status.State, status.Reason, status.Until = l.state(now)
 	if l.backfilling() {
-		status.Position, status.Lag = l.backfillCursor(), uint64(l.backfillCursor())
+		status.Position = l.backfillCursor()
 	}
 	if p.Lost.Count > 0 {
 		status.Lost = new(p.Lost)
@@ -181,80 +182,4 @@ func (l *lane) state(now int64) (state resource.State, reason string, until time
 			timeAt(max(now, min(h.probes[probeNew].at, h.probes[probeRetry].at)))
 	}
 	return resource.Active, "", until
-}
-
-// Stats sums up all replicas. One that does not answer within a second is left out.
-func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
-	defer explained(&err)
-	if err := cmp.Or(e.catalog.current(ctx), e.cluster.current(ctx)); err != nil {
-		return stats, err
-	}
-	_, dead, err := e.store.Usage(ctx)
-	if err != nil {
-		return stats, err
-	}
-	stats = e.totals()
-	stats.Time, stats.DeadLetters = time.Now().UTC(), dead.Messages
-	stats.Subscriptions, _ = e.catalog.size()
-
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	peers, _ := e.cluster.view()
-	var mu sync.Mutex
-	var asking sync.WaitGroup
-	for id := range peers {
-		if id == e.cluster.self().id {
-			continue
-		}
-		asking.Go(func() {
-			a, _ := e.askPeer(ctx, id, question{})
-			mu.Lock()
-			defer mu.Unlock()
-			t := a.Totals
-			stats.Accepted, stats.Delivered, stats.Failed = stats.Accepted+t.Accepted, stats.Delivered+t.Delivered, stats.Failed+t.Failed
-			stats.DeadLettered, stats.Backlog = stats.DeadLettered+t.DeadLettered, stats.Backlog+t.Backlog
-			stats.Replicas = append(stats.Replicas, t.Replicas...)
-		})
-	}
-	asking.Wait()
-	slices.SortFunc(stats.Replicas, func(a, b resource.Replica) int { return strings.Compare(a.ID, b.ID) })
-	return stats, nil
-}
-
-// totals is this replica's part of the Stats.
-func (e *Engine) totals() (t resource.Stats) {
-	for _, c := range e.metrics.counters() {
-		t.Accepted, t.Delivered = t.Accepted+c.accepted.Load(), t.Delivered+c.delivered.Load()
-		t.Failed, t.DeadLettered = t.Failed+c.failed.Load(), t.DeadLettered+c.deadLettered.Load()
-	}
-	self := resource.Replica{ID: e.cluster.self().id.String(), Host: hostname(), Shards: []string{}}
-	for _, s := range e.cluster.localShards() {
-		t.Backlog += s.census().backlog
-		self.Shards = append(self.Shards, fmt.Sprintf("%s/%d", s.busName, s.id.Number))
-	}
-	slices.Sort(self.Shards)
-	t.Replicas = []resource.Replica{self}
-	return t
-}
-
-// A census counts what a shard's lanes hold.
-type census struct {
-	backlog uint64
-	states  map[resource.State]int
-}
-
-func (s *shard) census() census {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	c, now, active := census{states: map[resource.State]int{}}, nowMillis(), 0
-	for _, l := range s.lanes {
-		c.backlog += uint64(l.backlog())
-		if state, _, _ := l.state(now); state == resource.Active {
-			active++
-		} else {
-			c.states[state]++
-		}
-	}
-	c.states[resource.Active] = active
-	return c
 }

@@ -97,6 +97,9 @@ func startOf(ctx context.Context, b *bus, start string) (_ resource.Position, ba
 }
 
 func (e *Engine) writeSub(ctx context.Context, id string, record subRecord, revision uint64) (uint64, error) {
+	if record.Format > store.Format { // we would drop the fields that we do not know
+		return 0, refuse(ErrUnavailable, "a newer eventbus wrote this subscription: send the request to a replica that is upgraded")
+	}
 	value := encode(record)
 	if len(value) > e.store.MaxRecordSize() {
 		return 0, refuse(ErrUnavailable, "the router has not caught up with this subscription's earlier filters yet; try again shortly")

@@ -2,6 +2,7 @@
 package codec
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 )
@@ -45,11 +46,14 @@ func NewReader(record []byte) Reader { return Reader{rest: record} }
 // Len returns the number of unread bytes.
 func (r *Reader) Len() int { return len(r.rest) }
 
-// Err returns ErrDamaged if any read failed.
+// Err returns why a read failed, or nil.
 func (r *Reader) Err() error { return r.err }
 
 // Fail marks the record as damaged.
-func (r *Reader) Fail() { r.rest, r.err = nil, ErrDamaged }
+func (r *Reader) Fail() { r.FailWith(ErrDamaged) }
+
+// FailWith ends the reading. The first failure is the one that Err reports.
+func (r *Reader) FailWith(err error) { r.rest, r.err = nil, cmp.Or(r.err, err) }
 
 // Uint reads a varint.
 func (r *Reader) Uint() uint64 {

@@ -32,9 +32,6 @@ var outcomes = []resource.Outcome{resource.Delivered, resource.Failed, resource.
 // AttemptPages collects attempts, so that thousands cost one write. Its zero value is empty.
 type AttemptPages struct{ pages [][]byte }
 
-// Empty reports whether there is nothing to save.
-func (p *AttemptPages) Empty() bool { return len(p.pages) == 0 }
-
 // Add records an attempt.
 func (p *AttemptPages) Add(a Attempt) {
 	if n := len(p.pages); n == 0 || len(p.pages[n-1]) > attemptPageSize {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 
 	"github.com/nats-io/nats.go"
 
@@ -13,29 +14,45 @@ const subjectBacklog = "eventbus.backlog."
 // BacklogBudget returns the bytes that the chunks of all shards may take.
 func (s *Store) BacklogBudget() int64 { return s.layout.Backlog }
 
-// SaveChunks stores chunks of a shard's backlog, and returns where the first ones went, up to an error.
-func (s *Store) SaveChunks(ctx context.Context, shard ShardID, chunks [][]byte) ([]uint64, error) {
+// SaveChunks stores chunks of a shard's backlog under their labels, and returns where the first ones went, up to an error.
+func (s *Store) SaveChunks(ctx context.Context, shard ShardID, labels []uint64, chunks [][]byte) ([]uint64, error) {
 	subject := subjectBacklog + shard.String()
 	messages := make([]*nats.Msg, len(chunks))
 	for i, chunk := range chunks {
-		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text([]byte{Format}, chunk)}
+		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text(codec.Fixed([]byte{Format}, labels[i]), chunk)}
 	}
 	return s.publishAll(ctx, messages)
 }
 
-// LoadChunk returns what SaveChunks stored at seq.
-func (s *Store) LoadChunk(ctx context.Context, seq uint64) ([]byte, error) {
+// LoadChunk returns what SaveChunks stored at seq, or ErrNotFound if that has another label.
+func (s *Store) LoadChunk(ctx context.Context, seq, label uint64) ([]byte, error) {
 	m, err := s.get(ctx, streamBacklog, seq)
 	if err != nil {
 		return nil, err
 	}
-	r := codec.NewReader(m.data)
-	readFormat(&r)
+	return decodeChunk(m.data, label)
+}
+
+func decodeChunk(data []byte, label uint64) ([]byte, error) {
+	r := codec.NewReader(data)
+	if readFormat(&r); r.Fixed() != label && r.Err() == nil {
+		return nil, ErrNotFound
+	}
 	return r.Bytes(), r.Err()
 }
 
-// DeleteChunk succeeds also when the chunk is gone already.
-func (s *Store) DeleteChunk(ctx context.Context, seq uint64) error {
+// DeleteChunk succeeds also when the chunk is gone already, and leaves one with another label alone.
+func (s *Store) DeleteChunk(ctx context.Context, seq, label uint64) error {
+	m, err := s.askLeader(ctx, streamBacklog, getRequest{Seq: seq})
+	if err == nil {
+		_, err = decodeChunk(m.data, label)
+	}
+	if errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	if err != nil && !errors.Is(err, codec.ErrDamaged) {
+		return err
+	}
 	return s.deleteMessage(ctx, streamBacklog, seq)
 }
 
@@ -53,7 +70,7 @@ func (s *Store) SweepChunks(ctx context.Context, shard ShardID, last uint64, inU
 		}
 		for _, m := range p.messages {
 			if seq = m.seq; seq <= last && !inUse[seq] {
-				if err := s.DeleteChunk(ctx, seq); err != nil {
+				if err := s.deleteMessage(ctx, streamBacklog, seq); err != nil {
 					return err
 				}
 			}

@@ -97,20 +97,20 @@ func decodeDeadLetter(seq uint64, data []byte) (DeadLetter, error) {
 	return letter, nil
 }
 
-// Read returns up to limit dead letters and about a megabyte, oldest first, that were stored after seq; and how
-// many follow them. Subscription 0 means all of the shard's.
-func (d DeadLetters) Read(ctx context.Context, subscription ID, after uint64, limit int) ([]DeadLetter, uint64, error) {
+// Read returns up to limit dead letters and about a megabyte, oldest first, that were stored after seq.
+// Subscription 0 means all of the shard's.
+func (d DeadLetters) Read(ctx context.Context, subscription ID, after uint64, limit int) ([]DeadLetter, error) {
 	p, err := d.store.readCurrent(ctx, streamDead, d.subject(subscription), after+1, limit)
 	if err != nil {
-		return nil, 0, err
+		return nil, err
 	}
 	letters := make([]DeadLetter, len(p.messages))
 	for i, m := range p.messages {
 		if letters[i], err = decodeDeadLetter(m.seq, m.data); err != nil {
-			return nil, 0, err
+			return nil, err
 		}
 	}
-	return letters, p.pending, nil
+	return letters, nil
 }
 
 // Count returns how many dead letters a subscription has.

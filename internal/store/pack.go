@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"time"
 	"unsafe"
 
@@ -103,4 +104,9 @@ func readItem(r *codec.Reader) Item {
 	return item
 }
 
-func readFormat(r *codec.Reader) { r.AtMost(Format) }
+// readFormat tells a newer record from a damaged one, which would be given up as lost.
+func readFormat(r *codec.Reader) {
+	if err := checkFormat(r.AtMost(math.MaxInt32)); err != nil {
+		r.FailWith(err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -95,7 +96,7 @@ func TestSweepKeepsChunksInUseAndNewerOnes(t *testing.T) {
 	for i := range chunks {
 		chunks[i] = fmt.Append(nil, i)
 	}
-	seqs, err := s.SaveChunks(background, shard, chunks)
+	seqs, err := s.SaveChunks(background, shard, make([]uint64, len(chunks)), chunks)
 	if err == nil {
 		err = s.SweepChunks(background, shard, seqs[2], map[uint64]bool{seqs[1]: true})
 	}
@@ -103,10 +104,33 @@ func TestSweepKeepsChunksInUseAndNewerOnes(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i, seq := range seqs {
-		data, err := s.LoadChunk(background, seq)
+		data, err := s.LoadChunk(background, seq, 0)
 		if swept := i == 0 || i == 2; swept != errors.Is(err, ErrNotFound) || !swept && string(data) != fmt.Sprint(i) {
 			t.Fatalf("chunk %d: %q, %v", i, data, err)
 		}
+	}
+}
+
+func TestAChunkWithAnotherLabelIsNeitherLoadedNorDeleted(t *testing.T) {
+	s := openEmbedded(t)
+	seqs, err := s.SaveChunks(background, ShardID{Bus: 1}, []uint64{7}, [][]byte{[]byte("theirs")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := s.LoadChunk(background, seqs[0], 8); !errors.Is(err, ErrNotFound) {
+		t.Fatalf("got %v, want none found", err)
+	}
+	if err := s.DeleteChunk(background, seqs[0], 8); err != nil {
+		t.Fatal(err)
+	}
+	if data, err := s.LoadChunk(background, seqs[0], 7); string(data) != "theirs" {
+		t.Fatalf("got %q, %v", data, err)
+	}
+}
+
+func TestANewerRecordIsNotTakenForADamagedOne(t *testing.T) {
+	if _, err := decodePack(1, []byte{Format + 1}); err == nil || errors.Is(err, codec.ErrDamaged) {
+		t.Fatalf("got %v", err)
 	}
 }
 
