@@ -93,7 +93,7 @@ func (c contents) verifyHidden(t *testing.T, dir string) {
 	var got []resource.DeadLetter
 	for _, id := range must(st.Logs(t.Context(), c.Made.Add(time.Hour))) {
 		for n := range mostShards {
-			letters, _, err := st.DeadLetters(store.ShardID{Bus: id, Number: n}).Read(t.Context(), 0, 0, bus.MaxPage)
+			letters, err := st.DeadLetters(store.ShardID{Bus: id, Number: n}).Read(t.Context(), 0, 0, bus.MaxPage)
 			check(t, err)
 			for _, l := range letters {
 				got = append(got, resource.DeadLetter{Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Attempts: l.Attempts, Time: l.Time})
