@@ -25,7 +25,7 @@ func listSubscriptions(c call) error {
 		page, q.After, err = c.engine.Subscriptions(c.ctx(), q)
 		masked := make([]subscription.Subscription, len(page))
 		for i, s := range page {
-			masked[i] = s.Masked(c.admin)
+			masked[i] = c.masked(s)
 		}
 		return masked, err
 	}
@@ -48,12 +48,20 @@ func listSubscriptions(c call) error {
 	}
 }
 
+// masked returns what the caller may see of s. A URL's path can be a secret, so only an admin is shown it.
+func (c call) masked(s subscription.Subscription) subscription.Subscription {
+	if c.admin {
+		return s.Masked()
+	}
+	return s.MaskedWithURLs()
+}
+
 func answerSubscription(c call, status int, s subscription.Subscription, err error) error {
 	if err != nil {
 		return err
 	}
 	c.w.Header().Set("ETag", etag(s.Version))
-	return answer(c, status, s.Masked(c.admin), nil)
+	return answer(c, status, c.masked(s), nil)
 }
 
 func etag(version uint64) string { return `"` + strconv.FormatUint(version, 10) + `"` }

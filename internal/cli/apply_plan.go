@@ -118,22 +118,25 @@ func planUpdate(d definition, stored subscription.Subscription) (step, error) {
 		return s, err
 	}
 	// A token without the admin scope is not shown the paths of URLs, so they count as secrets.
-	admin := !strings.HasSuffix(stored.Sink, webhook.Mask)
+	masked := subscription.Subscription.Masked
+	if strings.HasSuffix(stored.Sink, webhook.Mask) {
+		masked = subscription.Subscription.MaskedWithURLs
+	}
 	next, err := d.Replacing(withStandIns(stored))
 	if err != nil {
 		return s, err
 	}
-	if s.Changes, err = difference(stored, next.Masked(admin)); len(s.Changes) > 0 {
+	if s.Changes, err = difference(stored, masked(next)); len(s.Changes) > 0 {
 		s.Effect = updated
 	}
-	s.SecretsUnchecked = !reflect.DeepEqual(d.Subscription, d.Masked(admin))
+	s.SecretsUnchecked = !reflect.DeepEqual(d.Subscription, masked(d.Subscription))
 	return s, err
 }
 
 // withStandIns puts some value in place of each mask, so that Replacing finds the secrets that the bus will.
 func withStandIns(stored subscription.Subscription) subscription.Subscription {
 	const standIn = "stored"
-	stored = stored.Masked(true) // a copy
+	stored = stored.Masked() // a copy
 	var secrets []*string
 	for i := range stored.SigningSecrets {
 		secrets = append(secrets, &stored.SigningSecrets[i])

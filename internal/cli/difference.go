@@ -21,7 +21,7 @@ type change struct {
 // settingsJSON returns the part of a subscription that a user sets, with its secrets masked.
 func settingsJSON(s subscription.Subscription) (string, error) {
 	s.ID, s.Name, s.Version, s.Warnings = "", "", 0, nil
-	text, err := json.Marshal(s.Masked(true))
+	text, err := json.Marshal(s.Masked())
 	return string(text), err
 }
 

@@ -113,8 +113,8 @@ func checkRoundTrips(t *testing.T, s Subscription) {
 	if err := json.Unmarshal([]byte(jsonOf(s)), &stored); err != nil || jsonOf(stored) != jsonOf(s) {
 		t.Fatalf("%s was stored as %s, %v", jsonOf(s), jsonOf(stored), err)
 	}
-	for _, admin := range []bool{true, false} {
-		written, err := parse(t, jsonOf(stored.Masked(admin))).Replacing(stored)
+	for _, masked := range []Subscription{stored.Masked(), stored.MaskedWithURLs()} {
+		written, err := parse(t, jsonOf(masked)).Replacing(stored)
 		if err != nil || jsonOf(written) != jsonOf(s) {
 			t.Fatalf("%s was written back as %s, %v", jsonOf(s), jsonOf(written), err)
 		}

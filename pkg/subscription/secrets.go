@@ -51,9 +51,8 @@ func (s *Subscription) unshare() {
 	}
 }
 
-// Masked returns a copy with ******** in place of each secret. Unless admin is set, that includes the path and query
-// of the sink and of the token endpoint.
-func (s Subscription) Masked(admin bool) Subscription {
+// Masked returns a copy with ******** in place of each secret. It leaves URLs as they are.
+func (s Subscription) Masked() Subscription {
 	s.unshare()
 	for name := range s.ProtocolSettings.Headers {
 		if webhook.SecretHeader(name) {
@@ -68,10 +67,14 @@ func (s Subscription) Masked(admin bool) Subscription {
 			*secret.text = webhook.Mask
 		}
 	}
-	if !admin {
-		for _, url := range s.urls() {
-			*url.text = maskURL(*url.text)
-		}
+	return s
+}
+
+// MaskedWithURLs is Masked, and also masks the path and query of the sink and of the token endpoint.
+func (s Subscription) MaskedWithURLs() Subscription {
+	s = s.Masked()
+	for _, url := range s.urls() {
+		*url.text = maskURL(*url.text)
 	}
 	return s
 }

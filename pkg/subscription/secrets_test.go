@@ -26,7 +26,7 @@ sinkcredential:
 func TestMasked(t *testing.T) {
 	s := parse(t, withSecrets)
 	before := jsonOf(s)
-	admin, reader := jsonOf(s.Masked(true)), jsonOf(s.Masked(false))
+	admin, reader := jsonOf(s.Masked()), jsonOf(s.MaskedWithURLs())
 	if strings.Contains(admin+reader, "s3cret") || strings.Contains(reader, "private") || strings.Count(admin, "private") != 3 ||
 		!strings.Contains(reader, `"https://example.com/********"`) || !strings.Contains(reader, "growth") {
 		t.Errorf("an admin sees %s\na reader sees %s", admin, reader)
@@ -35,17 +35,17 @@ func TestMasked(t *testing.T) {
 		t.Error("masking changed the original")
 	}
 	checkRoundTrips(t, s)
-	if _, err := s.Masked(false).CompileDryRun(); err != nil {
+	if _, err := s.MaskedWithURLs().CompileDryRun(); err != nil {
 		t.Error(err)
 	}
-	if _, err := s.Masked(false).Compile(); len(pointersOf(err)) != 8 {
+	if _, err := s.MaskedWithURLs().Compile(); len(pointersOf(err)) != 8 {
 		t.Errorf("compiling masks gave %v", err)
 	}
 }
 
 // update edits the JSON that an admin reads, and writes it back.
 func update(t *testing.T, old Subscription, edits ...string) (Subscription, error) {
-	read := jsonOf(old.Masked(true))
+	read := jsonOf(old.Masked())
 	edited := strings.NewReplacer(edits...).Replace(read)
 	if edited == read {
 		t.Fatalf("%q changed nothing", edits)

@@ -13,7 +13,7 @@ import (
 )
 
 // Subscription extends that of the CloudEvents Subscriptions API. Only Sink is required: a zero field means its default.
-// Its JSON form holds secrets in clear; show only what Masked returns.
+// Its JSON form holds secrets in clear; show only what Masked or MaskedWithURLs returns.
 type Subscription struct {
 	ID      string `json:"id,omitempty"`      // set by the server
 	Version uint64 `json:"version,omitempty"` // set by the server
