@@ -74,9 +74,7 @@ func checkReaders(t *testing.T, r *Reader, json string, paths []Path) {
 			for _, raw := range oracle(gjson.Parse(json), paths[i].Steps()) {
 				want = append(want, show(FromJSON(raw)))
 			}
-			for v := range paths[i].All(e) {
-				single = append(single, show(v))
-			}
+			paths[i].Each(e, func(v Value) bool { single = append(single, show(v)); return true })
 			r.Each(ids[i], func(v Value) bool { together = append(together, show(v)); return true })
 			found := slices.ContainsFunc(r.Found(), func(p Path) bool { return p.String() == paths[i].String() })
 			if !slices.Equal(single, want) || !slices.Equal(together, want) || found != (want != nil) {

@@ -1,8 +1,6 @@
 package eventpath
 
 import (
-	"iter"
-
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -69,11 +67,6 @@ func (p Path) Get(e event.Event) (first Value) {
 		return false
 	})
 	return first
-}
-
-// All yields every value at p that is not Missing.
-func (p Path) All(e event.Event) iter.Seq[Value] {
-	return func(yield func(Value) bool) { p.Each(e, yield) }
 }
 
 // ReadAttribute returns the parts of the attribute p.

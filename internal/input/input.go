@@ -24,8 +24,8 @@ import (
 const (
 	// MaxValue bounds one JSON value, in bytes. A larger one could not be sent.
 	MaxValue = event.MaxRequestSize
-	// MaxYAML bounds YAML, in bytes. It is parsed whole, into many times its size.
-	MaxYAML = 16 << 20
+	// maxYAML bounds YAML, in bytes. It is parsed whole, into many times its size.
+	maxYAML = 16 << 20
 
 	// bufferSize is also how far ahead the first key is looked for, to tell JSON from YAML.
 	bufferSize = 64 << 10
@@ -236,10 +236,10 @@ func (s *splitter) endless(text []byte, start place) error {
 // rest reads all that is left at once, as YAML needs.
 func (s *splitter) rest() error {
 	// What was passed is made up for: YAML needs the indentation, and its messages name lines.
-	passed := strings.Repeat("\n", min(s.at.line-1, MaxYAML)) + strings.Repeat(" ", min(s.at.column-1, MaxYAML))
-	text, err := io.ReadAll(io.LimitReader(io.MultiReader(strings.NewReader(passed), s.r), MaxYAML+1))
-	if s.err = cmp.Or(s.err, err); len(text) > MaxYAML {
-		return s.fault("this is not JSON, and YAML is read only up to %d MiB; split it, or write JSON lines", MaxYAML>>20)
+	passed := strings.Repeat("\n", min(s.at.line-1, maxYAML)) + strings.Repeat(" ", min(s.at.column-1, maxYAML))
+	text, err := io.ReadAll(io.LimitReader(io.MultiReader(strings.NewReader(passed), s.r), maxYAML+1))
+	if s.err = cmp.Or(s.err, err); len(text) > maxYAML {
+		return s.fault("this is not JSON, and YAML is read only up to %d MiB; split it, or write JSON lines", maxYAML>>20)
 	}
 	return s.read(text, place{1, 1})
 }

@@ -59,7 +59,7 @@ func TestAFaultHasItsPlaceInTheFile(t *testing.T) {
 		{"{\"a\":1},\n{\"a\":2}", "f:1:8: not valid JSON"},
 		{"\n\na: 1\na: 2\n", `f:4:1: the key "a" is already set on line 3`},
 		{"\n{\"a\":\"" + strings.Repeat("x", MaxValue) + `"}`, "f:2:1: this value is over the limit of 8 MiB"},
-		{"a: " + strings.Repeat("x", MaxYAML), "f:1:1: this is not JSON, and YAML is read only up to 16 MiB"},
+		{"a: " + strings.Repeat("x", maxYAML), "f:1:1: this is not JSON, and YAML is read only up to 16 MiB"},
 	} {
 		if got := read(strings.NewReader(c[0])); !strings.HasPrefix(got[len(got)-1], c[1]) {
 			t.Errorf("%.60q: got %q, want %q", c[0], got[len(got)-1], c[1])

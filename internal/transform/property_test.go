@@ -13,6 +13,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/transform/splice"
 )
@@ -172,9 +173,7 @@ func TestJSONTemplatesKeepTheirStructure(t *testing.T) {
 			t.Fatal(err)
 		}
 		var found []string
-		for v := range o.path.All(e) {
-			found = append(found, v.Raw)
-		}
+		o.path.Each(e, func(v eventpath.Value) bool { found = append(found, v.Raw); return true })
 		value, inText := "null", ""
 		if o.path.HasWildcard() {
 			found = []string{"[" + strings.Join(found, ",") + "]"}

@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// MaxURL stays within the 8 KiB request line that common servers accept.
-const MaxURL = 8000
+// maxURL stays within the 8 KiB request line that common servers accept.
+const maxURL = 8000
 
 // Origin is where a URL leads. Two URLs with equal origins may share connections and secrets.
 type Origin struct {
@@ -36,8 +36,8 @@ type URL struct {
 
 // ParseURL reads the URL of a sink or a token endpoint.
 func ParseURL(text string) (URL, error) {
-	if len(text) > MaxURL {
-		return URL{}, fmt.Errorf("a URL has at most %d bytes", MaxURL)
+	if len(text) > maxURL {
+		return URL{}, fmt.Errorf("a URL has at most %d bytes", maxURL)
 	}
 	if strings.ContainsFunc(text, unicode.IsSpace) {
 		return URL{}, errors.New("the URL holds a space or a line break; remove it, or write a space as %20")

@@ -17,8 +17,8 @@ import (
 const Mask = "********"
 
 const (
-	// MaxHeaderName and MaxHeaderValue stay within the 8 KiB header line that common servers accept.
-	MaxHeaderName  = 128
+	// maxHeaderName and MaxHeaderValue stay within the 8 KiB header line that common servers accept.
+	maxHeaderName  = 128
 	MaxHeaderValue = 8000
 
 	// A shorter signing key could be guessed from one signed request; a longer one adds nothing.
@@ -39,8 +39,8 @@ func CheckMethod(method string) error {
 // CheckHeader refuses a custom header that is malformed, or that would clash with one that a delivery sets.
 func CheckHeader(name, value string, hasCredential bool) error {
 	switch {
-	case len(name) > MaxHeaderName:
-		return fmt.Errorf("a header name has at most %d bytes", MaxHeaderName)
+	case len(name) > maxHeaderName:
+		return fmt.Errorf("a header name has at most %d bytes", maxHeaderName)
 	case !httpguts.ValidHeaderFieldName(name):
 		return errors.New("this is not a header name; use letters, digits and hyphens, without a colon or spaces")
 	case len(value) > MaxHeaderValue:

@@ -10,9 +10,9 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// MaxSize is the most bytes that a subscription may take, as it is sent and as it is stored. Every replica keeps every
+// maxSize is the most bytes that a subscription may take, as it is sent and as it is stored. Every replica keeps every
 // subscription in memory.
-const MaxSize = 256 << 10
+const maxSize = 256 << 10
 
 // serverFields is room for what the server adds, so that a subscription that was read can be written back.
 const serverFields = 512
@@ -21,7 +21,7 @@ const serverFields = 512
 // unknown fields and values of the wrong type; Compile checks the rest. It ignores id, version and warnings.
 // The error is an *event.InputError, or several of them joined.
 func Parse(body []byte) (Subscription, error) {
-	if len(body) > MaxSize {
+	if len(body) > maxSize {
 		return Subscription{}, tooLarge("has", len(body))
 	}
 	documents, err := document.Read(body)
@@ -46,7 +46,7 @@ func Parse(body []byte) (Subscription, error) {
 	if err != nil {
 		return Subscription{}, &event.InputError{Detail: err.Error()}
 	}
-	if size := len(stored) + serverFields; size > MaxSize {
+	if size := len(stored) + serverFields; size > maxSize {
 		return Subscription{}, tooLarge("would be stored as", size)
 	}
 	return s, nil
@@ -54,7 +54,7 @@ func Parse(body []byte) (Subscription, error) {
 
 func tooLarge(verb string, size int) error {
 	return &event.InputError{TooLarge: true, Detail: fmt.Sprintf(
-		"the subscription %s %d bytes, and the limit is %d KiB; split it into several", verb, size, MaxSize>>10)}
+		"the subscription %s %d bytes, and the limit is %d KiB; split it into several", verb, size, maxSize>>10)}
 }
 
 func (s *Subscription) read(v value) {

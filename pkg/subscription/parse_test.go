@@ -236,9 +236,9 @@ func TestFaultsAreReportedTogetherUpToALimit(t *testing.T) {
 
 func TestTooLarge(t *testing.T) {
 	for name, body := range map[string]string{
-		"as sent":     sink + "#" + long(MaxSize),
-		"by aliases":  sink + "config: {a: &a " + long(MaxSize/2) + ", b: *a}",
-		"by escaping": sink + "transformer: {template: '" + strings.Repeat("<", MaxSize/5) + "'}",
+		"as sent":     sink + "#" + long(maxSize),
+		"by aliases":  sink + "config: {a: &a " + long(maxSize/2) + ", b: *a}",
+		"by escaping": sink + "transformer: {template: '" + strings.Repeat("<", maxSize/5) + "'}",
 	} {
 		_, err := Parse([]byte(body))
 		if input, ok := errors.AsType[*event.InputError](err); !ok || !input.TooLarge {

@@ -7,8 +7,8 @@ import (
 	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
-// MaxFindings keeps the answer to a generated filter readable.
-const MaxFindings = 20
+// maxFindings keeps the answer to a generated filter readable.
+const maxFindings = 20
 
 // A Finding is a warning about one node.
 type Finding struct {
@@ -26,7 +26,7 @@ func Check(nodes []expr.Node) []Finding {
 	return l.findings
 }
 
-func (l *linter) full() bool { return len(l.findings) == MaxFindings }
+func (l *linter) full() bool { return len(l.findings) == maxFindings }
 
 func (l *linter) report(n *expr.Node, format string, args ...any) {
 	if !l.full() {
