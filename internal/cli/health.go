@@ -112,5 +112,5 @@ func holdsCertificate(file string, certificate []byte) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("it shows another certificate than the one in %s; restart it if that was renewed", file)
+	return fmt.Errorf("it shows another certificate than the one in %s; if that was renewed, see in its log why it keeps the previous one", file)
 }

@@ -80,7 +80,7 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f.StringVar(&s.CertFile, "nats-cert", "", "a client certificate `file` to show to NATS")
 	f.StringVar(&s.KeyFile, "nats-key", "", "the key `file` of --nats-cert")
 
-	f.Var((*words)(&c.Tokens), "tokens", "tokens as scope:secret, where scope is publish, read or admin")
+	f.Var((*words)(&c.Tokens), "tokens", "the tokens to accept, as scope:secret, where scope is publish, read or admin; EVENTBUS_TOKEN is instead the one secret that other commands send")
 	f.StringVar(&c.TokenFile, "token-file", "", "a `file` with a scope:secret on each line")
 	f.BoolVar(&c.Insecure, "insecure", false, "serve the network without tokens")
 	f.StringVar(&c.TLSCertFile, "tls-cert", "", "a certificate `file`, to serve https")

@@ -28,7 +28,7 @@ type Transformer struct {
 
 // A StepError says which part of a transformer failed on an event, and why.
 type StepError struct {
-	Step   string // a pointer within the transformer: /pipeline/2, /template or /jq
+	Step   string // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string
 }
 

@@ -11,7 +11,8 @@ import (
 // A Warning is about a filter that compiles but is unlikely to mean what its
 // author did.
 type Warning struct {
-	// Pointer is within the JSON that was given to Compile.
+	// Pointer is within the JSON that was given to Compile. A subscription
+	// prefixes it with /filters.
 	Pointer string `json:"pointer"`
 	// Column is 1-based, in characters, within an expression; 0 if none.
 	Column int    `json:"column,omitempty"`

@@ -21,11 +21,13 @@ const (
 var errDamaged = errors.New("the stored event is damaged")
 
 // Record returns the compact form in which the event is stored. It begins with
-// a format version, and FromRecord reads it.
+// a format version, and FromRecord reads it. It serves the bus's store, and is
+// not for interchange: use JSON for that.
 func (e Event) Record() string { return e.record }
 
 // FromRecord returns the event whose Record is given, without copying it. It
 // checks the structure, and trusts the values to be those that were written.
+// It serves the bus's store, and is not for interchange: use Parse for that.
 func FromRecord(record string) (Event, error) {
 	if record != "" && record[0] != recordVersion {
 		return Event{}, fmt.Errorf("the stored event has format %d, and this version reads format %d; upgrade to read it", record[0], recordVersion)

@@ -115,7 +115,7 @@ func (c *Compiled) OrderKey(e event.Event) string {
 
 // TransformError says which step of a transformer failed on an event.
 type TransformError struct {
-	Step   string `json:"step"` // a pointer within the transformer: /pipeline/2, /template, /jq
+	Step   string `json:"step"` // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string `json:"detail"`
 }
 

@@ -18,7 +18,7 @@ const (
 	maxDelimiter = 256
 )
 
-// Variadic is the greatest number of arguments of a function that has none.
+// Variadic, as a function's greatest number of arguments, means that there is no upper bound.
 const Variadic = math.MaxInt
 
 const (
