@@ -58,13 +58,10 @@ func knowing(known []string, h handler) handler {
 
 // alternatives is the remedy for an unknown name.
 func alternatives(name string, known []string) string {
-	if meant, ok := suggest.Nearest(name, known); ok {
-		return "did you mean " + strconv.Quote(meant) + "?"
-	}
 	if len(known) == 0 {
 		return "leave it out"
 	}
-	return "use one of " + strings.Join(known, ", ")
+	return suggest.Remedy(name, known, "use one of "+strings.Join(known, ", "))
 }
 
 // limit returns the query's page size, or 0 if it gives none.

@@ -148,8 +148,8 @@ func meant(cmd *cobra.Command, word string) string {
 }
 
 func didYouMean(word string, known []string) string {
-	if nearest, ok := suggest.Nearest(word, known); ok {
-		return fmt.Sprintf("; did you mean %q?", nearest)
+	if remedy := suggest.Remedy(word, known, ""); remedy != "" {
+		return "; " + remedy
 	}
 	return ""
 }

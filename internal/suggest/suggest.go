@@ -2,6 +2,7 @@
 package suggest
 
 import (
+	"strconv"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -28,6 +29,14 @@ func Nearest(word string, known []string) (string, bool) {
 		}
 	}
 	return best, best != ""
+}
+
+// Remedy asks whether the known name nearest to word was meant, or else gives the advice.
+func Remedy(word string, known []string, advice string) string {
+	if nearest, ok := Nearest(word, known); ok {
+		return "did you mean " + strconv.Quote(nearest) + "?"
+	}
+	return advice
 }
 
 var separators = strings.NewReplacer("_", "", "-", "")

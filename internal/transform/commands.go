@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math/big"
 	"strings"
+
+	"github.com/eventbus/eventbus/internal/suggest"
 )
 
 // A command is a row of the table below. It has either compute or run.
@@ -178,7 +180,7 @@ func findCommand(name string) (*command, error) {
 			names = append(names, c.name)
 		}
 	}
-	return nil, fmt.Errorf("there is no command %.80q; %s", name, hint(name, names, "the commands are "+strings.Join(names, ", ")))
+	return nil, fmt.Errorf("there is no command %.80q; %s", name, suggest.Remedy(name, names, "the commands are "+strings.Join(names, ", ")))
 }
 
 // usage returns the command's name and parameters.

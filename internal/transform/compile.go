@@ -86,14 +86,6 @@ func locate(err error, pointer string, skipped int) error {
 	return refusal
 }
 
-// hint suggests the known name nearest to word, or else gives the advice.
-func hint(word string, known []string, advice string) string {
-	if nearest, ok := suggest.Nearest(word, known); ok {
-		return fmt.Sprintf("did you mean %q?", nearest)
-	}
-	return advice
-}
-
 // fields returns the members of an object that are not null, and refuses unknown and repeated ones.
 func fields(pointer, object, what string, known ...string) (map[string]string, error) {
 	list := strings.Join(known, ", ")
@@ -104,7 +96,7 @@ func fields(pointer, object, what string, known ...string) (map[string]string, e
 	for name, value := range jsonscan.Members(object) {
 		switch {
 		case !slices.Contains(known, name):
-			return nil, refuse(jsonscan.Pointer(pointer, name), "%s has no field %.80q; %s", what, name, hint(name, known, "its fields are "+list))
+			return nil, refuse(jsonscan.Pointer(pointer, name), "%s has no field %.80q; %s", what, name, suggest.Remedy(name, known, "its fields are "+list))
 		case found[name] != "":
 			return nil, refuse(jsonscan.Pointer(pointer, name), "%q is given twice; keep one", name)
 		case value != "null":

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/transform/splice"
 )
 
@@ -53,7 +54,7 @@ func (c *compiler) operand(value string) (operand, error) {
 		return o, nil
 	}
 	return operand{}, fmt.Errorf("there is no variable %.80q; %s", inner,
-		hint(inner, c.variables, "add it to define, or put a backslash before the < to mean that text"))
+		suggest.Remedy(inner, c.variables, "add it to define, or put a backslash before the < to mean that text"))
 }
 
 func (c *compiler) variable(name string) (operand, bool) {

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -25,7 +26,7 @@ func (c *compiler) template(value, kindValue string) (*template, error) {
 	kind, absent := textOf(kindValue), value == "" || value == `""`
 	switch {
 	case kind != "" && kind != "json" && kind != "text":
-		return nil, refuse("/template_type", `template_type cannot be %.80q; %s`, kind, hint(kind, []string{"json", "text"}, `use "json" or "text"`))
+		return nil, refuse("/template_type", `template_type cannot be %.80q; %s`, kind, suggest.Remedy(kind, []string{"json", "text"}, `use "json" or "text"`))
 	case absent && kind != "":
 		return nil, refuse("/template_type", "there is no template; add one, or remove template_type")
 	case absent:
@@ -281,7 +282,7 @@ func (p *templateParser) notJSON(source string, syntax *jsonscan.Error) error {
 		if _, defined := p.variable(name); defined || isPath(name) {
 			cause = "a placeholder stands only for a whole value, or inside a string"
 		} else {
-			cause, advice = fmt.Sprintf("there is no variable %.80q", name), hint(name, p.variables, "add it to define")
+			cause, advice = fmt.Sprintf("there is no variable %.80q", name), suggest.Remedy(name, p.variables, "add it to define")
 		}
 	}
 	return &event.InputError{

@@ -138,10 +138,7 @@ func (c *compiler) filter(raw string) (expr.Node, *event.InputError) {
 }
 
 func unknownDialect(name string) *event.InputError {
-	remedy := "expected one of " + strings.Join(dialectNames, ", ")
-	if nearest, ok := suggest.Nearest(name, dialectNames); ok {
-		remedy = fmt.Sprintf("did you mean %q?", nearest)
-	}
+	remedy := suggest.Remedy(name, dialectNames, "expected one of "+strings.Join(dialectNames, ", "))
 	return refuse("there is no dialect %q; %s", expr.Shorten(name), remedy)
 }
 

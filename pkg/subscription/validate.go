@@ -130,11 +130,7 @@ var modes = []string{string(delivery.Structured), string(delivery.Binary), strin
 func (settings *ProtocolSettings) check(p *problems, hasCredential bool) {
 	p.add("/protocolsettings/method", webhook.CheckMethod(settings.Method))
 	if mode := string(settings.Mode); !slices.Contains(modes, mode) {
-		if nearest, ok := suggest.Nearest(mode, modes); ok {
-			p.addf("/protocolsettings/mode", "unknown mode %.40q; did you mean %q?", mode, nearest)
-		} else {
-			p.addf("/protocolsettings/mode", "unknown mode %.40q; use structured, binary or batch", mode)
-		}
+		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(mode, modes, "use structured, binary or batch"))
 	}
 	if len(settings.Headers) == 0 {
 		return

@@ -125,10 +125,8 @@ func (v value) refuseUnknown(name string, fields []field) {
 	}
 	if home, ok := homes[name]; ok {
 		v.refuse("unknown field %q here; it belongs under %s", name, home)
-	} else if nearest, ok := suggest.Nearest(name, known); ok {
-		v.refuse("unknown field %.80q; did you mean %q?", name, nearest)
 	} else {
-		v.refuse("unknown field %.80q; the fields here are %s", name, strings.Join(known, ", "))
+		v.refuse("unknown field %.80q; %s", name, suggest.Remedy(name, known, "the fields here are "+strings.Join(known, ", ")))
 	}
 }
 
