@@ -102,7 +102,7 @@ func readJSON(text string) (documents []Document, rest string, err error) {
 // decodeText gives UTF-8 with LF line endings and no byte-order mark.
 func decodeText(content []byte) (string, error) {
 	text := string(content)
-	if order := utf16Order(content); order != nil {
+	if order := UTF16Order(content); order != nil {
 		if len(content)%2 != 0 {
 			return "", &Error{Detail: "the text looks like UTF-16 but is cut short; save it as UTF-8"}
 		}
@@ -121,8 +121,9 @@ func decodeText(content []byte) (string, error) {
 	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 text; save it as UTF-8")
 }
 
-// utf16Order recognises UTF-16 by its byte-order mark, or by the zero byte in an ASCII first character.
-func utf16Order(content []byte) binary.ByteOrder {
+// UTF16Order recognises UTF-16 by its byte-order mark, or by the zero byte in an ASCII first character. It
+// reads two bytes, and returns nil for any other text.
+func UTF16Order(content []byte) binary.ByteOrder {
 	switch {
 	case len(content) < 2:
 		return nil
@@ -134,14 +135,9 @@ func utf16Order(content []byte) binary.ByteOrder {
 	return nil
 }
 
-var pointerUnescaper = strings.NewReplacer("~1", "/", "~0", "~")
-
 // LineOf returns the line in the file of what an RFC 6901 pointer names, or of the nearest thing around it that exists.
 func (d Document) LineOf(pointer string) int {
-	steps := strings.Split(pointer, "/")[1:]
-	for i, step := range steps {
-		steps[i] = pointerUnescaper.Replace(step)
-	}
+	steps := jsonscan.PointerSteps(pointer)
 	if d.yaml != nil {
 		return yamlLine(d.yaml, steps)
 	}

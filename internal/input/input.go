@@ -6,6 +6,7 @@ package input
 import (
 	"bufio"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -49,16 +50,15 @@ func Values(file string, r io.Reader) iter.Seq2[Value, error] {
 	}
 }
 
-// asUTF8 recognises UTF-16 by its byte-order mark, or by the zero byte in an ASCII first character.
+// asUTF8 decodes UTF-16 as it arrives, and drops a byte-order mark.
 func asUTF8(r io.Reader) io.Reader {
 	buffered := bufio.NewReader(r)
 	unmarked := transform.Transformer(transform.Nop)
-	if start, _ := buffered.Peek(2); len(start) == 2 && (start[0] == 0) != (start[1] == 0) {
-		order := unicode.LittleEndian
-		if start[0] == 0 {
-			order = unicode.BigEndian
-		}
-		unmarked = unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder()
+	switch start, _ := buffered.Peek(2); document.UTF16Order(start) {
+	case binary.LittleEndian:
+		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+	case binary.BigEndian:
+		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
 	}
 	return transform.NewReader(buffered, unicode.BOMOverride(unmarked))
 }

@@ -57,14 +57,12 @@ func (v Value) At(pointer string, column int, detail string) *Error {
 	return e
 }
 
-var unescapeStep = strings.NewReplacer("~1", "/", "~0", "~")
-
 // follow returns the pointer as the file has it, which may say filter for
 // filters and give one object for a list, and the text that a column there counts in.
 func (v Value) follow(pointer string) (written, text string) {
 	value, key := string(v.JSON), ""
-	for _, step := range strings.Split(pointer, "/")[1:] {
-		name := unescapeStep.Replace(step)
+	for _, name := range jsonscan.PointerSteps(pointer) {
+		step := name
 		next, found := child(value, name)
 		if !found && written == "" && name == "filters" {
 			step = "filter"
@@ -72,7 +70,7 @@ func (v Value) follow(pointer string) (written, text string) {
 		}
 		switch {
 		case found:
-			key, value, written = name, next, written+"/"+step
+			key, value, written = name, next, jsonscan.Pointer(written, step)
 		case step != "0" || !strings.HasPrefix(value, "{"):
 			return written, ""
 		}
@@ -85,8 +83,8 @@ func (v Value) follow(pointer string) (written, text string) {
 
 // keyIsPath reports whether pointer names a test of a dialect whose keys are paths, and whose values have no syntax.
 func keyIsPath(pointer string) bool {
-	steps := strings.Split(pointer, "/")
-	return len(steps) > 3 && steps[1] == "filters" && slices.Contains([]string{"exact", "prefix", "suffix"}, steps[len(steps)-2])
+	steps := jsonscan.PointerSteps(pointer)
+	return len(steps) > 2 && steps[0] == "filters" && slices.Contains([]string{"exact", "prefix", "suffix"}, steps[len(steps)-2])
 }
 
 func child(value, name string) (string, bool) {

@@ -93,7 +93,19 @@ func Elements(array string) iter.Seq[string] {
 	}
 }
 
-var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+var (
+	pointerEscapes   = strings.NewReplacer("~", "~0", "/", "~1")
+	pointerUnescapes = strings.NewReplacer("~1", "/", "~0", "~")
+)
 
 // Pointer returns the RFC 6901 pointer to the member key of what parent points to.
 func Pointer(parent, key string) string { return parent + "/" + pointerEscapes.Replace(key) }
+
+// PointerSteps returns the keys and indexes that an RFC 6901 pointer is made of, unescaped.
+func PointerSteps(pointer string) []string {
+	steps := strings.Split(pointer, "/")[1:]
+	for i, step := range steps {
+		steps[i] = pointerUnescapes.Replace(step)
+	}
+	return steps
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
+	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -79,14 +80,6 @@ func within(key string, err *event.InputError) *event.InputError {
 	return err
 }
 
-// describe names the type of a JSON value.
-func describe(raw string) string {
-	return [...]string{
-		eventpath.Missing: "null", eventpath.String: "a string", eventpath.Number: "a number",
-		eventpath.Bool: "a Boolean", eventpath.Object: "an object", eventpath.Array: "an array",
-	}[eventpath.FromJSON(raw).Kind]
-}
-
 // A compiler walks valid JSON and counts it against the limits.
 type compiler struct{ depth, terms int }
 
@@ -112,7 +105,7 @@ func (c *compiler) list(raw string) ([]expr.Node, *event.InputError) {
 func (c *compiler) filter(raw string) (expr.Node, *event.InputError) {
 	const example = `{"exact": {"type": "order.paid"}}`
 	if raw[0] != '{' {
-		return expr.Node{}, refuse("expected a filter such as %s, but found %s", example, describe(raw))
+		return expr.Node{}, refuse("expected a filter such as %s, but found %s", example, splice.Describe(raw))
 	}
 	var dialect, value string
 	for key, member := range jsonscan.Members(raw) {
@@ -162,7 +155,7 @@ func (c *compiler) dialect(name, raw string) (expr.Node, *event.InputError) {
 		return expr.Node{Op: expr.Not, Args: []expr.Node{n}}, err
 	}
 	if raw[0] != '"' {
-		return expr.Node{}, refuse("%q takes a string, but this is %s; put it in quotes", name, describe(raw))
+		return expr.Node{}, refuse("%q takes a string, but this is %s; put it in quotes", name, splice.Describe(raw))
 	}
 	n, err := compileText(name, jsonscan.Unquote(raw))
 	if err != nil {
@@ -187,7 +180,7 @@ func compileText(dialect, text string) (expr.Node, *event.InputError) {
 
 func (c *compiler) group(op expr.Op, raw string) (expr.Node, *event.InputError) {
 	if raw[0] != '[' {
-		return expr.Node{}, refuse("expected an array of filters, but found %s", describe(raw))
+		return expr.Node{}, refuse("expected an array of filters, but found %s", splice.Describe(raw))
 	}
 	nodes, err := c.list(raw)
 	if err == nil && len(nodes) == 0 {
@@ -199,7 +192,7 @@ func (c *compiler) group(op expr.Op, raw string) (expr.Node, *event.InputError) 
 func (c *compiler) members(op expr.Op, raw string) (expr.Node, *event.InputError) {
 	const expected = `expected paths and their texts, such as {"type": "order.paid"}, but found %s`
 	if raw[0] != '{' {
-		return expr.Node{}, refuse(expected, describe(raw))
+		return expr.Node{}, refuse(expected, splice.Describe(raw))
 	}
 	tests, given := make([]expr.Node, 0, 8), map[string]bool{}
 	for key, value := range jsonscan.Members(raw) {
