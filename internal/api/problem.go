@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -16,18 +17,11 @@ const maxFaults = 20
 
 // A problem is an error in the form of RFC 9457.
 type problem struct {
-	Type   string  `json:"type"`
-	Title  string  `json:"title"`
-	Status int     `json:"status"`
-	Detail string  `json:"detail"`
-	Errors []fault `json:"errors,omitempty"`
-}
-
-// A fault points at the part of a request's body that is wrong.
-type fault struct {
-	Pointer string `json:"pointer"`
-	Detail  string `json:"detail"`
-	Column  int    `json:"column,omitempty"`
+	Type   string           `json:"type"`
+	Title  string           `json:"title"`
+	Status int              `json:"status"`
+	Detail string           `json:"detail"`
+	Errors []resource.Fault `json:"errors,omitempty"`
 }
 
 func (p *problem) Error() string { return p.Detail }
@@ -107,7 +101,7 @@ func inputProblem(inputs []*event.InputError) *problem {
 		p.Detail += fmt.Sprintf(" (and %d more)", len(inputs)-1)
 	}
 	for _, input := range inputs[:min(len(inputs), maxFaults)] {
-		p.Errors = append(p.Errors, fault{Pointer: input.Pointer, Detail: input.Detail, Column: input.Column})
+		p.Errors = append(p.Errors, resource.Fault{Pointer: input.Pointer, Detail: input.Detail, Column: input.Column})
 	}
 	return p
 }

@@ -24,7 +24,8 @@ import (
 )
 
 const (
-	defaultListen = "127.0.0.1:8080"
+	// DefaultListen is the address of a bus that is given none.
+	DefaultListen = "127.0.0.1:8080"
 	// flushTimeout keeps a collector that is down from holding up a stop.
 	flushTimeout = 3 * time.Second
 )
@@ -45,7 +46,7 @@ type App struct {
 func Start(ctx context.Context, config Config) (*App, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
 	config.Store.Logger = cmp.Or(config.Store.Logger, config.Logger)
-	config.Listen = cmp.Or(config.Listen, defaultListen)
+	config.Listen = cmp.Or(config.Listen, DefaultListen)
 	a := &App{}
 	if err := a.start(ctx, config); err != nil {
 		if ctx.Err() != nil && !errors.Is(err, ctx.Err()) {
@@ -63,7 +64,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 	}
 	address, err := net.ResolveTCPAddr("tcp", config.Listen)
 	if err != nil {
-		return fmt.Errorf("--listen must be a host and a port, such as %s: %w", defaultListen, err)
+		return fmt.Errorf("--listen must be a host and a port, such as %s: %w", DefaultListen, err)
 	}
 	onLoopback := address.IP.IsLoopback()
 	if !onLoopback && tokens.Len() == 0 {

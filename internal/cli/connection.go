@@ -13,14 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
-const (
-	defaultListen = "127.0.0.1:8080"
-	defaultURL    = "http://" + defaultListen
-)
+const defaultURL = "http://" + app.DefaultListen
 
 // A connection holds the flags that say how to reach a bus.
 type connection struct {

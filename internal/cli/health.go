@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/client"
 )
 
@@ -82,7 +83,7 @@ func poll(ctx context.Context, check func(context.Context) error, patience time.
 
 // followServer aims the connection at the bus that `serve` would run with the same variables.
 func (p *program) followServer() error {
-	host, port, err := net.SplitHostPort(cmp.Or(p.Getenv("EVENTBUS_LISTEN"), defaultListen))
+	host, port, err := net.SplitHostPort(cmp.Or(p.Getenv("EVENTBUS_LISTEN"), app.DefaultListen))
 	if err != nil {
 		return fmt.Errorf("EVENTBUS_LISTEN: %w", err)
 	}

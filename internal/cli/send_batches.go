@@ -130,9 +130,9 @@ func (s *sender) sendBatch(ctx context.Context, batch []outgoing) error {
 }
 
 // culprit returns the index of the event that a refusal points at, and the fault within that event.
-func culprit(problem *client.Problem, events int) (int, client.Fault, bool) {
+func culprit(problem *client.Problem, events int) (int, resource.Fault, bool) {
 	if len(problem.Faults) == 0 {
-		return 0, client.Fault{}, false
+		return 0, resource.Fault{}, false
 	}
 	fault := problem.Faults[0]
 	step, _, _ := strings.Cut(strings.TrimPrefix(fault.Pointer, "/"), "/")

@@ -65,7 +65,7 @@ Each flag has the variable shown in brackets. A flag wins over its variable.`,
 func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f, c, s := cmd.Flags(), &o.config, &o.config.Store
 	f.SortFlags = false
-	f.StringVar(&c.Listen, "listen", defaultListen, "the `address` to serve on; port 0 takes a free one")
+	f.StringVar(&c.Listen, "listen", app.DefaultListen, "the `address` to serve on; port 0 takes a free one")
 	f.StringVar(&s.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
 	o.sync.add(cmd, "sync", "", "sync each write to disk, or trade safety from power loss for speed")
 	f.Var((*size)(&s.MaxBytes), "max-store", "the most to store in all, such as 10GiB; by default a share of the free space")

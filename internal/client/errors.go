@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
 )
 
 // maxProblem bounds what is read of a refusal, which a proxy may send as a whole page.
@@ -20,18 +22,11 @@ const maxProblem = 1 << 20
 
 // A Problem is a refusal by the bus, or by something in front of it.
 type Problem struct {
-	Status     int           `json:"-"`
-	RetryAfter time.Duration `json:"-"` // 0 if none was given
-	Foreign    bool          `json:"-"` // the answer was not in the bus's form
-	Detail     string        `json:"detail"`
-	Faults     []Fault       `json:"errors"`
-}
-
-// A Fault is a part of a request that the bus refused.
-type Fault struct {
-	Pointer string `json:"pointer"`
-	Detail  string `json:"detail"`
-	Column  int    `json:"column"`
+	Status     int              `json:"-"`
+	RetryAfter time.Duration    `json:"-"` // 0 if none was given
+	Foreign    bool             `json:"-"` // the answer was not in the bus's form
+	Detail     string           `json:"detail"`
+	Faults     []resource.Fault `json:"errors"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
