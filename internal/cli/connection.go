@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -122,26 +121,10 @@ func aboutBus(ctx context.Context, c *client.Client, name string, err error) err
 	return orNearest(ctx, c, err, "bus", name, busNames, "buses")
 }
 
-// sleep waits, unless ctx ends first.
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // unlessInterrupted is for commands that run until they are stopped, which is then no failure.
 func unlessInterrupted(err error) error {
 	if errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
-}
-
-// backoff returns how long to wait after so many failures in a row, if the bus did not say.
-func backoff(failures int) time.Duration {
-	const first, longest = 250 * time.Millisecond, 5 * time.Second
-	return min(first<<min(failures-1, 8), longest)
 }

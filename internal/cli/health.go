@@ -64,23 +64,6 @@ so inside the bus's container it needs no flags.`,
 	})
 }
 
-// poll returns nil once check does, or check's error when the patience is used up.
-func poll(ctx context.Context, check func(context.Context) error, patience time.Duration) error {
-	// A container's runtime gives a check 30 s, and a bus that takes longer than this is not well.
-	const timeout, interval = 10 * time.Second, 100 * time.Millisecond
-	for deadline := time.Now().Add(patience); ; {
-		once, cancel := context.WithTimeout(ctx, timeout)
-		err := check(once)
-		cancel()
-		if err == nil || time.Now().After(deadline) {
-			return err
-		}
-		if err := sleep(ctx, interval); err != nil {
-			return err
-		}
-	}
-}
-
 // followServer aims the connection at the bus that `serve` would run with the same variables.
 func (p *program) followServer() error {
 	host, port, err := net.SplitHostPort(cmp.Or(p.Getenv("EVENTBUS_LISTEN"), app.DefaultListen))

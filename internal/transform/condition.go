@@ -54,9 +54,23 @@ func ifCompares(_ *draft, a []argument) (string, error) {
 		}
 		order = left.number.Cmp(right.number)
 	}
-	if operator == "!=" {
-		return choose(order != 0, a)
+	return choose(satisfies(order, operator), a)
+}
+
+// satisfies reports whether the sign of a comparison is one that the operator asks for.
+func satisfies(order int, operator string) bool {
+	switch operator {
+	case "==":
+		return order == 0
+	case "!=":
+		return order != 0
+	case "<":
+		return order < 0
+	case "<=":
+		return order <= 0
+	case ">":
+		return order > 0
+	default: // ">="
+		return order >= 0
 	}
-	// Each other operator is spelt with the outcomes that satisfy it.
-	return choose(strings.Contains(operator, [...]string{"<", "=", ">"}[order+1]), a)
 }
