@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"mime"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,10 +24,21 @@ const (
 // events browses the log, or follows it.
 func (s *Server) events(c call) error {
 	c.w.Header().Set("Vary", "Accept")
-	if c.r.Method == http.MethodGet && strings.Contains(strings.ToLower(c.r.Header.Get("Accept")), "text/event-stream") {
+	if c.r.Method == http.MethodGet && asksForStream(c.r.Header.Get("Accept")) {
 		return s.tails.limit(s.tail)(c)
 	}
 	return s.scans.limit(listEvents)(c)
+}
+
+// asksForStream reports whether an Accept header names text/event-stream, other than to refuse it with q=0.
+func asksForStream(accept string) bool {
+	for choice := range strings.SplitSeq(accept, ",") {
+		if name, parameters, _ := mime.ParseMediaType(choice); name == "text/event-stream" {
+			quality, err := strconv.ParseFloat(parameters["q"], 64)
+			return err != nil || quality > 0
+		}
+	}
+	return false
 }
 
 func eventQuery(c call, after string) (bus.EventQuery, error) {

@@ -24,6 +24,8 @@ func TestTail(t *testing.T) {
 		}
 	}
 	b.Do("GET", path+"?limit=1", "", "Accept", "text/event-stream").Want(400, "no end")
+	b.Do("GET", path+"?limit=1", "", "Accept", "application/json;q=0, Text/Event-Stream; q=0.5").Want(400, "no end")
+	b.Do("GET", path+"?limit=1", "", "Accept", "text/event-stream;q=0, application/json").Want(200, `"position"`)
 	b.Do("GET", "/buses/nowhere/events", "", "Accept", "text/event-stream").Want(404)
 
 	b.Stop()
