@@ -11,7 +11,7 @@ import (
 // maxRetryAfter keeps one odd answer from silencing a subscription for good.
 const maxRetryAfter = 24 * time.Hour
 
-// Retry says when a failed delivery is tried again, and when it is given up. Its methods only compute waits: the
+// Retry says when a failed delivery is tried again, and when it is given up. Delay only computes the wait: the
 // caller enforces Attempts, MaxAge and Final.
 type Retry struct {
 	Attempts   int           // counts the first; 0 means until MaxAge
