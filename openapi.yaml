@@ -1073,8 +1073,8 @@ components:
           type: array
           items:
             type: object
-            required: [id, host, shards]
+            required: [id, host, owns]
             properties:
               id: {type: string}
               host: {type: string}
-              shards: {type: array, items: {type: string}, description: Each as "bus/number".}
+              owns: {type: array, items: {type: string}, description: Each as "bus/number".}

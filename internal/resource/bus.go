@@ -72,5 +72,5 @@ type Stats struct {
 type Replica struct {
 	ID     string   `json:"id"`
 	Host   string   `json:"host"`
-	Shards []string `json:"shards"`
+	Shards []string `json:"owns"`
 }

@@ -37,7 +37,7 @@ export function overviewPage(route, signal) {
       ['Subscriptions', figure(stats.subscriptions), 'on all buses'],
       ['Backlog', figure(stats.backlog), 'waiting for delivery'],
       ['Dead letters', figure(stats.deadletters, 'bad'), 'kept for a redrive'],
-      ['Replicas', figure(stats.replicas.length), `routing ${plural(stats.replicas.flatMap(({ shards }) => shards ?? []).length, 'shard')}`]));
+      ['Replicas', figure(stats.replicas.length), `routing ${plural(stats.replicas.flatMap(({ owns }) => owns ?? []).length, 'shard')}`]));
   });
 
   poll({ signal, interval: LISTS_MS, report: listErrors.report }, async (run) => {
