@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -110,12 +113,25 @@ func onlyNamed(definitions []definition, name string) ([]definition, error) {
 	return nil, fmt.Errorf("no subscription in the files is named %q%s", name, didYouMean(name, names))
 }
 
+// checkDeliverAt refuses a deliverat that no bus would take. How far ahead it may be is left to the bus.
+func checkDeliverAt(e event.Event) error {
+	if at, ok := e.Attribute("deliverat"); ok {
+		if _, err := time.Parse(time.RFC3339Nano, strings.ToUpper(at.Value)); err != nil {
+			return &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
+		}
+	}
+	return nil
+}
+
 func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions []definition) (bool, error) {
 	var events, matching, failed, width int
 	for _, d := range definitions {
 		width = max(width, terminal.Escape(d.label()).Width())
 	}
 	for e, err := range p.events(ctx, &o.eventSource) {
+		if err == nil {
+			err = e.origin.Locate(checkDeliverAt(e.Event))
+		}
 		if err != nil {
 			return false, err
 		}

@@ -18,6 +18,9 @@ func TestTestExplainsAndExitsAsGrepDoes(t *testing.T) {
 	}
 
 	sh.pipe(`{"id": "1"}`, "test", "-f", big).exits(2).says("stdin:1: /source:")
+	sh.pipe(`{"id": "1", "source": "/s", "type": "a", "deliverat": "soon"}`, "test", "-f", big).exits(2).says("stdin:1: /deliverat:")
+	sh.start("test", "-f", big, "-t", "a", "-a", "deliverat=soon").exits(2).says("RFC 3339")
+	sh.start("test", "-f", big, "-t", "a", "-a", "deliverat=2026-03-01t09:30:00z").exits(1).says("does not match")
 	sh.pipe("", "test", "-f", big).exits(2).says("holds no event")
 	sh.start("test", "-f", "missing.yaml", "-t", "a").exits(2).says("missing.yaml")
 	sh.start("test", "-f", "-").exits(2).says("not both")
