@@ -307,6 +307,7 @@ func (c cluster) leaderIsCutOff(t *testing.T) {
 		timed(t, "the minority's return", time.Since(healed), electionLimit)
 		tr.flow()
 	}
+	c.awaitReady(t) // a server that still lags may answer with fewer dead letters than there are
 	tr.finish()
 }
 

@@ -208,9 +208,9 @@ func (tr *traffic) finish() (duplicates int) {
 				tr.t.Fatalf("%s lost the accepted event %s", id, sent.ID)
 			}
 		}
-		s := r.status(tr.t, id)
-		check(tr.t, expect(s.Lost == nil && s.Delivered == uint64(len(first)) && s.DeadLetters == uint64(len(letters)) && s.Matched == s.Delivered+s.DeadLetters,
-			"%s has delivered %d events and keeps %d dead letters, but its status is %s", id, len(first), len(letters), must(json.Marshal(s))))
+		r.awaitStatus(tr.t, id, fmt.Sprintf("count %d deliveries and %d dead letters", len(first), len(letters)), func(s resource.Status) bool {
+			return s.Lost == nil && s.Delivered == uint64(len(first)) && s.DeadLetters == uint64(len(letters)) && s.Matched == s.Delivered+s.DeadLetters
+		})
 		delivered, dead, duplicates = delivered+len(first), dead+len(letters), duplicates+repeats
 		_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
 		check(tr.t, err)
