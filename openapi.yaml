@@ -764,10 +764,10 @@ components:
               duplicate: {type: boolean, description: The bus has a dedupwindow and already had this source and id.}
     StoredEvent:
       type: object
-      required: [position, accepted, event]
+      required: [position, acceptedat, event]
       properties:
         position: {$ref: "#/components/schemas/Position"}
-        accepted: {type: string, format: date-time}
+        acceptedat: {type: string, format: date-time}
         event: {$ref: "#/components/schemas/Event"}
 
     BusSettings:
@@ -1033,10 +1033,10 @@ components:
         time: {type: string, format: date-time}
     Trace:
       type: object
-      required: [position, accepted, event, total, matched, subscriptions]
+      required: [position, acceptedat, event, total, matched, subscriptions]
       properties:
         position: {$ref: "#/components/schemas/Position"}
-        accepted: {type: string, format: date-time}
+        acceptedat: {type: string, format: date-time}
         event: {$ref: "#/components/schemas/Event"}
         total: {type: integer, description: Subscriptions asked about. The list may be shorter.}
         matched: {type: integer}

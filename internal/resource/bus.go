@@ -44,7 +44,7 @@ type Accepted struct {
 // A StoredEvent is an event as the log holds it.
 type StoredEvent struct {
 	Position Position    `json:"position"`
-	Accepted time.Time   `json:"accepted"`
+	Accepted time.Time   `json:"acceptedat"`
 	Event    event.Event `json:"event"`
 }
 

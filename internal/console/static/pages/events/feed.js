@@ -12,11 +12,11 @@ const PAGES_AT_ONCE = 20;
 // A row keeps only as much of each text as a wide screen shows, since an event may be a mebibyte.
 const PREVIEW_LENGTH = 200;
 
-function rowOf({ position, accepted, event }) {
+function rowOf({ position, acceptedat, event }) {
   const { id, source, type } = JSON.parse(event);
   // A plain slice would keep the whole answer that it was cut from in memory.
   const [shortID, shortSource, shortType, data] = [id, source, type, get(event, 'data')].map((text) => structuredClone(text.slice(0, PREVIEW_LENGTH)));
-  return { position, accepted, id: shortID, source: shortSource, type: shortType, data };
+  return { position, acceptedat, id: shortID, source: shortSource, type: shortType, data };
 }
 
 export class Feed {

@@ -64,7 +64,7 @@ export function eventList(view, change, signal) {
     patch(controls, status, live ? button('Pause', pause, { symbol: 'pause' }) : button('Go live', () => { follow(); drawControls(); }, { symbol: 'play' }));
   }
 
-  function row({ position, accepted, type, source, id, data }) {
+  function row({ position, acceptedat, type, source, id, data }) {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
@@ -74,7 +74,7 @@ export function eventList(view, change, signal) {
       key: position,
       current: position === view.position,
       cells: [
-        timestamp(accepted),
+        timestamp(acceptedat),
         h('div.clip', h('a.row-link', { href: href.events({ bus: view.bus, position }), onclick }, type)),
         h('div.clip', source),
         h('div.clip.mono.short', id),

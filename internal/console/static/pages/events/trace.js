@@ -34,11 +34,11 @@ export function tracePanel(view, { change, close }, signal) {
     return list.some(({ outcome }) => UNSETTLED.has(outcome));
   });
 
-  function describe({ event, accepted }) {
+  function describe({ event, acceptedat }) {
     const { type, id, source: origin } = JSON.parse(event);
     const fact = (name, value) => [h('dt', name), h('dd', value)];
     patch(heading, h('h2', type), h('dl', fact('ID', h('code', id)), fact('Source', h('code', origin)),
-      fact('Accepted', [timestamp(accepted), ' at position ', h('code', position)])));
+      fact('Accepted', [timestamp(acceptedat), ' at position ', h('code', position)])));
     source.append(jsonView(event));
   }
 

@@ -18,11 +18,11 @@ export function recentCard({ ask, onChosen }, signal) {
     patch(body, h('p.muted', `See which of the bus’s newest ${count(LAST)} events this filter would have taken.`));
   }
 
-  function sampleItem({ position, accepted, event }) {
+  function sampleItem({ position, acceptedat, event }) {
     const { type, id } = JSON.parse(event);
     return h('li', { 'data-key': position },
       h('button', { type: 'button', title: 'Put this event into the editor', onclick: () => onChosen(event) },
-        h('b', type), h('code.muted', id), timestamp(accepted)));
+        h('b', type), h('code.muted', id), timestamp(acceptedat)));
   }
 
   async function run() {
