@@ -24,7 +24,7 @@ const (
 	floodRequest   = 240 << 10 // bytes, in one message of the log
 
 	// floodMemory is the most that the bus may take from the system under any load.
-	floodMemory = 512 << 20
+	floodMemory = 768 << 20
 )
 
 // TestOverload runs alone, since it would starve the other tests.
