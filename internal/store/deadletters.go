@@ -113,10 +113,20 @@ func (d DeadLetters) Read(ctx context.Context, subscription ID, after uint64, li
 	return letters, nil
 }
 
-// Count returns how many dead letters a subscription has.
+// Count returns how many dead letters a subscription has. A follower that lags may leave out the newest.
 func (d DeadLetters) Count(ctx context.Context, subscription ID) (uint64, error) {
-	p, err := d.store.readCurrent(ctx, streamDead, d.subject(subscription), 1, 1)
-	return uint64(len(p.messages)) + p.pending, err
+	var count uint64
+	err := d.store.retry(ctx, func(ctx context.Context) error {
+		p, err := d.store.read(ctx, streamDead, d.subject(subscription), 1, 1)
+		if count = uint64(len(p.messages)) + p.pending; err != nil || count > 0 || !d.store.Shared() {
+			return err
+		}
+		if last, err := d.Last(ctx, subscription); err != nil || last == 0 {
+			return err
+		}
+		return errors.New("a server that has not caught up answered")
+	})
+	return count, err
 }
 
 // Last returns the Seq of a subscription's newest dead letter, or 0.
