@@ -34,6 +34,9 @@ func (s *Server) ingest(c call, busName string) (err error) {
 	}
 	// The events take the body's place in the budget until they are stored.
 	defer body.release()
+	if err := c.engine.RoomFor(busName, len(body.bytes)); err != nil {
+		return err
+	}
 	events, err := event.ReadHTTP(c.r.Header, body.bytes, c.engine.MaxEventSize())
 	if err != nil {
 		return err

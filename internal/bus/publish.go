@@ -42,6 +42,18 @@ func (o Origin) via() *store.Via {
 	return &store.Via{Hops: o.Hops, TraceParent: o.TraceParent, TraceState: o.TraceState}
 }
 
+// RoomFor returns ErrOverloaded if Publish would now refuse so many bytes. Asking first spares an overloaded
+// replica the parsing of what it cannot take.
+func (e *Engine) RoomFor(name string, bytes int) error {
+	b := e.catalog.knownBus(name)
+	if b == nil {
+		return nil
+	}
+	b.writer.mu.Lock()
+	defer b.writer.mu.Unlock()
+	return b.writer.roomFor(bytes)
+}
+
 // Publish returns once the events are stored, in their order. After ErrUnavailable some may be.
 func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
 	defer explained(&err)

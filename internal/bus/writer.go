@@ -85,13 +85,21 @@ func (w *writer) mark(ctx context.Context) error {
 func (w *writer) submit(s *submission) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.bytes+s.bytes > maxQueuedBytes && s.bytes > 0 {
-		return refuse(ErrOverloaded, "%d MiB of events already wait to be stored in the bus %q: slow down, and try again", maxQueuedBytes>>20, w.name)
+	if err := w.roomFor(s.bytes); err != nil {
+		return err
 	}
 	w.queue, w.bytes = append(w.queue, s), w.bytes+s.bytes
 	if !w.writing {
 		w.writing = true
 		go w.drain() // it ends with the queue, and a closed store fails that quickly
+	}
+	return nil
+}
+
+// roomFor needs the lock.
+func (w *writer) roomFor(bytes int) error {
+	if w.bytes+bytes > maxQueuedBytes && bytes > 0 {
+		return refuse(ErrOverloaded, "%d MiB of events already wait to be stored in the bus %q: slow down, and try again", maxQueuedBytes>>20, w.name)
 	}
 	return nil
 }
