@@ -61,7 +61,7 @@ func TestRefusals(t *testing.T) {
 		{in("tag", "é ||"), "/tag", 5, "expected a tag"},
 
 		{in("sql", ""), "/sql", 1, "but the expression ends"},
-		{in("sql", "'é' = a ANDD b"), "/sql", 9, "did you mean AND?"},
+		{in("sql", "'é' = a AMD b"), "/sql", 9, "did you mean AND?"},
 		{in("sql", "a == 1"), "/sql", 3, "write ="},
 		{in("sql", "a = ‘x’"), "/sql", 5, "plain quote"},
 		{in("sql", `a = 'x\'`), "/sql", 5, "not closed"},
