@@ -26,8 +26,7 @@ type attempt struct {
 	parcels []parcel
 	socket  pool
 	wave    *wave // that it counts in, if any
-	ctx     context.Context
-	cancel  context.CancelFunc
+	leash   leash
 	began   int64 // on the lane's clock
 
 	probing bool
@@ -77,7 +76,7 @@ func (l *lane) start(jobs []*job, now int64) bool {
 	}
 	l.inflight++
 	s.inflight++
-	a.ctx, a.cancel = context.WithCancel(s.sending)
+	a.leash = s.takeLeash()
 	s.helpers.Add(1)
 	s.engine.couriers.dispatch(a)
 	return true
@@ -85,8 +84,7 @@ func (l *lane) start(jobs []*job, now int64) bool {
 
 func (a *attempt) carry() {
 	defer a.lane.shard.helpers.Done()
-	a.run(a.ctx)
-	a.cancel()
+	a.run(a.leash.ctx)
 	a.finish()
 }
 

@@ -103,7 +103,7 @@ func (s *shard) gatherEvicted(lanes *[]*lane, reason string, impatient bool) (bu
 			case j.Pos >= s.cut:
 			case j.attempt != nil && impatient:
 				j.attempt.evicted = true
-				j.attempt.cancel()
+				j.attempt.leash.cancel()
 				fallthrough
 			case j.busy():
 				more = true

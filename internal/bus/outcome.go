@@ -28,6 +28,7 @@ func (a *attempt) finish() {
 	s.engine.sockets.release(a.socket)
 	s.mu.Lock()
 	defer l.pumpAndUnlock()
+	s.returnLeash(a.leash)
 	if l.inflight--; a.wave != nil {
 		a.wave.leave()
 	}

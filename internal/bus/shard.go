@@ -56,6 +56,7 @@ type shard struct {
 	burials  []burial
 	burying  bool
 	inflight int
+	leashes  []leash // spare
 	wave     *wave
 	// stragglers counts the attempts in flight from before this phase of a handover.
 	stragglers int

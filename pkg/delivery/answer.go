@@ -68,6 +68,15 @@ func (a *answer) read(stream net.Conn, deadline time.Time) error {
 	a.stream, a.received, a.limit, a.err = stream, 0, maxAnswerHead, nil
 	a.reader.Reset(a)
 	a.body.Reset()
+	if _, err := a.reader.Peek(1); err != nil {
+		return fmt.Errorf("reading the answer: %w", err)
+	}
+	arrived, _ := a.reader.Peek(a.reader.Buffered())
+	if status, ok := bareSuccess(arrived); ok {
+		a.status, a.retryAfter, a.whole, a.keepAlive = status, "", true, a.err == nil
+		_, err := a.reader.Discard(len(arrived))
+		return err
+	}
 	for {
 		response, err := http.ReadResponse(a.reader, nil) //nolint:bodyclose // Close would drain an endless body.
 		switch {

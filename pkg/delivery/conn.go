@@ -41,29 +41,29 @@ func newConn(origin webhook.Origin, socket *net.TCPConn, dialTime time.Duration)
 	return c
 }
 
+func (c *conn) keptAlive() bool { return !c.idleSince.IsZero() }
+
 // close skips TLS's closing alert, whose write could block.
 func (c *conn) close() { c.socket.Close() }
 
 // roundTrip writes the request and reads the answer into a. It returns errStale if the request is safe to repeat.
 func (c *conn) roundTrip(request []byte, deadline time.Time, a *answer) error {
-	if err := c.socket.SetDeadline(deadline); err != nil {
+	if err := c.send(request, deadline); errors.Is(err, errStale) {
 		return err
-	}
-	keptAlive := !c.idleSince.IsZero()
-	if _, err := c.stream.Write(request); err != nil {
+	} else if err != nil {
 		// A sink may answer, with 413 or 401, and stop reading before the request is all written.
 		if c.socket.SetReadDeadline(time.Now().Add(bodyWait)) == nil && a.read(c.stream, deadline) == nil {
 			a.keepAlive = false
 			return nil
 		}
-		if keptAlive && a.received == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
+		if c.keptAlive() && a.received == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
 			return errStale // no sink can have processed a request that it did not get whole
 		}
 		return fmt.Errorf("writing the request: %w", err)
 	}
 	err := a.read(c.stream, deadline)
 	if a.received == 0 && errors.Is(err, io.EOF) {
-		if keptAlive && c.wasReset() {
+		if c.keptAlive() && c.wasReset() {
 			return errStale
 		}
 		return errNoAnswer
@@ -74,7 +74,7 @@ func (c *conn) roundTrip(request []byte, deadline time.Time, a *answer) error {
 	return err
 }
 
-// drained reports whether TLS holds back no record that came with the answer, where quiet could not see it.
+// drained reports whether TLS holds back no record that came with the answer, where send could not see it.
 func (c *conn) drained(a *answer) bool {
 	if c.socket.SetReadDeadline(time.Unix(1, 0)) != nil {
 		return false

@@ -24,23 +24,17 @@ func newPool(capacity int) *pool {
 	return &pool{capacity: capacity, all: newRing(), origins: map[webhook.Origin]*link{}}
 }
 
-// take returns a connection to the origin that is still open, or nil. It prefers the newest, so that spare ones expire.
+// take returns a connection to the origin, or nil. It prefers the newest, so that spare ones expire.
 func (p *pool) take(origin webhook.Origin) *conn {
-	for {
-		p.mu.Lock()
-		ring := p.origins[origin]
-		if ring == nil {
-			p.mu.Unlock()
-			return nil
-		}
-		c := ring.prev.conn
-		p.remove(c)
-		p.mu.Unlock()
-		if c.quiet() {
-			return c
-		}
-		c.close()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	ring := p.origins[origin]
+	if ring == nil {
+		return nil
 	}
+	c := ring.prev.conn
+	p.remove(c)
+	return c
 }
 
 // put keeps a connection, closing the oldest if the pool is full.

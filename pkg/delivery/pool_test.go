@@ -74,13 +74,14 @@ func TestIdleConnectionsExpire(t *testing.T) {
 	url := must(webhook.ParseURL(answering(t, noContent)))
 	dial := func() *conn { return newConn(url.Origin, must(net.Dial("tcp", url.Host)).(*net.TCPConn), 0) }
 	first, second := dial(), dial()
+	open := func(c *conn) bool { return c.socket.SetNoDelay(true) == nil }
 	synctest.Test(t, func(t *testing.T) {
 		p := newPool(10)
 		expect := func(after time.Duration, firstOpen, secondOpen bool) {
 			time.Sleep(after)
 			synctest.Wait()
-			if first.quiet() != firstOpen || second.quiet() != secondOpen {
-				t.Errorf("open: %t and %t, want %t and %t", first.quiet(), second.quiet(), firstOpen, secondOpen)
+			if open(first) != firstOpen || open(second) != secondOpen {
+				t.Errorf("open: %t and %t, want %t and %t", open(first), open(second), firstOpen, secondOpen)
 			}
 		}
 		p.put(first)
@@ -125,17 +126,32 @@ func TestClosedIdleConnectionCostsNoAttempt(t *testing.T) {
 	}
 }
 
+// hesitant does something before each write.
+type hesitant struct {
+	net.Conn
+	first func()
+}
+
+func (h hesitant) Write(p []byte) (int, error) {
+	h.first()
+	return h.Conn.Write(p)
+}
+
 // The sink may also close between the check of an idle connection and the write.
 func TestConnectionClosedJustBeforeTheWriteIsStale(t *testing.T) {
-	gone := make(chan bool, 1)
+	checked, gone := make(chan bool), make(chan bool, 1)
 	url := must(webhook.ParseURL(rawSink(t, func(p peer) {
+		<-checked
 		p.Close()
 		gone <- true
 	})))
 	c := must(localSender(t, Config{}).dial(t.Context(), url.Origin, time.Now().Add(patience)))
 	defer c.close()
 	c.idleSince = time.Now()
-	await(t, gone)
+	c.stream = hesitant{c.socket, func() {
+		close(checked)
+		await(t, gone)
+	}}
 	if err := c.roundTrip([]byte("POST / HTTP/1.1\r\n\r\n"), time.Now().Add(patience), answers.Get().(*answer)); !errors.Is(err, errStale) {
 		t.Errorf("got %v", err)
 	}

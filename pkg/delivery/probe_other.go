@@ -13,11 +13,19 @@ const probeAfter = 50 * time.Millisecond
 
 type probe [1]byte
 
-// quiet reports whether the sink has neither closed an idle connection nor sent anything on it.
-func (c *conn) quiet() bool {
-	if time.Since(c.idleSince) < probeAfter {
-		return true
+// send writes a request, or returns errStale if the sink closed the connection or spoke while it was idle.
+func (c *conn) send(request []byte, deadline time.Time) error {
+	if c.keptAlive() && time.Since(c.idleSince) >= probeAfter && !c.quiet() {
+		return errStale
 	}
+	if err := c.socket.SetDeadline(deadline); err != nil {
+		return err
+	}
+	_, err := c.stream.Write(request)
+	return err
+}
+
+func (c *conn) quiet() bool {
 	if c.socket.SetReadDeadline(time.Now().Add(time.Millisecond)) != nil {
 		return false
 	}
