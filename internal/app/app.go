@@ -147,7 +147,7 @@ func (a *App) listen(config Config, address *net.TCPAddr, handler *api.Server, r
 		Help: "Incoming connections that are open.",
 	}, func() float64 { return float64(server.connections.Load()) }))
 	a.server = server
-	go server.serve(listener)
+	server.start(listener)
 	config.Logger.Debug("listening", "url", a.url)
 	return nil
 }

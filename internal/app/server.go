@@ -15,6 +15,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/express"
 )
 
 // timeouts end the connections of slow clients.
@@ -40,6 +41,7 @@ const (
 type server struct {
 	api            *api.Server
 	http           http.Server
+	express        *express.Listener // nil with TLS
 	maxConnections int64
 	connections    atomic.Int64
 	unused         sync.Map // the connections that have not sent a request yet
@@ -64,17 +66,18 @@ func newServer(handler *api.Server, tlsConfig *tls.Config, config Config) *serve
 	return s
 }
 
-func (s *server) serve(listener net.Listener) {
-	defer close(s.stopped)
-	var err error
-	if s.http.TLSConfig != nil {
-		err = s.http.ServeTLS(listener, "", "")
-	} else {
-		err = s.http.Serve(listener)
+func (s *server) start(listener net.Listener) {
+	serve := func() error { return s.http.ServeTLS(listener, "", "") }
+	if s.http.TLSConfig == nil {
+		s.express = express.Listen(listener, &s.http, api.Ingests)
+		serve = func() error { return s.http.Serve(s.express) }
 	}
-	if !errors.Is(err, http.ErrServerClosed) {
-		s.http.ErrorLog.Print("the listener failed: ", err)
-	}
+	go func() {
+		defer close(s.stopped)
+		if err := serve(); !errors.Is(err, http.ErrServerClosed) {
+			s.http.ErrorLog.Print("the listener failed: ", err)
+		}
+	}()
 }
 
 func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -119,6 +122,9 @@ func (s *server) stop(ctx context.Context) {
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // a request that is cut off was never acknowledged
+	}
+	if s.express != nil {
+		s.express.Shutdown(ctx)
 	}
 	<-s.stopped
 }
