@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"runtime"
 	"sync"
 	"time"
 
@@ -107,6 +108,7 @@ func (w *writer) roomFor(bytes int) error {
 func (w *writer) drain() {
 	var items []store.Item
 	for {
+		runtime.Gosched() // requests that are about to be queued can then share this sync
 		w.mu.Lock()
 		queue := w.queue
 		if w.writing = len(queue) > 0; !w.writing {
