@@ -51,7 +51,11 @@ func (e *Engine) RoomFor(name string, bytes int) error {
 	}
 	b.writer.mu.Lock()
 	defer b.writer.mu.Unlock()
-	return b.writer.roomFor(bytes)
+	err := b.writer.roomFor(bytes)
+	if err != nil {
+		b.writer.counters.refused.Add(1) // at least; the rest are never read
+	}
+	return err
 }
 
 // Publish returns once the events are stored, in their order. After ErrUnavailable some may be.

@@ -184,6 +184,9 @@ func TestOverloadIsRefused(t *testing.T) {
 	for range 8 {
 		refused(t, <-errs, ErrOverloaded)
 	}
+	check(t, r.RoomFor(resource.DefaultBus, 1))
+	refused(t, r.RoomFor(resource.DefaultBus, 1<<20), ErrOverloaded)
+	equal(t, "refusals counted", w.counters.refused.Load(), 9)
 	go w.drain()
 	for range 32 {
 		check(t, <-errs)

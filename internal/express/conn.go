@@ -47,7 +47,10 @@ func (c *conn) serve() (rest net.Conn) {
 			return &rewound{c.socket, bytes.Clone(arrived)}
 		}
 		if first {
-			server.ConnState(c.socket, http.StateActive)
+			// A stopping server may close a connection that it still takes for new.
+			if server.ConnState(c.socket, http.StateActive); c.listener.closed() {
+				break
+			}
 		}
 		if _, err := c.reader.Discard(size); err != nil || !c.exchange() {
 			break

@@ -48,15 +48,13 @@ func (c *conn) close() { c.socket.Close() }
 
 // roundTrip writes the request and reads the answer into a. It returns errStale if the request is safe to repeat.
 func (c *conn) roundTrip(request []byte, deadline time.Time, a *answer) error {
-	if err := c.send(request, deadline); errors.Is(err, errStale) {
-		return err
-	} else if err != nil {
+	if written, err := c.send(request, deadline); err != nil {
 		// A sink may answer, with 413 or 401, and stop reading before the request is all written.
-		if c.socket.SetReadDeadline(time.Now().Add(bodyWait)) == nil && a.read(c.stream, deadline) == nil {
+		if written > 0 && c.socket.SetReadDeadline(time.Now().Add(bodyWait)) == nil && a.read(c.stream, deadline) == nil {
 			a.keepAlive = false
 			return nil
 		}
-		if c.keptAlive() && a.received == 0 && !errors.Is(err, os.ErrDeadlineExceeded) {
+		if c.keptAlive() && (written == 0 || a.received == 0 && !errors.Is(err, os.ErrDeadlineExceeded)) {
 			return errStale // no sink can have processed a request that it did not get whole
 		}
 		return fmt.Errorf("writing the request: %w", err)

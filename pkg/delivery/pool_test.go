@@ -157,6 +157,20 @@ func TestConnectionClosedJustBeforeTheWriteIsStale(t *testing.T) {
 	}
 }
 
+func TestStrayAnswerDoesNotSettleAnUnwrittenRequest(t *testing.T) {
+	for _, idleSince := range []time.Time{{}, time.Now()} {
+		spoke := make(chan bool, 1)
+		url := must(webhook.ParseURL(rawSink(t, func(p peer) { spoke <- p.say(noContent) })))
+		c := must(localSender(t, Config{}).dial(t.Context(), url.Origin, time.Now().Add(patience)))
+		defer c.close()
+		c.idleSince = idleSince
+		await(t, spoke)
+		if err := c.roundTrip([]byte("POST / HTTP/1.1\r\n\r\n"), time.Unix(1, 0), answers.Get().(*answer)); err == nil {
+			t.Errorf("a request past its deadline was answered; kept alive: %t", c.keptAlive())
+		}
+	}
+}
+
 func TestRequestThatWasReadIsNotRepeated(t *testing.T) {
 	for name, linger := range map[string]int{"closed": -1, "reset": 0} {
 		t.Run(name, func(t *testing.T) {

@@ -13,16 +13,15 @@ const probeAfter = 50 * time.Millisecond
 
 type probe [1]byte
 
-// send writes a request, or returns errStale if the sink closed the connection or spoke while it was idle.
-func (c *conn) send(request []byte, deadline time.Time) error {
+// send writes a request, but nothing if the sink closed the connection or spoke while it was idle.
+func (c *conn) send(request []byte, deadline time.Time) (written int, err error) {
 	if c.keptAlive() && time.Since(c.idleSince) >= probeAfter && !c.quiet() {
-		return errStale
+		return 0, errStale
 	}
 	if err := c.socket.SetDeadline(deadline); err != nil {
-		return err
+		return 0, err
 	}
-	_, err := c.stream.Write(request)
-	return err
+	return c.stream.Write(request)
 }
 
 func (c *conn) quiet() bool {
