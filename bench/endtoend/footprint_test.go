@@ -53,7 +53,7 @@ func BenchmarkBacklog(b *testing.B) {
 
 	// Memory is read after the same light traffic both times, which lets caches expire and the collector run.
 	settled := func() float64 {
-		f := theSink.register(&flight{events: 10 * steadyRate, templates: w.templates, target: func(i int) int { return paused + i%paused }, fanout: 1})
+		f := theSink.register(&flight{events: 30 * steadyRate, templates: w.templates, target: func(i int) int { return paused + i%paused }, fanout: 1})
 		check(b, f.pace(bus.url, steadyRate))
 		f.wait(b)
 		return bus.megabytes(resident)

@@ -23,6 +23,7 @@ type eventLog struct {
 	bus     store.ID
 	cache   *cache
 	loading singleflight.Group
+	ahead   readAhead
 
 	mu    sync.Mutex
 	head  uint64        // a sequence number that the log is known to have reached
@@ -81,7 +82,11 @@ func (g *eventLog) pack(ctx context.Context, seq uint64) (*store.Pack, error) {
 		return p, nil
 	}
 	loaded := g.loading.DoChan(strconv.FormatUint(seq, 10), func() (any, error) {
-		p, err := g.stored.Get(context.WithoutCancel(ctx), seq)
+		ctx := context.WithoutCancel(ctx)
+		if p := g.readAhead(ctx, seq); p != nil {
+			return p, nil
+		}
+		p, err := g.stored.Get(ctx, seq)
 		if err == nil {
 			g.cache.put(g.bus, p)
 		}
