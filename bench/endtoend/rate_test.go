@@ -99,6 +99,7 @@ func BenchmarkCPU(b *testing.B) {
 	few, many := busWith(b, 10), busWith(b, 100_000)
 	race(b, few, many)
 	report(b, many.cpuMicroseconds()/few.cpuMicroseconds(), "x-cpu")
+	report(b, many.megabytes(peakResident), "bus100000-peak-MB")
 }
 
 // BenchmarkSubscriptions measures the rate against the number of subscriptions, and draws it if -plot is given.

@@ -174,6 +174,9 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 		}
 		return err
 	}
+	if p.Getenv("GOGC") == "" {
+		go paceCollector(ctx)
+	}
 	<-ctx.Done()
 	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
 	err = bus.Stop(p.hurry)
