@@ -2,8 +2,12 @@ package bus
 
 import "sync"
 
-// maxIdleCouriers is about how many attempts are in flight on a busy bus with quick sinks.
-const maxIdleCouriers = 512
+const (
+	// maxIdleCouriers is about how many attempts are in flight on a busy bus with quick sinks.
+	maxIdleCouriers = 512
+	// A courier retires after so many trips, which wears down the crowd that a burst has left.
+	courierTrips = 256
+)
 
 // couriers run attempts on goroutines that are used again. A new one has to grow its stack to the depth of an HTTP
 // exchange, which is 7% of what a delivery costs.
@@ -25,8 +29,10 @@ func (c *couriers) dispatch(a *attempt) {
 	inbox := make(chan *attempt, 1)
 	inbox <- a
 	c.running.Go(func() {
+		trips := 0
 		for a := range inbox {
-			if a.carry(); !c.rest(inbox) {
+			a.carry()
+			if trips++; trips == courierTrips || !c.rest(inbox) {
 				return
 			}
 		}

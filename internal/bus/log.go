@@ -23,7 +23,7 @@ type eventLog struct {
 	bus     store.ID
 	cache   *cache
 	loading singleflight.Group
-	ahead   readAhead
+	ahead   *readAhead // nil with an external server
 
 	mu    sync.Mutex
 	head  uint64        // a sequence number that the log is known to have reached
@@ -31,7 +31,11 @@ type eventLog struct {
 }
 
 func newEventLog(e *Engine, bus store.ID) *eventLog {
-	return &eventLog{stored: e.store.Log(bus), bus: bus, cache: e.cache}
+	g := &eventLog{stored: e.store.Log(bus), bus: bus, cache: e.cache}
+	if !e.store.Shared() {
+		g.ahead = &readAhead{next: noScan}
+	}
+	return g
 }
 
 func (g *eventLog) grew(seq uint64) {

@@ -25,7 +25,9 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 	g.cache = newCache()
 	load(10, 1)
 	load(20, 2)
-	load(22, 12)
+	load(22, 2+aheadGap)
+	load(25, 12)
+	equal(t, "the head", g.known(), last)
 
 	g.cache = newCache()
 	load(10, 1)

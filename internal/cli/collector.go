@@ -24,13 +24,14 @@ func paceCollector(ctx context.Context) {
 		case <-tick:
 		}
 		metrics.Read(scanned)
-		next := 100
-		if scanned[0].Value.Uint64() > costlyScan {
-			next = 200
+		switch size := scanned[0].Value.Uint64(); {
+		case percent == 100 && size > costlyScan:
+			percent = 200
+		case percent == 200 && size < costlyScan/2: // the size counts garbage too, so it swings
+			percent = 100
+		default:
+			continue
 		}
-		if next != percent {
-			percent = next
-			debug.SetGCPercent(percent)
-		}
+		debug.SetGCPercent(percent)
 	}
 }
