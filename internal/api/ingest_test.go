@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"strings"
@@ -65,12 +66,17 @@ func TestIngestAnswers(t *testing.T) {
 func TestSDKClientAndReceiver(t *testing.T) {
 	t.Parallel()
 	received := make(chan cloudevents.Event, 64)
-	protocol, _ := cehttp.New()
-	receiver, err := cloudevents.NewHTTPReceiveHandler(t.Context(), protocol, func(e cloudevents.Event) { received <- e })
-	if err != nil {
-		t.Fatal(err)
-	}
-	server := httptest.NewServer(receiver)
+	// A receiver for each request: sdk-go's pairs requests with goroutines through one channel, and can strand
+	// one of two that arrive together.
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		protocol, _ := cehttp.New()
+		receiver, err := cloudevents.NewHTTPReceiveHandler(r.Context(), protocol, func(e cloudevents.Event) { received <- e })
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		receiver.ServeHTTP(w, r)
+	}))
 	t.Cleanup(server.Close)
 	b, _ := start(t)
 	for _, mode := range []string{"structured", "binary"} {
