@@ -2,7 +2,7 @@
 
 import { onUnauthorized } from './lib/api.js';
 import { h } from './lib/dom.js';
-import { currentRoute } from './lib/routes.js';
+import { enterRoute } from './lib/routes.js';
 import { latest } from './lib/tasks.js';
 import { eventsPage } from './pages/events/page.js';
 import { overviewPage } from './pages/overview/page.js';
@@ -30,15 +30,15 @@ const main = h('main', { tabindex: -1 });
 const bar = topBar(main);
 const nextPage = latest();
 
-function show(page, section) {
-  main.replaceChildren(page(currentRoute(), nextPage()));
-  bar.update(section);
+function show(page, route) {
+  main.replaceChildren(page(route, nextPage()));
+  bar.update(route.section);
   document.title = `${main.querySelector('h1').textContent} · eventbus`;
 }
 
 function showRoute() {
-  const { section } = currentRoute();
-  show(pages.get(section) ?? unknownPage, section);
+  const route = enterRoute();
+  show(pages.get(route.section) ?? unknownPage, route);
 }
 
 function navigate() {
@@ -48,7 +48,7 @@ function navigate() {
 }
 
 onUnauthorized(() => {
-  show(() => signInPage(navigate), null);
+  show(() => signInPage(navigate), { section: null });
   main.querySelector('[name=token]').focus();
 });
 addEventListener('hashchange', navigate);

@@ -9,9 +9,13 @@ export const href = {
   playground: (query) => `#/playground${queryString(query)}`,
 };
 
-/** Returns {section, id, query} for "#/section/id?query". */
-export function currentRoute() {
-  const [, section, id, search] = location.hash.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)$/s);
+// The address of the page that is shown. After a navigation it differs from the browser's until `hashchange` fires.
+let shown;
+
+/** Takes the browser's address for the page that is about to be shown, and returns "#/section/id?query" as {section, id, query}. */
+export function enterRoute() {
+  shown = location.hash;
+  const [, section, id, search] = shown.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)$/s);
   const query = Object.fromEntries(new URLSearchParams(search));
   try {
     return { section, id: decodeURIComponent(id), query };
@@ -21,4 +25,8 @@ export function currentRoute() {
 }
 
 /** Records a page's state in the address without leaving the page, so that it can be reloaded and shared. */
-export const remember = (address) => history.replaceState(null, '', address);
+export function remember(address) {
+  if (location.hash !== shown) return; // the page is being left, and must not undo that
+  history.replaceState(null, '', address);
+  shown = location.hash;
+}
