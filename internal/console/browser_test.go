@@ -217,9 +217,12 @@ func (b *tab) press(keys string) {
 	b.do(chromedp.KeyEvent(keys))
 }
 
+// visit waits until the route's page has replaced the last, which may have controls of the same names.
 func (b *tab) visit(route string) {
 	b.t.Helper()
-	b.run(`location.hash = %s`, route)
+	b.run(`const before = location.hash;
+		location.hash = %s;
+		if (location.hash !== before) await new Promise((shown) => addEventListener('hashchange', shown, {once: true}))`, route)
 }
 
 // wantInOrder fails the test unless text has all the parts, one after another.
