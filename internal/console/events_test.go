@@ -30,6 +30,7 @@ func TestWhyAnEventDidNotArrive(t *testing.T) {
 	b.press(kb.Escape)
 	b.gone(".trace", "")
 	b.press(kb.Enter)
+	b.see(".fate:not([open])", "large")
 	b.fill(".trace [type=search]", "lar")
 	b.gone(".fate", "everything")
 	b.see(".clause.bad", "data.total > 100")

@@ -24,15 +24,24 @@ export function tracePanel(view, { change, close }, signal) {
   const url = path`buses/${bus}/events/${position}`;
   const [heading, fates, source] = [h('div', h('h2', `Event ${position}`)), h('div'), h('div')];
   const errors = errorSlot();
+  let sole = null;
 
   const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
     if (!source.firstChild) describe(await read(url, run));
     const { list, note } = await (view.subscription ? searchFates : allFates)(run);
-    patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view, list.length === 1))]
+    patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view))]
       : emptyState('subscriptions', view.subscription ? 'No subscription has such a name' : 'This bus has no subscriptions',
         h('a', { href: href.playground({ bus, position }) }, 'Make one for this event')));
+    unfoldSole(list);
     return list.some(({ outcome }) => UNSETTLED.has(outcome));
   });
+
+  // A subscription that is listed alone opens, but only once, so that it can be closed.
+  function unfoldSole(list) {
+    const id = list.length === 1 ? list[0].id : null;
+    if (id !== null && id !== sole) fates.querySelector('.fate').open = true;
+    sole = id;
+  }
 
   function describe({ event, acceptedat }) {
     const { type, id, source: origin } = JSON.parse(event);
@@ -73,8 +82,8 @@ export function tracePanel(view, { change, close }, signal) {
     ]));
 }
 
-function fateItem({ id, outcome, summary, attempts, nextattempt, explanation }, { bus, position }, open) {
-  return h('details.fate', { 'data-key': id, open },
+function fateItem({ id, outcome, summary, attempts, nextattempt, explanation }, { bus, position }) {
+  return h('details.fate', { 'data-key': id },
     h('summary', icon('chevron'), h('b', id), outcomeBadge(outcome), h('p', summary)),
     h('div.stack',
       explanation && explanationTree(explanation),
