@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/filter/expr"},
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like"},
 	{"pkg/event"},
-	{"internal/jsonscan", "internal/suggest"},
+	{"internal/jsonscan", "internal/suggest", "internal/textfile"},
 }
 
 func layerOf(dir string) int {
