@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"cmd/eventbus", "scripts/release", "internal/apptest"},
 	{"internal/cli"},
 	{"internal/app", "internal/client", "internal/input", "internal/terminal", "examples"},
-	{"internal/api", "internal/express"},
+	{"internal/api"},
 	{"internal/bus", "internal/console", "."},
 	{"internal/store", "internal/backlog"},
 	{"internal/resource", "internal/codec"},

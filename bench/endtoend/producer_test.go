@@ -92,7 +92,7 @@ func (f *flight) appendEvent(dst []byte, i int) []byte {
 
 // flood posts the flight as fast as the subject answers, with batch events in a request.
 func (f *flight) flood(url string, batch int) error {
-	url += "/events" + f.query
+	url += "/events"
 	return share((f.events+batch-1)/batch, func(n int, buffer *[]byte) error {
 		if batch == 1 {
 			*buffer = f.appendEvent((*buffer)[:0], n)

@@ -16,7 +16,6 @@ const rest = 300 * time.Millisecond
 type contender struct {
 	*subject
 	batch int
-	query string
 	// events is the size of the next turn: as many as the last would have delivered in a window.
 	events      int
 	rates, cpus []float64 // deliveries a second, and microseconds of CPU for each
@@ -28,7 +27,6 @@ func inBatches(s *subject) *contender { return &contender{subject: s, batch: bat
 func (c *contender) turn() (rate, cpu float64) {
 	before := c.cpu()
 	f := theSink.expect(c.workload, c.events)
-	f.query = c.query
 	check(c.tb, f.flood(c.url, c.batch))
 	rate = f.wait(c.tb)
 	time.Sleep(rest)
@@ -82,15 +80,6 @@ func BenchmarkRelayBatch(b *testing.B) {
 	race(b, bus, relay, batchRelay)
 	report(b, bus.rate()/relay.rate(), "x-relay")
 	report(b, bus.rate()/batchRelay.rate(), "x-batchrelay")
-}
-
-// BenchmarkIntake sets plain POSTs against the same with a query, which leaves them to net/http.
-func BenchmarkIntake(b *testing.B) {
-	w := orders(usualSubscriptions)
-	plain, queried := singly(startBus(b, "express", w, syncing)), singly(startBus(b, "nethttp", w, syncing))
-	queried.query = "?a"
-	race(b, plain, queried)
-	report(b, plain.rate()/queried.rate(), "x-nethttp")
 }
 
 // BenchmarkConsumers gives both sides the same 100 expressions. Only the bus syncs.

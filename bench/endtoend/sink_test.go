@@ -23,7 +23,6 @@ type flight struct {
 	id        int
 	events    int
 	templates []template
-	query     string // of a flood's requests
 	// Event i is for the fanout subscriptions from target(i) on.
 	target func(i int) int
 	fanout int

@@ -40,7 +40,6 @@ type Server struct {
 	log        *slog.Logger
 	metrics    *metrics
 	router     *chi.Mux
-	publish    http.Handler // POST /events
 
 	engine   atomic.Pointer[bus.Engine]
 	draining context.Context
@@ -79,8 +78,7 @@ func (s *Server) route(metrics http.Handler) {
 	reading := func(h handler, query ...string) http.HandlerFunc { return s.guard(read, knowing(query, h)) }
 	writing := func(h handler, query ...string) http.HandlerFunc { return s.guard(admin, knowing(query, h)) }
 
-	s.publish = s.guard(publish, func(c call) error { return s.ingest(c, resource.DefaultBus) })
-	r.Method(http.MethodPost, "/events", s.publish)
+	r.Post("/events", s.guard(publish, func(c call) error { return s.ingest(c, resource.DefaultBus) }))
 	r.Options("/events", s.guard(publish, handshake))
 	r.Post("/buses/{bus}/events", s.guard(publish, func(c call) error { return s.ingest(c, c.param("bus")) }))
 	r.Options("/buses/{bus}/events", s.guard(publish, handshake))
@@ -126,11 +124,6 @@ func (s *Server) route(metrics http.Handler) {
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	// The router copies each request to give it a context; spare the hot path that.
-	if r.Method == http.MethodPost && r.URL.Path == "/events" {
-		s.publish.ServeHTTP(w, r)
-		return
-	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	s.router.ServeHTTP(w, r)
 }

@@ -3,7 +3,6 @@ package api
 import (
 	"net/http"
 	"strconv"
-	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -19,11 +18,6 @@ import (
 
 // jsonContentType is shared by every 202, to spare an allocation. Nothing changes it.
 var jsonContentType = []string{"application/json"}
-
-// Ingests reports whether a POST to the path publishes events.
-func Ingests(path string) bool {
-	return path == "/events" || strings.HasPrefix(path, "/buses/") && strings.HasSuffix(path, "/events")
-}
 
 // ingest is the hot path: it allocates little, and logs nothing.
 func (s *Server) ingest(c call, busName string) (err error) {

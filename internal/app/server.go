@@ -15,7 +15,6 @@ import (
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/bus"
-	"github.com/eventbus/eventbus/internal/express"
 )
 
 // timeouts end the connections of slow clients.
@@ -41,7 +40,6 @@ const (
 type server struct {
 	api            *api.Server
 	http           http.Server
-	express        *express.Listener // nil with TLS
 	maxConnections int64
 	connections    atomic.Int64
 	unused         sync.Map // the connections that have not sent a request yet
@@ -69,8 +67,7 @@ func newServer(handler *api.Server, tlsConfig *tls.Config, config Config) *serve
 func (s *server) start(listener net.Listener) {
 	serve := func() error { return s.http.ServeTLS(listener, "", "") }
 	if s.http.TLSConfig == nil {
-		s.express = express.Listen(listener, &s.http, api.Ingests)
-		serve = func() error { return s.http.Serve(s.express) }
+		serve = func() error { return s.http.Serve(listener) }
 	}
 	go func() {
 		defer close(s.stopped)
@@ -122,9 +119,6 @@ func (s *server) stop(ctx context.Context) {
 	defer cancel()
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // a request that is cut off was never acknowledged
-	}
-	if s.express != nil {
-		s.express.Shutdown(ctx)
 	}
 	<-s.stopped
 }
