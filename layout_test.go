@@ -22,15 +22,15 @@ var layers = [][]string{
 	{"internal/api"},
 	{"internal/bus", "internal/console", "."},
 	{"internal/store", "internal/backlog"},
-	{"internal/resource", "internal/codec"},
 	{"pkg/subscription"},
+	{"internal/resource", "internal/codec"},
 	{"pkg/delivery", "pkg/dialects", "pkg/cesql", "internal/transform", "internal/document"},
 	{"internal/filter/cesqlparse", "internal/filter/sql92", "internal/filter/filterindex", "internal/filter/filterlint"},
 	{"internal/filter/sqlscan", "internal/transform/jq", "internal/transform/splice", "internal/webhook"},
 	{"internal/filter/expr"},
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like"},
 	{"pkg/event"},
-	{"internal/jsonscan", "internal/suggest", "internal/textfile"},
+	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/timetext", "internal/millis", "internal/backoff"},
 }
 
 func layerOf(dir string) int {

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/types"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +21,7 @@ func TestExportedSurface(t *testing.T) {
 	var exported []string
 	eachSourceFile(t, ".", func(dir string, file *ast.File) {
 		if !strings.HasPrefix(dir, "internal/") && file.Name.Name != "main" {
-			for _, line := range surfaceOf(file) {
+			for _, line := range slices.Concat(surfaceOf(file), surfaceBehindAliases(t, file)) {
 				exported = append(exported, dir+": "+line)
 			}
 		}
@@ -63,6 +64,23 @@ func surfaceOf(file *ast.File) (lines []string) {
 	return lines
 }
 
+// surfaceBehindAliases describes each type that a file exports as an alias, under the same name, of an internal one.
+// Callers see that type and its methods as if they were declared here.
+func surfaceBehindAliases(t *testing.T, file *ast.File) (lines []string) {
+	for node := range ast.Preorder(file) {
+		alias, ok := node.(*ast.TypeSpec)
+		if !ok || !alias.Assign.IsValid() || !alias.Name.IsExported() {
+			continue
+		}
+		internal, _, _ := strings.Cut(types.ExprString(alias.Type), ".")
+		about := regexp.MustCompile(`^(type |field |func \(\*?)` + alias.Name.Name + `\b`)
+		eachSourceFile(t, "internal/"+internal, func(_ string, file *ast.File) {
+			lines = append(lines, slices.DeleteFunc(surfaceOf(file), func(line string) bool { return !about.MatchString(line) })...)
+		})
+	}
+	return lines
+}
+
 func functionSurface(d *ast.FuncDecl) []string {
 	receiver := typeList(d.Recv)
 	if !d.Name.IsExported() || d.Recv != nil && !ast.IsExported(strings.TrimLeft(receiver, "(*")) {
@@ -92,7 +110,7 @@ func specSurface(keyword string, spec ast.Spec) (lines []string) {
 			}
 		}
 	case *ast.TypeSpec:
-		if !s.Name.IsExported() {
+		if !s.Name.IsExported() || s.Assign.IsValid() {
 			return nil
 		}
 		structure, ok := s.Type.(*ast.StructType)

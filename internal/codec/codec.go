@@ -1,4 +1,4 @@
-// Package codec reads and writes the fields that the binary stored records are made of.
+// Package codec reads and writes the fields that binary stored records are made of, and writes the JSON ones.
 package codec
 
 import (

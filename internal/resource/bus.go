@@ -3,8 +3,8 @@ package resource
 import (
 	"time"
 
+	"github.com/eventbus/eventbus/internal/timetext"
 	"github.com/eventbus/eventbus/pkg/event"
-	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // DefaultBus is the bus that always exists.
@@ -13,10 +13,10 @@ const DefaultBus = "default"
 // BusSettings are the fields of a bus that a client sets. A zero field means its default; when a bus is
 // replaced, a zero MaxBytes or Shards keeps the present value.
 type BusSettings struct {
-	Retention   subscription.Duration `json:"retention"`
-	MaxBytes    int64                 `json:"maxbytes"`
-	Shards      int                   `json:"shards"`
-	DedupWindow subscription.Duration `json:"dedupwindow"`
+	Retention   timetext.Duration `json:"retention"`
+	MaxBytes    int64             `json:"maxbytes"`
+	Shards      int               `json:"shards"`
+	DedupWindow timetext.Duration `json:"dedupwindow"`
 }
 
 // A Bus is a named log with its settings and its present size.

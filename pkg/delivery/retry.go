@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/backoff"
 )
 
 // maxRetryAfter keeps one odd answer from silencing a subscription for good.
@@ -24,14 +26,7 @@ type Retry struct {
 // Delay returns the wait after so many failed attempts. It doubles from Backoff up to MaxBackoff, and is shortened by
 // up to a quarter at random, so that deliveries that failed together do not return together.
 func (r Retry) Delay(failedAttempts int) time.Duration {
-	if r.Backoff <= 0 {
-		return 0
-	}
-	delay := max(r.MaxBackoff, r.Backoff)
-	if doublings := max(failedAttempts, 1) - 1; r.Backoff <= delay>>doublings {
-		delay = r.Backoff << doublings
-	}
-	return delay - rand.N(delay/4+1)
+	return time.Duration(backoff.Delay(int64(r.Backoff), int64(r.MaxBackoff), failedAttempts, rand.Int64N))
 }
 
 // parseRetryAfter reads seconds or an HTTP date, and returns 0 for anything else.
