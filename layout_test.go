@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -21,8 +22,13 @@ var layers = [][]string{
 	{"internal/app", "internal/client", "internal/input", "internal/terminal", "examples"},
 	{"internal/api"},
 	{"internal/bus", "internal/console", "."},
-	{"internal/store", "internal/backlog"},
-	{"pkg/subscription"},
+	{"internal/bus/shard", "internal/bus/cluster"},
+	{"internal/bus/dispatch"},
+	{"internal/bus/catalog", "internal/bus/eventlog"},
+	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
+	{"internal/store", "pkg/subscription"},
+	{"internal/bus/lane"},
+	{"internal/backlog"},
 	{"internal/resource", "internal/codec"},
 	{"pkg/delivery", "pkg/dialects", "pkg/cesql", "internal/transform", "internal/document"},
 	{"internal/filter/cesqlparse", "internal/filter/sql92", "internal/filter/filterindex", "internal/filter/filterlint"},
@@ -72,6 +78,65 @@ func TestImportsPointDown(t *testing.T) {
 			}
 			if strings.HasPrefix(imported, "github.com/nats-io/") && dir != "internal/store" {
 				t.Errorf("%s imports %s, and only internal/store may speak to NATS", dir, imported)
+			}
+		}
+	})
+}
+
+// pure lists the packages that the simulation has to be able to repeat, and all that they may import. None of that has
+// a clock, a lock or a source of randomness, or does I/O.
+var pure = struct{ dirs, imports []string }{
+	dirs: []string{"internal/bus/lane", "internal/backlog", "internal/backoff"},
+	imports: []string{
+		"bytes", "cmp", "fmt", "iter", "maps", "math", "math/bits", "slices",
+		module + "/internal/backlog", module + "/internal/backoff", module + "/internal/codec",
+		module + "/internal/millis", module + "/internal/resource",
+	},
+}
+
+func TestTheLaneHasNoClockLockStoreOrGoroutine(t *testing.T) {
+	for _, root := range pure.dirs {
+		eachSourceFile(t, root, func(dir string, file *ast.File) {
+			for _, spec := range file.Imports {
+				if imported := strings.Trim(spec.Path.Value, `"`); !slices.Contains(pure.imports, imported) {
+					t.Errorf("%s imports %s, and has to stay a pure state machine", dir, imported)
+				}
+			}
+			for node := range ast.Preorder(file) {
+				switch node.(type) {
+				case *ast.GoStmt, *ast.ChanType:
+					t.Errorf("%s has a goroutine or a channel, and has to stay a pure state machine", dir)
+				}
+			}
+		})
+	}
+}
+
+// The lanes have no lock of their own, so whoever else got hold of a set could only race with its shard.
+func TestOnlyTheShardHasLanes(t *testing.T) {
+	eachSourceFile(t, "internal", func(dir string, file *ast.File) {
+		for node := range ast.Preorder(file) {
+			name, ok := node.(*ast.SelectorExpr)
+			if ok && dir != "internal/bus/shard" && slices.Contains([]string{"lane.NewSet", "lane.Set", "lane.Lane"}, types.ExprString(name)) {
+				t.Errorf("%s uses %s, and only internal/bus/shard may", dir, types.ExprString(name))
+			}
+		}
+	})
+}
+
+// A header may declare variables of its own. One that assigns, counts or calls for an effect hides a change of state.
+func TestTheEngineChangesNoStateInAHeader(t *testing.T) {
+	eachSourceFile(t, "internal/bus", func(dir string, file *ast.File) {
+		for node := range ast.Preorder(file) {
+			var init ast.Stmt
+			switch header := node.(type) {
+			case *ast.IfStmt:
+				init = header.Init
+			case *ast.SwitchStmt:
+				init = header.Init
+			}
+			if assignment, ok := init.(*ast.AssignStmt); init != nil && (!ok || assignment.Tok != token.DEFINE) {
+				t.Errorf("%s changes state in the header of an if or a switch: make that a statement of its own", dir)
 			}
 		}
 	})

@@ -954,9 +954,9 @@ components:
         children: {type: array, items: {$ref: "#/components/schemas/Explanation"}}
 
     State:
-      description: '"throttled": held by the sink''s Retry-After. "down": the sink is being probed.'
+      description: '"throttled": held by the sink''s Retry-After. "down": the sink is being probed. "stalled": the store fails to give the subscription its events.'
       type: string
-      enum: [active, paused, throttled, down]
+      enum: [active, paused, throttled, down, stalled]
     Status:
       description: matched = delivered + dropped + deadlettered + lost.count + backlog. Replays and redrives count as matches.
       type: object

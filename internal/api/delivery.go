@@ -13,7 +13,7 @@ func listStatuses(c call) error {
 	if err != nil {
 		return err
 	}
-	state, err := c.choice("state", string(resource.Active), string(resource.Paused), string(resource.Throttled), string(resource.Down))
+	state, err := c.choice("state", resource.StateNames()...)
 	if err != nil {
 		return err
 	}

@@ -99,17 +99,17 @@ func (c *Chunk) remaining() []Entry {
 	return entries[c.taken:]
 }
 
-// A Probe is a copy of a chunk's header, with which its entries can be read without the shard's lock.
-type Probe struct {
+// A StoredChunk is a copy of a chunk's header, with which its entries can be read without the shard's lock.
+type StoredChunk struct {
 	Ref
 	count, taken int
 }
 
 // Entries returns those that remained in the chunk, given its stored bytes.
-func (p Probe) Entries(data []byte) ([]Entry, error) {
-	entries, _, err := readEntries(data, p.count)
+func (c StoredChunk) Entries(data []byte) ([]Entry, error) {
+	entries, _, err := readEntries(data, c.count)
 	if err != nil {
 		return nil, err
 	}
-	return entries[p.taken:], nil
+	return entries[c.taken:], nil
 }

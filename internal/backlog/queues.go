@@ -258,12 +258,12 @@ func (q *Queues) Lowest(limit resource.Position) resource.Position {
 }
 
 // Find returns the entries in memory for the event that users know by p, and the stored chunks that may hold more.
-func (q *Queues) Find(p resource.Position) (found []Entry, stored []Probe) {
+func (q *Queues) Find(p resource.Position) (found []Entry, stored []StoredChunk) {
 	for c := range q.chunks() {
 		switch {
 		case p < c.first || p > c.last:
 		case c.data == nil:
-			stored = append(stored, Probe{Ref: c.Ref(), count: c.count, taken: c.taken})
+			stored = append(stored, StoredChunk{Ref: c.Ref(), count: c.count, taken: c.taken})
 		default:
 			found = append(found, slices.DeleteFunc(c.remaining(), func(e Entry) bool { return e.Known() != p })...)
 		}

@@ -2,8 +2,12 @@ package bus
 
 import (
 	"context"
+	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
 )
 
 // Pauses and replays are fields of the subscription's record, so any replica can ask for one, and it outlives a
@@ -11,26 +15,16 @@ import (
 
 // Pause stops new attempts. Matches gather in the backlog.
 func (e *Engine) Pause(ctx context.Context, id string) (resource.Status, error) {
-	return e.control(ctx, id, func(r *subRecord, _ *bus) error {
-		r.pause("a pause was requested")
+	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+		r.Pause("a pause was requested", time.Now())
 		return nil
 	})
 }
 
-func (r *subRecord) pause(reason string) {
-	if r.PausedAt == 0 {
-		r.PausedAt, r.PauseReason = nowMillis(), reason
-	}
-}
-
 // Resume ends a pause, a hold by Retry-After, and the wait of every retry and probe.
 func (e *Engine) Resume(ctx context.Context, id string) (resource.Status, error) {
-	return e.control(ctx, id, func(r *subRecord, _ *bus) error {
-		if r.PausedAt != 0 {
-			r.PausedFor += max(nowMillis()-r.PausedAt, 0)
-		}
-		r.PausedAt, r.PauseReason = 0, ""
-		r.Resumes++
+	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+		r.Resume(time.Now())
 		return nil
 	})
 }
@@ -38,14 +32,18 @@ func (e *Engine) Resume(ctx context.Context, id string) (resource.Status, error)
 // Replay delivers again the events of a range that match the present filter.
 func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRange) (resource.Status, error) {
 	if within.From == "" {
-		return resource.Status{}, badInput("/from", `from is required: give "earliest", an RFC 3339 time or a position`)
+		return resource.Status{}, refusal.BadInput("/from", `from is required: give "earliest", an RFC 3339 time or a position`)
 	}
-	return e.control(ctx, id, func(r *subRecord, b *bus) error {
-		extent, err := b.log.extent(ctx)
+	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+		b := e.registry.busByUID(r.Shard.Bus)
+		if b == nil {
+			return store.ErrNotFound
+		}
+		extent, err := b.log.Extent(ctx)
 		if err != nil {
 			return err
 		}
-		from, to, err := b.log.resolveReplay(ctx, extent, within)
+		from, to, err := b.log.ResolveReplay(ctx, extent, within)
 		if err != nil {
 			return err
 		}
@@ -54,31 +52,16 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 			return err
 		}
 		if status.Replay != nil && status.Replay.State == resource.ReplayScanning {
-			return refuse(ErrConflict, "the last replay is still reading its range: wait until its state in the status is no longer %q", resource.ReplayScanning)
+			return refusal.New(ErrConflict, "the last replay is still reading its range: wait until its state in the status is no longer %q", resource.ReplayScanning)
 		}
-		r.Replay = replayRecord{Number: r.Replay.Number + 1, From: from, To: to}
+		r.Replay = catalog.Replay{Number: r.Replay.Number + 1, From: from, To: to}
 		return nil
 	})
 }
 
-func (e *Engine) control(ctx context.Context, id string, change func(*subRecord, *bus) error) (resource.Status, error) {
-	if err := e.changeSub(ctx, id, change); err != nil {
-		return resource.Status{}, explain(err)
+func (e *Engine) control(ctx context.Context, id string, change func(*catalog.SubscriptionRecord) error) (resource.Status, error) {
+	if err := e.catalog.ChangeSubscription(ctx, id, change); err != nil {
+		return resource.Status{}, refusal.Explain(err)
 	}
 	return e.Status(ctx, id)
-}
-
-func (e *Engine) changeSub(ctx context.Context, id string, change func(*subRecord, *bus) error) error {
-	return e.rewrite(ctx, func() error {
-		s, b, err := e.catalog.sub(ctx, id)
-		if err != nil {
-			return err
-		}
-		record := s.subRecord
-		if err := change(&record, b); err != nil {
-			return err
-		}
-		_, err = e.writeSub(ctx, id, record, s.revision)
-		return err
-	})
 }

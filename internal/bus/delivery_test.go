@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
-	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -23,16 +22,15 @@ func TestHangingSinksHoldUpNobody(t *testing.T) {
 		r.sink.answer(name, hang)
 		r.subscribe(name, "delivery: {timeout: 5m}")
 	}
-	r.sink.answer("slow", func(*request) int {
-		time.Sleep(time.Second) // the behaviour under test
-		return http.StatusOK
-	})
-	r.subscribe("slow")
+	release := make(chan struct{})
+	r.sink.answer("slow", until(release))
+	r.subscribe("slow", "delivery: {timeout: 5m}")
 	r.subscribe("healthy")
 	want := idsOf(r.publish(r.events(90, "t", "")...))
 
 	r.settled("healthy")
 	equalIDs(t, "healthy", sorted(r.sink.accepted("healthy")), want)
+	close(release)
 	r.settled("slow")
 	equalIDs(t, "slow", sorted(r.sink.accepted("slow")), want)
 	equal(t, "requests to the slow sink", len(r.sink.received("slow")), len(want))
@@ -52,7 +50,7 @@ func TestMoreHangingSinksThanSockets(t *testing.T) {
 	want = append(want, idsOf(r.publish(r.events(200, "t", "")...))...)
 	r.settled("healthy")
 	equalIDs(t, "healthy", sorted(r.sink.accepted("healthy")), want)
-	if n := r.sockets.inUse(); n > 20 {
+	if n := r.sockets.InUse(); n > 20 {
 		t.Fatalf("%d sockets are in use, with a budget of 20", n)
 	}
 }
@@ -66,16 +64,17 @@ func TestLanesTakeTurnsAtFewSockets(t *testing.T) {
 	for i := range 30 {
 		equal(t, "delivered", r.settled(fmt.Sprint("s", i)).Delivered, 20)
 	}
-	r.await("all sockets to be free", func() bool { return r.sockets.inUse() == 0 })
+	r.await("all sockets to be free", func() bool { return r.sockets.InUse() == 0 })
 }
 
 func TestCleanStopWaitsForSlowSinkAndDoublesNothing(t *testing.T) {
 	r := newRig(t)
+	stopping := r.Engine
 	r.sink.answer("s", func(*request) int {
-		time.Sleep(300 * time.Millisecond) // the behaviour under test
+		r.await("the stop to begin", func() bool { return stopping.Ready() != nil })
 		return http.StatusOK
 	})
-	r.subscribe("s", "delivery: {concurrency: 8}")
+	r.subscribe("s", "delivery: {concurrency: 8, timeout: 5m}")
 	want := idsOf(r.publish(r.events(30, "t", "")...))
 	r.await("a request in flight", func() bool { return len(r.sink.received("s")) > 0 })
 	r.restart()
@@ -108,35 +107,29 @@ func TestRetriesKeepTheirIDAndCountAcrossARestart(t *testing.T) {
 	equal(t, "newest attempt", attempts[0].Attempt, 6)
 }
 
-func TestFinalStatusAndMaxAge(t *testing.T) {
+func TestAFinalStatusIsADeadLetterAtOnce(t *testing.T) {
 	r := newRig(t)
-	r.sink.answer("final", always(http.StatusUnprocessableEntity))
-	r.sink.answer("old", always(http.StatusBadGateway))
-	r.subscribe("final")
-	r.subscribe("old", "delivery: {retry: {backoff: 100ms, maxage: 1s}}")
+	r.sink.answer("s", always(http.StatusUnprocessableEntity))
+	r.subscribe("s")
 	r.publish(r.events(2, "t", "")...)
-	equal(t, "dead letters", r.settled("final").DeadLetters, 2)
-	equal(t, "requests", len(r.sink.received("final")), 2)
-	equal(t, "dead letters", r.settled("old").DeadLetters, 2)
-	if reason := r.deadLetters("old")[0].Reason; !strings.Contains(reason, "maxage (1s)") {
-		t.Fatal(reason)
-	}
+	equal(t, "dead letters", r.settled("s").DeadLetters, 2)
+	equal(t, "requests", len(r.sink.received("s")), 2)
+	equal(t, "reason", r.deadLetters("s")[0].Reason, "the status is final: the sink answered 422 Unprocessable Entity")
 }
 
-func TestMaxAgeStandsStillInAPause(t *testing.T) {
+func TestAGoneSinkStaysPausedAcrossARestart(t *testing.T) {
 	r := newRig(t)
-	r.sink.answer("s", func(q *request) int {
-		return []int{http.StatusGone, http.StatusBadGateway, http.StatusOK}[q.attempt-1]
-	})
-	r.subscribe("s", "delivery: {retry: {backoff: 10ms, maxage: 3s}}")
+	r.sink.answer("s", always(http.StatusGone))
+	r.subscribe("s")
 	r.publish(r.event("t", ""))
-	r.await("the pause to be stored", func() bool { return r.catalog.knownSub("s").PausedAt != 0 })
+	r.await("the pause to be stored", func() bool { return r.catalog.KnownSubscription("s").PausedAt != 0 })
+	r.sink.answer("s", nil)
 	r.restart()
-	equal(t, "reason", r.status("s").Reason, reasonGone)
-	r.await("maxage to pass", func() bool { return time.Since(r.sink.received("s")[0].at) > 3100*time.Millisecond })
-	equal(t, "requests while paused", len(r.sink.received("s")), 1)
+	status := r.status("s")
+	equal(t, "state and reason", [2]string{string(status.State), status.Reason}, [2]string{"paused", "the sink answered 410 Gone"})
 	r.resume("s")
 	equal(t, "delivered", r.settled("s").Delivered, 1)
+	equal(t, "requests", len(r.sink.received("s")), 2)
 }
 
 func TestRetryAfterHoldsTheSubscriptionUntilAResume(t *testing.T) {
@@ -161,18 +154,17 @@ func TestRetryAfterHoldsTheSubscriptionUntilAResume(t *testing.T) {
 	equal(t, "delivered", r.settled("s").Delivered, 6)
 }
 
-func TestAnOutageSpendsFewAttempts(t *testing.T) {
+func TestAnOutageIsLoggedAndLosesNothing(t *testing.T) {
 	r := newRig(t)
 	r.sink.answer("s", always(http.StatusServiceUnavailable))
-	r.subscribe("s", "delivery: {concurrency: 4, retry: {attempts: 30, backoff: 10ms, maxbackoff: 100ms}}")
+	r.subscribe("s", "delivery: {concurrency: 4, "+quickRetry+"}")
 	want := idsOf(r.publish(r.events(2000, "t", "")...))
-	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down && s.Failures > 20 })
-	if n := len(r.sink.received("s")); n > 500 {
-		t.Fatalf("%d requests to a sink that is down", n)
-	}
+	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down })
 	r.sink.answer("s", nil)
 	equal(t, "state", r.settled("s").State, resource.Active)
 	equalIDs(t, "events", sorted(r.sink.accepted("s")), want)
+	r.logged("a sink is down, and is being probed")
+	r.logged("a sink is back")
 }
 
 func TestARunOfBadEventsIsNoOutage(t *testing.T) {
@@ -215,28 +207,6 @@ func TestConcurrencyIsReachedAndKept(t *testing.T) {
 	r.publish(r.events(300, "t", "")...)
 	equal(t, "delivered", r.settled("s").Delivered, 300)
 	equal(t, "most requests at once", most.Load(), 6)
-}
-
-func TestRateLimitCoversRetriesRedrivesAndReplays(t *testing.T) {
-	r := newRig(t)
-	r.sink.answer("s", always(http.StatusBadGateway))
-	r.subscribe("s", "delivery: {ratelimit: 40, retry: {attempts: 2, backoff: 10ms}}")
-	began := time.Now()
-	r.publish(r.events(4, "t", "")...)
-	r.settled("s")
-	r.sink.answer("s", nil)
-	equal(t, "redriven", must(r.Redrive(r.ctx, "s", nil))(t), 4)
-	for range 3 {
-		must(r.Replay(r.ctx, "s", resource.ReplayRange{From: "earliest"}))(t)
-		r.settled("s")
-	}
-	requests := r.sink.received("s")
-	equal(t, "requests", len(requests), 8+4+12)
-	for i, q := range requests { // a busy machine only makes them later
-		if earliest := time.Duration(i) * time.Second / 40; q.at.Sub(began) < earliest-time.Millisecond {
-			t.Fatalf("request %d came after %s, and may not before %s", i, q.at.Sub(began), earliest)
-		}
-	}
 }
 
 func TestOrderHoldsPerKeyAndBlocksNoOtherKey(t *testing.T) {
@@ -322,21 +292,19 @@ func TestLargeEventsMakeSmallerBatchesInOrder(t *testing.T) {
 	equal(t, "requests", len(r.sink.received("s")), 3)
 }
 
-func TestDelayedEventsWaitAcrossARestart(t *testing.T) {
+func TestDeliverAtDelaysAnEventAcrossARestart(t *testing.T) {
 	r := newRig(t)
 	r.subscribe("s")
-	due := time.Now().Add(1500 * time.Millisecond)
 	at := func(t time.Time) string { return `"deliverat":"` + t.Format(time.RFC3339Nano) + `"` }
-	soon := r.publish(r.events(700, "t", at(due))...)
-	far := r.publish(r.event("t", at(due.Add(29*24*time.Hour))))[0]
+	due := time.Now().Add(29 * 24 * time.Hour).Truncate(time.Millisecond)
+	receipts := r.publish(r.event("t", at(due)), r.event("t", at(time.Now().Add(-time.Hour))))
+	r.awaitStatus("s", "the event that is due", func(s resource.Status) bool { return s.Delivered == 1 })
 	r.restart()
-	r.awaitStatus("s", "the due events", func(s resource.Status) bool { return s.Delivered == 700 })
-	equalIDs(t, "events", sorted(r.sink.accepted("s")), idsOf(soon))
-	if first := r.sink.received("s")[0].at; first.Before(due) {
-		t.Fatalf("delivered %s early", due.Sub(first))
-	}
-	equal(t, "outcome", r.fate("s", far.Position).Outcome, resource.Delayed)
-	for _, bad := range []string{at(due.Add(31 * 24 * time.Hour)), `"deliverat":"tomorrow"`} {
+	equalIDs(t, "events", r.sink.accepted("s"), idsOf(receipts[1:]))
+	fate := r.fate("s", receipts[0].Position)
+	equal(t, "outcome", fate.Outcome, resource.Delayed)
+	equal(t, "wait beyond deliverat", fate.NextAttempt.Sub(due), time.Millisecond)
+	for _, bad := range []string{at(due.Add(2 * 24 * time.Hour)), `"deliverat":"tomorrow"`} {
 		_, err := r.Publish(r.ctx, resource.DefaultBus, []event.Event{r.event("t", ""), r.event("t", bad)}, Origin{})
 		equal(t, "pointer", pointerOf(t, err), "/1/deliverat")
 	}
@@ -380,57 +348,19 @@ func TestRotatedRefreshTokenSurvivesARestart(t *testing.T) {
 func TestAHandoverWaitsForAHangingSinkAndServesTheOthers(t *testing.T) {
 	r := newRig(t)
 	release := make(chan struct{})
-	r.sink.answer("hanging", func(*request) int {
-		<-release
-		return http.StatusOK
-	})
+	r.sink.answer("hanging", until(release))
 	r.subscribe("hanging", "types: [first]", "delivery: {timeout: 5m}")
 	r.subscribe("untried", "types: [t]")
 	r.publish(r.event("first", ""))
 	r.await("a request in flight", func() bool { return len(r.sink.received("hanging")) == 1 })
-	s := r.cluster.localShards()[0]
-	s.handOver()
-	r.await("the handover", func() bool {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return s.phase == draining
-	})
+	s := r.registry.allShards()[0]
+	s.HandOver()
 	r.publish(r.events(50, "t", "")...)
 	equal(t, "delivered meanwhile", r.settled("untried").Delivered, 50)
 	close(release)
-	r.await("the shard to start again", func() bool { now := r.cluster.local(s.id); return now != nil && now != s })
+	r.await("the shard to start again", func() bool { now := r.registry.shard(s.ID()); return now != nil && now != s })
 	equal(t, "delivered", r.settled("hanging").Delivered, 1)
 	equal(t, "requests", len(r.sink.received("hanging"))+len(r.sink.received("untried")), 51)
-}
-
-func TestSlowSinksLeaveQuickOnesTheirConcurrency(t *testing.T) {
-	s := newSockets(100)
-	slow, quick := &lane{inflight: 1}, &lane{inflight: 1}
-	taken := map[*lane]int{}
-	for l, took := range map[*lane]time.Duration{slow: time.Second, quick: time.Millisecond} {
-		for s.acquire(l, poolAfter(delivery.Result{Status: http.StatusOK, Duration: took})) {
-			taken[l]++
-		}
-	}
-	equal(t, "sockets of the slow and the quick", [2]int{taken[slow], taken[quick]}, [2]int{22, 18})
-}
-
-func TestAnOrderedLaneInALongBackoffIsStillProbed(t *testing.T) {
-	r := newRig(t)
-	r.sink.answer("s", always(http.StatusBadGateway))
-	r.subscribe("s", "delivery: {orderby: subject, retry: {backoff: 1h}}")
-	for i := range 4 * downAfter {
-		r.publish(r.event("t", fmt.Sprintf(`"subject":"k%d"`, i%downAfter)))
-	}
-	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down && s.Matched == 4*downAfter })
-	r.sink.answer("s", nil)
-	s := r.cluster.localShards()[0]
-	s.mu.Lock()
-	l := s.lanes[r.catalog.knownSub("s").UID]
-	l.health.failedAt -= maxProbePause.Milliseconds() // as if that long had passed
-	l.health.downAt -= maxProbePause.Milliseconds()
-	l.pumpAndUnlock()
-	equal(t, "delivered", r.settled("s").Delivered, 4*downAfter)
 }
 
 func TestAResumeOrANewSinkEndsTheBackoffButNoDelay(t *testing.T) {
@@ -451,48 +381,4 @@ func TestAResumeOrANewSinkEndsTheBackoffButNoDelay(t *testing.T) {
 	for _, name := range []string{"resumed", "moved"} {
 		equal(t, "backlog", r.awaitStatus(name, "the retry", func(s resource.Status) bool { return s.Delivered > 0 }).Backlog, 1)
 	}
-}
-
-func TestDroppingTheOrderFreesBlockedEvents(t *testing.T) {
-	r := newRig(t)
-	r.sink.answer("s", func(q *request) int {
-		if q.events[0].Type() == "bad" {
-			return http.StatusBadGateway
-		}
-		return http.StatusOK
-	})
-	r.subscribe("s", "delivery: {orderby: subject, concurrency: 1, retry: {backoff: 1h}}")
-	for i := range 2 * minWindow {
-		r.publish(r.event("bad", fmt.Sprintf(`"subject":"k%d"`, i)), r.event("t", ""))
-	}
-	r.awaitStatus("s", "the good events", func(s resource.Status) bool { return s.Delivered == 2*minWindow })
-	r.update("s", "delivery: {concurrency: 1, retry: {backoff: 1h}}")
-	r.publish(r.event("t", `"subject":"k0"`))
-	r.awaitStatus("s", "the new event", func(s resource.Status) bool { return s.Delivered == 2*minWindow+1 })
-}
-
-func TestAnOutagesEndSparesEventsThatFailedBeforeIt(t *testing.T) {
-	r := newRig(t)
-	r.sink.answer("s", func(q *request) int {
-		if q.events[0].Type() == "bad" {
-			return http.StatusBadGateway
-		}
-		return http.StatusOK
-	})
-	r.subscribe("s", "delivery: {retry: {backoff: 1h}}")
-	r.publish(r.event("bad", ""))
-	r.awaitStatus("s", "a failure", func(s resource.Status) bool { return s.Failures == 1 })
-	r.await("the clock to move", func() bool { return time.Since(r.sink.received("s")[0].at) > 5*time.Millisecond })
-	r.publish(r.event("t", ""))
-	r.awaitStatus("s", "a success", func(s resource.Status) bool { return s.Delivered == 1 })
-
-	r.sink.answer("s", always(http.StatusBadGateway))
-	r.publish(r.events(downAfter, "t", "")...)
-	r.awaitStatus("s", "an outage", func(s resource.Status) bool { return s.State == resource.Down })
-	began := time.Now()
-	r.await("it to last", func() bool { return time.Since(began) > minOutage })
-	r.sink.answer("s", nil)
-	r.publish(r.event("t", ""))
-	status := r.awaitStatus("s", "the outage's events", func(s resource.Status) bool { return s.Delivered >= downAfter+2 })
-	equal(t, "events that still wait", status.Backlog, 1)
 }

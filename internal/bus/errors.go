@@ -1,52 +1,15 @@
 package bus
 
-import (
-	"errors"
-	"fmt"
+import "github.com/eventbus/eventbus/internal/bus/refusal"
 
-	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/event"
-)
-
-// The kinds of refusal. Bad input is an *event.InputError instead. The text of each error is fit to show.
+// These are the kinds of refusal. Bad input is an *event.InputError instead. The text of each error is fit to show.
 var (
-	ErrNotFound     = errors.New("not found")
-	ErrConflict     = errors.New("conflict")
-	ErrPrecondition = errors.New("the version has changed")
-	ErrOverloaded   = errors.New("overloaded")
-	ErrUnavailable  = errors.New("unavailable")
+	ErrNotFound     = refusal.ErrNotFound
+	ErrConflict     = refusal.ErrConflict
+	ErrPrecondition = refusal.ErrPrecondition
+	ErrOverloaded   = refusal.ErrOverloaded
+	ErrUnavailable  = refusal.ErrUnavailable
 )
 
-var errStopping = refuse(ErrUnavailable, "this replica is stopping: try another, or again shortly")
-
-type refusal struct {
-	kind   error
-	detail string
-}
-
-func (r refusal) Error() string { return r.detail }
-func (r refusal) Unwrap() error { return r.kind }
-
-func refuse(kind error, format string, args ...any) error {
-	return refusal{kind, fmt.Sprintf(format, args...)}
-}
-
-func badInput(pointer, format string, args ...any) error {
-	return &event.InputError{Pointer: pointer, Detail: fmt.Sprintf(format, args...)}
-}
-
-// explain turns the store's errors into refusals.
-func explain(err error) error {
-	switch {
-	case errors.Is(err, store.ErrUnavailable):
-		return refuse(ErrUnavailable, "%v; try again shortly", err)
-	case errors.Is(err, store.ErrFull):
-		return refuse(ErrUnavailable, "%v; make room, then try again", err)
-	case errors.Is(err, store.ErrNotFound):
-		return refuse(ErrNotFound, "it was deleted while the request ran")
-	}
-	return err
-}
-
-// explained applies explain to a method's named result, when deferred.
-func explained(err *error) { *err = explain(*err) }
+// explain turns the store's errors into refusals. Each exported method defers it for its named result.
+func explain(err *error) { *err = refusal.Explain(*err) }

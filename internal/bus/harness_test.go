@@ -17,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -51,7 +52,7 @@ func newRig(t *testing.T, options ...func(*rig)) *rig {
 	t.Cleanup(func() {
 		r.crash()
 		if t.Failed() {
-			t.Log(clip(r.logs.String(), 4000))
+			t.Log(r.logs.tail(4000))
 		}
 	})
 	return r
@@ -70,6 +71,9 @@ func (r *rig) stop() error {
 	check(r.t, r.config.Store.Close())
 	return err
 }
+
+// stopRouters leaves the shards without an owner until the next start, so that events gather unrouted.
+func (r *rig) stopRouters() { check(r.t, r.cluster.Leave(r.ctx)) }
 
 func (r *rig) restart() {
 	r.t.Helper()
@@ -188,7 +192,7 @@ func (r *rig) awaitStatus(name, what string, condition func(resource.Status) boo
 	r.t.Helper()
 	defer func() {
 		if r.t.Failed() {
-			r.t.Logf("%s: %s", name, encode(status))
+			r.t.Logf("%s: %s", name, codec.JSON(status))
 		}
 	}()
 	r.await(name+": "+what, func() bool {
@@ -218,7 +222,8 @@ func (r *rig) deadLetters(name string) (all []resource.DeadLetter) {
 	for after := ""; ; {
 		page, next, err := r.DeadLetters(r.ctx, name, after, 70)
 		check(r.t, err)
-		if all, after = append(all, page...), next; next == "" {
+		all, after = append(all, page...), next
+		if next == "" {
 			return all
 		}
 	}
@@ -295,6 +300,17 @@ func (s *sink) answer(name string, answer func(*request) int) {
 
 func always(status int) func(*request) int { return func(*request) int { return status } }
 
+// until answers 200 once a channel is closed.
+func until(released <-chan struct{}) func(*request) int {
+	return func(q *request) int {
+		select {
+		case <-released:
+		case <-q.ctx.Done():
+		}
+		return http.StatusOK
+	}
+}
+
 func hang(q *request) int {
 	<-q.ctx.Done()
 	return http.StatusGatewayTimeout
@@ -338,6 +354,11 @@ func (b *syncBuffer) String() string {
 	return b.buffer.String()
 }
 
+func (b *syncBuffer) tail(size int) string {
+	text := b.String()
+	return text[max(len(text)-size, 0):]
+}
+
 // newIssuer starts a token endpoint whose tokens expire at once, and whose refresh tokens work once.
 func newIssuer(t *testing.T) string {
 	var issued atomic.Int32
@@ -368,6 +389,11 @@ func refused(t *testing.T, err, kind error) {
 	if !errors.Is(err, kind) {
 		t.Fatalf("got %v, want %v", err, kind)
 	}
+}
+
+func (r *rig) logged(message string) {
+	r.t.Helper()
+	r.await("the log to say: "+message, func() bool { return strings.Contains(r.logs.String(), message) })
 }
 
 func (r *rig) fate(name string, p resource.Position) resource.Fate {

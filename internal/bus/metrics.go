@@ -1,15 +1,18 @@
 package bus
 
 import (
+	"cmp"
 	"context"
-	"maps"
-	"sync"
+	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
 )
 
 // No label names a subscription: there may be 100,000. Buses are limited to maxBuses.
@@ -36,124 +39,118 @@ var (
 // scrapeTimeout keeps a scrape useful while NATS is away: it then lacks the sizes.
 const scrapeTimeout = time.Second
 
-// busCounters are plain atomics, because GET /stats reads them too.
-type busCounters struct {
-	accepted, duplicates, refused atomic.Uint64
-	delivered, failed, dropped    atomic.Uint64
-	deadLettered, expired, lost   atomic.Uint64
-}
+// histograms are the metrics that the engine's parts feed. All others are read from those parts at each scrape.
+type histograms struct{ logWrite, attempt prometheus.Histogram }
 
-type metrics struct {
-	engine                        *Engine
-	commitSeconds, attemptSeconds prometheus.Histogram
-
-	mu    sync.Mutex
-	buses map[string]*busCounters
-}
-
-func newMetrics(e *Engine) *metrics {
-	return &metrics{
-		engine: e, buses: map[string]*busCounters{},
-		commitSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
+func newHistograms() histograms {
+	return histograms{
+		logWrite: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "eventbus_log_write_duration_seconds", Help: "Time to store one pack of events.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 15),
 		}),
-		attemptSeconds: prometheus.NewHistogram(prometheus.HistogramOpts{
+		attempt: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "eventbus_attempt_duration_seconds", Help: "Time that a request to a sink took.",
 			Buckets: prometheus.ExponentialBuckets(0.001, 2, 16),
 		}),
 	}
 }
 
-func (m *metrics) forBus(name string) *busCounters {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.buses[name] = &busCounters{}
-	return m.buses[name]
+func observer(h prometheus.Histogram) func(time.Duration) {
+	return func(d time.Duration) { h.Observe(d.Seconds()) }
 }
 
-func (m *metrics) forget(name string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.buses, name)
-}
-
-func (m *metrics) counters() map[string]*busCounters {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return maps.Clone(m.buses)
+// A collector is the engine's prometheus.Collector.
+type collector struct {
+	histograms
+	store    *store.Store
+	registry *registry
+	sockets  *dispatch.Sockets
+	logger   *limitlog.Logger
+	ready    func() error
 }
 
 // Describe says nothing, which makes this an unchecked collector: its series come and go with buses and shards.
-func (m *metrics) Describe(chan<- *prometheus.Desc) {}
+func (c *collector) Describe(chan<- *prometheus.Desc) {}
 
-func (m *metrics) Collect(out chan<- prometheus.Metric) {
-	m.commitSeconds.Collect(out)
-	m.attemptSeconds.Collect(out)
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	c.logWrite.Collect(out)
+	c.attempt.Collect(out)
 	count := func(desc *prometheus.Desc, n *atomic.Uint64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n.Load()), labels...)
 	}
-	for bus, c := range m.counters() {
-		count(descIngested, &c.accepted, bus, "accepted")
-		count(descIngested, &c.duplicates, bus, "duplicate")
-		count(descIngested, &c.refused, bus, "refused")
-		count(descAttempts, &c.delivered, bus, string(resource.Delivered))
-		count(descAttempts, &c.failed, bus, string(resource.Failed))
-		count(descAttempts, &c.dropped, bus, string(resource.Dropped))
-		count(descDeadLetters, &c.deadLettered, bus)
-		count(descExpired, &c.expired, bus)
-		count(descLost, &c.lost, bus)
+	for _, b := range c.registry.allBuses() {
+		count(descIngested, &b.counters.accepted, b.Name, "accepted")
+		count(descIngested, &b.counters.duplicates, b.Name, "duplicate")
+		count(descIngested, &b.counters.refused, b.Name, "refused")
+		count(descAttempts, &b.counters.Delivered, b.Name, string(resource.Delivered))
+		count(descAttempts, &b.counters.Failed, b.Name, string(resource.Failed))
+		count(descAttempts, &b.counters.Dropped, b.Name, string(resource.Dropped))
+		count(descDeadLetters, &b.counters.DeadLettered, b.Name)
+		count(descExpired, &b.counters.Expired, b.Name)
+		count(descLost, &b.counters.Lost, b.Name)
 	}
-	m.collectGauges(func(desc *prometheus.Desc, value int64, labels ...string) {
+	err := c.collectGauges(func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
 	})
+	if err != nil {
+		c.logger.WarnLimited("a scrape lacks what the store did not tell", "error", err)
+	}
 }
 
-type gauge func(desc *prometheus.Desc, value int64, labels ...string)
+type setGauge func(desc *prometheus.Desc, value int64, labels ...string)
 
-func (m *metrics) collectGauges(set gauge) {
-	e := m.engine
-	ctx, cancel := context.WithTimeout(e.ctx, scrapeTimeout)
+// collectGauges sets all that it can, and returns the first error.
+func (c *collector) collectGauges(set setGauge) (failure error) {
+	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
 	var ready int64
-	if e.Ready() == nil {
+	if c.ready() == nil {
 		ready = 1
 	}
 	set(descReady, ready)
-	set(descInflight, int64(e.sockets.inUse()))
-	for _, b := range e.catalog.allBuses() {
-		m.collectBus(ctx, b, set)
+	set(descInflight, int64(c.sockets.InUse()))
+	for _, b := range c.registry.allBuses() {
+		failure = cmp.Or(failure, c.collectBus(ctx, b, set))
 	}
-	if backlog, dead, err := e.store.Usage(ctx); err == nil {
-		set(descStoreBytes, backlog.Bytes, backlog.Name)
-		set(descStoreLimit, backlog.Allowed, backlog.Name)
-		set(descStoreBytes, dead.Bytes, dead.Name)
-		set(descStoreLimit, dead.Allowed, dead.Name)
+	backlog, dead, err := c.store.Usage(ctx)
+	if err != nil {
+		return cmp.Or(failure, err)
 	}
+	for _, usage := range []store.Usage{backlog, dead} {
+		set(descStoreBytes, usage.Bytes, usage.Name)
+		set(descStoreLimit, usage.Allowed, usage.Name)
+	}
+	return failure
 }
 
-func (m *metrics) collectBus(ctx context.Context, b *bus, set gauge) {
+func (c *collector) collectBus(ctx context.Context, b *openBus, set setGauge) error {
 	var shards, backlog int64
-	states, next := map[resource.State]int{}, forever
-	for _, s := range m.engine.cluster.localShards() {
-		if s.id.Bus == b.UID {
-			c := s.census()
-			shards, backlog, next = shards+1, backlog+int64(c.backlog), min(next, s.checkpoint())
-			for state, n := range c.states {
-				states[state] += n
-			}
+	states, slowest := map[resource.State]int{}, resource.Position(math.MaxUint64)
+	for _, s := range c.registry.allShards() {
+		if s.ID().Bus != b.UID {
+			continue
+		}
+		census := s.Census()
+		shards, backlog, slowest = shards+1, backlog+int64(census.Backlog), min(slowest, s.Checkpoint())
+		for state, n := range census.States {
+			states[state] += n
 		}
 	}
-	set(descShards, shards, b.name)
-	set(descBacklog, backlog, b.name)
-	for _, state := range []resource.State{resource.Active, resource.Paused, resource.Throttled, resource.Down} {
-		set(descStates, int64(states[state]), b.name, string(state))
+	set(descShards, shards, b.Name)
+	set(descBacklog, backlog, b.Name)
+	for _, state := range resource.States {
+		set(descStates, int64(states[state]), b.Name, string(state))
 	}
-	set(descLogLimit, b.Settings.MaxBytes, b.name)
-	if extent, err := b.log.extent(ctx); err == nil {
-		set(descLogBytes, extent.Bytes, b.name)
-		if lag, err := b.log.count(ctx, next, extent); err == nil {
-			set(descLag, int64(lag), b.name)
-		}
+	set(descLogLimit, b.Settings.MaxBytes, b.Name)
+	extent, err := b.log.Extent(ctx)
+	if err != nil {
+		return err
 	}
+	set(descLogBytes, extent.Bytes, b.Name)
+	lag, err := b.log.Count(ctx, extent, slowest)
+	if err != nil {
+		return err
+	}
+	set(descLag, int64(lag), b.Name)
+	return nil
 }

@@ -17,8 +17,9 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// TestModel drives the engine with random steps, and holds the outcome against a model that is just a list of
-// the events that each subscription is owed. EVENTBUS_TEST_SEEDS runs more seeds. Odd seeds also crash.
+// TestModel drives the whole engine with random steps, and holds the outcome against a model that is just a list of
+// the events that each subscription is owed. It covers the real store and sockets, which the lanes' simulation leaves
+// out; so a seed fixes its steps, but not their timing. EVENTBUS_TEST_SEEDS runs more seeds. Odd seeds also crash.
 func TestModel(t *testing.T) {
 	t.Parallel()
 	seeds, err := strconv.Atoi(os.Getenv("EVENTBUS_TEST_SEEDS"))
@@ -88,19 +89,10 @@ func (m *model) step() {
 	case roll < 96 || !m.mayCrash:
 		m.restart()
 	default:
-		m.awaitCommit()
 		m.publishSome()
 		m.crash()
 		m.start()
 		m.crashed = true
-	}
-}
-
-// awaitCommit makes a crash lose only a part of the work, so that the journal's commits count.
-func (m *model) awaitCommit() {
-	for _, s := range m.cluster.localShards() {
-		s.storeChunks(m.ctx)
-		check(m.t, s.commit(m.ctx))
 	}
 }
 
@@ -124,7 +116,8 @@ func (m *model) create() {
 	if m.random.IntN(3) == 0 {
 		s.settings, delivery = []string{"protocolsettings: {mode: batch}"}, delivery+", batch: {size: 7, wait: 2ms}"
 	}
-	if s.settings = append(s.settings, "delivery: {"+delivery+"}"); m.random.IntN(3) == 0 {
+	s.settings = append(s.settings, "delivery: {"+delivery+"}")
+	if m.random.IntN(3) == 0 {
 		s.settings = append(s.settings, "start: earliest")
 		s.owe(m.log)
 	}
@@ -204,7 +197,8 @@ func (m *model) verify() {
 	for q := (EventQuery{Limit: MaxPage}); ; {
 		page, next, err := m.Events(m.ctx, resource.DefaultBus, q)
 		check(m.t, err)
-		if stored, q.After = stored+len(page), next; next == 0 {
+		stored, q.After = stored+len(page), next
+		if next == 0 {
 			break
 		}
 	}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -45,34 +47,34 @@ func (o Origin) via() *store.Via {
 // RoomFor returns ErrOverloaded if Publish would now refuse so many bytes. Asking first spares an overloaded
 // replica the parsing of what it cannot take.
 func (e *Engine) RoomFor(name string, bytes int) error {
-	b := e.catalog.knownBus(name)
+	b := e.registry.bus(name)
 	if b == nil {
 		return nil
 	}
-	b.writer.mu.Lock()
-	defer b.writer.mu.Unlock()
-	err := b.writer.roomFor(bytes)
+	err := b.log.RoomFor(bytes)
 	if err != nil {
-		b.writer.counters.refused.Add(1) // at least; the rest are never read
+		// The request has at least one event, and the rest are never read.
+		b.counters.refused.Add(1)
 	}
 	return err
 }
 
 // Publish returns once the events are stored, in their order. After ErrUnavailable some may be.
 func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
-	defer explained(&err)
+	defer explain(&err)
 	if e.stopping.Load() {
-		return nil, errStopping
+		return nil, refusal.ErrStopping
 	}
-	b := e.catalog.knownBus(name)
+	b := e.registry.bus(name)
 	if b == nil {
-		if b, err = e.catalog.bus(ctx, name); err != nil {
+		b, err = e.currentBus(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	items, via := make([]store.Item, len(events)), origin.via()
 	for i, ev := range events {
-		if problem := e.admissible(ev); problem != nil {
+		if problem := e.checkEvent(ev); problem != nil {
 			if len(events) > 1 {
 				problem.Pointer = fmt.Sprintf("/%d%s", i, problem.Pointer)
 			}
@@ -84,44 +86,36 @@ func (e *Engine) Publish(ctx context.Context, name string, events []event.Event,
 	if len(events) == 0 {
 		return receipts, nil
 	}
-	placed, err := b.writer.write(ctx, items, b.Settings.DedupWindow != 0)
+	placed, err := b.log.Append(ctx, items, b.Settings.DedupWindow != 0)
 	if err != nil {
-		if errors.Is(err, store.ErrUnavailable) && e.catalog.busByID(b.UID) == nil {
-			return nil, errNoBus(name)
+		if errors.Is(err, store.ErrUnavailable) && e.registry.busByUID(b.UID) == nil {
+			return nil, catalog.ErrNoBus(name)
 		}
-		b.writer.counters.refused.Add(uint64(len(events)))
+		b.counters.refused.Add(uint64(len(events)))
 		return nil, err
 	}
 	duplicates := 0
 	for i, p := range placed {
-		receipts[i] = resource.Receipt{Source: events[i].Source(), ID: events[i].ID(), Position: p.position, Duplicate: p.duplicate}
-		if p.duplicate {
+		receipts[i] = resource.Receipt{Source: events[i].Source(), ID: events[i].ID(), Position: p.Position, Duplicate: p.Duplicate}
+		if p.Duplicate {
 			duplicates++
 		}
 	}
-	b.writer.counters.accepted.Add(uint64(len(events) - duplicates))
-	b.writer.counters.duplicates.Add(uint64(duplicates))
+	b.counters.accepted.Add(uint64(len(events) - duplicates))
+	b.counters.duplicates.Add(uint64(duplicates))
 	return receipts, nil
 }
 
-func (e *Engine) admissible(ev event.Event) *event.InputError {
+func (e *Engine) checkEvent(ev event.Event) *event.InputError {
 	if len(ev.Record()) > e.store.MaxRecordSize() {
 		return &event.InputError{Detail: fmt.Sprintf("the event is larger than the limit of %d bytes", e.MaxEventSize()), TooLarge: true}
 	}
-	switch at, err := deliverAt(ev); {
+	at, err := eventlog.DeliverAt(ev)
+	switch {
 	case err != nil:
 		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
 	case !at.IsZero() && time.Until(at) > maxDelay:
 		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat may be at most 30 days ahead"}
 	}
 	return nil
-}
-
-// deliverAt returns the zero time for an event that is not delayed.
-func deliverAt(ev event.Event) (time.Time, error) {
-	attribute, ok := ev.Attribute("deliverat")
-	if !ok {
-		return time.Time{}, nil
-	}
-	return time.Parse(time.RFC3339Nano, strings.ToUpper(attribute.Value))
 }

@@ -5,10 +5,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -23,7 +24,7 @@ func (r *rig) configure(settings resource.BusSettings) {
 }
 
 func (r *rig) extent() store.Extent {
-	return must(r.catalog.knownBus(resource.DefaultBus).log.extent(r.ctx))(r.t)
+	return must(r.registry.bus(resource.DefaultBus).log.Extent(r.ctx))(r.t)
 }
 
 // insist publishes as a producer does that honours a 503.
@@ -69,7 +70,7 @@ func TestSizeTurnsWaitingEventsIntoDeadLettersThatOutliveTheLog(t *testing.T) {
 	r.subscribe("paused", `delivery: {orderby: subject}`)
 	r.pause("paused")
 	want := idsOf(r.insist(r.events(1000, "t", tenKilobytes)))
-	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= trimAbove(2<<20) })
+	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= eventlog.TrimAbove(2<<20) })
 
 	status := r.status("hanging")
 	equal(t, "dead or waiting", status.DeadLetters+status.Backlog, 1000)
@@ -96,7 +97,8 @@ func TestUnroutedEventsFillTheLogAndAreKept(t *testing.T) {
 		receipts, err = r.Publish(r.ctx, resource.DefaultBus, r.events(10, "t", tenKilobytes), Origin{})
 		want = append(want, idsOf(receipts)...)
 	}
-	if refused(t, err, ErrUnavailable); !strings.Contains(err.Error(), "maxbytes") {
+	refused(t, err, ErrUnavailable)
+	if !strings.Contains(err.Error(), "maxbytes") {
 		t.Fatal(err)
 	}
 	r.restart()
@@ -132,7 +134,7 @@ func TestWhenAllIsFullTheLossIsCountedAndLogged(t *testing.T) {
 	r.subscribe("s")
 	r.pause("s")
 	receipts := r.insist(r.events(600, "t", tenKilobytes))
-	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= trimAbove(minBusBytes) })
+	r.await("the log to be trimmed", func() bool { return r.extent().Bytes <= eventlog.TrimAbove(minBusBytes) })
 	r.resume("s")
 	status := r.settled("s")
 	kept := append(r.sink.accepted("s"), r.deadIDs("s")...)
@@ -161,49 +163,39 @@ func TestAFullBacklogStoreGivesUpTheOldest(t *testing.T) {
 }
 
 func TestDeadLettersExpireAndAreCounted(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.config.deadLetterAge = 2 * time.Second })
-	r.sink.answer("s", always(http.StatusBadRequest))
-	r.subscribe("s")
-	r.publish(r.events(3, "t", "")...)
-	r.awaitStatus("s", "expiry", func(s resource.Status) bool { return s.Expired == 3 && s.DeadLetters == 0 })
-}
-
-func TestOverloadIsRefused(t *testing.T) {
 	r := newRig(t)
-	w := r.catalog.knownBus(resource.DefaultBus).writer
-	w.writing = true // as if the disk had stalled
-	large := r.event("t", `"data":"`+strings.Repeat("x", 1000<<10)+`"`)
-	errs := make(chan error)
-	var producers sync.WaitGroup
-	for range 40 {
-		producers.Go(func() {
-			_, err := r.Publish(r.ctx, resource.DefaultBus, []event.Event{large}, Origin{})
-			errs <- err
+	r.subscribe("s")
+	r.publish(r.event("t", ""))
+	r.settled("s")
+	sub := r.catalog.KnownSubscription("s")
+	var letters []store.DeadLetter
+	for i, days := range []time.Duration{32, 31, 29} {
+		letters = append(letters, store.DeadLetter{
+			Subscription: sub.UID, Position: resource.At(1, i), Time: time.Now().Add(-days * 24 * time.Hour), Item: store.Item{Event: r.event("t", "")},
 		})
 	}
-	for range 8 {
-		refused(t, <-errs, ErrOverloaded)
-	}
-	check(t, r.RoomFor(resource.DefaultBus, 1))
-	refused(t, r.RoomFor(resource.DefaultBus, 1<<20), ErrOverloaded)
-	equal(t, "refusals counted", w.counters.refused.Load(), 9)
-	go w.drain()
-	for range 32 {
-		check(t, <-errs)
-	}
-	producers.Wait()
+	must(r.config.Store.DeadLetters(sub.Shard).Save(r.ctx, letters))(t)
+	r.restart()
+	r.awaitStatus("s", "expiry", func(s resource.Status) bool { return s.Expired == 2 && s.DeadLetters == 1 })
+}
+
+func TestARefusalBeforeParsingIsCounted(t *testing.T) {
+	r := newRig(t)
+	check(t, r.RoomFor(resource.DefaultBus, 1<<20))
+	refused(t, r.RoomFor(resource.DefaultBus, 33<<20), ErrOverloaded)
+	equal(t, "refusals counted", r.registry.bus(resource.DefaultBus).counters.refused.Load(), 1)
 }
 
 func TestLogLinesDoNotFlood(t *testing.T) {
 	r := newRig(t)
-	for i := range 3 * logBurst {
+	for i := range 3 * limitlog.Burst {
 		name := fmt.Sprint("s", i)
 		r.sink.answer(name, always(http.StatusBadGateway))
 		r.subscribe(name)
 	}
 	r.publish(r.events(20, "t", "")...)
-	for i := range 3 * logBurst {
+	for i := range 3 * limitlog.Burst {
 		r.awaitStatus(fmt.Sprint("s", i), "an outage", func(s resource.Status) bool { return s.State == resource.Down })
 	}
-	equal(t, "lines", strings.Count(r.logs.String(), "\n"), logBurst)
+	equal(t, "lines", strings.Count(r.logs.String(), "\n"), limitlog.Burst)
 }

@@ -8,56 +8,56 @@ import (
 	"errors"
 	"hash/fnv"
 	"iter"
-	"slices"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
-const (
-	// Filters that the router has passed are kept only for traces, and so only a few small ones.
-	keptSelections     = 4
-	keptSelectionBytes = 32 << 10
-)
+const startLatest = "latest"
 
 // CreateSubscription stores a new subscription. Every event accepted after it returns is tried against it.
 func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subscription) (_ subscription.Subscription, err error) {
-	defer explained(&err)
+	defer explain(&err)
 	spec.ID, spec.Bus = cmp.Or(spec.Name, strings.ToLower(rand.Text()[:20])), cmp.Or(spec.Bus, resource.DefaultBus)
 	if err := e.check(&spec); err != nil {
 		return spec, err
 	}
-	b, err := e.catalog.bus(ctx, spec.Bus)
+	b, err := e.currentBus(ctx, spec.Bus)
 	if errors.Is(err, ErrNotFound) {
-		err = badInput("/bus", "%v", err)
+		err = refusal.BadInput("/bus", "%v", err)
 	}
 	if err != nil {
 		return spec, err
 	}
-	if _, used := e.catalog.size(); used > e.store.CatalogBudget() {
-		return spec, refuse(ErrConflict, "subscriptions take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+	if _, used := e.catalog.Size(); used > e.store.CatalogBudget() {
+		return spec, refusal.New(ErrConflict, "subscriptions take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
 	}
-	record := subRecord{Format: store.Format, UID: store.NewID(), Shard: shardOf(b, spec.ID), Spec: encode(spec)}
-	if record.Start, record.Backfill, err = startOf(ctx, b, spec.Start); err != nil {
+	record, err := newRecord(ctx, b, spec)
+	if err != nil {
 		return spec, err
 	}
-	record.From = record.Start
-	spec.Version, err = e.writeSub(ctx, spec.ID, record, 0)
+	spec.Version, err = e.catalog.PutSubscription(ctx, spec.ID, record, nil)
 	if errors.Is(err, store.ErrConflict) {
-		return spec, refuse(ErrConflict, "a subscription named %q exists: choose another name, or replace it with PUT /subscriptions/%s", spec.ID, spec.ID)
+		return spec, refusal.New(ErrConflict, "a subscription named %q exists: choose another name, or replace it with PUT /subscriptions/%s", spec.ID, spec.ID)
 	}
 	if err != nil {
 		return spec, err
 	}
-	if e.catalog.busByID(b.UID) == nil { // deleted since we looked it up
-		if revision, err := e.store.Catalog.Delete(ctx, key(keySubscription, spec.ID), spec.Version, 0); err == nil {
-			_ = e.catalog.written(ctx, revision)
+	if e.catalog.BusByUID(b.UID) == nil {
+		// The bus was deleted since we looked it up.
+		if s := e.catalog.KnownSubscription(spec.ID); s != nil && s.UID == record.UID {
+			e.logger.Failure(e.ctx, messageOrphans, e.catalog.DeleteSubscription(context.WithoutCancel(ctx), s))
 		}
-		return spec, badInput("/bus", "%v", errNoBus(spec.Bus))
+		return spec, refusal.BadInput("/bus", "%v", catalog.ErrNoBus(spec.Bus))
 	}
-	return spec, b.writer.mark(ctx)
+	return spec, b.log.MarkRevision(ctx)
 }
 
 // check compiles a subscription and gives it its warnings.
@@ -67,174 +67,185 @@ func (e *Engine) check(spec *subscription.Subscription) error {
 		return err
 	}
 	spec.Warnings, spec.Version = compiled.Warnings, 0
-	urls := [][2]string{{"/sink", spec.Sink}}
+	type field struct{ pointer, url string }
+	fields := []field{{"/sink", spec.Sink}}
 	if c := spec.SinkCredential; c != nil {
-		urls = append(urls, [2]string{"/sinkcredential/tokenendpoint", c.TokenEndpoint}, [2]string{"/sinkcredential/refreshtokenendpoint", c.RefreshTokenEndpoint})
+		fields = append(fields, field{"/sinkcredential/tokenendpoint", c.TokenEndpoint}, field{"/sinkcredential/refreshtokenendpoint", c.RefreshTokenEndpoint})
 	}
-	for _, u := range urls {
-		if pointer, url := u[0], u[1]; url != "" {
-			if err := e.sender.CheckURL(url); err != nil {
-				return badInput(pointer, "%v", err)
-			}
+	for _, f := range fields {
+		if f.url == "" {
+			continue
+		}
+		if err := e.sender.CheckURL(f.url); err != nil {
+			return refusal.BadInput(f.pointer, "%v", err)
 		}
 	}
 	return nil
 }
 
-func shardOf(b *bus, id string) store.ShardID {
+func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) (catalog.SubscriptionRecord, error) {
+	extent, err := b.log.Extent(ctx)
+	if err != nil {
+		return catalog.SubscriptionRecord{}, err
+	}
+	start := cmp.Or(spec.Start, startLatest)
+	from, err := b.log.ResolveFrom(ctx, extent, start, "/start")
 	hash := fnv.New32a()
-	hash.Write([]byte(id))
-	return store.ShardID{Bus: b.UID, Number: int(hash.Sum32() % uint32(b.Settings.Shards))}
-}
-
-func startOf(ctx context.Context, b *bus, start string) (_ resource.Position, backfill bool, err error) {
-	extent, err := b.log.extent(ctx)
-	if err != nil {
-		return 0, false, err
-	}
-	p, err := b.log.resolveFrom(ctx, extent, cmp.Or(start, "latest"), "/start")
-	return p, p < end(extent), err
-}
-
-func (e *Engine) writeSub(ctx context.Context, id string, record subRecord, revision uint64) (uint64, error) {
-	if record.Format > store.Format { // we would drop the fields that we do not know
-		return 0, refuse(ErrUnavailable, "a newer eventbus wrote this subscription: send the request to a replica that is upgraded")
-	}
-	value := encode(record)
-	if len(value) > e.store.MaxRecordSize() {
-		return 0, refuse(ErrUnavailable, "the router has not caught up with this subscription's earlier filters yet; try again shortly")
-	}
-	revision, err := e.store.Catalog.Put(ctx, key(keySubscription, id), value, revision)
-	if err != nil {
-		return 0, err
-	}
-	return revision, e.catalog.written(ctx, revision)
+	hash.Write([]byte(spec.ID))
+	return catalog.SubscriptionRecord{
+		Format: store.Format, UID: store.NewID(), Spec: codec.JSON(spec), Start: from, From: from,
+		Shard: store.ShardID{Bus: b.UID, Number: int(hash.Sum32() % uint32(b.Settings.Shards))},
+		// Even a start at the log's end needs a backfill, because the router may pass it while the record is written.
+		// Only "latest" promises nothing before the write has returned.
+		Backfill: start != startLatest,
+	}, err
 }
 
 // UpdateSubscription replaces a subscription, if it still has the given version; 0 is any. A replacement that
 // changes nothing keeps the version.
 func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscription.Subscription, version uint64) (next subscription.Subscription, err error) {
-	defer explained(&err)
-	err = e.rewrite(ctx, func() error {
-		s, b, old, err := e.versioned(ctx, id, version)
+	defer explain(&err)
+	err = e.catalog.Edit(ctx, func() error {
+		s, b, err := e.subscriptionAt(ctx, id, version)
 		if err != nil {
 			return err
 		}
-		if next, err = spec.Replacing(old); err != nil {
+		old := e.specOf(s)
+		next, err = spec.Replacing(old)
+		if err != nil {
 			return err
 		}
 		if err := e.check(&next); err != nil {
 			return err
 		}
-		record := s.subRecord
-		if record.Spec, record.Version = encode(next), 0; bytes.Equal(record.Spec, s.Spec) {
+		record := s.SubscriptionRecord
+		record.Spec, record.Version = codec.JSON(next), 0
+		if bytes.Equal(record.Spec, s.Spec) {
 			next.Version = s.Version
-			return b.writer.mark(ctx) // this may be the repeat of a write that failed just before its mark
+			// This may be the repeat of a write that failed just before its mark.
+			return b.log.MarkRevision(ctx)
 		}
-		if was := selectionOf(old, s.From); !was.same(selectionOf(next, 0)) {
-			extent, err := b.log.extent(ctx)
+		if was := catalog.SelectionOf(old, s.From); !was.Same(catalog.SelectionOf(next, 0)) {
+			extent, err := b.log.Extent(ctx)
 			if err != nil {
 				return err
 			}
-			record.supersede(was, end(extent), e.cluster.lease(s.Shard).Routed)
+			record.Supersede(was, eventlog.End(extent), e.cluster.Routed(s.Shard))
 		}
-		if next.Version, err = e.writeSub(ctx, id, record, s.revision); err != nil {
+		next.Version, err = e.catalog.PutSubscription(ctx, id, record, s)
+		if err != nil {
 			return err
 		}
-		return b.writer.mark(ctx)
+		return b.log.MarkRevision(ctx)
 	})
 	return next, err
 }
 
-// supersede ends the present selection at from, and forgets old ones that end before routed.
-func (r *subRecord) supersede(was selection, from, routed resource.Position) {
-	if from > r.From {
-		r.Earlier, r.From = append(slices.Clone(r.Earlier), was), from
-	}
-	for len(r.Earlier) > 0 && r.until(0) <= routed && (len(r.Earlier) > keptSelections || len(encode(r.Earlier)) > keptSelectionBytes) {
-		r.Earlier = r.Earlier[1:]
-	}
-}
-
-func (e *Engine) versioned(ctx context.Context, id string, version uint64) (*sub, *bus, subscription.Subscription, error) {
-	s, b, err := e.catalog.sub(ctx, id)
-	if err == nil && version != 0 && version != s.Version {
-		err = refuse(ErrPrecondition, "the subscription is at version %d, not %d: read it again, and repeat the change", s.Version, version)
-	}
-	if err != nil {
-		return nil, nil, subscription.Subscription{}, err
-	}
-	spec, err := s.spec()
-	return s, b, spec, err
-}
-
-// DeleteSubscription removes a subscription with its backlog and dead letters, and returns it as it was.
+// DeleteSubscription removes a subscription with its backlog, dead letters and token, and returns it as it was.
 func (e *Engine) DeleteSubscription(ctx context.Context, id string, version uint64) (spec subscription.Subscription, err error) {
-	defer explained(&err)
-	err = e.rewrite(ctx, func() error {
-		s, b, old, err := e.versioned(ctx, id, version)
+	defer explain(&err)
+	err = e.catalog.Edit(ctx, func() error {
+		s, b, err := e.subscriptionAt(ctx, id, version)
 		if err != nil {
 			return err
 		}
-		revision, err := e.store.Catalog.Delete(ctx, key(keySubscription, id), s.revision, 0)
-		if err != nil {
+		if err := e.catalog.DeleteSubscription(ctx, s); err != nil {
 			return err
 		}
-		if spec, err = old, e.catalog.written(ctx, revision); err != nil {
-			return err
-		}
-		return b.writer.mark(ctx)
+		spec = e.specOf(s)
+		// The token does not wait for the shard, which may go next with its bus. If this fails, it goes as an orphan.
+		e.logger.Failure(e.ctx, messageOrphans, e.tokens.Forget(context.WithoutCancel(ctx), s.UID))
+		return b.log.MarkRevision(ctx)
 	})
 	return spec, err
 }
 
+// subscriptionAt returns a subscription with its bus, if it has the given version; 0 is any.
+func (e *Engine) subscriptionAt(ctx context.Context, id string, version uint64) (*catalog.Subscription, *openBus, error) {
+	s, err := e.catalog.Subscription(ctx, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	if version != 0 && version != s.Version {
+		return nil, nil, refusal.New(ErrPrecondition, "the subscription is at version %d, not %d: read it again, and repeat the change", s.Version, version)
+	}
+	b := e.registry.busByUID(s.Shard.Bus)
+	if b == nil {
+		return nil, nil, store.ErrNotFound
+	}
+	return s, b, nil
+}
+
+// specOf returns a subscription as its user wrote it. One that cannot be read whole comes with a warning, and not
+// with an error, because it has to be listed, and replaced or deleted, all the more.
+func (e *Engine) specOf(s *catalog.Subscription) subscription.Subscription {
+	spec, err := s.Decode()
+	if err == nil {
+		return spec
+	}
+	spec.Warnings = append(spec.Warnings, dialects.Warning{Detail: "this eventbus cannot read all of the stored subscription: " + err.Error()})
+	if b := e.catalog.BusByUID(s.Shard.Bus); b != nil {
+		spec.Bus = b.Name
+	}
+	return spec
+}
+
 // Subscription returns one subscription, with its secrets in clear.
-func (e *Engine) Subscription(ctx context.Context, id string) (subscription.Subscription, error) {
-	_, _, spec, err := e.versioned(ctx, id, 0)
-	return spec, explain(err)
+func (e *Engine) Subscription(ctx context.Context, id string) (_ subscription.Subscription, err error) {
+	defer explain(&err)
+	s, err := e.catalog.Subscription(ctx, id)
+	if err != nil {
+		return subscription.Subscription{}, err
+	}
+	return e.specOf(s), nil
 }
 
 // A SubscriptionQuery selects a page of subscriptions, in the order of their ids.
 type SubscriptionQuery struct {
-	Bus    string
-	Search string         // a part of the id, in any case
-	State  resource.State // for Statuses only
-	After  string
-	Limit  int
+	Bus string
+	// Search is a part of the id, in any case.
+	Search string
+	// State counts only for Statuses.
+	State resource.State
+	After string
+	Limit int
 }
 
 // Subscriptions returns a page, with secrets in clear, and the After of the next page if there is one.
 func (e *Engine) Subscriptions(ctx context.Context, q SubscriptionQuery) (page []subscription.Subscription, next string, err error) {
-	defer explained(&err)
-	subs, err := e.search(ctx, q)
+	defer explain(&err)
+	found, err := e.search(ctx, q)
 	if err != nil {
 		return nil, "", err
 	}
 	size := 0
-	for s := range subs {
+	for s := range found {
 		if len(page) == pageSize(q.Limit) || size > pageBytes {
 			return page, page[len(page)-1].ID, nil
 		}
-		spec, err := s.spec()
-		if err != nil {
-			return nil, "", err
-		}
-		page, size = append(page, spec), size+len(s.Spec)
+		page, size = append(page, e.specOf(s)), size+len(s.Spec)
 	}
 	return page, "", nil
 }
 
-func (e *Engine) search(ctx context.Context, q SubscriptionQuery) (iter.Seq[*sub], error) {
-	b, err := e.catalog.bus(ctx, cmp.Or(q.Bus, resource.DefaultBus))
+func (e *Engine) search(ctx context.Context, q SubscriptionQuery) (iter.Seq[*catalog.Subscription], error) {
+	b, err := e.currentBus(ctx, cmp.Or(q.Bus, resource.DefaultBus))
+	if err != nil {
+		return nil, err
+	}
 	part := strings.ToLower(q.Search)
-	return func(yield func(*sub) bool) {
-		for _, id := range e.catalog.idsAfter(q.After) {
+	return func(yield func(*catalog.Subscription) bool) {
+		for _, id := range e.catalog.IDsAfter(q.After) {
 			if part != "" && !strings.Contains(strings.ToLower(id), part) {
 				continue
 			}
-			if s := e.catalog.knownSub(id); s != nil && (q.Bus == "" || s.Shard.Bus == b.UID) && !yield(s) {
+			s := e.catalog.KnownSubscription(id)
+			if s == nil || q.Bus != "" && s.Shard.Bus != b.UID {
+				continue
+			}
+			if !yield(s) {
 				return
 			}
 		}
-	}, err
+	}, nil
 }

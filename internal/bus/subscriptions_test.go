@@ -237,7 +237,8 @@ func TestListsArePagedAndSearched(t *testing.T) {
 	for i := range 25 {
 		name := fmt.Sprintf("Sub%02d", i)
 		r.subscribe(name)
-		if all = append(all, name); i%4 == 0 {
+		all = append(all, name)
+		if i%4 == 0 {
 			r.pause(name)
 			paused = append(paused, name)
 		}
@@ -249,7 +250,8 @@ func TestListsArePagedAndSearched(t *testing.T) {
 			for _, status := range page {
 				ids = append(ids, status.ID)
 			}
-			if q.After = next; next == "" {
+			q.After = next
+			if next == "" {
 				return ids
 			}
 		}
@@ -317,7 +319,8 @@ func TestBrowseAndTail(t *testing.T) {
 			for _, e := range page {
 				ids = append(ids, e.Event.ID())
 			}
-			if q.After = next; next == 0 {
+			q.After = next
+			if next == 0 {
 				return ids
 			}
 		}
@@ -339,14 +342,4 @@ func TestBrowseAndTail(t *testing.T) {
 		}
 	}
 	equalIDs(t, "tailed", tailed, browse(EventQuery{Type: "b"}))
-}
-
-// stopRouters leaves the shards without an owner until the next start, so that events gather unrouted.
-func (r *rig) stopRouters() {
-	r.cluster.stopBalancing()
-	r.cluster.balancing.Wait()
-	for _, s := range r.cluster.localShards() {
-		s.handOver()
-	}
-	r.cluster.running.Wait()
 }

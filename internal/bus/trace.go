@@ -8,6 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -17,13 +22,13 @@ const tracedAttempts = 50
 
 // Attempts returns a subscription's latest attempts, newest first.
 func (e *Engine) Attempts(ctx context.Context, id string, limit int) (attempts []resource.Attempt, err error) {
-	defer explained(&err)
-	s, _, err := e.catalog.sub(ctx, id)
+	defer explain(&err)
+	s, err := e.catalog.Subscription(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	a, err := e.askOwner(ctx, question{Shard: s.Shard, Statuses: []store.ID{s.UID}, SaveAttempts: true})
-	if err != nil || len(a.Statuses) == 0 || a.Statuses[0].Matched == 0 {
+	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Statuses: []store.ID{s.UID}, SaveAttempts: true})
+	if list := response.Statuses.List; err != nil || len(list) == 0 || list[0].Matched == 0 {
 		return nil, err
 	}
 	found, err := e.store.RecentAttempts(ctx, s.Shard, s.UID, pageSize(limit))
@@ -35,21 +40,22 @@ func (e *Engine) Attempts(ctx context.Context, id string, limit int) (attempts [
 
 // Trace says what became of an event in one subscription, or in all those of its bus if id is empty.
 func (e *Engine) Trace(ctx context.Context, name string, p resource.Position, id string, limit int) (t resource.Trace, err error) {
-	defer explained(&err)
-	if t.StoredEvent, err = e.Event(ctx, name, p); err != nil {
+	defer explain(&err)
+	t.StoredEvent, err = e.Event(ctx, name, p)
+	if err != nil {
 		return t, err
 	}
-	b := e.catalog.knownBus(name)
+	b := e.registry.bus(name)
 	if b == nil {
-		return t, errNoBus(name)
+		return t, catalog.ErrNoBus(name)
 	}
-	findings, err := e.findings(ctx, b, traceQuestion{Position: p, Limit: pageSize(limit)}, id, &t)
+	lanes, err := e.ownerTraces(ctx, b, shard.TraceQuery{Position: p, Limit: pageSize(limit)}, id, &t)
 	if err != nil {
 		return t, err
 	}
 	attempts := map[store.ID][]resource.Attempt{}
-	for _, f := range findings {
-		attempts[f.Lane] = []resource.Attempt{}
+	for _, inLane := range lanes {
+		attempts[inLane.Lane] = []resource.Attempt{}
 	}
 	err = e.store.EventAttempts(ctx, b.UID, p, t.Accepted, func(a store.Attempt) {
 		if list, wanted := attempts[a.Subscription]; wanted {
@@ -57,52 +63,53 @@ func (e *Engine) Trace(ctx context.Context, name string, p resource.Position, id
 		}
 	})
 	t.Subscriptions = []resource.Fate{}
-	for i := 0; i < len(findings) && err == nil; i++ {
-		f := findings[i]
-		if s := e.catalog.knownSub(f.ID); s != nil && s.UID == f.Lane {
-			fate := resource.Fate{ID: f.ID, Attempts: attempts[f.Lane]}
-			err = e.judgeFate(ctx, s, f, t.StoredEvent, &fate)
+	for i := 0; i < len(lanes) && err == nil; i++ {
+		inLane := lanes[i]
+		if s := e.catalog.KnownSubscription(inLane.ID); s != nil && s.UID == inLane.Lane {
+			fate := resource.Fate{ID: inLane.ID, Attempts: attempts[inLane.Lane]}
+			err = e.judgeFate(ctx, s, inLane, t.StoredEvent, &fate)
 			t.Subscriptions = append(t.Subscriptions, fate)
 		}
 	}
 	return t, err
 }
 
-// findings asks each shard concerned, and adds up their totals in t.
-func (e *Engine) findings(ctx context.Context, b *bus, q traceQuestion, id string, t *resource.Trace) (findings []finding, err error) {
+// ownerTraces asks each shard concerned, and adds up their totals in t.
+func (e *Engine) ownerTraces(ctx context.Context, b *openBus, q shard.TraceQuery, id string, t *resource.Trace) (lanes []shard.LaneTrace, err error) {
 	first, last := 0, b.Settings.Shards-1
 	if id != "" {
-		s, its, err := e.catalog.sub(ctx, id)
+		s, its, err := e.subscriptionAt(ctx, id, 0)
 		if err != nil {
 			return nil, err
 		}
 		if its.UID != b.UID {
-			return nil, refuse(ErrNotFound, "the subscription %q is on the bus %q, and the event is on %q", id, its.name, b.name)
+			return nil, refusal.New(ErrNotFound, "the subscription %q is on the bus %q, and the event is on %q", id, its.Name, b.Name)
 		}
 		first, last, q.Lane = s.Shard.Number, s.Shard.Number, s.UID
 	}
 	for n := first; n <= last; n++ {
-		a, err := e.askOwner(ctx, question{Shard: store.ShardID{Bus: b.UID, Number: n}, Trace: &q, SaveAttempts: true})
+		response, err := e.callOwner(ctx, peerRequest{Shard: store.ShardID{Bus: b.UID, Number: n}, Trace: &q, SaveAttempts: true})
 		if err != nil {
 			return nil, err
 		}
-		t.Total, t.Matched, findings = t.Total+a.Trace.Total, t.Matched+a.Trace.Matched, append(findings, a.Trace.Findings...)
+		t.Total, t.Matched, lanes = t.Total+response.Trace.Total, t.Matched+response.Trace.Matched, append(lanes, response.Trace.Lanes...)
 	}
-	slices.SortFunc(findings, compareFindings)
-	return findings[:min(len(findings), q.Limit)], nil
+	slices.SortFunc(lanes, shard.CompareLaneTraces)
+	return lanes[:min(len(lanes), q.Limit)], nil
 }
 
-func (e *Engine) judgeFate(ctx context.Context, s *sub, f finding, ev resource.StoredEvent, fate *resource.Fate) error {
+func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane shard.LaneTrace, ev resource.StoredEvent, fate *resource.Fate) error {
 	var last resource.Attempt
 	if n := len(fate.Attempts); n > 0 {
 		last = fate.Attempts[n-1]
 	}
-	if f.Waiting != "" {
-		fate.Outcome, fate.NextAttempt, fate.Summary = f.Waiting, timeAt(f.Due), waitingSummary(f, last)
+	if inLane.Waiting != "" {
+		fate.Outcome, fate.NextAttempt, fate.Summary = inLane.Waiting, millis.Time(inLane.Due), waitingSummary(inLane, last)
 		return nil
 	}
-	if (f.Matched || last.Outcome != "") && last.Outcome != resource.Delivered {
-		switch letter, err := e.store.DeadLetters(s.Shard).Get(ctx, s.UID, ev.Position); {
+	if (inLane.Matched || last.Outcome != "") && last.Outcome != resource.Delivered {
+		letter, err := e.store.DeadLetters(s.Shard).Get(ctx, s.UID, ev.Position)
+		switch {
 		case err == nil:
 			fate.Outcome, fate.Summary = resource.DeadLettered, "It is a dead letter: "+letter.Reason
 			return nil
@@ -112,55 +119,53 @@ func (e *Engine) judgeFate(ctx context.Context, s *sub, f finding, ev resource.S
 	}
 	switch {
 	case last.Outcome == resource.Delivered:
-		fate.Outcome, fate.Summary = resource.Delivered, fmt.Sprintf("Delivered at attempt %d: %s.", last.Attempt, statusText(last.Status))
+		fate.Outcome, fate.Summary = resource.Delivered, fmt.Sprintf("Delivered at attempt %d: %s.", last.Attempt, dispatch.StatusText(last.Status))
 	case last.Outcome == resource.Dropped:
 		fate.Outcome, fate.Summary = resource.Dropped, "It matched, and the transformer's jq program gave no output for it."
 	case last.Outcome == resource.Failed:
 		fate.Outcome, fate.Summary = resource.Settled, "It no longer waits, and has no dead letter now. Its last recorded attempt failed: "+attemptText(last)
 	case ev.Position < s.Start:
 		fate.Outcome, fate.Summary = resource.Earlier, "It was accepted before the subscription began. A replay would try it."
-	case f.Matched:
+	case inLane.Matched:
 		fate.Outcome, fate.Summary = resource.Settled, "It matched and no longer waits. The attempt log does not reach back to it."
 	default:
-		return explainFiltered(s, ev, fate)
+		explainFiltered(s, ev, fate)
 	}
 	return nil
 }
 
-func explainFiltered(s *sub, ev resource.StoredEvent, fate *resource.Fate) error {
-	selected, earlier := s.earlierAt(ev.Position)
+func explainFiltered(s *catalog.Subscription, ev resource.StoredEvent, fate *resource.Fate) {
+	filter, earlier := s.EarlierFilter(ev.Position)
 	if !earlier {
-		spec, err := s.spec()
+		var err error
+		filter, err = s.Filter()
 		if err != nil {
-			return err
+			fate.Outcome, fate.Summary = resource.Settled, "It does not wait. The filter does not compile, and so cannot tell whether it matched: "+err.Error()
+			return
 		}
-		selected = selectionOf(spec, s.From)
-	}
-	filter, err := selected.compile()
-	if err != nil {
-		return err
 	}
 	explanation := filter.Explain(ev.Event)
 	fate.Outcome, fate.Summary, fate.Explanation = resource.Filtered, explanation.Summary, &explanation
-	if !s.remembers(ev.Position) {
+	if !s.Remembers(ev.Position) {
 		fate.Summary += " (by a later filter: the one in force then is no longer kept)"
 	} else if earlier {
 		fate.Summary += " (by the filter in force then; it has changed since)"
 	}
-	return nil
 }
 
-func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, statusText(a.Status)) }
+func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, dispatch.StatusText(a.Status)) }
 
-func waitingSummary(f finding, last resource.Attempt) string {
+func waitingSummary(inLane shard.LaneTrace, last resource.Attempt) string {
 	summary := "It matched, and waits for its turn."
 	switch {
-	case f.Waiting == resource.Delayed:
+	case inLane.Undecided:
+		summary = "It waits in the log, and has not been tried against the filter."
+	case inLane.Waiting == resource.Delayed:
 		summary = "It matched, and waits for its deliverat."
-	case f.Waiting == resource.Retrying && last.Outcome == resource.Failed:
+	case inLane.Waiting == resource.Retrying && last.Outcome == resource.Failed:
 		summary = fmt.Sprintf("Attempt %d failed, and it will be tried again: %s.", last.Attempt, attemptText(last))
-	case f.Waiting == resource.Retrying:
+	case inLane.Waiting == resource.Retrying:
 		summary = "An attempt failed, and it will be tried again."
 	}
-	return strings.TrimSpace(summary + " " + f.Note)
+	return strings.TrimSpace(summary + " " + inLane.Note)
 }

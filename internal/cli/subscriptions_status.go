@@ -20,7 +20,7 @@ type listed struct {
 func (p *program) listSubscriptionsCommand() *cobra.Command {
 	var query client.SubscriptionQuery
 	var limit count
-	state := oneOf("", string(resource.Active), string(resource.Paused), string(resource.Throttled), string(resource.Down))
+	state := oneOf(append([]string{""}, resource.StateNames()...)...)
 	cmd := &cobra.Command{
 		Use:     "list [PART_OF_NAME]",
 		Aliases: []string{"ls"},
@@ -98,7 +98,7 @@ func stateText(state resource.State) terminal.Text {
 	switch state {
 	case resource.Active:
 		return terminal.Green.Of(state)
-	case resource.Down:
+	case resource.Down, resource.Stalled:
 		return terminal.Red.Of(state)
 	}
 	return terminal.Yellow.Of(state)

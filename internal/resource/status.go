@@ -1,6 +1,10 @@
 package resource
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // State says whether a subscription is sending.
 type State string
@@ -10,7 +14,19 @@ const (
 	Paused    State = "paused"    // by request, or by a 410 from the sink
 	Throttled State = "throttled" // held by the sink's Retry-After
 	Down      State = "down"      // different events failed in a row, so the sink is being probed
+	Stalled   State = "stalled"   // the store does not give the subscription its events
 )
+
+// States lists every State.
+var States = []State{Active, Paused, Throttled, Down, Stalled}
+
+// StateNames lists every State as text.
+func StateNames() (names []string) {
+	for _, state := range States {
+		names = append(names, string(state))
+	}
+	return names
+}
 
 // Status is a subscription's progress and health.
 // Matched = Delivered + Dropped + DeadLettered + Lost.Count + Backlog; replays and redrives count as matches.
@@ -52,10 +68,29 @@ type Loss struct {
 	To    Position `json:"to"`
 }
 
+// Join returns the loss that covers both.
+func (l Loss) Join(other Loss) Loss {
+	if l.Count == 0 || other.Count == 0 {
+		return cmp.Or(l, other)
+	}
+	return Loss{Count: l.Count + other.Count, From: min(l.From, other.From), To: max(l.To, other.To)}
+}
+
 // LastError is a subscription's most recent failure.
 type LastError struct {
 	Time   time.Time `json:"time"`
 	Detail string    `json:"detail"`
+}
+
+// maxText keeps a subscription's journal record, and a span's attributes, small.
+const maxText = 300
+
+// Clip shortens a text that comes from outside, such as a sink's answer, without splitting a character.
+func Clip(text string) string {
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText], "") + "…"
 }
 
 // A ReplayRange asks for the events from From to To, both included. Each is "earliest", an RFC 3339 time or a

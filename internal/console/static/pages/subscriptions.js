@@ -12,7 +12,7 @@ import { errorSlot } from '../ui/notice.js';
 
 const PAGE_SIZE = 50;
 const REFRESH_MS = 2000;
-const STATES = [['', 'All'], ['active', 'Active'], ['down', 'Down'], ['throttled', 'Throttled'], ['paused', 'Paused']];
+const STATES = [['', 'All'], ['active', 'Active'], ['down', 'Down'], ['stalled', 'Stalled'], ['throttled', 'Throttled'], ['paused', 'Paused']];
 
 export function subscriptionsPage({ query }, signal) {
   const filter = { q: query.q ?? '', state: query.state ?? '', bus: query.bus ?? '' };

@@ -9,6 +9,7 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 
 // From the worst to the best.
 const HEALTH = [
+  { text: 'Stalled', tone: 'bad', applies: ({ state }) => state === 'stalled' },
   { text: 'Down', tone: 'bad', applies: ({ state }) => state === 'down' },
   { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
   { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },

@@ -59,7 +59,7 @@ export function overviewPage(route, signal) {
 // The bus lists by name. When one page does not hold them all, the troubled states are asked for one by one.
 async function leastHealthy(signal) {
   const { value, next } = await request('GET', 'statuses', { signal });
-  const troubled = await Promise.all((next ? ['down', 'throttled', 'paused'] : [])
+  const troubled = await Promise.all((next ? ['stalled', 'down', 'throttled', 'paused'] : [])
     .map((state) => read('statuses', signal, { state, limit: SHOWN_SUBSCRIPTIONS })));
   const byID = new Map([...value, ...troubled.flat()].map((status) => [status.id, status]));
   return [...byID.values()].sort(worstFirst).slice(0, SHOWN_SUBSCRIPTIONS);

@@ -98,7 +98,7 @@ export function subscriptionPage({ id, query }, signal) {
 
 function statusNotices({ state, reason, until, failures, lasterror, lost, indexed }) {
   const failing = failures > 0 && lasterror;
-  const tone = { down: 'bad', paused: 'info' }[state] ?? 'warn';
+  const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? 'warn';
   return [
     (reason || failing) && notice(tone,
       h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),

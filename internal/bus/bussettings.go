@@ -1,0 +1,66 @@
+package bus
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/timetext"
+)
+
+const (
+	// Each bus is a stream and a label on metrics, and each shard reads the whole of its bus's log.
+	maxBuses  = 100
+	maxShards = 64
+
+	defaultRetention = timetext.Duration(7 * 24 * time.Hour)
+	minRetention     = timetext.Duration(time.Second)
+	maxRetention     = timetext.Duration(3650 * 24 * time.Hour)
+
+	// The NATS server keeps every id of the window in memory.
+	minDedupWindow = timetext.Duration(100 * time.Millisecond)
+	maxDedupWindow = timetext.Duration(24 * time.Hour)
+
+	minBusBytes     = 1 << 20
+	defaultBusBytes = 1 << 30
+)
+
+// completeSettings fills in the defaults of a bus's settings, and checks them against the budget of all logs. old is
+// nil for a new bus.
+func completeSettings(name string, s resource.BusSettings, old *catalog.Bus, buses []*catalog.Bus, budget int64) (resource.BusSettings, error) {
+	room := budget
+	for _, other := range buses {
+		if other.Name != name {
+			room -= eventlog.Capacity(other.Settings.MaxBytes)
+		}
+	}
+	was := resource.BusSettings{Shards: cmp.Or(s.Shards, 1), MaxBytes: max(min(budget/20, defaultBusBytes), minBusBytes)}
+	switch {
+	case old != nil:
+		was = old.Settings
+	case name == resource.DefaultBus:
+		was.MaxBytes = budget / 2
+	case len(buses) >= maxBuses:
+		return s, refusal.New(ErrConflict, "there are %d buses, which is the limit: delete one first", maxBuses)
+	}
+	s.Retention, s.MaxBytes, s.Shards = cmp.Or(s.Retention, defaultRetention), cmp.Or(s.MaxBytes, was.MaxBytes), cmp.Or(s.Shards, was.Shards)
+	switch {
+	case s.Retention < minRetention || s.Retention > maxRetention:
+		return s, refusal.BadInput("/retention", "retention must be from %s to %s", minRetention, maxRetention)
+	case s.DedupWindow != 0 && (s.DedupWindow < minDedupWindow || s.DedupWindow > maxDedupWindow):
+		return s, refusal.BadInput("/dedupwindow", "dedupwindow must be from %s to %s, or 0s for none", minDedupWindow, maxDedupWindow)
+	case s.Shards < 1 || s.Shards > maxShards:
+		return s, refusal.BadInput("/shards", "shards must be from 1 to %d", maxShards)
+	case s.Shards != was.Shards:
+		return s, refusal.BadInput("/shards", "shards is fixed when a bus is made, and %q has %d", name, was.Shards)
+	case s.MaxBytes < minBusBytes:
+		return s, refusal.BadInput("/maxbytes", "maxbytes must be at least %d", minBusBytes)
+	case eventlog.Capacity(s.MaxBytes) > room && (old == nil || s.MaxBytes > was.MaxBytes):
+		return s, refusal.BadInput("/maxbytes", "the store has %d bytes left for this bus, and it needs %d: lower a bus's maxbytes, or raise --max-store",
+			max(room, 0), eventlog.Capacity(s.MaxBytes))
+	}
+	return s, nil
+}

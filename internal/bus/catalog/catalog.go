@@ -1,0 +1,160 @@
+// Package catalog holds this replica's copy of the buses and subscriptions, and edits the stored ones by
+// compare-and-set.
+package catalog
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// Topic is the topic on which replicas announce that they have changed the catalog.
+const Topic = "catalog"
+
+// A Watcher hears of every change, one at a time, after the copy shows it and before the revision advances. So
+// whoever has reached a revision knows that the watcher has acted on it, which is what lets a write decide which
+// events meet the new filter. old is nil for a new record, and next is nil for a deleted one.
+type Watcher interface {
+	BusChanged(old, next *Bus)
+	SubscriptionChanged(old, next *Subscription)
+}
+
+// A Catalog is safe for concurrent use. The records that it returns never change.
+type Catalog struct {
+	*store.Mirror
+	store   *store.Store
+	logger  *limitlog.Logger
+	watcher Watcher
+
+	announced background.Signal
+	damaged   atomic.Bool
+
+	// mu guards the copy. It is not held while the watcher runs.
+	mu            sync.RWMutex
+	buses         map[string]*Bus
+	subscriptions map[string]*Subscription
+	countByBus    map[store.ID]int
+	bytes         int64
+	sortedIDs     []string // It is nil after the ids have changed.
+}
+
+// New returns a Catalog that has read nothing yet.
+func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
+	c := &Catalog{
+		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
+		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
+	}
+	c.Mirror = st.Catalog.Mirror(c.apply)
+	return c
+}
+
+// Follow keeps the copy fresh until ctx ends. Whoever depends on a revision still asks for it.
+func (c *Catalog) Follow(ctx context.Context) {
+	for c.announced.Wait(ctx, background.PollInterval) {
+		c.logger.Failure(ctx, "the catalog could not be read", c.Poll(ctx))
+	}
+}
+
+// Announced tells Follow that another replica has changed the catalog.
+func (c *Catalog) Announced() { c.announced.Raise() }
+
+// Damaged reports whether a record could not be read. What seems to belong to nothing must then be left alone.
+func (c *Catalog) Damaged() bool { return c.damaged.Load() }
+
+// KnownBus returns a bus as the copy has it, or nil.
+func (c *Catalog) KnownBus(name string) *Bus {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.buses[name]
+}
+
+// BusByUID returns a bus as the copy has it, or nil.
+func (c *Catalog) BusByUID(uid store.ID) *Bus {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, b := range c.buses {
+		if b.UID == uid {
+			return b
+		}
+	}
+	return nil
+}
+
+// Buses returns the buses that the copy has, by name.
+func (c *Catalog) Buses() []*Bus {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(c.buses), func(a, b *Bus) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// ErrNoBus returns the refusal for a name that no bus has.
+func ErrNoBus(name string) error {
+	return refusal.New(refusal.ErrNotFound, "there is no bus %.128q: GET /buses lists them, and PUT /buses/{bus} makes one", name)
+}
+
+// KnownSubscription returns a subscription as the copy has it, or nil.
+func (c *Catalog) KnownSubscription(id string) *Subscription {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.subscriptions[id]
+}
+
+// Subscription returns a subscription as the last write on any replica left it.
+func (c *Catalog) Subscription(ctx context.Context, id string) (*Subscription, error) {
+	if err := c.Current(ctx); err != nil {
+		return nil, err
+	}
+	s := c.KnownSubscription(id)
+	if s == nil || c.BusByUID(s.Shard.Bus) == nil {
+		return nil, refusal.New(refusal.ErrNotFound, "there is no subscription %.128q: GET /subscriptions lists them", id)
+	}
+	return s, nil
+}
+
+// Subscriptions returns those of the copy that keep accepts, in no order. keep must not call the catalog.
+func (c *Catalog) Subscriptions(keep func(*Subscription) bool) (kept []*Subscription) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, s := range c.subscriptions {
+		if keep(s) {
+			kept = append(kept, s)
+		}
+	}
+	return kept
+}
+
+// IDsAfter returns the subscriptions' ids that sort after the given one. The caller must not change them.
+func (c *Catalog) IDsAfter(after string) []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sortedIDs == nil {
+		c.sortedIDs = slices.Sorted(maps.Keys(c.subscriptions))
+	}
+	i, found := slices.BinarySearch(c.sortedIDs, after)
+	if found {
+		i++
+	}
+	return c.sortedIDs[i:]
+}
+
+// Count returns how many subscriptions a bus has.
+func (c *Catalog) Count(bus store.ID) int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.countByBus[bus]
+}
+
+// Size returns how many subscriptions there are, and about how many bytes they take in the store.
+func (c *Catalog) Size() (subscriptions int, bytes int64) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.subscriptions), c.bytes
+}

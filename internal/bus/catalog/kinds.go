@@ -1,0 +1,102 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// A keyPrefix begins the keys of one kind of record.
+type keyPrefix string
+
+const (
+	busKeys          keyPrefix = "bus."
+	subscriptionKeys keyPrefix = "subscription."
+)
+
+// key keeps a name's dots from splitting the subject.
+func (p keyPrefix) key(name string) string { return string(p) + strings.ReplaceAll(name, ".", "=") }
+
+// kinds lists the kinds of record. Each has a function that brings the copy up to date with a record, whose Value is
+// nil if it was deleted, and then tells the watcher. Keys of any other kind are left to newer versions.
+var kinds = []struct {
+	prefix keyPrefix
+	apply  func(c *Catalog, name string, r store.Record) error
+}{
+	{busKeys, (*Catalog).applyBus},
+	{subscriptionKeys, (*Catalog).applySubscription},
+}
+
+func (c *Catalog) apply(records []store.Record) {
+	for _, r := range records {
+		for _, kind := range kinds {
+			name, ok := strings.CutPrefix(r.Key, string(kind.prefix))
+			if !ok {
+				continue
+			}
+			err := kind.apply(c, strings.ReplaceAll(name, "=", "."), r)
+			if err != nil {
+				c.damaged.Store(true)
+				c.logger.Error("a stored record cannot be read", "key", r.Key, "error", err)
+			}
+		}
+	}
+}
+
+func (c *Catalog) applyBus(name string, r store.Record) error {
+	var next *Bus
+	if r.Value != nil {
+		next = &Bus{Name: name, revision: r.Revision}
+		if err := json.Unmarshal(r.Value, &next.busRecord); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	old := c.buses[name]
+	delete(c.buses, name)
+	if next != nil {
+		c.buses[name] = next
+	}
+	c.mu.Unlock()
+	c.watcher.BusChanged(old, next)
+	return nil
+}
+
+func (c *Catalog) applySubscription(id string, r store.Record) error {
+	var next *Subscription
+	if r.Value != nil {
+		next = &Subscription{ID: id, revision: r.Revision}
+		if err := json.Unmarshal(r.Value, &next.SubscriptionRecord); err != nil {
+			return err
+		}
+		next.Version = cmp.Or(next.Version, r.Revision)
+	}
+	old := c.replaceSubscription(id, next)
+	c.watcher.SubscriptionChanged(old, next)
+	return nil
+}
+
+// recordOverhead is about what a subscription's record takes besides its spec.
+const recordOverhead = 300
+
+func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subscription) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	old = c.subscriptions[id]
+	if old != nil {
+		c.countByBus[old.Shard.Bus]--
+		c.bytes -= int64(len(old.Spec) + recordOverhead)
+		delete(c.subscriptions, id)
+	}
+	if next != nil {
+		c.countByBus[next.Shard.Bus]++
+		c.bytes += int64(len(next.Spec) + recordOverhead)
+		c.subscriptions[id] = next
+	}
+	if old == nil || next == nil {
+		c.sortedIDs = nil
+	}
+	return old
+}

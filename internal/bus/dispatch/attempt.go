@@ -1,0 +1,159 @@
+package dispatch
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// maxBatchBytes closes a batch early. With one more event it is still within what another eventbus accepts.
+const maxBatchBytes = 4 << 20
+
+// A Task is an attempt with what is needed to carry it out.
+type Task struct {
+	Plan  *Plan
+	Parts []lane.Part
+	// Speed is how the sink has answered so far.
+	Speed lane.Speed
+	Owner Owner
+}
+
+// An Owner is who a Task is carried out for.
+type Owner interface {
+	// Item reads an event of the log.
+	Item(context.Context, resource.Position) (store.Item, error)
+	// StillWanted is asked after a wait for the transformer. If it reports false, the rest stays untried.
+	StillWanted() bool
+	// MaySend is asked just before the request, since loading and transforming take time.
+	MaySend() bool
+}
+
+// Run makes at most one request, and sets the Result of each part. The response is about those that are Sent. If ctx
+// cuts the request short they are Untried instead, and the response's Error says so.
+func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
+	message := d.prepare(ctx, task)
+	if len(message.Events) == 0 {
+		return response
+	}
+	if task.Owner.MaySend() && ctx.Err() == nil {
+		endSpan := d.startSpan(ctx, task.Plan.id, &message)
+		response = task.Plan.sink.Send(ctx, message)
+		endSpan(response)
+		if response.Error == "" || ctx.Err() == nil {
+			d.config.Answered(response.Duration)
+			return response
+		}
+	}
+	for i := range task.Parts {
+		if task.Parts[i].Result == lane.Sent {
+			task.Parts[i].Result = lane.Untried
+		}
+	}
+	return response
+}
+
+// prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order.
+func (d *Dispatcher) prepare(ctx context.Context, task Task) (m delivery.Message) {
+	var members []byte
+	size := 0
+	for i := 0; i < len(task.Parts) && size < maxBatchBytes; i++ {
+		part := &task.Parts[i]
+		item, err := task.Owner.Item(ctx, part.Entry.Pos)
+		var out event.Event
+		switch {
+		case ctx.Err() != nil:
+		case eventlog.IsMissing(err):
+			part.Result = lane.Missing
+		case err != nil:
+			part.Result, part.Detail = lane.Unreadable, err.Error()
+		default:
+			out, part.Result, part.Detail = d.transform(ctx, task, item.Event)
+		}
+		if part.Result == lane.Untried || part.Result == lane.Unreadable {
+			break
+		}
+		if part.Result != lane.Sent {
+			continue
+		}
+		// A request that may take long must not keep its events' whole packs in memory.
+		if task.Speed != lane.Quick {
+			out = eventlog.Detach(out)
+		}
+		addOrigin(&m, item)
+		m.Events, m.Attempt = append(m.Events, out), int(part.Entry.Attempts)+1
+		size += len(out.Record())
+		members = codec.Uints(members, uint64(part.Entry.Pos), uint64(part.Entry.Replay))
+	}
+	m.ID = messageID(task.Plan.uid, members)
+	return m
+}
+
+// transform turns a panic into a failure of this one event. The event stays in the backlog until it has ended, so a
+// panic that ended the process would do so again after every restart.
+func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (out event.Event, result lane.Result, detail string) {
+	plan := task.Plan
+	defer func() {
+		if cause := recover(); cause != nil {
+			result, detail = lane.TransformFailed, fmt.Sprint("the transformer failed by a fault in eventbus: ", cause)
+			d.config.Logger.ErrorLimited("a transformer panicked, so its event becomes a dead letter",
+				"subscription", plan.id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		}
+	}()
+	if plan.shaper.HeavyTransform() {
+		plan.heavy.Lock()
+		defer plan.heavy.Unlock()
+		if !task.Owner.StillWanted() {
+			return out, lane.Untried, ""
+		}
+	}
+	out, keep, err := plan.shaper.Transform(ctx, ev)
+	failure, failed := errors.AsType[*subscription.TransformError](err)
+	switch {
+	case failed:
+		return out, lane.TransformFailed, "the transformer failed at " + failure.Step + ": " + failure.Detail
+	case err != nil:
+		// Transform has no other error than that of ctx.
+		return out, lane.Untried, ""
+	case keep:
+		return out, lane.Sent, ""
+	}
+	return out, lane.Dropped, ""
+}
+
+// addOrigin gives a message the highest hop count of its events, and the trace context of the first.
+func addOrigin(m *delivery.Message, item store.Item) {
+	var via store.Via
+	if item.Via != nil {
+		via = *item.Via
+	}
+	m.Hops = max(m.Hops, via.Hops+1)
+	if len(m.Events) > 0 {
+		return
+	}
+	m.TraceParent, m.TraceState = via.TraceParent, via.TraceState
+	if m.TraceParent != "" {
+		return
+	}
+	if parent, ok := item.Event.Attribute("traceparent"); ok {
+		state, _ := item.Event.Attribute("tracestate")
+		m.TraceParent, m.TraceState = parent.Value, state.Value
+	}
+}
+
+// messageID follows from the subscription, the events' positions and their replay. A redrive has a new position.
+func messageID(subscription store.ID, members []byte) string {
+	sum := sha256.Sum256(codec.Fixed(members, uint64(subscription)))
+	return "msg_" + hex.EncodeToString(sum[:14])
+}

@@ -1,0 +1,54 @@
+// Package dispatch carries out the attempts that lanes lease: it loads their events, transforms them, and sends them
+// to a sink. It also shares out the sockets and goroutines that this takes. It decides nothing about what is sent next.
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/pkg/delivery"
+)
+
+// A Sink is a destination of events. It is safe for concurrent use.
+type Sink interface {
+	// Send makes one request, and says what came of it. It returns early if ctx ends.
+	Send(ctx context.Context, m delivery.Message) Response
+}
+
+// A Response is an answer for the lane, with what the attempt log keeps besides.
+type Response struct {
+	lane.Answer
+	Duration time.Duration
+	// Error says why the sink gave no answer, and Excerpt is the start of the one that it gave.
+	Error, Excerpt string
+}
+
+// Config is what a Dispatcher needs.
+type Config struct {
+	Sender *delivery.Sender
+	Tokens *Tokens
+	Logger *limitlog.Logger
+	// Tracer may be nil, which makes no spans.
+	Tracer trace.Tracer
+	// Answered is told how long each request to a sink took.
+	Answered func(time.Duration)
+}
+
+// A Dispatcher serves all shards of a replica. It is safe for concurrent use.
+type Dispatcher struct {
+	config  Config
+	workers workerPool
+}
+
+// New returns a Dispatcher that has no goroutines yet.
+func New(config Config) *Dispatcher { return &Dispatcher{config: config} }
+
+// Go runs work on one of the dispatcher's goroutines. The caller's socket is what bounds those.
+func (d *Dispatcher) Go(work Work) { d.workers.start(work) }
+
+// Close ends the goroutines. It comes after every shard has stopped.
+func (d *Dispatcher) Close() { d.workers.stop() }

@@ -1,0 +1,152 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A script plays the log, the transformer and the sink. Each event's id says what is to happen to it.
+type script struct {
+	ids  []string
+	sent []string
+}
+
+func (s *script) Item(_ context.Context, p resource.Position) (store.Item, error) {
+	switch s.ids[p] {
+	case "missing":
+		return store.Item{}, store.ErrNotFound
+	case "unreadable":
+		return store.Item{}, store.ErrUnavailable
+	}
+	ev, err := event.Parse(fmt.Appendf(nil, `{"id":%q,"source":"/test","type":"t"}`, s.ids[p]))
+	return store.Item{Event: ev}, err
+}
+
+func (*script) StillWanted() bool           { return true }
+func (*script) MaySend() bool               { return true }
+func (*script) OrderKey(event.Event) string { return "" }
+func (*script) HeavyTransform() bool        { return true }
+
+func (*script) Transform(_ context.Context, ev event.Event) (event.Event, bool, error) {
+	if ev.ID() == "panics" {
+		panic("index out of range")
+	}
+	return ev, ev.ID() != "dropped", nil
+}
+
+func (s *script) Send(_ context.Context, m delivery.Message) Response {
+	for _, ev := range m.Events {
+		s.sent = append(s.sent, ev.ID())
+	}
+	return Response{Answer: lane.Answer{Verdict: lane.Done}}
+}
+
+// run carries out one attempt at the events with the given ids.
+func run(t *testing.T, ids ...string) (parts []lane.Part, results []lane.Result, sent []string, logged string) {
+	var log strings.Builder
+	d := New(Config{Logger: limitlog.New(slog.New(slog.NewTextHandler(&log, nil))), Answered: func(time.Duration) {}})
+	s := &script{ids: ids}
+	for i := range ids {
+		parts = append(parts, lane.Part{Entry: backlog.Entry{Pos: resource.Position(i)}})
+	}
+	d.Run(t.Context(), Task{Plan: &Plan{id: "s", shaper: s, sink: s}, Parts: parts, Owner: s})
+	for _, part := range parts {
+		results = append(results, part.Result)
+	}
+	return parts, results, s.sent, log.String()
+}
+
+func TestAPanicInATransformerFailsOnlyItsEvent(t *testing.T) {
+	parts, results, sent, logged := run(t, "a", "panics", "b")
+	if !slices.Equal(results, []lane.Result{lane.Sent, lane.TransformFailed, lane.Sent}) || !slices.Equal(sent, []string{"a", "b"}) {
+		t.Fatalf("the results are %v, and %v were sent", results, sent)
+	}
+	if !strings.Contains(parts[1].Detail, "index out of range") || !strings.Contains(logged, "dispatch_test.go") {
+		t.Fatalf("the reason is %q, and the log has no stack: %s", parts[1].Detail, logged)
+	}
+}
+
+func TestNothingOvertakesAnEventThatCannotBeRead(t *testing.T) {
+	parts, results, sent, _ := run(t, "a", "missing", "dropped", "unreadable", "b")
+	want := []lane.Result{lane.Sent, lane.Missing, lane.Dropped, lane.Unreadable, lane.Untried}
+	if !slices.Equal(results, want) || !slices.Equal(sent, []string{"a"}) || parts[3].Detail != store.ErrUnavailable.Error() {
+		t.Fatalf("the parts are %+v, and %v were sent", parts, sent)
+	}
+}
+
+func TestVerdictsOnHTTP(t *testing.T) {
+	for _, c := range []struct {
+		result delivery.Result
+		final  []int
+		want   lane.Answer
+	}{
+		{delivery.Result{Status: 204, Duration: 7 * time.Millisecond}, nil, lane.Answer{Verdict: lane.Done, Code: 204, Took: 7}},
+		{delivery.Result{Err: errors.New("timeout")}, nil, lane.Answer{Verdict: lane.Retry, Detail: "timeout"}},
+		{delivery.Result{Status: 502, Excerpt: "no"}, []int{400}, lane.Answer{Verdict: lane.Retry, Code: 502, Detail: "the sink answered 502 Bad Gateway: no"}},
+		{delivery.Result{Status: 400}, []int{400}, lane.Answer{Verdict: lane.Reject, Code: 400, Detail: StatusText(http.StatusBadRequest)}},
+		{delivery.Result{Status: 410}, nil, lane.Answer{Verdict: lane.Gone, Code: 410, Detail: lane.ReasonGone}},
+		{delivery.Result{Status: 410}, []int{410}, lane.Answer{Verdict: lane.Gone, AlsoReject: true, Code: 410, Detail: lane.ReasonGone}},
+		{delivery.Result{Status: 429}, nil, lane.Answer{Verdict: lane.Retry, Code: 429, Detail: StatusText(http.StatusTooManyRequests)}},
+		{
+			delivery.Result{Status: 429, RetryAfter: time.Second}, []int{429},
+			lane.Answer{Verdict: lane.Throttle, AlsoReject: true, Hold: 1000, Code: 429, Detail: StatusText(http.StatusTooManyRequests)},
+		},
+	} {
+		if got := judge(c.result, c.final).Answer; got != c.want {
+			t.Errorf("%+v with final %v: got %+v, want %+v", c.result, c.final, got, c.want)
+		}
+	}
+}
+
+func TestSlowSinksLeaveQuickOnesTheirConcurrency(t *testing.T) {
+	s := NewSockets(100)
+	for speed, want := range map[lane.Speed]int{lane.Slow: 22, lane.Quick: 18} {
+		taken := 0
+		for _, ok := s.AcquireExtra(speed); ok; _, ok = s.AcquireExtra(speed) {
+			taken++
+		}
+		if taken != want {
+			t.Errorf("speed %d got %d sockets, want %d", speed, taken, want)
+		}
+	}
+}
+
+type waiterFunc func(Socket) bool
+
+func (f waiterFunc) SocketFreed(s Socket) bool { return f(s) }
+
+func TestAFreedSocketGoesToTheFirstWaiterThatWantsIt(t *testing.T) {
+	s := NewSockets(1)
+	socket, _ := s.AcquireFirst(lane.Quick, nil)
+	var asked []string
+	for _, name := range []string{"paused", "first", "second"} {
+		_, ok := s.AcquireFirst(lane.Quick, waiterFunc(func(Socket) bool {
+			asked = append(asked, name)
+			return name != "paused"
+		}))
+		if ok {
+			t.Fatal("the pool gave out a second socket")
+		}
+	}
+	for _, want := range []string{"[paused first] 1", "[paused first second] 1", "[paused first second] 0"} {
+		s.Release(socket)
+		if got := fmt.Sprint(asked, s.InUse()); got != want {
+			t.Fatalf("asked and in use: got %s, want %s", got, want)
+		}
+	}
+}

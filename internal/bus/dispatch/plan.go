@@ -1,0 +1,66 @@
+package dispatch
+
+import (
+	"context"
+	"hash/maphash"
+	"sync"
+
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A Plan is one version of a subscription, compiled. An attempt keeps the one that it began with. It is safe for
+// concurrent use.
+type Plan struct {
+	Filter *dialects.Filter
+	Policy lane.Policy
+
+	id     string
+	uid    store.ID
+	shaper shaper
+	sink   Sink
+
+	// heavy lets one costly transformer run at a time, so that a subscription cannot take every core.
+	heavy sync.Mutex
+}
+
+// A shaper is the part of a compiled subscription that works on its events.
+type shaper interface {
+	OrderKey(event.Event) string
+	HeavyTransform() bool
+	Transform(context.Context, event.Event) (out event.Event, keep bool, err error)
+}
+
+// Compile returns the plan of a stored subscription.
+func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
+	spec, err := sub.Decode()
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := spec.Compile()
+	if err != nil {
+		return nil, err
+	}
+	retry := compiled.Retry
+	return &Plan{
+		Filter: compiled.Filter,
+		Policy: lane.Policy{
+			Sink: compiled.Target.URL, Concurrency: compiled.Concurrency, RateLimit: compiled.RateLimit,
+			BatchSize: compiled.BatchSize, BatchWait: compiled.BatchWait.Milliseconds(), OrderBy: spec.Delivery.OrderBy,
+			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
+			MaxAge: retry.MaxAge.Milliseconds(),
+		},
+		id: sub.ID, uid: sub.UID, shaper: compiled,
+		sink: &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}},
+	}, nil
+}
+
+var keySeed = maphash.MakeSeed()
+
+// Key returns an event's order key. Keys hold only within this process.
+func (p *Plan) Key(ev event.Event) lane.Key {
+	return lane.Key(maphash.String(keySeed, p.shaper.OrderKey(ev)))
+}

@@ -1,0 +1,73 @@
+package dispatch
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+// A webhook is a Sink that takes events by HTTP. It is the only part of the engine that knows what a status means.
+type webhook struct {
+	sender   *delivery.Sender
+	compiled *subscription.Compiled
+	token    tokenStore
+
+	// The endpoint is prepared at its first use, because most of 100,000 subscriptions are idle.
+	prepare  sync.Once
+	endpoint *delivery.Endpoint
+	err      error
+}
+
+func (w *webhook) Send(ctx context.Context, m delivery.Message) Response {
+	w.prepare.Do(func() { w.endpoint, w.err = w.sender.Endpoint(w.compiled.Target, w.token) })
+	result := delivery.Result{Err: w.err}
+	if w.err == nil {
+		result = w.endpoint.Send(ctx, m)
+	}
+	return judge(result, w.compiled.Retry.Final)
+}
+
+// judge gives the verdict on an HTTP exchange. final lists the statuses that are not worth another attempt.
+func judge(result delivery.Result, final []int) Response {
+	r := Response{Duration: result.Duration, Excerpt: result.Excerpt}
+	r.Code, r.Took = uint16(result.Status), result.Duration.Milliseconds()
+	rejected := slices.Contains(final, result.Status)
+	switch {
+	case result.OK():
+		r.Verdict = lane.Done
+		return r
+	case result.Status == http.StatusGone:
+		r.Verdict, r.AlsoReject = lane.Gone, rejected
+	case result.RetryAfter > 0:
+		r.Verdict, r.AlsoReject, r.Hold = lane.Throttle, rejected, result.RetryAfter.Milliseconds()
+	case rejected:
+		r.Verdict = lane.Reject
+	default:
+		r.Verdict = lane.Retry
+	}
+	switch {
+	case result.Err != nil:
+		r.Error = result.Err.Error()
+		r.Detail = r.Error
+	case result.Excerpt == "":
+		r.Detail = StatusText(result.Status)
+	default:
+		r.Detail = StatusText(result.Status) + ": " + result.Excerpt
+	}
+	return r
+}
+
+// StatusText describes the code of an answer, which is 0 if there was none.
+func StatusText(status int) string {
+	if status == 0 {
+		return "the sink did not answer"
+	}
+	return strings.TrimSpace(fmt.Sprintf("the sink answered %d %s", status, http.StatusText(status)))
+}

@@ -1,0 +1,115 @@
+package eventlog
+
+import (
+	"errors"
+	"log/slog"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// newLog returns an empty log on a real embedded JetStream.
+func newLog(t *testing.T) *Log {
+	st, err := store.Open(t.Context(), store.Config{DataDir: t.TempDir(), SyncInterval: true, MaxBytes: 1 << 30})
+	check(t, err)
+	logs := New(t.Context(), Config{
+		Store: st, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
+		Revision: func() uint64 { return 0 }, Full: func(store.ID) {}, Wrote: func(time.Duration) {},
+	})
+	t.Cleanup(func() {
+		logs.Close()
+		check(t, st.Close())
+	})
+	bus := store.NewID()
+	check(t, st.Log(bus).Configure(t.Context(), 100<<20, 0))
+	return logs.Open("test", bus)
+}
+
+func itemWith(t *testing.T, data string) []store.Item {
+	ev, err := event.Parse([]byte(`{"id":"1","source":"/test","type":"t","data":"` + data + `"}`))
+	check(t, err)
+	return []store.Item{{Event: ev}}
+}
+
+func TestOnlyAScanIsReadAhead(t *testing.T) {
+	written := newLog(t)
+	const last = 30
+	for range last {
+		_, err := written.Append(t.Context(), itemWith(t, "x"), false)
+		check(t, err)
+	}
+	g := written.logs.Open("test", written.bus)
+	load := func(seq uint64, wantCached int) {
+		t.Helper()
+		p, err := g.pack(t.Context(), seq)
+		check(t, err)
+		if cached := len(g.logs.cache.packs); p.Seq != seq || cached != wantCached {
+			t.Fatalf("got pack %d with %d cached, want %d with %d", p.Seq, cached, seq, wantCached)
+		}
+	}
+	g.logs.cache = newCache()
+	load(10, 1)
+	load(20, 2)
+	load(22, 2+aheadGap)
+	load(25, 12)
+	if g.knownHead() != last {
+		t.Fatalf("the head is %d", g.knownHead())
+	}
+
+	g.logs.cache = newCache()
+	load(10, 1)
+	check(t, g.Trim(t.Context(), 13))
+	for _, seq := range []uint64{12, last, last + 1} {
+		if _, err := g.pack(t.Context(), seq); errors.Is(err, store.ErrNotFound) == (seq == last) {
+			t.Errorf("pack %d: %v", seq, err)
+		}
+	}
+}
+
+func TestOverloadIsRefused(t *testing.T) {
+	g := newLog(t)
+	// The first write does not return until it is told to, as on a disk that has stalled.
+	stalled := make(chan struct{})
+	g.logs.config.Wrote = func(time.Duration) { <-stalled }
+	large := itemWith(t, strings.Repeat("x", 1000<<10))
+	errs := make(chan error)
+	for range 40 {
+		go func() {
+			_, err := g.Append(t.Context(), large, false)
+			errs <- err
+		}()
+	}
+	for range 8 {
+		if err := <-errs; !errors.Is(err, refusal.ErrOverloaded) {
+			t.Fatal(err)
+		}
+	}
+	check(t, g.RoomFor(1))
+	if err := g.RoomFor(1 << 20); !errors.Is(err, refusal.ErrOverloaded) {
+		t.Fatal(err)
+	}
+	close(stalled)
+	for range 32 {
+		check(t, <-errs)
+	}
+}
+
+func TestAWriteAfterCloseIsRefused(t *testing.T) {
+	g := newLog(t)
+	g.logs.Close()
+	if _, err := g.Append(t.Context(), itemWith(t, "x"), false); !errors.Is(err, refusal.ErrUnavailable) {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,255 @@
+package eventlog
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+const (
+	// PackBytes trades syncs per byte against what is read to get at one event of the backlog.
+	PackBytes = 256 << 10
+
+	// maxQueuedBytes is what may wait for one bus's log before ingest is refused.
+	maxQueuedBytes = 32 << 20
+
+	// fullPatience is how long a write to a full log waits for trimming to make room, and fullPause how often it looks.
+	fullPatience = 2 * time.Second
+	fullPause    = 20 * time.Millisecond
+)
+
+// A Placement says where an item was stored. For a duplicate that is where the first copy is.
+type Placement struct {
+	Position  resource.Position
+	Duplicate bool
+}
+
+// Append returns once all items are stored, in their order. After an error some may be. With dedup, an item whose
+// source and id the log has seen within its window is not stored again.
+func (g *Log) Append(ctx context.Context, items []store.Item, dedup bool) ([]Placement, error) {
+	s := &submission{items: items, dedup: dedup, placed: make([]Placement, 0, len(items)), done: make(chan error, 1)}
+	for _, item := range items {
+		s.bytes += item.Size()
+	}
+	if err := g.writer.submit(s); err != nil {
+		return nil, err
+	}
+	select {
+	case err := <-s.done:
+		return s.placed, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// RoomFor returns refusal.ErrOverloaded if Append would now refuse so many bytes.
+func (g *Log) RoomFor(bytes int) error {
+	g.writer.mu.Lock()
+	defer g.writer.mu.Unlock()
+	return g.writer.roomFor(bytes)
+}
+
+// MarkRevision puts the catalog's revision into the log. Every pack carries the revision that its replica knew; this
+// is for packs from replicas that have not heard of a change yet, which now come after one that has.
+func (g *Log) MarkRevision(ctx context.Context) error {
+	if !g.logs.config.Store.Shared() {
+		return nil
+	}
+	_, err := g.Append(ctx, nil, false)
+	// No event gets into a full log either, and a change of subscriptions may be the cure.
+	if errors.Is(err, store.ErrFull) {
+		return nil
+	}
+	return err
+}
+
+// PadTo makes up for a log that lost its end, as a power failure without syncing can cause. New events must not get
+// positions before the given one, which a checkpoint or a subscription has passed.
+func (g *Log) PadTo(ctx context.Context, passed resource.Position) error {
+	extent, err := g.Extent(ctx)
+	if err != nil || End(extent) >= passed {
+		return err
+	}
+	g.logLostEnd(End(extent), passed)
+	for next := End(extent); next < passed && err == nil; next += resource.At(1, 0) {
+		_, err = g.Append(ctx, nil, false)
+	}
+	return err
+}
+
+func (g *Log) logLostEnd(from, to resource.Position) {
+	g.logs.config.Logger.Error("the log has lost its last messages", "bus", g.name, "from", from, "to", to)
+}
+
+// A writer appends to a log with group commit: what arrives during one write goes out together in the next, so
+// there is no timer, and one sync serves them all. It has a goroutine only while its queue is not empty.
+type writer struct {
+	log *Log
+
+	// mu guards the queue, its size, and whether a goroutine is emptying it.
+	mu       sync.Mutex
+	queue    []*submission
+	bytes    int
+	draining bool
+
+	// fullSince is when the log began to refuse writes. Only the goroutine that empties the queue touches it.
+	fullSince time.Time
+}
+
+// A submission is items that keep their order, and where they went.
+type submission struct {
+	items  []store.Item
+	dedup  bool
+	bytes  int
+	placed []Placement
+	done   chan error
+}
+
+func (w *writer) submit(s *submission) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.roomFor(s.bytes); err != nil {
+		return err
+	}
+	if !w.draining {
+		w.draining = w.log.logs.writers.Go(w.drain)
+	}
+	if !w.draining {
+		return refusal.ErrStopping
+	}
+	w.queue, w.bytes = append(w.queue, s), w.bytes+s.bytes
+	return nil
+}
+
+// roomFor needs the lock.
+func (w *writer) roomFor(bytes int) error {
+	if w.bytes+bytes > maxQueuedBytes && bytes > 0 {
+		return refusal.New(refusal.ErrOverloaded, "%d MiB of events already wait to be stored in the bus %q: slow down, and try again",
+			maxQueuedBytes>>20, w.log.name)
+	}
+	return nil
+}
+
+func (w *writer) drain() {
+	var items []store.Item
+	for {
+		// Requests that are about to be queued can share this sync if they run first.
+		runtime.Gosched()
+		w.mu.Lock()
+		queue := w.queue
+		w.draining = len(queue) > 0
+		w.mu.Unlock()
+		if len(queue) == 0 {
+			return
+		}
+
+		items, queue = fillPack(items[:0], queue)
+		appended, err := w.write(items, queue[0].dedup)
+		if err == nil {
+			queue = place(queue, appended, len(items))
+		}
+		w.finish(len(queue), err)
+	}
+}
+
+// fillPack fills a pack from the front of the queue, and returns the submissions that it drew on.
+func fillPack(items []store.Item, queue []*submission) ([]store.Item, []*submission) {
+	if first := queue[0]; first.dedup {
+		return append(items, first.items[len(first.placed)]), queue[:1]
+	}
+	size := 0
+	for i, s := range queue {
+		if s.dedup {
+			return items, queue[:i]
+		}
+		for _, item := range s.items[len(s.placed):] {
+			size += item.Size()
+			if len(items) > 0 && size > PackBytes || len(items) > resource.MaxIndex {
+				return items, queue[:i+1]
+			}
+			items = append(items, item)
+		}
+	}
+	return items, queue
+}
+
+// place hands out a pack's positions, and returns the submissions that are now complete.
+func place(queue []*submission, appended store.Appended, count int) []*submission {
+	index := 0
+	for i, s := range queue {
+		for ; len(s.placed) < len(s.items); index++ {
+			if index == count {
+				return queue[:i]
+			}
+			s.placed = append(s.placed, Placement{resource.At(appended.Seq, index), appended.Pack == nil})
+		}
+	}
+	return queue
+}
+
+// finish answers the first n submissions. After an error it answers all, since the rest would only wait to fail too.
+func (w *writer) finish(n int, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err != nil {
+		n = len(w.queue)
+	}
+	for _, s := range w.queue[:n] {
+		w.bytes -= s.bytes
+		s.done <- err
+	}
+	clear(w.queue[:n])
+	w.queue = w.queue[n:]
+}
+
+// write stores one pack, and tells the readers of it.
+func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
+	g, began := w.log, time.Now()
+	ctx, config := g.logs.ctx, &g.logs.config
+	draft := store.NewDraft(began, config.Revision(), items, dedup)
+	head := g.knownHead()
+	appended, err := g.stored.Append(ctx, draft)
+	if err == nil && appended.Pack != nil && appended.Seq <= head {
+		// An external server has lost the end of the log, and a router may have passed this position.
+		g.logLostEnd(resource.At(appended.Seq, 0), resource.At(head+1, 0))
+		for err == nil && appended.Seq < head {
+			appended, err = g.stored.Append(ctx, store.NewDraft(began, 0, nil, false))
+		}
+		if err == nil {
+			return w.write(items, false)
+		}
+	}
+	for errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull) {
+		if w.fullSince.IsZero() {
+			w.fullSince = time.Now()
+		}
+		config.Full(g.bus)
+		if time.Since(w.fullSince) > fullPatience || !background.Sleep(ctx, fullPause) {
+			config.Logger.WarnLimited("the log is full, so events are refused", "bus", g.name)
+			return appended, refusal.New(store.ErrFull,
+				"the log of the bus %s has reached its maxbytes, with events that are not routed or dead-lettered yet", g.name)
+		}
+		appended, err = g.stored.Append(ctx, draft)
+	}
+	if errors.Is(err, context.Canceled) {
+		return appended, refusal.ErrStopping
+	}
+	if err != nil {
+		return appended, err
+	}
+	w.fullSince = time.Time{}
+	config.Wrote(time.Since(began))
+	if appended.Pack != nil {
+		g.Keep(appended.Pack)
+		g.Grew(appended.Seq)
+		config.Store.Announce(g.bus.String(), appended.Seq)
+	}
+	return appended, nil
+}

@@ -1,0 +1,154 @@
+package lane
+
+import (
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+const (
+	// downAfter is how many different events must fail in a row for the sink to count as down.
+	downAfter = 5
+
+	// The first probes follow quickly, so that a short run of bad events costs the good ones almost nothing.
+	firstProbePause = 10
+	maxProbePause   = 30_000
+
+	// A sink that was down for less than minOutage more likely met a run of bad events, whose backoff stands.
+	minOutage = 1000
+
+	// QuickAnswer is the length below which a request is Quick, whatever its outcome.
+	QuickAnswer = 250
+)
+
+// A Speed is how a sink dealt with a lane's last request.
+type Speed uint8
+
+const (
+	Unknown Speed = iota
+	Quick
+	Slow
+	Hanging // The request was not quick, and got no answer.
+)
+
+// health is what a lane has learned about its sink.
+type health struct {
+	speed Speed
+	took  int64
+
+	// failing lists the different events that have failed in a row.
+	failing     []resource.Position
+	lastSuccess int64 // It is on the lane's own clock.
+	lastFailure int64
+
+	// downSince is 0 while the sink is up.
+	downSince int64
+	// ramp is the concurrency that the sink has earned since it came back. It is 0 when that sets no limit.
+	ramp int
+	// gone holds the lane from a verdict of Gone until the next resume, so also before its pause is stored.
+	gone bool
+
+	// New events and retries back off apart. Otherwise a few events that always fail would make a new one wait.
+	probes [2]probe
+	// picked is the last job that was taken from the backlog for a probe.
+	picked *job
+}
+
+// A probe is the schedule of one kind of request to a sink that is down.
+type probe struct{ at, pause int64 }
+
+type probeKind uint8
+
+const (
+	probeWithNew probeKind = iota
+	probeWithRetry
+)
+
+func kindOfProbe(j *job) probeKind {
+	if j.Attempts == 0 {
+		return probeWithNew
+	}
+	return probeWithRetry
+}
+
+// restoredHealth guesses a sink's speed from the journal, which does not hold it.
+func restoredHealth(p backlog.Progress) health {
+	switch {
+	case p.Failures >= downAfter:
+		return health{speed: Hanging}
+	case p.Failures == 0 && p.Delivered > 0:
+		return health{speed: Quick}
+	}
+	return health{}
+}
+
+func (h *health) down() bool { return h.downSince != 0 }
+
+// concurrency returns how many of the allowed requests the sink may have at once.
+func (h *health) concurrency(allowed int) int {
+	switch {
+	case h.down():
+		return 1
+	case h.ramp > 0:
+		return min(h.ramp, allowed)
+	}
+	return allowed
+}
+
+// probeOrder puts the kind of probe first that has waited longer.
+func (h *health) probeOrder() [2]probeKind {
+	if h.probes[probeWithRetry].at < h.probes[probeWithNew].at {
+		return [2]probeKind{probeWithRetry, probeWithNew}
+	}
+	return [2]probeKind{probeWithNew, probeWithRetry}
+}
+
+func (h *health) timeAnswer(answer Answer) {
+	h.took = answer.Took
+	switch {
+	case answer.Took < QuickAnswer:
+		h.speed = Quick
+	case answer.Code != 0:
+		h.speed = Slow
+	default:
+		h.speed = Hanging
+	}
+}
+
+// answered notes a request that the sink has dealt with, and reports whether that ends a real outage.
+func (h *health) answered(concurrency int, ownTime, now int64) (outageEnded bool) {
+	h.failing, h.lastSuccess, h.probes = nil, ownTime, [2]probe{}
+	switch {
+	case h.down():
+		outageEnded = now-h.downSince >= minOutage
+		h.downSince, h.ramp, h.picked = 0, 2, nil
+	case h.ramp >= concurrency:
+		h.ramp = 0
+	case h.ramp > 0:
+		// One more for each answer doubles the concurrency with every round of answers.
+		h.ramp++
+	}
+	return outageEnded
+}
+
+// failed notes a failure that may be the sink's fault. j is the request's first job, before the failure is counted.
+func (h *health) failed(j *job, wasProbe bool, maxBackoff, now int64) {
+	h.lastFailure = now
+	if h.down() {
+		if wasProbe {
+			p := &h.probes[kindOfProbe(j)]
+			p.pause = min(max(2*p.pause, firstProbePause), maxProbePause, max(maxBackoff, firstProbePause))
+			p.at = now + p.pause
+		}
+		return
+	}
+	// An event that went on failing while others got through says nothing about the sink.
+	if j.Attempts > 0 && j.First <= h.lastSuccess || slices.Contains(h.failing, j.Pos) {
+		return
+	}
+	h.failing = append(h.failing, j.Pos)
+	if len(h.failing) == downAfter {
+		h.downSince = now
+	}
+}

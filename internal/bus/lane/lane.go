@@ -1,0 +1,324 @@
+package lane
+
+import (
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+const (
+	// A window holds twice what can be in flight, within these bounds.
+	minWindow = 8
+	maxWindow = 4096
+
+	// lookAhead is how many events an ordered subscription holds while it looks for keys that are not blocked.
+	lookAhead = 1024
+	// Beyond maxJobs in a set, a lane looks ahead only when all its keys are blocked and its sink is not down.
+	maxJobs = 250_000
+)
+
+// An ID tells a lane from all others, in the journal too.
+type ID uint64
+
+// A Lane is one subscription at work. Each of its matches is either a job in its window or an entry in its queues,
+// until it is delivered, dropped, made a dead letter or lost.
+type Lane struct {
+	id   ID
+	set  *Set
+	host Host
+	// index is the lane's place in its set's list.
+	index int
+
+	mode    mode
+	policy  *Policy // It is nil until the first Configure, and a suspended lane keeps its last one.
+	control Control
+
+	progress backlog.Progress
+	window   []*job // The oldest comes first.
+	queues   backlog.Queues
+	order    *order // It is nil without OrderBy.
+	health   health
+	pace     pace
+	inFlight int
+
+	// nextSource makes retries and new events take turns at entering the window.
+	nextSource source
+	// loading is the load of a chunk that the window waits for, if there is one.
+	loading *ChunkLoad
+	// stall is nil unless the store has failed the lane.
+	stall *stall
+	// timerAt is 0 while no timer runs.
+	timerAt int64
+
+	// mayHoldGivenUp spares most pumps the search for jobs that need a dead letter.
+	mayHoldGivenUp bool
+	// unsaved is set while the lane is listed for the next commit.
+	unsaved bool
+}
+
+// A mode says whether a lane has a subscription to work for.
+type mode uint8
+
+const (
+	// A suspended lane has no subscription that compiles. It sends nothing, and loses nothing.
+	suspended mode = iota
+	configured
+	// A removed lane only ignores the answers that are still due to it.
+	removed
+)
+
+type source uint8
+
+const (
+	dueEntries source = iota
+	readyEntries
+)
+
+// A job is an entry in a lane's window.
+type job struct {
+	backlog.Entry
+	state jobState
+	// arrived is when the router handed the job over, from which a batch's wait counts.
+	arrived int64
+	// reason is the text for the job's dead letter. It is not journaled.
+	reason string
+	link
+}
+
+type jobState uint8
+
+const (
+	waiting       jobState = iota
+	leased                 // The job is a part of an attempt.
+	deadLettering          // Its dead letter is being written.
+	leaving                // It has ended or gone back to the queues, and compact will take it out of the window.
+)
+
+// needsDeadLetter is also true for a transformer's failure. That alone is not journaled, because the transformer
+// may be repaired before a restart.
+func (j *job) needsDeadLetter() bool { return j.GivenUp || j.reason != "" }
+
+// Configure gives the lane a new version of its subscription, and ends a suspension.
+func (l *Lane) Configure(policy *Policy, now int64) {
+	old := l.policy
+	l.policy, l.mode = policy, configured
+	l.pace.setRate(policy.RateLimit, now)
+	if old != nil && old.Sink != policy.Sink {
+		l.retryNow()
+	}
+	if old == nil || old.OrderBy != policy.OrderBy {
+		l.resetOrder(now)
+	}
+	l.requestScan()
+}
+
+// Suspend stops a lane whose subscription cannot be compiled. The router cannot match events for it, so the lane
+// keeps its place in the log, and catches up from there after the next Configure.
+func (l *Lane) Suspend(cause string, now int64) {
+	l.mode = suspended
+	if !l.Backfilling() {
+		l.progress.Backfill, l.progress.Backfilled = l.set.marks.Next, false
+	}
+	l.NoteError(cause, now)
+	l.requestScan()
+}
+
+// SetControl passes on the pauses, resumes and replays of the subscription's record. For a new version of the record
+// it comes before Configure or Suspend.
+func (l *Lane) SetControl(control Control) {
+	l.control = control
+	if control.Resumes != l.progress.Resumes {
+		l.progress.Resumes = control.Resumes
+		l.health.gone = false
+		l.retryNow()
+	}
+	if replay := control.Replay; replay.Number != l.progress.Replay.Number {
+		l.progress.Replay = backlog.Replay{Number: replay.Number, Cursor: replay.From}
+		l.touch()
+	}
+	l.requestScan()
+}
+
+// Take accepts a match. It calls key only if it needs the event's order key at once.
+func (l *Lane) Take(entry backlog.Entry, key func() Key, now int64) {
+	l.progress.Matched++
+	l.touch()
+	hasRoom := func() bool { return len(l.window) < l.windowSize() || l.mayLookAhead() && l.set.jobs < maxJobs }
+	if entry.Due != 0 || l.paused() || l.queues.HasReady() || !hasRoom() {
+		l.queues.Push(entry, now)
+		return
+	}
+	j := l.add(entry)
+	j.arrived = now
+	if l.order != nil && l.order.unlinked == 1 && l.policy.OrderBy != OneOrder {
+		l.order.link(j, key())
+	}
+}
+
+// TimerFired answers [Host.SetTimer].
+func (l *Lane) TimerFired() { l.timerAt = 0 }
+
+// NoteError makes a text the last error in the lane's status.
+func (l *Lane) NoteError(detail string, now int64) {
+	if l.mode != removed {
+		l.progress.LastError, l.progress.LastErrorAt = resource.Clip(detail), now
+		l.touch()
+	}
+}
+
+// CountExpired counts a dead letter that was removed for its age.
+func (l *Lane) CountExpired() {
+	l.progress.Expired++
+	l.touch()
+}
+
+// ID returns what the lane was added under.
+func (l *Lane) ID() ID { return l.id }
+
+// Backlog counts the matches that have not ended.
+func (l *Lane) Backlog() int { return len(l.window) + l.queues.Len() }
+
+// Removed reports whether the lane's subscription was deleted.
+func (l *Lane) Removed() bool { return l.mode == removed }
+
+// SinkDown reports whether the sink is taken to be down, and is being probed.
+func (l *Lane) SinkDown() bool { return l.health.down() }
+
+func (l *Lane) paused() bool {
+	return l.mode != configured || l.control.PauseReason != "" || l.health.gone
+}
+
+// ownTime is a clock that stands still during a pause, so that no event ages then.
+func (l *Lane) ownTime(now int64) int64 { return now - l.control.PausedFor }
+
+func (l *Lane) windowSize() int {
+	if l.health.down() {
+		return minWindow
+	}
+	return min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow)
+}
+
+// mayLookAhead reports whether an ordered lane may hold one more job than it has.
+func (l *Lane) mayLookAhead() bool {
+	return l.order != nil && l.policy.OrderBy != OneOrder && len(l.window) < lookAhead && (!l.health.down() || l.set.jobs < maxJobs)
+}
+
+// add puts an entry at the end of the window.
+func (l *Lane) add(entry backlog.Entry) *job {
+	j := &job{Entry: entry}
+	l.window = append(l.window, j)
+	l.set.jobs++
+	l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
+	if l.order != nil {
+		l.order.unlinked++
+	}
+	l.touch()
+	return j
+}
+
+// end is for a job that the caller has counted as delivered, dropped, dead-lettered or lost. The caller then calls
+// compact.
+func (l *Lane) end(j *job) {
+	j.state = leaving
+	if j.Replay != 0 && j.Replay == l.progress.Replay.Number {
+		l.progress.Replay.Settled++
+	}
+}
+
+// lose ends a job that neither the sink nor a dead letter will get, and returns that loss.
+func (l *Lane) lose(j *job) resource.Loss {
+	loss := resource.Loss{Count: 1, From: j.Known(), To: j.Known()}
+	l.progress.Lost = l.progress.Lost.Join(loss)
+	l.end(j)
+	return loss
+}
+
+// postpone makes a job wait. In an ordered lane it stays in the window, where it blocks its key. The caller then
+// calls compact.
+func (l *Lane) postpone(j *job, due, now int64) {
+	j.Due = due
+	if l.order == nil {
+		l.requeue(j, now)
+	}
+}
+
+// requeue moves a job back to the queues. The caller then calls compact.
+func (l *Lane) requeue(j *job, now int64) {
+	l.queues.Push(j.Entry, now)
+	j.state = leaving
+}
+
+// compact takes the jobs that are leaving out of the window.
+func (l *Lane) compact() {
+	before := len(l.window)
+	l.window = slices.DeleteFunc(l.window, func(j *job) bool {
+		if j.state == leaving && l.order != nil {
+			l.order.unlink(j)
+		}
+		return j.state == leaving
+	})
+	l.set.jobs -= before - len(l.window)
+	if len(l.window) == 0 && cap(l.window) > minWindow {
+		l.window = nil
+	}
+	l.touch()
+}
+
+// retryNow drops the hold, the pauses between probes and every backoff, after a resume or for a new sink.
+func (l *Lane) retryNow() {
+	l.health.probes = [2]probe{}
+	l.progress.HoldUntil = 0
+	l.endBackoff(0)
+}
+
+// endBackoff makes the retries due that first failed after the given time, since their cause has probably gone.
+func (l *Lane) endBackoff(after int64) {
+	for _, j := range l.window {
+		if j.FailedAfter(after) {
+			j.Due = 0
+		}
+	}
+	l.queues.Hasten(after)
+	l.touch()
+}
+
+// resetOrder forgets all keys, for a new OrderBy.
+func (l *Lane) resetOrder(now int64) {
+	for _, j := range l.window {
+		j.link = link{}
+	}
+	l.recovered(readingKeys)
+	if l.policy.OrderBy != "" {
+		l.order = &order{unlinked: len(l.window)}
+		return
+	}
+	l.order = nil
+	requeued := false
+	for _, j := range l.window {
+		// A job that waits for its retry blocks nothing any more, and must not fill the window.
+		if j.state == waiting && j.Due > now {
+			l.requeue(j, now)
+			requeued = true
+		}
+	}
+	if requeued {
+		l.compact()
+	}
+}
+
+// lowest returns the first position that the lane refers to, or limit if that is lower.
+func (l *Lane) lowest(limit resource.Position) resource.Position {
+	for _, j := range l.window {
+		limit = min(limit, j.Pos)
+	}
+	return l.queues.Lowest(limit)
+}
+
+// touch lists the lane for the next commit.
+func (l *Lane) touch() {
+	if !l.unsaved {
+		l.unsaved = true
+		l.set.unsaved = append(l.set.unsaved, l)
+	}
+}

@@ -1,0 +1,132 @@
+package lane
+
+import (
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+// A Set is the lanes of one shard with what they share: their place in the log, their memory and their journal.
+type Set struct {
+	random func(n int64) int64
+
+	// lanes is a list, not a map, so that whatever visits them all does so in the same order every time.
+	lanes []*Lane
+	// scans holds the lanes that have a backfill or a replay to read.
+	scans map[*Lane]scanState
+	// jobs counts those in all windows.
+	jobs int
+
+	marks    backlog.Marks
+	handover handover
+	// evictBefore is 0 but during an eviction.
+	evictBefore resource.Position
+	// routerFailure is empty unless the router cannot read the log.
+	routerFailure  string
+	routerFailedAt int64
+
+	ledger *backlog.Ledger
+	// What the next commit has to carry is the unsaved lanes, the marks if they differ from the committed ones, and
+	// the places of chunks that were stored.
+	unsaved      []*Lane
+	committed    backlog.Marks
+	chunksStored bool
+}
+
+// NewSet goes on from a state that the journal held. The caller then adds the state's lanes, and calls Start.
+// random(n) must return a number from 0 to n-1.
+func NewSet(state backlog.State, random func(n int64) int64) *Set {
+	s := &Set{random: random, scans: map[*Lane]scanState{}, marks: state.Marks, committed: state.Marks, ledger: state.Ledger}
+	s.marks.Next = max(s.marks.Next, resource.At(1, 0))
+	return s
+}
+
+// Add makes a lane, from its part of the journal if it has one. The caller then calls SetControl, and Configure or
+// Suspend.
+func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
+	l := &Lane{id: id, set: s, host: host, index: len(s.lanes), queues: s.ledger.NewQueues(uint64(id))}
+	s.lanes = append(s.lanes, l)
+	if saved == nil {
+		return l
+	}
+	l.progress, l.queues, l.health = saved.Progress, saved.Queues, restoredHealth(saved.Progress)
+	for _, entry := range saved.Open {
+		l.window = append(l.window, &job{Entry: entry})
+		l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
+	}
+	s.jobs += len(l.window)
+	return l
+}
+
+// Remove ends a lane with its backlog.
+func (s *Set) Remove(l *Lane) {
+	last := len(s.lanes) - 1
+	s.lanes[l.index], s.lanes[last].index = s.lanes[last], l.index
+	s.lanes[last], s.lanes = nil, s.lanes[:last]
+	delete(s.scans, l)
+	s.jobs -= len(l.window)
+	l.mode, l.window = removed, nil
+	l.queues.Clear()
+	l.touch()
+}
+
+// PumpAll pumps every lane that has a backlog.
+func (s *Set) PumpAll(now int64) {
+	for _, l := range s.lanes {
+		l.Pump(now)
+	}
+}
+
+// Marks returns the set's places in the log.
+func (s *Set) Marks() backlog.Marks { return s.marks }
+
+// Advance moves the checkpoint to next, once the lanes have taken every match before it. last is the last event
+// that was routed, or 0 if there was none.
+func (s *Set) Advance(next, last resource.Position) {
+	s.marks.Next, s.marks.Last = next, max(s.marks.Last, last)
+}
+
+// SetRouterFailure makes every lane's status say why no new event reaches it. An empty cause ends that.
+func (s *Set) SetRouterFailure(cause string, now int64) {
+	s.routerFailure, s.routerFailedAt = cause, now
+}
+
+// Unread returns the first position that the router, a backfill or a replay has yet to read.
+func (s *Set) Unread() resource.Position {
+	first := s.unmatched()
+	for l := range s.scans {
+		if l.replaying() {
+			first = min(first, l.progress.Replay.Cursor)
+		}
+	}
+	return first
+}
+
+// unmatched returns the first position that some lane's filter has yet to see.
+func (s *Set) unmatched() resource.Position {
+	first := s.marks.Next
+	for l := range s.scans {
+		first = min(first, l.Unmatched())
+	}
+	return first
+}
+
+// OldestWaiting returns the first position that any backlog refers to, or the checkpoint.
+func (s *Set) OldestWaiting() resource.Position {
+	oldest := s.marks.Next
+	for _, l := range s.lanes {
+		oldest = l.lowest(oldest)
+	}
+	return oldest
+}
+
+// RaiseFloor gives up the log before the message want, or as much of that as no lane needs. It reports whether the
+// floor moved. The log may be trimmed to the floor once that is committed.
+func (s *Set) RaiseFloor(want uint64) bool {
+	if want <= s.marks.Floor {
+		return false
+	}
+	floor := min(want, s.Unread().Seq(), s.OldestWaiting().Seq())
+	moved := floor > s.marks.Floor
+	s.marks.Floor = max(s.marks.Floor, floor)
+	return moved
+}

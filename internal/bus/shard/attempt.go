@@ -1,0 +1,208 @@
+package shard
+
+import (
+	"context"
+
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/millis"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+type socketWait uint8
+
+const (
+	notWaiting socketWait = iota
+	queuedForSocket
+	givenSocket
+)
+
+// An attempt is a leased lane.Attempt on its way through the dispatcher. Its goroutine holds no lock until it settles.
+type attempt struct {
+	host    *laneHost
+	leased  *lane.Attempt
+	plan    *dispatch.Plan
+	speed   lane.Speed
+	socket  dispatch.Socket
+	context attemptContext
+
+	// The shard's mu guards these. round is nil unless the router waits for the attempt. evicted is set when it was
+	// cut short because the log must give up its event.
+	round   *throttleRound
+	evicted bool
+}
+
+func (h *laneHost) StartAttempt(offer lane.Offer) bool {
+	s := h.shard
+	if s.sending.Err() != nil {
+		return false
+	}
+	socket, ok := h.acquireSocketLocked(offer)
+	if !ok {
+		return false
+	}
+	a := &attempt{host: h, plan: h.plan, speed: offer.Speed(), socket: socket, context: s.contexts.take(s.sending)}
+	if h.awaitsPump && offer.InFlight() == 0 {
+		a.round = s.throttle.join(offer.LastTook())
+	}
+	a.leased = offer.Lease()
+	s.inFlight[a] = struct{}{}
+	s.helpers.Add(1)
+	s.config.Dispatcher.Go(a)
+	return true
+}
+
+func (h *laneHost) acquireSocketLocked(offer lane.Offer) (dispatch.Socket, bool) {
+	sockets := h.shard.config.Sockets
+	switch {
+	case h.socketWait == givenSocket:
+		h.socketWait = notWaiting
+		return h.freedSocket, true
+	case h.socketWait == queuedForSocket:
+		return dispatch.Socket{}, false
+	case offer.InFlight() > 0:
+		return sockets.AcquireExtra(offer.Speed())
+	}
+	socket, ok := sockets.AcquireFirst(offer.Speed(), h)
+	if !ok {
+		h.socketWait = queuedForSocket
+	}
+	return socket, ok
+}
+
+// SocketFreed makes the host a dispatch.Waiter.
+func (h *laneHost) SocketFreed(socket dispatch.Socket) (taken bool) {
+	s := h.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h.socketWait, h.freedSocket = givenSocket, socket
+	s.pumpLocked(h.lane, now())
+	taken = h.socketWait == notWaiting
+	h.socketWait = notWaiting
+	return taken
+}
+
+// Do carries the attempt out, and settles it.
+func (a *attempt) Do() {
+	s := a.host.shard
+	defer s.helpers.Done()
+	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Speed: a.speed, Owner: a})
+	s.config.Sockets.Release(a.socket)
+	a.host.input(func(now int64) { a.settleLocked(response, now) })
+}
+
+// Item, StillWanted and MaySend make the attempt a dispatch.Owner.
+
+func (a *attempt) Item(ctx context.Context, p resource.Position) (store.Item, error) {
+	return a.host.shard.config.Log.Item(ctx, p)
+}
+
+func (a *attempt) StillWanted() bool {
+	s := a.host.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return a.host.lane.Wants(a.leased)
+}
+
+func (a *attempt) MaySend() bool { return a.host.shard.config.Lease.Valid() }
+
+func (a *attempt) settleLocked(response dispatch.Response, now int64) {
+	h, s := a.host, a.host.shard
+	delete(s.inFlight, a)
+	s.contexts.put(a.context)
+	s.throttle.leave(a.round)
+
+	wasDown := h.lane.SinkDown()
+	loss := h.lane.Settle(a.leased, response.Answer, now)
+	if s.set.HandoverCanAdvance() {
+		s.handoverMoved.Raise()
+	}
+	if h.lane.Removed() {
+		return
+	}
+	for _, part := range a.leased.Parts {
+		a.reportLocked(part, response, now)
+	}
+	h.reportLossLocked(loss, "the log no longer has them")
+	switch down := h.lane.SinkDown(); {
+	case down && !wasDown:
+		s.config.Logger.WarnLimited("a sink is down, and is being probed", "subscription", h.nameLocked(), "error", resource.Clip(response.Detail))
+	case wasDown && !down:
+		s.config.Logger.InfoLimited("a sink is back", "subscription", h.nameLocked())
+	}
+}
+
+// reportLocked puts what became of one event into the counters and the attempt log.
+func (a *attempt) reportLocked(part lane.Part, response dispatch.Response, now int64) {
+	s := a.host.shard
+	record := resource.Attempt{Position: part.Entry.Known(), Attempt: int(part.Entry.Attempts) + 1, Outcome: resource.Failed}
+	switch {
+	case part.Result == lane.Sent:
+		record.Status, record.Error, record.Excerpt = int(response.Code), response.Error, response.Excerpt
+		record.DurationMS = float64(response.Duration.Microseconds()) / 1000
+		if response.Verdict == lane.Done {
+			record.Outcome = resource.Delivered
+			s.config.Counters.Delivered.Add(1)
+		} else {
+			s.config.Counters.Failed.Add(1)
+		}
+	case part.Result == lane.Dropped:
+		record.Outcome = resource.Dropped
+		s.config.Counters.Dropped.Add(1)
+	case part.Result == lane.TransformFailed:
+		record.Error = part.Detail
+	case part.Result == lane.Untried && a.evicted && response.Error != "":
+		record.Error = "cut short, because the log is at its size limit"
+	case part.Result == lane.Unreadable:
+		a.host.reportStallLocked(part.Detail)
+		return
+	default:
+		return
+	}
+	record.Time = millis.Time(now - int64(record.DurationMS))
+	s.attemptLog.Add(store.Attempt{Subscription: a.host.uid(), Attempt: record})
+}
+
+// SaveAttempts writes the attempts that are still in memory to the attempt log. A gap there loses no event, so a
+// failure is only logged.
+func (s *Shard) SaveAttempts(ctx context.Context) {
+	s.savingAttempts.Lock()
+	defer s.savingAttempts.Unlock()
+	s.mu.Lock()
+	pages := s.attemptLog
+	s.attemptLog = store.AttemptPages{}
+	s.mu.Unlock()
+	err := s.config.Store.SaveAttempts(context.WithoutCancel(ctx), s.config.ID, pages)
+	s.warn(s.engine, "the attempt log could not be written, and has a gap", err)
+}
+
+// maxSpareContexts is about how many attempts are in flight in a busy shard with quick sinks.
+const maxSpareContexts = 512
+
+// An attemptContext lets one attempt be cut short. It is cancelled only under the shard's mu.
+type attemptContext struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// attemptContexts keeps those that were not cancelled for the next attempts, since a new context and what waits on
+// it are five allocations.
+type attemptContexts struct{ spare []attemptContext }
+
+func (cs *attemptContexts) take(parent context.Context) (c attemptContext) {
+	if last := len(cs.spare) - 1; last >= 0 {
+		c, cs.spare = cs.spare[last], cs.spare[:last]
+	} else {
+		c.ctx, c.cancel = context.WithCancel(parent)
+	}
+	return c
+}
+
+func (cs *attemptContexts) put(c attemptContext) {
+	if c.ctx.Err() == nil && len(cs.spare) < maxSpareContexts {
+		cs.spare = append(cs.spare, c)
+	} else {
+		c.cancel()
+	}
+}

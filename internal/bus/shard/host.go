@@ -1,0 +1,177 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/millis"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// A laneHost is the lane.Host of one subscription. It has no goroutine while its lane is idle. The shard's mu guards
+// its fields but for the first two, which never change.
+type laneHost struct {
+	shard *Shard
+	lane  *lane.Lane
+
+	// sub is nil if the subscription's record cannot be read.
+	sub *catalog.Subscription
+	// plan is the last version that compiled, or nil. matchers is empty unless the present one does.
+	plan     *dispatch.Plan
+	matchers []*matcher
+
+	timer *time.Timer
+	// socketWait says whether the lane is queued for a socket, or has just been given freedSocket.
+	socketWait  socketWait
+	freedSocket dispatch.Socket
+	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
+	awaitsPump bool
+}
+
+func (h *laneHost) uid() store.ID { return store.ID(h.lane.ID()) }
+
+func (h *laneHost) nameLocked() string {
+	if h.sub == nil {
+		return h.uid().String()
+	}
+	return h.sub.ID
+}
+
+// input takes the lock, gives the lane an input, and pumps it.
+func (h *laneHost) input(give func(now int64)) {
+	h.shard.mu.Lock()
+	defer h.shard.mu.Unlock()
+	now := now()
+	give(now)
+	h.shard.pumpLocked(h.lane, now)
+}
+
+// reportLossLocked is never limited in the log: each line names events that neither the sink nor a dead letter gets.
+func (h *laneHost) reportLossLocked(loss resource.Loss, why string) {
+	if loss.Count == 0 {
+		return
+	}
+	config := &h.shard.config
+	config.Counters.Lost.Add(loss.Count)
+	config.Logger.Error("events were lost", "subscription", h.nameLocked(), "bus", config.BusName,
+		"count", loss.Count, "from", loss.From, "to", loss.To, "reason", why)
+}
+
+func (h *laneHost) reportStallLocked(cause string) {
+	h.shard.config.Logger.WarnLimited("a subscription is stalled, because the store fails it", "subscription", h.nameLocked(), "error", cause)
+}
+
+func (h *laneHost) SetTimer(at int64) {
+	wait := millis.Duration(at - now())
+	if h.timer != nil {
+		h.timer.Reset(wait)
+		return
+	}
+	h.timer = time.AfterFunc(wait, func() {
+		h.input(func(int64) { h.lane.TimerFired() })
+	})
+}
+
+func (h *laneHost) stopTimerLocked() {
+	if h.timer != nil {
+		h.timer.Stop()
+	}
+}
+
+func (h *laneHost) LoadChunk(load *lane.ChunkLoad) {
+	// The lane is told of an error, and reports it.
+	h.shard.helpers.Go(func() { _ = h.loadChunk(h.shard.ctx, load) })
+}
+
+func (h *laneHost) loadChunk(ctx context.Context, load *lane.ChunkLoad) error {
+	const why = "a part of its backlog is missing from the store"
+	data, err := h.shard.config.Store.LoadChunk(ctx, load.Ref.Seq, load.Ref.Label)
+	switch {
+	case err == nil:
+		h.input(func(int64) { h.reportLossLocked(load.Loaded(data), why) })
+	case eventlog.IsMissing(err):
+		h.input(func(int64) { h.reportLossLocked(load.Missing(), why) })
+		return nil
+	case ctx.Err() == nil:
+		h.input(func(now int64) {
+			load.Failed(err.Error(), now)
+			h.reportStallLocked(err.Error())
+		})
+	}
+	return err
+}
+
+func (h *laneHost) ReadKeys(read *lane.KeyRead) {
+	s, plan := h.shard, h.plan
+	s.helpers.Go(func() {
+		keys, err := s.readKeys(plan, read.Positions)
+		if s.ctx.Err() != nil {
+			return
+		}
+		h.input(func(now int64) {
+			var cause string
+			if err != nil {
+				cause = err.Error()
+				h.reportStallLocked(cause)
+			}
+			read.Done(keys, cause, now)
+		})
+	})
+}
+
+// readKeys returns the keys of the first positions, up to an error.
+func (s *Shard) readKeys(plan *dispatch.Plan, positions []resource.Position) (keys []lane.Key, err error) {
+	for _, p := range positions {
+		item, err := s.config.Log.Item(s.ctx, p)
+		switch {
+		case err == nil:
+			keys = append(keys, plan.Key(item.Event))
+		case eventlog.IsMissing(err):
+			keys = append(keys, 0)
+		default:
+			return keys, err
+		}
+	}
+	return keys, nil
+}
+
+func (h *laneHost) StorePause() {
+	s, sub := h.shard, h.sub
+	s.config.Logger.WarnLimited("a sink answered 410 Gone, so its subscription is paused", "subscription", sub.ID)
+	s.helpers.Go(func() {
+		for alive := true; alive; alive = background.Sleep(s.ctx, background.RetryPause) {
+			err := s.storePause(sub)
+			if err == nil {
+				return
+			}
+			s.config.Logger.Failure(s.engine, "a subscription's pause could not be stored", err, "subscription", sub.ID)
+			h.input(func(now int64) { h.lane.NoteError("its pause could not be stored: "+err.Error(), now) })
+		}
+	})
+}
+
+// storePause does nothing if the subscription was resumed, deleted or made anew since the given revision. It goes on
+// while the shard stops, so that the next owner finds the pause.
+func (s *Shard) storePause(sub *catalog.Subscription) error {
+	ctx, cancel := context.WithTimeout(s.engine, lastWriteTimeout)
+	defer cancel()
+	err := s.config.Catalog.ChangeSubscription(ctx, sub.ID, func(r *catalog.SubscriptionRecord) error {
+		if r.UID != sub.UID || r.Resumes != sub.Resumes {
+			return refusal.ErrPrecondition
+		}
+		r.Pause(lane.ReasonGone, time.Now())
+		return nil
+	})
+	if errors.Is(err, refusal.ErrPrecondition) || errors.Is(err, refusal.ErrNotFound) {
+		return nil
+	}
+	return err
+}

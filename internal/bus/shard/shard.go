@@ -1,0 +1,284 @@
+// Package shard runs one shard: it routes a bus's log into the lanes of the shard's subscriptions, does the I/O that
+// those ask for, journals their state, and trims the log. It is the only holder of the lanes' lock.
+package shard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/millis"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
+)
+
+// lastWriteTimeout bounds the writes that a shard still tries while it stops, when NATS is away.
+const lastWriteTimeout = 15 * time.Second
+
+// A Lease is the right to run a shard.
+type Lease interface {
+	// Valid reports whether the shard may send and write now.
+	Valid() bool
+	// Publish tells the other replicas of a floor, and of a position before which no filter is needed any more.
+	Publish(ctx context.Context, floor uint64, routed resource.Position) error
+	// LowestFloor returns the lowest floor that the bus's shards, of which there are so many, have published.
+	LowestFloor(shards int) uint64
+}
+
+// Counters count what became of matches. The shards of a bus share them.
+type Counters struct {
+	Delivered, Failed, Dropped  atomic.Uint64
+	DeadLettered, Expired, Lost atomic.Uint64
+}
+
+// Config is what a Shard needs.
+type Config struct {
+	ID      store.ShardID
+	BusName string
+	Lease   Lease
+
+	Store      *store.Store
+	Log        *eventlog.Log
+	Catalog    *catalog.Catalog
+	Dispatcher *dispatch.Dispatcher
+	Sockets    *dispatch.Sockets
+
+	Logger   *limitlog.Logger
+	Counters *Counters
+}
+
+// A Shard keeps its state in memory, and copies it to its journal a few times a second. It is safe for concurrent use.
+//
+// Its locks are taken in this order: the catalog's turn, routing or the committer's, and then mu. None but the
+// committer's is held during I/O. An unexported method takes the locks that it needs, unless its name ends in Locked:
+// then the caller holds mu. So does whoever calls a lane, and with that the methods of lane.Host.
+type Shard struct {
+	config Config
+	dead   store.DeadLetters
+
+	// engine ends when the replica has stopped, ctx also when the shard has stopped or is abandoned, and sending also
+	// when a handover is cut short.
+	engine, ctx, sending context.Context
+	abandon              context.CancelCauseFunc
+	cutShort             context.CancelFunc
+	// helpers counts the attempts, reads and writes under way for lanes. Run waits for them.
+	helpers sync.WaitGroup
+
+	changed, trimNow, cleanUpNow, handoverAsked, handoverMoved background.Signal
+	// scanTurns has a place for each lane that may read the log at a time.
+	scanTurns chan struct{}
+	committer committer
+	// savingAttempts makes whoever asks for a write of the attempt log wait for the one under way too.
+	savingAttempts sync.Mutex
+
+	// routing is held while an event is matched and its matches are taken, and while a lane's filters change.
+	// Otherwise an event could fall between two versions. It guards the index, and retiring, which lists the earlier
+	// filters that are still in that.
+	routing  sync.Mutex
+	index    *dialects.Index[*matcher]
+	retiring []*matcher
+
+	// mu guards the set with its lanes, their hosts, and everything below.
+	mu          sync.Mutex
+	set         *lane.Set
+	hosts       map[store.ID]*laneHost
+	inFlight    map[*attempt]struct{}
+	contexts    attemptContexts
+	throttle    routerThrottle
+	attemptLog  store.AttemptPages
+	deadLetters deadLetterQueue
+	garbage     garbage
+	// backlogFull is set when the backlog's store has refused a chunk.
+	backlogFull bool
+}
+
+// Open takes over a shard's journal, and restores its lanes. ctx is for that, and the shard lives until engine ends.
+// Open calls attach at a moment when the catalog stands still. From then on the caller must pass each change of the
+// shard's subscriptions to PutSubscription or RemoveSubscription.
+func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Shard, error) {
+	journal, commits, err := config.Store.ClaimJournal(ctx, config.ID)
+	if err != nil {
+		return nil, err
+	}
+	state, err := backlog.Restore(commits)
+	if err != nil {
+		return nil, fmt.Errorf("the journal of shard %d of the bus %q: %w", config.ID.Number, config.BusName, err)
+	}
+	lastChunk, err := config.Store.LastChunk(ctx, config.ID)
+	if err != nil {
+		return nil, err
+	}
+	if err := config.Catalog.Latest(ctx); err != nil {
+		return nil, err
+	}
+	s := &Shard{
+		config: config, dead: config.Store.DeadLetters(config.ID), engine: engine,
+		changed: background.NewSignal(), trimNow: background.NewSignal(), cleanUpNow: background.NewSignal(),
+		handoverAsked: background.NewSignal(), handoverMoved: background.NewSignal(),
+		scanTurns: make(chan struct{}, maxScans), committer: committer{journal: journal, floor: state.Marks.Floor},
+		index: dialects.NewIndex[*matcher](), set: lane.NewSet(state, rand.Int64N),
+		hosts: map[store.ID]*laneHost{}, inFlight: map[*attempt]struct{}{}, throttle: newRouterThrottle(),
+		garbage: garbage{sweepTo: lastChunk, inUse: state.Stored},
+	}
+	passed := state.Marks.Next
+	for _, sub := range s.subscriptions() {
+		passed = max(passed, sub.From)
+	}
+	if err := config.Log.PadTo(ctx, passed); err != nil {
+		return nil, err
+	}
+
+	s.ctx, s.abandon = context.WithCancelCause(engine)
+	s.sending, s.cutShort = context.WithCancel(s.ctx)
+	err = config.Catalog.Hold(ctx, func() error {
+		s.restoreLanes(state.Lanes)
+		attach(s)
+		return nil
+	})
+	if err != nil {
+		s.abandon(err)
+		return nil, err
+	}
+	return s, nil
+}
+
+// Run returns when the shard has stopped, and all its goroutines have. It returns nil after a handover that saved
+// everything.
+func (s *Shard) Run() error {
+	s.config.Logger.Debug("shard started", "bus", s.config.BusName, "shard", s.config.ID.Number)
+	ctx, stopLoops := context.WithCancel(s.ctx)
+	var loops sync.WaitGroup
+	s.mu.Lock()
+	s.set.Start()
+	s.mu.Unlock()
+	for _, loop := range []func(context.Context){s.route, s.keepCommitting, s.keepTrimming, s.keepCleaningUp} {
+		loops.Go(func() { loop(ctx) })
+	}
+	s.pumpAll()
+
+	select {
+	case <-s.handoverAsked:
+		s.drain()
+	case <-s.ctx.Done():
+	}
+	stopLoops()
+	loops.Wait()
+	s.closeLanes()
+	err := context.Cause(s.ctx)
+	if err == nil {
+		err = s.saveForHandover()
+	}
+	s.abandon(nil)
+	s.helpers.Wait()
+	if err != nil {
+		return fmt.Errorf("shard %d of the bus %q stopped without saving, so its latest deliveries will be repeated: %w",
+			s.config.ID.Number, s.config.BusName, err)
+	}
+	return nil
+}
+
+// HandOver makes Run wait for the attempts in flight, save, and return.
+func (s *Shard) HandOver() { s.handoverAsked.Raise() }
+
+// CutShort ends the attempts in flight, whose events will be sent again, and lets no more begin.
+func (s *Shard) CutShort() { s.cutShort() }
+
+// Abandon makes Run return the cause without saving.
+func (s *Shard) Abandon(cause error) { s.abandon(cause) }
+
+// LeaseRenewed wakes the lanes, which did nothing while the lease had lapsed.
+func (s *Shard) LeaseRenewed() { s.pumpAll() }
+
+// Current reports whether what the shard knows is the truth: it runs, and no other replica can have taken it over.
+func (s *Shard) Current() bool {
+	return s.ctx.Err() == nil && (!s.config.Store.Shared() || s.config.Lease.Valid())
+}
+
+// drain lets every attempt end by itself, so that none has to be repeated.
+func (s *Shard) drain() {
+	s.mu.Lock()
+	s.set.BeginHandover(now())
+	s.mu.Unlock()
+	for alive := true; alive; alive = s.handoverMoved.Wait(s.ctx, millis.Duration(lane.QuickAnswer)) {
+		s.mu.Lock()
+		drained := s.set.AdvanceHandover()
+		writing := s.deadLetters.writing && s.sending.Err() == nil
+		s.mu.Unlock()
+		if drained && !writing {
+			return
+		}
+		s.pumpAll()
+	}
+}
+
+func (s *Shard) closeLanes() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.set.Close()
+	for _, h := range s.hosts {
+		h.stopTimerLocked()
+	}
+}
+
+// saveForHandover makes the last commit.
+func (s *Shard) saveForHandover() error {
+	ctx, cancel := context.WithTimeout(s.ctx, lastWriteTimeout)
+	defer cancel()
+	err := s.commit(ctx)
+	for err != nil && !errors.Is(err, store.ErrConflict) && s.sending.Err() == nil && background.Sleep(ctx, background.RetryPause) {
+		err = s.commit(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	s.SaveAttempts(ctx)
+	// The next owner will not know of the lanes that were removed. What is left of their dead letters expires.
+	s.warn(s.ctx, messageCleanup, s.deleteRemovedDeadLetters(ctx))
+	return nil
+}
+
+func (s *Shard) pumpAll() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.config.Lease.Valid() {
+		s.set.PumpAll(now())
+	}
+	s.noteChangesLocked()
+}
+
+// pumpLocked follows every input to a lane: whatever that changed, the lane may now be able to do more.
+func (s *Shard) pumpLocked(l *lane.Lane, now int64) {
+	if s.config.Lease.Valid() {
+		l.Pump(now)
+	}
+	s.noteChangesLocked()
+}
+
+func (s *Shard) noteChangesLocked() {
+	if s.set.Changed() {
+		s.changed.Raise()
+	}
+}
+
+// warn logs an error of work that will be tried again.
+func (s *Shard) warn(ctx context.Context, message string, err error) {
+	// Once its bus is deleted, everything that a shard does fails, until the cluster stops it.
+	if err != nil && s.config.Catalog.BusByUID(s.config.ID.Bus) != nil {
+		s.config.Logger.Failure(ctx, message, err, "bus", s.config.BusName, "shard", s.config.ID.Number)
+	}
+}
+
+// now is the lanes' clock.
+func now() int64 { return time.Now().UnixMilli() }
