@@ -2,7 +2,8 @@
 //
 // gojq interprets the program. It has no limits of its own, so this package counts the work that a run does: every
 // instruction (meter.go), and, before it starts, every built-in whose cost depends on its operands (guards.go,
-// cost.go). Counting makes the outcome independent of the machine's load. Runs that turn out long take turns (lane.go).
+// cost.go). Counting makes the outcome independent of the machine's load. Runs that turn out long take turns
+// (semaphore.go).
 package jq
 
 import (

@@ -100,7 +100,7 @@ func TestLargeEventsFitTheLimits(t *testing.T) {
 	} {
 		// In a bubble the clock stands still, so that only the count decides, however slow the race detector is.
 		synctest.Test(t, func(t *testing.T) {
-			useOwnLanes(t)
+			useOwnSemaphores(t)
 			if _, err := mustCompile(t, source).Run(t.Context(), input); err != nil {
 				t.Errorf("%s: %v", source, err)
 			}
@@ -108,16 +108,16 @@ func TestLargeEventsFitTheLimits(t *testing.T) {
 	}
 }
 
-// useOwnLanes gives the test lanes that belong to its bubble.
-func useOwnLanes(t *testing.T) {
+// useOwnSemaphores gives the test semaphores that belong to its bubble.
+func useOwnSemaphores(t *testing.T) {
 	long, known := longRuns, runaways
-	longRuns, runaways = newLane(1, long.rest), newLane(1, known.rest)
+	longRuns, runaways = newSemaphore(1, long.rest), newSemaphore(1, known.rest)
 	t.Cleanup(func() { longRuns, runaways = long, known })
 }
 
 func TestDeadlineCountsRunningNotStalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		useOwnLanes(t)
+		useOwnSemaphores(t)
 		m := meter{runaway: new(atomic.Bool)}
 		m.start(t.Context())
 		defer m.finish()
@@ -137,7 +137,7 @@ func TestDeadlineCountsRunningNotStalls(t *testing.T) {
 
 func TestRunawaysHoldUpNobodyElse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		useOwnLanes(t)
+		useOwnSemaphores(t)
 		// The program is long for any input, and runs away for a large one.
 		const source = `. as $n | {length: ("a" * 5e6 | "a" * $n | length)}`
 		bad, good, quick := mustCompile(t, source), mustCompile(t, source), mustCompile(t, `{}`)
@@ -145,10 +145,10 @@ func TestRunawaysHoldUpNobodyElse(t *testing.T) {
 			t.Fatal(err)
 		}
 		// Stand in for another runaway that has just had its turn, of 200 ms.
-		if err := runaways.enter(t.Context()); err != nil {
+		if err := runaways.acquire(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		runaways.leave(200*time.Millisecond, true)
+		runaways.release(200*time.Millisecond, true)
 		started := time.Now()
 		if _, err := good.Run(t.Context(), `1`); err != nil || time.Since(started) > 0 {
 			t.Errorf("a long program waited %v for a runaway: %v", time.Since(started), err)
@@ -157,8 +157,8 @@ func TestRunawaysHoldUpNobodyElse(t *testing.T) {
 			t.Errorf("the runaway rested for %v and is still one: %v, error %v", time.Since(started), bad.runaway.Load(), err)
 		}
 
-		// With the lane of long runs taken, quick ones go on and long ones wait until they are cancelled.
-		if err := longRuns.enter(t.Context()); err != nil {
+		// With the semaphore of long runs taken, quick ones go on and long ones wait until they are cancelled.
+		if err := longRuns.acquire(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

@@ -50,7 +50,7 @@ type meter struct {
 	instructions int
 	ran          time.Duration
 	lastTick     time.Time
-	lane         *lane // nil until the run is long
+	semaphore    *semaphore // nil until the run is long
 	runaway      *atomic.Bool
 	patterns     map[string]*pattern // kept between runs
 }
@@ -61,9 +61,9 @@ func (m *meter) start(ctx context.Context) {
 
 func (m *meter) finish() {
 	hitLimit := errors.Is(m.err, errWork) || errors.Is(m.err, errDeadline)
-	if m.lane != nil {
+	if m.semaphore != nil {
 		m.runaway.Store(hitLimit)
-		m.lane.leave(m.ran, hitLimit)
+		m.semaphore.release(m.ran, hitLimit)
 	}
 	m.Context = nil
 }
@@ -110,18 +110,19 @@ func (m *meter) charge(factors ...int) {
 	if m.work > maxWork {
 		m.stop(errWork)
 	}
-	if m.err == nil && m.lane == nil && (m.work > quickWork || m.ran > quickTime) {
-		m.enterLane()
+	if m.err == nil && m.semaphore == nil && (m.work > quickWork || m.ran > quickTime) {
+		m.waitForTurn()
 	}
 }
 
-func (m *meter) enterLane() {
-	l := longRuns
+func (m *meter) waitForTurn() {
+	s := longRuns
 	if m.runaway.Load() {
-		l = runaways
+		s = runaways
 	}
-	if m.err = l.enter(m.Context); m.err == nil {
-		m.lane = l
+	m.err = s.acquire(m.Context)
+	if m.err == nil {
+		m.semaphore = s
 	}
 	m.lastTick = time.Now() // waiting is not running
 }
