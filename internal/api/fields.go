@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -9,13 +8,20 @@ import (
 
 	"github.com/eventbus/eventbus/internal/document"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
 
 // readObject returns the JSON text of a body that holds one object, in JSON or
 // YAML. An empty body is an empty object.
 func readObject(body []byte) (string, error) {
-	if len(body) > maxYAMLSize && !json.Valid(bytes.TrimPrefix(body, []byte("\uFEFF"))) {
-		return "", refusal(http.StatusRequestEntityTooLarge, "a body over %d KiB must be valid JSON in UTF-8, and this one is not; send it as JSON", maxYAMLSize>>10)
+	if len(body) > maxYAMLSize {
+		text, err := textfile.Decode(string(body))
+		if err != nil {
+			return "", invalid("", "%v", err)
+		}
+		if !json.Valid([]byte(text)) {
+			return "", refusal(http.StatusRequestEntityTooLarge, "a body over %d KiB must be valid JSON in UTF-8, and this one is not; send it as JSON", maxYAMLSize>>10)
+		}
 	}
 	documents, err := document.Read(body)
 	switch {

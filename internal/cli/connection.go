@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -15,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
 
 const defaultURL = "http://" + app.DefaultListen
@@ -51,7 +51,7 @@ func (p *program) remote(cmd *cobra.Command, run action) *cobra.Command {
 func (p *program) connect() (*client.Client, error) {
 	config := client.Config{URL: p.bus.url, Token: p.bus.token, TLS: p.bus.tls, UserAgent: "eventbus/" + p.Build.Version}
 	if p.bus.caFile != "" {
-		pem, err := os.ReadFile(p.bus.caFile)
+		pem, err := textfile.Read(p.bus.caFile)
 		if err != nil {
 			return nil, fileError(err)
 		}

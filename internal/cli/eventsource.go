@@ -14,12 +14,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -176,7 +175,7 @@ func (p *program) readData(ctx context.Context, flag string) (string, error) {
 // guessContent returns the media type of data, and the data as UTF-8 if a byte-order mark shows it to be text.
 // What starts as an object or an array must be JSON, or a slip in it would pass as text that no filter can look into.
 func guessContent(data string) (content, contentType string) {
-	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), data)
+	text, err := textfile.Decode(data)
 	switch start := jsonscan.Trim(text); {
 	case err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0):
 		return data, "application/octet-stream"

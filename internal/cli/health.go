@@ -9,13 +9,13 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
 
 func (p *program) healthCommand() *cobra.Command {
@@ -87,7 +87,7 @@ func (p *program) followServer() error {
 }
 
 func holdsCertificate(file string, certificate []byte) error {
-	content, err := os.ReadFile(file)
+	content, err := textfile.Read(file)
 	if err != nil {
 		return fileError(err)
 	}

@@ -2,22 +2,20 @@
 package document
 
 import (
-	"encoding/binary"
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
 
 // maxDepth protects the stack. It leaves room around an event's own limit, which then gives the better message.
 const maxDepth = 300
-
-const byteOrderMark = "\uFEFF"
 
 // Document is one value of a file.
 type Document struct {
@@ -48,8 +46,8 @@ func errorAt(text string, offset int, detail string) *Error {
 	return &Error{Line: line, Column: column, Detail: detail}
 }
 
-// Read decodes JSON values in a row, or YAML documents, in UTF-8 or UTF-16 and with any line ending. Empty documents
-// are left out. The error is an *Error.
+// Read decodes JSON values in a row, or YAML documents, in an encoding that package textfile reads and with any line
+// ending. Empty documents are left out. The error is an *Error.
 func Read(content []byte) ([]Document, error) {
 	text, err := decodeText(content)
 	if err != nil {
@@ -85,7 +83,7 @@ func readJSON(text string) (documents []Document, rest string, err error) {
 	line, counted := 1, 0
 	for i := 0; ; {
 		// Files that were joined keep their byte-order marks.
-		i = len(text) - len(strings.TrimLeft(text[i:], " \t\n"+byteOrderMark))
+		i = len(text) - len(strings.TrimLeft(text[i:], " \t\n"+textfile.ByteOrderMark))
 		if i == len(text) {
 			return documents, "", nil
 		}
@@ -101,38 +99,21 @@ func readJSON(text string) (documents []Document, rest string, err error) {
 
 // decodeText gives UTF-8 with LF line endings and no byte-order mark.
 func decodeText(content []byte) (string, error) {
-	text := string(content)
-	if order := UTF16Order(content); order != nil {
-		if len(content)%2 != 0 {
-			return "", &Error{Detail: "the text looks like UTF-16 but is cut short; save it as UTF-8"}
-		}
-		units := make([]uint16, len(content)/2)
-		for i := range units {
-			units[i] = order.Uint16(content[2*i:])
-		}
-		text = string(utf16.Decode(units))
+	text, err := textfile.Decode(string(content))
+	if err != nil {
+		return "", &Error{Detail: err.Error()}
 	}
-	text = strings.TrimPrefix(text, byteOrderMark)
+	// The decoder stands this in for half a character, and YAML would take it for part of the last value.
+	const replacement = string(utf8.RuneError)
+	if strings.HasSuffix(text, replacement) && !bytes.HasSuffix(content, []byte(replacement)) {
+		return "", &Error{Detail: "the text looks like UTF-16 but is cut short; save it as UTF-8"}
+	}
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 		return text, nil
 	}
 	offset := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError })
-	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 text; save it as UTF-8")
-}
-
-// UTF16Order recognises UTF-16 by its byte-order mark, or by the zero byte in an ASCII first character. It
-// reads two bytes, and returns nil for any other text.
-func UTF16Order(content []byte) binary.ByteOrder {
-	switch {
-	case len(content) < 2:
-		return nil
-	case content[0] == 0xFF && content[1] == 0xFE, content[0] != 0 && content[1] == 0:
-		return binary.LittleEndian
-	case content[0] == 0xFE && content[1] == 0xFF, content[0] == 0 && content[1] != 0:
-		return binary.BigEndian
-	}
-	return nil
+	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8")
 }
 
 // LineOf returns the line in the file of what an RFC 6901 pointer names, or of the nearest thing around it that exists.

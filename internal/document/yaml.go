@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
 
 // Aliases may make a file this many times larger, plus the allowance. A few lines of them could otherwise fill memory.
@@ -29,7 +30,7 @@ const falseSpaceDetail = "this is a no-break space, which YAML does not take for
 
 func readYAML(text string) ([]Document, error) {
 	// Files that were joined keep their byte-order marks.
-	text = strings.ReplaceAll(text, "\n"+byteOrderMark, "\n")
+	text = strings.ReplaceAll(text, "\n"+textfile.ByteOrderMark, "\n")
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	c := converter{budget: maxExpansion*len(text) + expansionAllowance}
 	var documents []Document

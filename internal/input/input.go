@@ -6,7 +6,6 @@ package input
 import (
 	"bufio"
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -14,11 +13,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/eventbus/eventbus/internal/document"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -31,15 +28,14 @@ const (
 	// bufferSize is also how far ahead the first key is looked for, to tell JSON from YAML.
 	bufferSize = 64 << 10
 
-	byteOrderMark = "\uFEFF"
-	space         = " \t\r\n"
+	space = " \t\r\n"
 )
 
 // Values yields the JSON values or YAML documents that r holds; for a list, it
 // yields the elements. It ends after an error, which is an *Error if the content is at fault.
 func Values(file string, r io.Reader) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
-		s := splitter{file: file, r: bufio.NewReaderSize(asUTF8(r), bufferSize), at: place{1, 1}, yield: yield}
+		s := splitter{file: file, r: bufio.NewReaderSize(textfile.NewReader(r), bufferSize), at: place{1, 1}, yield: yield}
 		err := s.split()
 		if s.err != nil {
 			err = fmt.Errorf("reading %s: %w", file, s.err)
@@ -48,19 +44,6 @@ func Values(file string, r io.Reader) iter.Seq2[Value, error] {
 			yield(Value{}, err)
 		}
 	}
-}
-
-// asUTF8 decodes UTF-16 as it arrives, and drops a byte-order mark.
-func asUTF8(r io.Reader) io.Reader {
-	buffered := bufio.NewReader(r)
-	unmarked := transform.Transformer(transform.Nop)
-	switch start, _ := buffered.Peek(2); document.UTF16Order(start) {
-	case binary.LittleEndian:
-		unmarked = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case binary.BigEndian:
-		unmarked = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	}
-	return transform.NewReader(buffered, unicode.BOMOverride(unmarked))
 }
 
 type place struct{ line, column int }
@@ -135,10 +118,11 @@ func (s *splitter) take(set string) bool {
 }
 
 func (s *splitter) skipSpace() {
+	const mark = textfile.ByteOrderMark
 	for {
 		// Files that were joined keep their byte-order marks.
-		if s.peek(1) == byteOrderMark[:1] && s.peek(len(byteOrderMark)) == byteOrderMark {
-			s.r.Discard(len(byteOrderMark)) //nolint:errcheck // It was just peeked at.
+		if s.peek(1) == mark[:1] && s.peek(len(mark)) == mark {
+			s.r.Discard(len(mark)) //nolint:errcheck // It was just peeked at.
 		} else if !s.take(space) {
 			return
 		}

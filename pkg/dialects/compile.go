@@ -14,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
+	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -31,7 +32,11 @@ func Compile(filters []byte) (*Filter, error) {
 	if len(filters) > maxSize {
 		return nil, &event.InputError{TooLarge: true, Detail: fmt.Sprintf("the filters take %d bytes and the limit is %d; split the subscription", len(filters), maxSize)}
 	}
-	text := jsonscan.Trim(strings.TrimPrefix(string(filters), "\uFEFF"))
+	decoded, decodeErr := textfile.Decode(string(filters))
+	if decodeErr != nil {
+		return nil, &event.InputError{Detail: decodeErr.Error()}
+	}
+	text := jsonscan.Trim(decoded)
 	if text == "" || text == "null" {
 		return new(Filter), nil
 	}

@@ -169,7 +169,11 @@ func (d *draft) settleData() error {
 	case declared == JSONData && data.Bytes == "":
 		data.Kind = NoData
 	case declared == JSONData:
-		*data = Data{Kind: JSONData, Bytes: strings.TrimPrefix(data.Bytes, byteOrderMark)}
+		text, err := jsonText(data.Bytes)
+		if err != nil {
+			return err
+		}
+		*data = Data{Kind: JSONData, Bytes: text}
 		if err := jsonscan.Validate(data.Bytes, MaxDepth); err != nil {
 			return notJSON(err, "/data", "the data, which its content type declares to be JSON,", data.Bytes)
 		}

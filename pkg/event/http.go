@@ -24,15 +24,15 @@ func ReadHTTP(header http.Header, body []byte, maxEventSize int) ([]Event, error
 	contentType := header.Get("Content-Type")
 	switch media := mediaType(contentType); {
 	case media == "application/cloudevents+json":
-		return single(parseOne(jsonText(body), maxEventSize))
+		return single(parseOne(body, maxEventSize))
 	case media == "application/cloudevents-batch+json":
-		return readBatch(jsonText(body), maxEventSize)
+		return readBatch(body, maxEventSize)
 	case hasAttributeHeader(header):
 		return single(readBinary(header, contentType, view(body), maxEventSize))
 	case strings.HasPrefix(media, "application/cloudevents+") || strings.HasPrefix(media, "application/cloudevents-batch+"):
 		return nil, &InputError{Detail: "the event format " + clip(media) + " is not supported; send application/cloudevents+json, or use binary mode"}
 	}
-	return readSequence(jsonText(body), maxEventSize)
+	return readSequence(body, maxEventSize)
 }
 
 func single(e Event, err error) ([]Event, error) {
@@ -49,13 +49,17 @@ type batch struct {
 	events  []Event
 }
 
-func readBatch(s string, maxSize int) ([]Event, error) {
+func readBatch(body []byte, maxSize int) ([]Event, error) {
+	s, err := jsonText(view(body))
+	if err != nil {
+		return nil, err
+	}
 	b := batch{text: s, maxSize: maxSize}
 	i := jsonscan.SkipSpace(s, 0)
 	if !hasAt(s, i, '[') {
 		return nil, &InputError{Detail: "a batch is a JSON array of events; send a single event as application/cloudevents+json"}
 	}
-	i, err := b.array(i)
+	i, err = b.array(i)
 	if err != nil {
 		return nil, err
 	}
@@ -66,14 +70,17 @@ func readBatch(s string, maxSize int) ([]Event, error) {
 }
 
 // readSequence reads events, or arrays of them, one after another.
-func readSequence(s string, maxSize int) ([]Event, error) {
+func readSequence(body []byte, maxSize int) ([]Event, error) {
+	s, err := jsonText(view(body))
+	if err != nil {
+		return nil, err
+	}
 	b := batch{text: s, maxSize: maxSize}
 	i := jsonscan.SkipSpace(s, 0)
 	if i == len(s) {
 		return nil, &InputError{Detail: "the request has no body and no ce- headers; send a JSON event, or its attributes as ce-id, ce-source and ce-type"}
 	}
 	for i < len(s) {
-		var err error
 		if s[i] == '[' {
 			i, err = b.array(i)
 		} else if i, err = b.event(i); err != nil && (len(b.events) > 0 || 0 < i && i < len(s)) {

@@ -2,46 +2,38 @@ package event
 
 import (
 	"encoding/base64"
-	"encoding/binary"
 	"slices"
 	"strings"
-	"unicode/utf16"
 	"unsafe"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // view reads b as a string without copying it. Nothing that outlives the call
 // which was given b may point into the result.
 func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// jsonText returns a body as UTF-8, without its byte-order mark.
-func jsonText(body []byte) string {
-	var order binary.ByteOrder
-	switch s := view(body); {
-	case strings.HasPrefix(s, "\xFF\xFE") && len(s)%2 == 0:
-		order = binary.LittleEndian
-	case strings.HasPrefix(s, "\xFE\xFF") && len(s)%2 == 0:
-		order = binary.BigEndian
-	default:
-		return strings.TrimPrefix(s, byteOrderMark)
+// jsonText returns JSON as UTF-8, without its byte-order mark. The error is an *InputError.
+func jsonText(content string) (string, error) {
+	text, err := textfile.Decode(content)
+	if err != nil {
+		return "", &InputError{Detail: err.Error()}
 	}
-	units := make([]uint16, 0, len(body)/2)
-	for unit := range slices.Chunk(body[2:], 2) {
-		units = append(units, order.Uint16(unit))
-	}
-	return string(utf16.Decode(units))
+	return text, nil
 }
 
 // Parse reads one event in the JSON format. A byte-order mark is skipped, a
 // missing specversion means 1.0, version 0.3 is converted, names are folded to
 // lower case, a null attribute is absent, and of repeated members the first
 // counts. The argument is not retained. The error is an *InputError.
-func Parse(json []byte) (Event, error) { return parseOne(jsonText(json), MaxSize) }
+func Parse(json []byte) (Event, error) { return parseOne(json, MaxSize) }
 
-func parseOne(s string, maxSize int) (Event, error) {
+func parseOne(body []byte, maxSize int) (Event, error) {
+	s, err := jsonText(view(body))
+	if err != nil {
+		return Event{}, err
+	}
 	e, end, err := parseAt(s, jsonscan.SkipSpace(s, 0), maxSize)
 	if end = jsonscan.SkipSpace(s, end); err == nil && end < len(s) {
 		return Event{}, notJSON(jsonscan.Expected(s, end, "only one event (send several as a batch)"), "", "the event", s)

@@ -80,6 +80,7 @@ var accepted = []struct{ name, header, body, want string }{
 	{"JSON body", binaryMode + "Content-Type: text/json", "\uFEFF {\"a\": 1}\n", with("\"datacontenttype\":\"text/json\",\"data\": {\"a\": 1}\n")},
 	{"no JSON body", binaryMode + "Content-Type: application/json", "", with(`"datacontenttype":"application/json"`)},
 	{"XML body", binaryMode + "Content-Type: image/svg+xml", `<a b="c"/>`, with(`"datacontenttype":"image/svg+xml","data":"<a b=\"c\"/>"`)},
+	{"JSON body in UTF-16", binaryMode + "Content-Type: text/json", utf16LE(`{"é": 1}`), with(`"datacontenttype":"text/json","data":{"é": 1}`)},
 	{"Latin-1 body", binaryMode + "Content-Type: text/plain", "caf\xe9", with(`"datacontenttype":"text/plain","data_base64":"Y2Fm6Q=="`)},
 	{"body without a type", binaryMode, "{}", with(`"data_base64":"e30="`)},
 	{"content type in a ce- header", binaryMode + "ce-datacontenttype: application/json", "1", with(`"datacontenttype":"application/json","data":1`)},
