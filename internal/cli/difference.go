@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -97,13 +99,13 @@ func readsWhole(value string) bool {
 // plain returns compact JSON with no more escapes than it needs, so that equal values have equal text.
 func plain(compact string) string {
 	var text []byte
-	for i := 0; i < len(compact); {
-		if compact[i] != '"' {
-			text, i = append(text, compact[i]), i+1
-			continue
+	for {
+		quote := strings.IndexByte(compact, '"')
+		if quote < 0 {
+			return string(text) + compact
 		}
-		end := jsonscan.Skip(compact, i)
-		text, i = jsonscan.AppendString(text, jsonscan.Unquote(compact[i:end])), end
+		s := gjson.Parse(compact[quote:])
+		text = jsonscan.AppendString(append(text, compact[:quote]...), s.Str)
+		compact = compact[quote+len(s.Raw):]
 	}
-	return string(text)
 }

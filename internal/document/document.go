@@ -4,7 +4,6 @@ package document
 import (
 	"bytes"
 	"fmt"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -123,36 +122,14 @@ func (d Document) LineOf(pointer string) int {
 		return yamlLine(d.yaml, steps)
 	}
 	text := string(d.JSON)
-	named, value := 0, 0
+	value, valueStart, named := text, 0, 0
 	for _, step := range steps {
-		childNamed, childValue, found := jsonChild(text, value, step)
+		child, found := jsonscan.Child(value, step)
 		if !found {
 			break
 		}
-		named, value = childNamed, childValue
+		named = valueStart + child.Start
+		value, valueStart = child.Value, valueStart+child.ValueStart()
 	}
 	return d.Line + strings.Count(text[:named], "\n")
-}
-
-// jsonChild finds a member or element of the valid value at text[at]: the offsets of its key and of its value.
-func jsonChild(text string, at int, step string) (key, value int, found bool) {
-	if text[at] != '{' && text[at] != '[' {
-		return 0, 0, false
-	}
-	i := jsonscan.SkipSpace(text, at+1)
-	for index := 0; text[i] != '}' && text[i] != ']'; index++ {
-		name := strconv.Itoa(index)
-		key, value = i, i
-		if text[at] == '{' {
-			end := jsonscan.Skip(text, i)
-			name, value = jsonscan.Unquote(text[i:end]), jsonscan.SkipSpace(text, jsonscan.SkipSpace(text, end)+1)
-		}
-		if name == step {
-			return key, value, true
-		}
-		if i = jsonscan.SkipSpace(text, jsonscan.Skip(text, value)); text[i] == ',' {
-			i = jsonscan.SkipSpace(text, i+1)
-		}
-	}
-	return 0, 0, false
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -30,8 +29,7 @@ func oracle(v gjson.Result, steps []Step) (raws []string) {
 	switch step := steps[0]; {
 	case v.IsObject() && (step.Kind == Key || step.Kind == KeyOrIndex):
 		v.ForEach(func(key, value gjson.Result) bool {
-			// gjson and encoding/json differ on half a surrogate pair.
-			found := jsonscan.Unquote(key.Raw) == step.Key
+			found := key.Str == step.Key
 			if found {
 				raws = oracle(value, steps[1:])
 			}
@@ -140,6 +138,24 @@ func TestReadersAgreeWithGJSON(t *testing.T) {
 	}
 }
 
+func TestAKeyIsNeverPathSyntax(t *testing.T) {
+	keys := []string{"ab", "", "a.b", "..", "*", "a?", "#", "#(a=1)", "@this", "a|b", ":a", "!true", "[a]", "{a}", `\`, `a\.b`, "0", "-1"}
+	var members []string
+	for i, key := range keys {
+		members = append(members, fmt.Sprintf("%q:%d", key, i))
+	}
+	object := "{" + strings.Join(members, ",") + "}"
+	for i, key := range keys {
+		for text, want := range map[string][]string{object: {strconv.Itoa(i)}, `{"a":{"b":1},"ac":2}`: nil, `[{"a":1}]`: nil} {
+			var got []string
+			Find(text, []Step{{Kind: Key, Key: key}}, func(v Value) bool { got = append(got, v.Raw); return true })
+			if !slices.Equal(got, want) {
+				t.Errorf("%q in %s: got %q, want %q", key, text, got, want)
+			}
+		}
+	}
+}
+
 func FuzzReader(f *testing.F) {
 	r := rand.New(rand.NewPCG(3, 4))
 	for seed := range uint64(20) {
@@ -157,7 +173,7 @@ func FuzzReader(f *testing.F) {
 		var reader Reader
 		for _, p := range paths {
 			set.Add(p)
-			descend(json, 0, p.Steps(), func(Value) bool { return true })
+			Find(json, p.Steps(), func(Value) bool { return true })
 		}
 		reader.Reset(&set, event.Data{Kind: event.JSONData, Bytes: json})
 		reader.Found()

@@ -7,8 +7,9 @@ import (
 	"github.com/eventbus/eventbus/internal/jsonscan"
 )
 
-// The functions here move through JSON that is known to be valid, and so check
-// nothing. On other text they still end, with offsets no greater than len(s).
+// The functions here serve the Reader alone. They move through JSON that is known
+// to be valid, and so check nothing. On other text they still end, with offsets
+// no greater than len(s).
 
 func byteAt(s string, i int) byte {
 	if uint(i) < uint(len(s)) {
@@ -33,6 +34,13 @@ func nextItem(s string, i int) (int, bool) {
 		return min(i+1, len(s)), false
 	}
 	return jsonscan.SkipSpace(s, i+1), true
+}
+
+func countElements(s string, i int) (count int) {
+	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
+		count++
+	}
+	return count
 }
 
 // readKey returns the decoded key at s[i], and where its value starts.

@@ -1,6 +1,10 @@
 package eventpath
 
 import (
+	"strconv"
+
+	"github.com/tidwall/gjson"
+
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -86,64 +90,64 @@ func (p Path) Each(e event.Event, yield func(Value) bool) {
 	switch data := e.Data(); {
 	case p.parsed == nil:
 	case data.Kind == event.JSONData:
-		descend(data.Bytes, jsonscan.SkipSpace(data.Bytes, 0), p.parsed.steps, yield)
+		Find(jsonscan.Trim(data.Bytes), p.parsed.steps, yield)
 	case data.Kind != event.NoData && len(p.parsed.steps) == 0:
 		yield(Value{Kind: String, Raw: data.Bytes, Plain: true})
 	}
 }
 
-// descend yields the values at steps below the one at s[i], and reports whether
-// to go on. It reads no further than it must.
-func descend(s string, i int, steps []Step, yield func(Value) bool) bool {
+// Find calls yield with every value that steps lead to and that is not Missing,
+// until it returns false, and reports whether it got to the end. The text is one
+// valid JSON value with no white space around it, or "" for none.
+func Find(text string, steps []Step, yield func(Value) bool) bool {
 	for n, step := range steps {
-		switch opener := byteAt(s, i); {
-		case opener == '{' && (step.Kind == Key || step.Kind == KeyOrIndex):
-			i = member(s, i, step.Key)
-		case opener != '[' || step.Kind == Key:
+		switch {
+		case !step.Fits(text):
 			return true
 		case step.Kind == Every:
-			for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
-				if !descend(s, i, steps[n+1:], yield) {
+			for element := range jsonscan.Elements(text) {
+				if !Find(element, steps[n+1:], yield) {
 					return false
 				}
 			}
 			return true
-		default:
-			i = element(s, i, step.Index)
 		}
+		// gjson is given one step at a time. With a whole path it would go on to a
+		// later duplicate of a key when the first lacks the rest, which a Reader does not.
+		text = step.child(text)
 	}
-	v := FromJSON(s[i:skipValue(s, i)])
+	v := FromJSON(text)
 	return v.Kind == Missing || yield(v)
 }
 
-// member returns where the value of key starts in the object at s[i], or len(s).
-func member(s string, i int, key string) int {
-	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
-		var found string
-		if found, i = readKey(s, i); found == key {
-			return i
-		}
+// Fits reports whether s can go down into a value, given as JSON text.
+func (s Step) Fits(value string) bool {
+	switch FromJSON(value).Kind {
+	case Object:
+		return s.Kind == Key || s.Kind == KeyOrIndex
+	case Array:
+		return s.Kind != Key
 	}
-	return len(s)
+	return false
 }
 
-// element returns where an element starts in the array at s[i], or len(s).
-func element(s string, i, index int) int {
-	if index < 0 {
-		index += countElements(s, i)
+// Position returns the index that s names in an array, counted from its start.
+// It is negative if s counts back past the first element.
+func (s Step) Position(array string) int {
+	if s.Index < 0 {
+		return s.Index + int(gjson.Get(array, "#").Int())
 	}
-	for i, more := firstItem(s, i); more && index >= 0; i, more = nextItem(s, skipValue(s, i)) {
-		if index == 0 {
-			return i
-		}
-		index--
-	}
-	return len(s)
+	return s.Index
 }
 
-func countElements(s string, i int) (count int) {
-	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
-		count++
+// child returns the value that s names in a container that it fits, or "".
+func (s Step) child(container string) string {
+	if container[0] == '{' {
+		return gjson.Get(container, gjson.Escape(s.Key)).Raw
 	}
-	return count
+	position := s.Position(container)
+	if position < 0 {
+		return ""
+	}
+	return gjson.Get(container, strconv.Itoa(position)).Raw
 }

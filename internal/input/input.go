@@ -5,6 +5,7 @@ package input
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"iter"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/eventbus/eventbus/internal/document"
 	"github.com/eventbus/eventbus/internal/jsonscan"
@@ -25,10 +28,16 @@ const (
 	// maxYAML bounds YAML, in bytes. It is parsed whole, into many times its size.
 	maxYAML = 16 << 20
 
+	// maxPrompt, in bytes, is more than the JSON of any usual event. A value beyond it is read a full buffer at a
+	// time, because each look for its end goes over all of it again.
+	maxPrompt = 2 * event.MaxSize
+
 	// bufferSize is also how far ahead the first key is looked for, to tell JSON from YAML.
 	bufferSize = 64 << 10
 
 	space = " \t\r\n"
+	// valueEnders are the bytes at which cutAfterValue may find an end. gjson counts parentheses as brackets.
+	valueEnders = "}])\n"
 )
 
 // Values yields the JSON values or YAML documents that r holds; for a list, it
@@ -54,7 +63,8 @@ type splitter struct {
 	r        *bufio.Reader
 	at       place
 	previous byte
-	err      error // of the reader
+	text     []byte // the value being read; kept for its memory
+	err      error  // of the reader
 	yield    func(Value, error) bool
 	stopped  bool
 }
@@ -171,39 +181,50 @@ func (s *splitter) fault(format string, args ...any) error {
 	return &Error{File: s.file, Line: s.at.line, Column: s.at.column, Detail: fmt.Sprintf(format, args...)}
 }
 
-// value reads the object that comes next. It follows only quotes and brackets.
+// value reads the object that comes next.
 func (s *splitter) value() error {
 	start := s.at
-	var text []byte
-	var depth int
-	var quoted, escaped, complete bool
-	for !complete && s.peek(1) != "" {
-		buffered, _ := s.r.Peek(s.r.Buffered())
-		n := 0
-		for ; n < len(buffered) && !complete; n++ {
-			c := buffered[n]
-			switch s.pass(c); {
-			case escaped:
-				escaped = false
-			case quoted:
-				// No string holds a line break, so nothing after one need be waited for.
-				quoted, escaped, complete = c != '"', c == '\\', c == '\n'
-			case c == '"':
-				quoted = true
-			case c == '{' || c == '[':
-				depth++
-			case c == '}' || c == ']':
-				depth--
-				complete = depth == 0
-			}
+	s.text = s.text[:0]
+	for complete := false; !complete; {
+		wanted := 1
+		if len(s.text) > maxPrompt {
+			wanted = bufferSize
 		}
-		text = append(text, buffered[:n]...)
-		s.r.Discard(n) //nolint:errcheck // It was just peeked at.
-		if len(text) > MaxValue {
-			return s.endless(text, start)
+		if s.peek(wanted) == "" {
+			break
+		}
+		arrived, _ := s.r.Peek(s.r.Buffered())
+		taken := len(s.text)
+		s.text = append(s.text, arrived...)
+		if bytes.ContainsAny(arrived, valueEnders) {
+			s.text, complete = cutAfterValue(s.text)
+		}
+		for _, c := range s.text[taken:] {
+			s.pass(c)
+		}
+		s.r.Discard(len(s.text) - taken) //nolint:errcheck // It was just peeked at.
+		if len(s.text) > MaxValue {
+			return s.endless(s.text, start)
 		}
 	}
-	return s.read(text, start)
+	return s.read(s.text, start)
+}
+
+// cutAfterValue drops what follows the object that text starts with, and reports whether that has ended. The object
+// need not be valid.
+func cutAfterValue(text []byte) (value []byte, complete bool) {
+	// The path names the first of several values. gjson gives all that there is for one that is not closed, which the
+	// added space tells from one that closes with the last byte.
+	padded := string(text) + " "
+	if end := len(gjson.Get(padded, "..0").Raw); end < len(padded) {
+		return text[:end], true
+	}
+	// No string holds a line break, so nothing after one need be waited for.
+	_, err := jsonscan.Value(padded, 0, MaxValue)
+	if syntax, ok := errors.AsType[*jsonscan.Error](err); ok && strings.HasPrefix(padded[syntax.Offset:], "\n") {
+		return text[:syntax.Offset+1], true
+	}
+	return text, false
 }
 
 // endless tells a value that is too large from one that only lacks its closing bracket.

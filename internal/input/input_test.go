@@ -88,6 +88,13 @@ func TestAValueIsYieldedBeforeMoreIsRead(t *testing.T) {
 	}
 }
 
+func TestAStringCutByALineBreakIsRefusedBeforeMoreIsRead(t *testing.T) {
+	got := read(io.MultiReader(strings.NewReader("{\"a\":\"cut\n"), iotest.ErrReader(errors.New("read too far"))))
+	if len(got) != 1 || !strings.HasPrefix(got[0], "f:1:10: not valid JSON") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAPointerFindsItsLineAndTextHoweverFiltersAreWritten(t *testing.T) {
 	const file = "name: a\nfilter:\n  all:\n    - sql: a = = 1\n    - exact:\n        data..a: x\n"
 	for v, err := range Values("f", strings.NewReader(file)) {
@@ -107,9 +114,10 @@ func TestAPointerFindsItsLineAndTextHoweverFiltersAreWritten(t *testing.T) {
 func FuzzValuesAgreesWithReadingWhole(f *testing.F) {
 	f.Add("{\"a\":\"\\\\\"}\r\n{\"b\":[{}]}")
 	f.Add("[{\"a\":1}, {}] a: 1")
+	f.Add(`{"a":1) }`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var got, want []string
-		for v, err := range Values("f", strings.NewReader(text)) {
+		for v, err := range Values("f", iotest.OneByteReader(strings.NewReader(text))) {
 			if err != nil {
 				return
 			}

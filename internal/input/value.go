@@ -63,14 +63,14 @@ func (v Value) follow(pointer string) (written, text string) {
 	value, key := string(v.JSON), ""
 	for _, name := range jsonscan.PointerSteps(pointer) {
 		step := name
-		next, found := child(value, name)
+		next, found := jsonscan.Child(value, name)
 		if !found && written == "" && name == "filters" {
 			step = "filter"
-			next, found = child(value, step)
+			next, found = jsonscan.Child(value, step)
 		}
 		switch {
 		case found:
-			key, value, written = name, next, jsonscan.Pointer(written, step)
+			key, value, written = name, next.Value, jsonscan.Pointer(written, step)
 		case step != "0" || !strings.HasPrefix(value, "{"):
 			return written, ""
 		}
@@ -85,22 +85,6 @@ func (v Value) follow(pointer string) (written, text string) {
 func keyIsPath(pointer string) bool {
 	steps := jsonscan.PointerSteps(pointer)
 	return len(steps) > 2 && steps[0] == "filters" && slices.Contains([]string{"exact", "prefix", "suffix"}, steps[len(steps)-2])
-}
-
-func child(value, name string) (string, bool) {
-	for key, member := range jsonscan.Members(value) {
-		if key == name {
-			return member, true
-		}
-	}
-	index := 0
-	for element := range jsonscan.Elements(value) {
-		if strconv.Itoa(index) == name {
-			return element, true
-		}
-		index++
-	}
-	return "", false
 }
 
 // An Error is a fault in what a user wrote.

@@ -15,6 +15,7 @@ var samples = []string{
 	"\"a\nb\"", "\"caf\xe9\"", "\"é€😀\x7f\"", "\"\xed\xa0\x80\"", `"0123456789 !#[]abcdefg\"hijklmnop"`,
 	`[]`, `[ ]`, `[,]`, `[1,]`, `[1 2]`, `[}`, `{]`, `{}`, `{"a"}`, `{"a":}`, `{"a":1,}`, `{a:1}`, `[1]]`, `1 2`,
 	" {\r\n\t\"a\" : [ 1 , {\"b\":\"]}\"} , [ ] ] , \"\\u0061\" : null , \"\":-1e-2} ",
+	`{"\ud83d\u0041":"(","\ude00\ud83d\ude00":[")",1e999 ],"\\":"\\"}`,
 }
 
 // FuzzValidate holds validation and walking equal to encoding/json.
@@ -35,8 +36,11 @@ func FuzzValidate(f *testing.F) {
 			}
 			return
 		}
-		if end := Skip(s, SkipSpace(s, 0)); Trim(s[:end]) != Trim(s) {
-			t.Fatalf("Skip(%q) = %d", s, end)
+		for item := range Items(s) {
+			key := strings.TrimSuffix(Trim(s[item.Start:item.ValueStart()]), ":")
+			if s[item.ValueStart():item.End] != item.Value || Unquote(Trim(key)) != item.Key {
+				t.Fatalf("%q has no item %+v", s, item)
+			}
 		}
 		if want := decodeParts(t, s); !slices.Equal(parts, want) {
 			t.Fatalf("the parts of %q are %q, want %q", s, parts, want)
@@ -124,6 +128,24 @@ func TestUnquoteExact(t *testing.T) {
 	for quoted, want := range map[string]bool{`"\ud83d\ude00"`: true, `"\ufffd"`: true, `"\ud83d"`: false, `"\ude00x"`: false} {
 		if _, exact := UnquoteExact(quoted); exact != want {
 			t.Errorf("%s: exact = %v", quoted, exact)
+		}
+	}
+}
+
+func TestChild(t *testing.T) {
+	for _, c := range []struct{ container, step, want string }{
+		{`{"a":1,"a":2}`, "a", "1"},
+		{`{"ab":1,"a*":2}`, "a*", "2"},
+		{`{"a":1,"":2}`, "", "2"},
+		{`{"a":1}`, "0", ""},
+		{` [1, [2]]`, "1", "[2]"},
+		{`[1, 2]`, "01", ""},
+		{`[1, 2]`, "#", ""},
+		{`[1, 2]`, "", ""},
+		{`"[1]"`, "0", ""},
+	} {
+		if item, found := Child(c.container, c.step); item.Value != c.want || found != (c.want != "") {
+			t.Errorf("%q in %s: got %+v, %v", c.step, c.container, item, found)
 		}
 	}
 }

@@ -1,8 +1,8 @@
 // Package jsonscan reads JSON text in place, without building values.
 //
-// Value, String and Validate check text from outside. The other functions walk
-// text that has passed them; on anything else they give unspecified results,
-// but they end and do not panic.
+// Value, String and Validate check text from outside. Items, Members, Elements
+// and Child go through text that has passed them, with gjson; on anything else
+// they give unspecified results, but they end and do not panic.
 package jsonscan
 
 import (

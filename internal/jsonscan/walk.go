@@ -2,75 +2,52 @@ package jsonscan
 
 import (
 	"iter"
+	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // Trim returns s without the JSON white space around it.
 func Trim(s string) string { return strings.Trim(s, " \t\r\n") }
 
-// Skip returns the offset just past the valid value that starts at s[i].
-func Skip(s string, i int) int {
-	if i >= len(s) {
-		return len(s)
-	}
-	switch s[i] {
-	case '"':
-		return skipString(s, i)
-	case '{', '[':
-		return skipContainer(s, i)
-	}
-	for i++; i < len(s) && s[i] > ' ' && s[i] != ',' && s[i] != ']' && s[i] != '}'; {
-		i++
-	}
-	return i
+// An Item is a member of an object or an element of an array.
+type Item struct {
+	Key   string // decoded; empty for an element
+	Value string // JSON text
+	Start int    // the offset of the key, or of the element, in the container
+	End   int    // the offset just past the value
 }
 
-func skipContainer(s string, i int) int {
-	for depth := 0; i < len(s); {
-		switch s[i] {
-		case '"':
-			i = skipString(s, i)
-			continue
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return i + 1
+// ValueStart returns the offset of the value in the container.
+func (item Item) ValueStart() int { return item.End - len(item.Value) }
+
+// Items yields what a valid object or array holds, in order and duplicates
+// included. It yields nothing for any other value.
+func Items(container string) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		// gjson would yield a scalar as its own only item.
+		if !opensWith(container, '{') && !opensWith(container, '[') {
+			return
+		}
+		gjson.Parse(container).ForEach(func(key, value gjson.Result) bool {
+			start := value.Index
+			if key.Type == gjson.String {
+				start = key.Index
 			}
-		}
-		i++
+			return yield(Item{Key: key.Str, Value: value.Raw, Start: start, End: value.Index + len(value.Raw)})
+		})
 	}
-	return len(s)
 }
 
-func skipString(s string, i int) int {
-	for i = plainRun(s, i+1); i < len(s); i = plainRun(s, i+1) {
-		switch s[i] {
-		case '"':
-			return i + 1
-		case '\\':
-			i++
-		}
-	}
-	return len(s)
-}
+func opensWith(value string, bracket byte) bool { return at(value, SkipSpace(value, 0), bracket) }
 
 // Members yields each key, decoded, and the JSON text of its value, in order
 // and duplicates included. It yields nothing unless object is a valid object.
 func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(key, value string) bool) {
-		i := SkipSpace(object, 0)
-		for separator := byte('{'); at(object, i, separator); separator = ',' {
-			if i = SkipSpace(object, i+1); !at(object, i, '"') {
-				return
-			}
-			keyEnd := skipString(object, i)
-			start := SkipSpace(object, min(SkipSpace(object, keyEnd)+1, len(object)))
-			end := Skip(object, start)
-			if !yield(Unquote(object[i:keyEnd]), object[start:end]) {
-				return
-			}
-			i = SkipSpace(object, end)
+		if opensWith(object, '{') {
+			gjson.Parse(object).ForEach(func(key, value gjson.Result) bool { return yield(key.Str, value.Raw) })
 		}
 	}
 }
@@ -79,18 +56,27 @@ func Members(object string) iter.Seq2[string, string] {
 // array is a valid array.
 func Elements(array string) iter.Seq[string] {
 	return func(yield func(value string) bool) {
-		i := SkipSpace(array, 0)
-		for separator := byte('['); at(array, i, separator); separator = ',' {
-			if i = SkipSpace(array, i+1); at(array, i, ']') {
-				return
-			}
-			end := Skip(array, i)
-			if !yield(array[i:end]) {
-				return
-			}
-			i = SkipSpace(array, end)
+		if opensWith(array, '[') {
+			gjson.Parse(array).ForEach(func(_, value gjson.Result) bool { return yield(value.Raw) })
 		}
 	}
+}
+
+// Child returns the item that one step of an RFC 6901 pointer names: the first
+// member with that key, or the element with that index.
+func Child(container, step string) (Item, bool) {
+	isArray, index := opensWith(container, '['), 0
+	for item := range Items(container) {
+		name := item.Key
+		if isArray {
+			name = strconv.Itoa(index)
+		}
+		if name == step {
+			return item, true
+		}
+		index++
+	}
+	return Item{}, false
 }
 
 var (

@@ -121,7 +121,7 @@ func (d *draft) get(path eventpath.Path) (string, error) {
 		}
 		return quote(d.data.Bytes), nil
 	}
-	return present(splice.Get(d.json(), path.Steps())), nil
+	return splice.Get(d.json(), path.Steps()), nil
 }
 
 // put sets the value at path, or removes it if the value is "".

@@ -4,68 +4,43 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/tidwall/gjson"
 )
 
-// decode turns valid JSON into gojq's values. Unlike encoding/json, it lets the first of duplicate keys win. Numbers
-// stay text until the program computes with them.
+// decode turns valid JSON into gojq's values. Unlike encoding/json, it lets the first of duplicate keys win. Unlike
+// gjson's own Value, it leaves numbers as text until the program computes with them, so that none loses digits.
 func decode(text string) (any, error) {
-	d := decoder{text: text}
-	value := d.value()
+	var d decoder
+	value := d.value(gjson.Parse(text))
 	return value, d.err
 }
 
-type decoder struct {
-	text string
-	at   int
-	err  error
-}
+type decoder struct{ err error }
 
-// peek returns the first byte of the next token, skipping the separators, which valid JSON makes redundant.
-func (d *decoder) peek() byte {
-	for d.text[d.at] <= ' ' || d.text[d.at] == ',' || d.text[d.at] == ':' {
-		d.at++
-	}
-	return d.text[d.at]
-}
-
-func (d *decoder) scalar() string {
-	start := d.at
-	d.at = jsonscan.Skip(d.text, start)
-	return d.text[start:d.at]
-}
-
-func (d *decoder) value() any {
-	switch first := d.peek(); first {
-	case '{':
+func (d *decoder) value(v gjson.Result) any {
+	switch {
+	case v.IsObject():
 		object := map[string]any{}
-		for d.at++; d.peek() != '}'; {
-			key := jsonscan.Unquote(d.scalar())
-			member := d.value()
-			if _, repeated := object[key]; !repeated {
-				object[key] = member
+		v.ForEach(func(key, member gjson.Result) bool {
+			decoded := d.value(member)
+			if _, repeated := object[key.Str]; !repeated {
+				object[key.Str] = decoded
 			}
-		}
-		d.at++
+			return true
+		})
 		return object
-	case '[':
+	case v.IsArray():
 		array := []any{}
-		for d.at++; d.peek() != ']'; {
-			array = append(array, d.value())
-		}
-		d.at++
+		v.ForEach(func(_, element gjson.Result) bool {
+			array = append(array, d.value(element))
+			return true
+		})
 		return array
-	case '"':
-		return jsonscan.Unquote(d.scalar())
-	case 't', 'f':
-		return d.scalar() == "true"
-	case 'n':
-		d.scalar()
-		return nil
+	case v.Type == gjson.Number:
+		if len(strings.TrimPrefix(v.Raw, "-")) > maxDigits {
+			d.err = errDigits
+		}
+		return json.Number(v.Raw)
 	}
-	number := d.scalar()
-	if len(strings.TrimPrefix(number, "-")) > maxDigits {
-		d.err = errDigits
-	}
-	return json.Number(number)
+	return v.Value()
 }

@@ -1,9 +1,14 @@
 package splice
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/jsonscan"
@@ -32,14 +37,16 @@ func (e *editor) edit(text string, path []eventpath.Step) (string, error) {
 	if len(path) == 0 {
 		return e.change(text)
 	}
-	step := path[0]
-	if text != "" && fits(step, text[0]) {
-		return e.container(text, step, path[1:])
-	}
-	if step.Kind == eventpath.Every {
+	step, rest := path[0], path[1:]
+	switch fits := step.Fits(text); {
+	case fits && step.Kind == eventpath.Every:
+		return e.rewrite(text, func(element jsonscan.Item) (string, error) { return e.edit(element.Value, rest) })
+	case fits:
+		return e.editItem(text, step, rest)
+	case step.Kind == eventpath.Every:
 		return text, nil
 	}
-	child, err := e.edit("", path[1:])
+	child, err := e.edit("", rest)
 	switch {
 	case err != nil || child == "":
 		return text, err
@@ -53,55 +60,111 @@ func (e *editor) edit(text string, path []eventpath.Step) (string, error) {
 	return "{" + added + "}", err
 }
 
-func (e *editor) container(text string, step eventpath.Step, rest []eventpath.Step) (string, error) {
-	var out rebuilt
-	c, ok := open(text, 0)
-	first, ahead, found := c.start, position(text, 0, step.Index), false
-	kept, last := 0, 1 // how many values stay so far, and where the latest value ends
-	for ; ok; ahead-- {
-		end := c.end()
-		named := c.keyed && c.key == step.Key || !c.keyed && (ahead == 0 || step.Kind == eventpath.Every)
-		old := text[c.value:end]
-		value := old
-		if named && found && c.keyed {
-			value = ""
-		} else if named {
-			var err error
-			if value, err = e.edit(old, rest); err != nil {
-				return "", err
-			}
-			found = true
-		}
+// A target is what one step names in an object or an array.
+type target struct {
+	item     jsonscan.Item // its Value is "" if there is none
+	repeated bool          // the key occurs again later
+	keyed    bool          // the container is an object
+	position int           // in an array
+	// These two are set if there is no such item, and say where one would be added.
+	count, end int
+}
+
+func findTarget(container string, step eventpath.Step) target {
+	t := target{keyed: container[0] == '{', end: len("{")}
+	if !t.keyed {
+		t.position = step.Position(container)
+	}
+	for item := range jsonscan.Items(container) {
 		switch {
-		case value == "":
-			// It goes with the comma before it, or, while none stays, with the one after.
-			out.replace(text, max(last, first), end, "")
-		case kept == 0 && c.start > first:
-			out.replace(text, last, c.start, "")
-			fallthrough
-		default:
-			if kept++; value != old {
-				out.replace(text, c.value, end, value)
+		case !t.keyed && t.count == t.position:
+			t.item = item
+			return t
+		case t.keyed && item.Key == step.Key && t.item.Value != "":
+			t.repeated = true
+			return t
+		case t.keyed && item.Key == step.Key:
+			t.item = item
+		}
+		t.count, t.end = t.count+1, item.End
+	}
+	return t
+}
+
+// editItem edits the one item that step names in a container that it fits.
+//
+// sjson is used only to replace a value. When it removes or adds one, it moves or drops the white space of the
+// neighbours, and it leaves duplicate keys in place.
+func (e *editor) editItem(container string, step eventpath.Step, rest []eventpath.Step) (string, error) {
+	t := findTarget(container, step)
+	old := t.item.Value
+	value, err := e.edit(old, rest)
+	switch {
+	case err != nil:
+		return "", err
+	case value == old && !t.repeated:
+		return container, nil
+	case old == "":
+		return e.add(container, step, t, value)
+	case value == "" || t.repeated:
+		return e.rewrite(container, func(item jsonscan.Item) (string, error) {
+			switch {
+			case item.Start == t.item.Start:
+				return value, nil
+			case t.keyed && item.Key == step.Key:
+				return "", nil
 			}
+			return item.Value, nil
+		})
+	case t.item.ValueStart()+len(value) > e.limit:
+		return "", ErrTooLarge
+	case t.keyed:
+		// The colon tells sjson that what follows is a key, even if it is a number or starts with a colon itself.
+		return sjson.SetRaw(container, ":"+gjson.Escape(step.Key), value)
+	}
+	return sjson.SetRaw(container, strconv.Itoa(t.position), value)
+}
+
+// add puts a value after the last item of a container, and ahead of any white space there.
+func (e *editor) add(container string, step eventpath.Step, t target, value string) (string, error) {
+	added, err := e.addition(step, t.keyed, t.position-t.count, value)
+	if err != nil {
+		return "", err
+	}
+	if t.count > 0 {
+		added = "," + added
+	}
+	return container[:t.end] + added + container[t.end:], nil
+}
+
+// rewrite gives each item of a container the value that newValue returns for it, and removes it if that is "".
+func (e *editor) rewrite(container string, newValue func(jsonscan.Item) (string, error)) (string, error) {
+	var out rebuilt
+	previousEnd, anyKept := 0, false
+	for item := range jsonscan.Items(container) {
+		value, err := newValue(item)
+		if err != nil {
+			return "", err
+		}
+		separator := cmp.Or(previousEnd, item.Start) // where the comma and the white space before the item start
+		if value == "" {
+			out.replace(container, separator, item.End, "")
+		} else {
+			if !anyKept && separator < item.Start {
+				// Everything before it was removed, so its comma goes too.
+				out.replace(container, separator, item.Start, "")
+			}
+			if value != item.Value {
+				out.replace(container, item.ValueStart(), item.End, value)
+			}
+			anyKept = true
 		}
 		if out.size > e.limit {
 			return "", ErrTooLarge
 		}
-		last, ok = end, c.next(end)
+		previousEnd = item.End
 	}
-	if !found && step.Kind != eventpath.Every {
-		child, err := e.edit("", rest)
-		if err == nil && child != "" {
-			if child, err = e.addition(step, c.keyed, ahead, child); kept > 0 {
-				child = "," + child
-			}
-			out.replace(text, last, last, child)
-		}
-		if err != nil {
-			return "", err
-		}
-	}
-	return out.finish(text), nil
+	return out.finish(container), nil
 }
 
 // addition returns a new member, or a new element after the given number of nulls.

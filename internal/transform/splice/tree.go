@@ -45,49 +45,38 @@ func (t *Tree) Add(path []eventpath.Step, slot int) {
 
 // Read calls found with the slot of each path whose leading keys exist, their value and the rest of the path.
 func (t *Tree) Read(text string, found func(slot int, value string, rest []eventpath.Step)) {
-	r := reading{text: text, seen: make([]bool, t.nodes), left: t.nodes, found: found}
 	if text != "" {
-		r.visit(&t.root, 0)
+		r := reading{seen: make([]bool, t.nodes), found: found}
+		r.visit(&t.root, text)
 	}
 }
 
 type reading struct {
-	text  string
-	seen  []bool
-	left  int // nodes not yet seen; reading stops at none
+	seen  []bool // by node, so that a later duplicate of a key is passed over
 	found func(int, string, []eventpath.Step)
 }
 
-// visit reads the value at text[at] for n, and returns its end unless reading has stopped.
-func (r *reading) visit(n *node, at int) int {
-	if len(n.leaves) > 0 {
-		value := r.text[at:jsonscan.Skip(r.text, at)]
-		for _, l := range n.leaves {
-			r.found(l.slot, value, l.rest)
-		}
+// visit reads the value that n stands for, and stops once it has seen all of n's keys.
+func (r *reading) visit(n *node, value string) {
+	for _, l := range n.leaves {
+		r.found(l.slot, value, l.rest)
 	}
-	if r.left == 0 {
-		return 0
+	wanted := len(n.children)
+	if wanted == 0 {
+		return
 	}
-	if n.children == nil || r.text[at] != '{' {
-		return jsonscan.Skip(r.text, at)
-	}
-	c, ok := open(r.text, at)
-	for ok {
-		child := n.children[c.key]
+	for key, member := range jsonscan.Members(value) {
+		child := n.children[key]
 		if child == nil || r.seen[child.id] {
-			ok = c.next(c.end())
 			continue
 		}
 		r.seen[child.id] = true
-		r.left--
-		end := r.visit(child, c.value)
-		if r.left == 0 {
-			return 0
+		r.visit(child, member)
+		wanted--
+		if wanted == 0 {
+			return
 		}
-		ok = c.next(end)
 	}
-	return c.start + 1
 }
 
 // standIn is a member that takes the place of a run of others. Its key is not UTF-8, so it occurs in no valid text and
@@ -105,9 +94,7 @@ type Folded struct {
 // have white space around it.
 func (t *Tree) Fold(text string) (string, Folded) {
 	f := folding{text: text}
-	if at := jsonscan.SkipSpace(text, 0); at < len(text) {
-		f.visit(&t.root, at)
-	}
+	f.visit(&t.root, jsonscan.Trim(text), jsonscan.SkipSpace(text, 0))
 	short := f.out.finish(text)
 	return short, Folded{runs: f.runs, size: len(text) - len(short)}
 }
@@ -118,10 +105,10 @@ type folding struct {
 	runs []string
 }
 
-// visit folds within the value at text[at], and returns its end.
-func (f *folding) visit(n *node, at int) int {
-	if len(n.leaves) > 0 || f.text[at] != '{' {
-		return jsonscan.Skip(f.text, at)
+// visit folds within the value that n stands for, which starts at the given offset in the text.
+func (f *folding) visit(n *node, value string, offset int) {
+	if len(n.leaves) > 0 || !strings.HasPrefix(value, "{") {
+		return
 	}
 	var start, end int // of the current run; start is 0 if there is none
 	endRun := func() {
@@ -132,21 +119,20 @@ func (f *folding) visit(n *node, at int) int {
 		start = 0
 	}
 	var entered []*node
-	c, ok := open(f.text, at)
-	for ; ok; ok = c.next(end) {
-		child := n.children[c.key]
+	for member := range jsonscan.Items(value) {
+		child := n.children[member.Key]
 		if child == nil {
-			start, end = cmp.Or(start, c.start), c.end()
+			start, end = cmp.Or(start, offset+member.Start), offset+member.End
 			continue
 		}
-		if endRun(); slices.Contains(entered, child) {
-			end = c.end() // a later duplicate stays whole, since an edit may drop it
-		} else {
-			entered, end = append(entered, child), f.visit(child, c.value)
+		endRun()
+		// A later duplicate stays whole, since an edit may drop it.
+		if !slices.Contains(entered, child) {
+			entered = append(entered, child)
+			f.visit(child, member.Value, offset+member.ValueStart())
 		}
 	}
 	endRun()
-	return c.start + 1
 }
 
 // Empty reports whether nothing was taken out.
