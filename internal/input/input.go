@@ -28,6 +28,8 @@ const (
 	// maxYAML bounds YAML, in bytes. It is parsed whole, into many times its size.
 	maxYAML = 16 << 20
 
+	// firstLook is how many bytes are searched for the end of a value at first, so that small values cost little.
+	firstLook = 512
 	// maxPrompt, in bytes, is more than the JSON of any usual event. A value beyond it is read a full buffer at a
 	// time, because each look for its end goes over all of it again.
 	maxPrompt = 2 * event.MaxSize
@@ -193,8 +195,8 @@ func (s *splitter) value() error {
 		if s.peek(wanted) == "" {
 			break
 		}
-		arrived, _ := s.r.Peek(s.r.Buffered())
 		taken := len(s.text)
+		arrived, _ := s.r.Peek(min(s.r.Buffered(), firstLook+4*taken))
 		s.text = append(s.text, arrived...)
 		if bytes.ContainsAny(arrived, valueEnders) {
 			s.text, complete = cutAfterValue(s.text)
@@ -218,6 +220,9 @@ func cutAfterValue(text []byte) (value []byte, complete bool) {
 	padded := string(text) + " "
 	if end := len(gjson.Get(padded, "..0").Raw); end < len(padded) {
 		return text[:end], true
+	}
+	if !strings.Contains(padded, "\n") {
+		return text, false
 	}
 	// No string holds a line break, so nothing after one need be waited for.
 	_, err := jsonscan.Value(padded, 0, MaxValue)
