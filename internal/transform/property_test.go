@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	someKey    = rapid.SampledFrom([]string{"a", "b", "0", "a.b", "*", "#", `\`, "@this", "a|b", `"`, "é", ""})
+	someKey    = rapid.SampledFrom([]string{"a", "b", "0", "a.b", "*", "#", `\`, "@this", "a|b", ":a", "a?", "-1", `"`, "é", ""})
 	someSpace  = rapid.SampledFrom([]string{"", "", " ", "\n\t"})
 	someScalar = rapid.SampledFrom([]string{`1.0`, `-0`, `1E+2`, `9007199254740993`, `true`, `null`, `""`, `"\u00e9\/"`, `"}]\\"`, `"\",\"x\":"`, `"<$.id>"`})
 )
