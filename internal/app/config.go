@@ -7,15 +7,12 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
-	"os"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
@@ -55,7 +52,7 @@ func (c Config) tokens() (api.Tokens, error) {
 	if c.TokenFile == "" {
 		return tokens, nil
 	}
-	text, err := readText(c.TokenFile)
+	text, err := textfile.Read(c.TokenFile)
 	if err != nil {
 		return tokens, fmt.Errorf("--token-file: %w", err)
 	}
@@ -76,23 +73,13 @@ func (c Config) tokens() (api.Tokens, error) {
 	return tokens, nil
 }
 
-// readText returns a file as UTF-8, whichever byte-order mark an editor gave it.
-func readText(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return content, err
-}
-
 // loadKeyPair reads the files of the flags --PREFIX-cert and --PREFIX-key.
 func loadKeyPair(prefix, certFile, keyFile string) (tls.Certificate, error) {
 	if certFile == "" || keyFile == "" {
 		return tls.Certificate{}, fmt.Errorf("--%[1]s-cert and --%[1]s-key go together; give both", prefix)
 	}
-	cert, certErr := readText(certFile)
-	key, keyErr := readText(keyFile)
+	cert, certErr := textfile.Read(certFile)
+	key, keyErr := textfile.Read(keyFile)
 	var pair tls.Certificate
 	err := errors.Join(certErr, keyErr)
 	if err == nil {
@@ -122,7 +109,7 @@ func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
 	if c.SinkCAFile == "" {
 		return config, nil
 	}
-	authorities, err := readText(c.SinkCAFile)
+	authorities, err := textfile.Read(c.SinkCAFile)
 	if err != nil {
 		return config, fmt.Errorf("--sink-ca: %w", err)
 	}

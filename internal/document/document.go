@@ -98,7 +98,7 @@ func readJSON(text string) (documents []Document, rest string, err error) {
 
 // decodeText gives UTF-8 with LF line endings and no byte-order mark.
 func decodeText(content []byte) (string, error) {
-	text, err := textfile.Decode(string(content))
+	text, err := textfile.DecodeDocument(string(content))
 	if err != nil {
 		return "", &Error{Detail: err.Error()}
 	}
@@ -112,7 +112,7 @@ func decodeText(content []byte) (string, error) {
 		return text, nil
 	}
 	offset := strings.IndexFunc(text, func(r rune) bool { return r == 0 || r == utf8.RuneError })
-	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 with a byte-order mark; save it as UTF-8")
+	return "", errorAt(text, offset, "this is neither UTF-8 nor UTF-16 text; save it as UTF-8")
 }
 
 // LineOf returns the line in the file of what an RFC 6901 pointer names, or of the nearest thing around it that exists.

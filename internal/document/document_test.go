@@ -74,7 +74,7 @@ func TestHowAFileWasSavedMakesNoDifference(t *testing.T) {
 	for content, want := range readable {
 		windows := strings.ReplaceAll(content, "\n", "\r\n")
 		for _, saved := range []string{
-			windows, "\uFEFF" + windows, strings.ReplaceAll(content, "\n", "\r"),
+			windows, "\uFEFF" + windows, strings.ReplaceAll(content, "\n", "\r"), inUTF16(content, binary.LittleEndian), inUTF16(content, binary.BigEndian),
 			inUTF16("\uFEFF"+windows, binary.LittleEndian), inUTF16("\uFEFF"+content, binary.BigEndian),
 		} {
 			if got := read(t, saved); got != want {
@@ -115,7 +115,6 @@ var unreadable = []struct {
 	{"a: 1\nb: 'open\nc: 2\n", 0, "starts on line 2"},
 	{"a: 1\nb: caf\xe9\n", 2, "UTF-8"},
 	{"a: 1\nb: \x01\n", 2, "not valid YAML"},
-	{inUTF16("a: 1\n", binary.LittleEndian), 1, "with a byte-order mark"},
 	{"\xff\xfea\x00b", 0, "UTF-16"},
 	{"<<: 1", 1, "merges a mapping"},
 	{"a: &a [*a]", 1, "own anchor"},

@@ -38,15 +38,15 @@ const (
 	bufferSize = 64 << 10
 
 	space = " \t\r\n"
-	// valueEnders are the bytes at which cutAfterValue may find an end. gjson counts parentheses as brackets.
-	valueEnders = "}])\n"
+	// valueEnders are the bytes at which cutAfterValue may find an end.
+	valueEnders = "}]\n"
 )
 
 // Values yields the JSON values or YAML documents that r holds; for a list, it
 // yields the elements. It ends after an error, which is an *Error if the content is at fault.
 func Values(file string, r io.Reader) iter.Seq2[Value, error] {
 	return func(yield func(Value, error) bool) {
-		s := splitter{file: file, r: bufio.NewReaderSize(textfile.NewReader(r), bufferSize), at: place{1, 1}, yield: yield}
+		s := splitter{file: file, r: bufio.NewReaderSize(textfile.NewDocumentReader(r), bufferSize), at: place{1, 1}, yield: yield}
 		err := s.split()
 		if s.err != nil {
 			err = fmt.Errorf("reading %s: %w", file, s.err)
@@ -212,13 +212,16 @@ func (s *splitter) value() error {
 	return s.read(s.text, start)
 }
 
+// gjson counts parentheses as brackets, and a value that is written as YAML may have one outside quotes.
+var withoutParentheses = strings.NewReplacer("(", "_", ")", "_")
+
 // cutAfterValue drops what follows the object that text starts with, and reports whether that has ended. The object
 // need not be valid.
 func cutAfterValue(text []byte) (value []byte, complete bool) {
 	// The path names the first of several values. gjson gives all that there is for one that is not closed, which the
 	// added space tells from one that closes with the last byte.
 	padded := string(text) + " "
-	if end := len(gjson.Get(padded, "..0").Raw); end < len(padded) {
+	if end := len(gjson.Get(withoutParentheses.Replace(padded), "..0").Raw); end < len(padded) {
 		return text[:end], true
 	}
 	if !strings.Contains(padded, "\n") {

@@ -38,7 +38,8 @@ func TestEveryWayOfSavingGivesTheSameValuesAndLines(t *testing.T) {
 		windows := strings.ReplaceAll(text, "\n", "\r\n")
 		little, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
 		big, _ := unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(text)
-		for _, saved := range []string{text, windows, "\uFEFF" + windows, strings.ReplaceAll(text, "\n", "\r"), little, big} {
+		bare, _ := unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewEncoder().String(windows)
+		for _, saved := range []string{text, windows, "\uFEFF" + windows, strings.ReplaceAll(text, "\n", "\r"), little, big, bare} {
 			if got := read(iotest.OneByteReader(strings.NewReader(saved))); !slices.Equal(got, want) {
 				t.Errorf("%q\n got %q\nwant %q", saved, got, want)
 			}
@@ -55,7 +56,6 @@ func TestAFaultHasItsPlaceInTheFile(t *testing.T) {
 		{"[{\"a\":1},", "f:1:10: not valid JSON: expected an object"},
 		{"{\"a\":1}\n{\"a\":\"cut\n{\"a\":1}\n", "f:2:10: not valid JSON"},
 		{"{\"a\":1}\n{\"a\":1\n" + endless, "f:3:1: not valid JSON"},
-		{"{\x00}\x00", "f:1:2: this is neither UTF-8 nor UTF-16 with a byte-order mark"},
 		{"{\"a\":1},\n{\"a\":2}", "f:1:8: not valid JSON"},
 		{"\n\na: 1\na: 2\n", `f:4:1: the key "a" is already set on line 3`},
 		{"\n{\"a\":\"" + strings.Repeat("x", MaxValue) + `"}`, "f:2:1: this value is over the limit of 8 MiB"},
@@ -85,6 +85,13 @@ func TestAValueIsYieldedBeforeMoreIsRead(t *testing.T) {
 			t.Errorf("got %s, %v", v.JSON, err)
 		}
 		break
+	}
+}
+
+func TestAParenthesisOutsideQuotesEndsNoValue(t *testing.T) {
+	got := read(strings.NewReader(`[{"a":1}, {a: 1) first}, {a: (last}]`))
+	if len(got) != 3 || !strings.Contains(got[1], `{"a":"1) first"}`) || !strings.Contains(got[2], `{"a":"(last"}`) {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -53,11 +53,11 @@ func FuzzReaderAgreesWithDecode(f *testing.F) {
 		f.Add(content)
 	}
 	f.Fuzz(func(t *testing.T, content string) {
-		want, err := Decode(content)
+		want, err := DecodeDocument(content)
 		if err != nil {
 			t.Fatal(err)
 		}
-		got, err := io.ReadAll(NewReader(iotest.OneByteReader(strings.NewReader(content))))
+		got, err := io.ReadAll(NewDocumentReader(iotest.OneByteReader(strings.NewReader(content))))
 		if err != nil || string(got) != want {
 			t.Fatalf("%q arrives as %q, %v, want %q", content, got, err, want)
 		}
