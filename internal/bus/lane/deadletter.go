@@ -122,7 +122,7 @@ func (l *Lane) DeadLettersRefused(letters []DeadLetter, why string, now int64) {
 		switch {
 		case j.needsDeadLetter():
 			l.postpone(j, now+pause, now)
-		case j.Due > now && (j.Attempts == 0 || l.order == nil):
+		case l.belongsInQueues(j, now):
 			l.requeue(j, now)
 		}
 	}

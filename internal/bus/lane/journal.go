@@ -47,7 +47,7 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 		}
 		window = window[:0]
 		for _, j := range l.window {
-			window = append(window, j.Entry)
+			window = append(window, j.journalEntry())
 		}
 		c.Data = backlog.AppendLane(c.Data, uint64(l.id), &l.progress, window)
 	}

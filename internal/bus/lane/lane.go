@@ -99,6 +99,16 @@ const (
 // may be repaired before a restart.
 func (j *job) needsDeadLetter() bool { return j.GivenUp || j.reason != "" }
 
+// journalEntry leaves out the wait for a dead letter that the journal knows nothing of. After a restart, that would
+// pass for a deliverat, and cost the job its place in the order.
+func (j *job) journalEntry() backlog.Entry {
+	entry := j.Entry
+	if j.needsDeadLetter() && !j.GivenUp {
+		entry.Due = 0
+	}
+	return entry
+}
+
 // Configure gives the lane a new version of its subscription, and ends a suspension.
 func (l *Lane) Configure(policy *Policy, now int64) {
 	old := l.policy
@@ -238,9 +248,19 @@ func (l *Lane) lose(j *job) resource.Loss {
 // calls compact.
 func (l *Lane) postpone(j *job, due, now int64) {
 	j.Due = due
-	if l.order == nil {
+	if !l.mayBeOrdered() {
 		l.requeue(j, now)
 	}
+}
+
+// mayBeOrdered is also true for a lane that has been suspended since it was restored, and so cannot know.
+func (l *Lane) mayBeOrdered() bool { return l.order != nil || l.policy == nil }
+
+// belongsInQueues reports whether a job would only fill the window, or block a key that it has no right to. A delayed
+// event takes its turn when it is due, while a failed one keeps its place in an order.
+func (l *Lane) belongsInQueues(j *job, now int64) bool {
+	delayed := j.Attempts == 0 && !j.needsDeadLetter()
+	return j.Due > now && (delayed || !l.mayBeOrdered())
 }
 
 // requeue moves a job back to the queues. The caller then calls compact.
@@ -289,15 +309,14 @@ func (l *Lane) resetOrder(now int64) {
 		j.link = link{}
 	}
 	l.recovered(readingKeys)
+	l.order = nil
 	if l.policy.OrderBy != "" {
 		l.order = &order{unlinked: len(l.window)}
-		return
 	}
-	l.order = nil
+	// The window may hold retries from an earlier order, and delayed events that an eviction had taken before a crash.
 	requeued := false
 	for _, j := range l.window {
-		// A job that waits for its retry blocks nothing any more, and must not fill the window.
-		if j.state == waiting && j.Due > now {
+		if j.state == waiting && l.belongsInQueues(j, now) {
 			l.requeue(j, now)
 			requeued = true
 		}

@@ -1,0 +1,277 @@
+package lane_test
+
+import (
+	"math"
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+// A match is one event that a subscription is owed. Each replay owes it once more.
+type match struct {
+	pos    resource.Position
+	replay uint32
+}
+
+// An ending is what became of a match.
+type ending uint8
+
+const (
+	delivered ending = iota + 1
+	dropped
+	deadLettered
+	lost
+)
+
+// promises watches one subscriber from outside, and reports a violation as soon as its lane breaks a promise. It
+// shares no code with the lane.
+type promises struct {
+	of      *subscriber
+	replays []lane.Replay
+
+	// endings holds the matches that have ended, and endOrder lists them. The first committed of those are in the
+	// journal, and the first cut are in the commit that is being written. A crash forgets the rest, as the lane does.
+	endings        map[match]ending
+	endOrder       []match
+	cut, committed int
+
+	inFlight map[match]bool
+	requests int
+	// failed holds the matches that the sink or the transformer has failed at.
+	failed map[match]bool
+	// mayLoseChunks is set once a stored chunk was taken from the store.
+	mayLoseChunks bool
+
+	// era counts the resumes and the changes of sink. The lane must be silent before silentUntil.
+	era         int
+	silentUntil int64
+	gone        bool
+
+	// The order holds among the events from orderedFrom on, which were accepted under the present OrderBy.
+	orderedFrom resource.Position
+
+	// These hold the rate since it was last set: how many requests there were, and the lowest surplus that any had.
+	paced         int
+	lowestSurplus float64
+}
+
+func newPromises(s *subscriber) promises {
+	return promises{of: s, endings: map[match]ending{}, inFlight: map[match]bool{}, failed: map[match]bool{}}
+}
+
+func (p *promises) violated(format string, args ...any) { violated(p.of.name+" "+format, args...) }
+
+func (p *promises) owed(m match) bool {
+	s := p.of
+	if m.replay == 0 {
+		return s.matches(m.pos) || s.world.log[m.pos.Seq()-1].redrivenFor == s
+	}
+	r := p.replays[m.replay-1]
+	return m.pos >= r.From && m.pos <= r.To && s.selects(m.pos)
+}
+
+// leased checks everything that can be said of a request when it begins.
+func (p *promises) leased(parts []lane.Part) {
+	s, now := p.of, p.of.world.now
+	p.requests++
+	switch {
+	case !s.compiles || s.control.PauseReason != "" || p.gone:
+		p.violated("sends while it is paused")
+	case now < p.silentUntil:
+		p.violated("sends while its sink has asked it to wait")
+	case p.requests > s.policy.Concurrency:
+		p.violated("has %d requests in flight, and a concurrency of %d", p.requests, s.policy.Concurrency)
+	case len(parts) > max(s.policy.BatchSize, 1):
+		p.violated("sends a batch of %d", len(parts))
+	}
+	p.checkRate()
+	for i, part := range parts {
+		m := match{part.Entry.Pos, part.Entry.Replay}
+		switch {
+		case !p.owed(m):
+			p.violated("sends %d, which it is not owed", m.pos.Seq())
+		case p.endings[m] != 0:
+			p.violated("sends %d again, though no crash has undone its end", m.pos.Seq())
+		case p.inFlight[m]:
+			p.violated("sends %d twice at once", m.pos.Seq())
+		case now < s.world.event(m.pos).deliverAt:
+			p.violated("sends %d before its deliverat", m.pos.Seq())
+		}
+		p.inFlight[m] = true
+		p.checkOrder(m, parts[:i])
+	}
+}
+
+// checkRate holds every stretch of requests to the rate and its burst. A request's surplus is its number less what
+// the rate has earned by its time, so a stretch is too long if the surplus grows by more than the burst.
+func (p *promises) checkRate() {
+	rate := p.of.policy.RateLimit
+	if rate == 0 {
+		return
+	}
+	surplus := float64(p.paced) - rate*float64(p.of.world.now-epoch)/1000
+	if p.paced == 0 || surplus < p.lowestSurplus {
+		p.lowestSurplus = surplus
+	}
+	p.paced++
+	if burst := 1 + math.Floor(rate/100); surplus-p.lowestSurplus+1 > burst+1e-3 {
+		p.violated("sends faster than %g a second", rate)
+	}
+}
+
+// keepsOrder leaves out what takes its turn when it comes back: delayed, redriven and replayed events.
+func (p *promises) keepsOrder(m match) bool {
+	return m.replay == 0 && m.pos >= p.orderedFrom && p.of.matches(m.pos) && p.of.world.log[m.pos.Seq()-1].deliverAt == 0
+}
+
+func (p *promises) checkOrder(m match, before []lane.Part) {
+	s, log := p.of, p.of.world.log
+	if s.policy.OrderBy == "" || !p.keepsOrder(m) {
+		return
+	}
+	for seq := m.pos.Seq() - 1; seq >= s.control.Start.Seq(); seq-- {
+		earlier := match{pos: resource.At(seq, 0)}
+		sameKey := s.policy.OrderBy == lane.OneOrder || log[seq-1].key == log[m.pos.Seq()-1].key
+		inBatch := func(part lane.Part) bool { return match{part.Entry.Pos, part.Entry.Replay} == earlier }
+		if sameKey && p.keepsOrder(earlier) && p.endings[earlier] == 0 && !slices.ContainsFunc(before, inBatch) && !p.mayBeLost(earlier) {
+			p.violated("sends %d before %d has ended, and both have the same key", m.pos.Seq(), seq)
+		}
+	}
+}
+
+// mayBeLost reports whether a match lies in the range that the status gives for the chunks that were lost.
+func (p *promises) mayBeLost(m match) bool {
+	loss, known := p.of.status().Lost, m.pos
+	if ev := p.of.world.log[m.pos.Seq()-1]; ev.origin != 0 {
+		known = ev.origin
+	}
+	return p.mayLoseChunks && loss != nil && known >= loss.From && known <= loss.To
+}
+
+func (p *promises) settled(a *attempt, answer lane.Answer) {
+	p.requests--
+	answered := false
+	for _, part := range a.leased.Parts {
+		m := match{part.Entry.Pos, part.Entry.Replay}
+		delete(p.inFlight, m)
+		answered = answered || part.Result == lane.Sent
+		switch {
+		case part.Result == lane.Sent && answer.Verdict == lane.Done:
+			p.end(part.Entry, delivered)
+		case part.Result == lane.Dropped:
+			p.end(part.Entry, dropped)
+		case part.Result == lane.Missing:
+			p.end(part.Entry, lost)
+		case part.Result == lane.Sent, part.Result == lane.TransformFailed:
+			p.failed[m] = true
+		}
+	}
+	if answered && a.era == p.era {
+		p.gone = p.gone || answer.Verdict == lane.Gone
+		if answer.Verdict == lane.Throttle {
+			p.silentUntil = max(p.silentUntil, p.of.world.now+answer.Hold)
+		}
+	}
+}
+
+func (p *promises) deadLetter(letter lane.DeadLetter) {
+	p.of.world.event(letter.Entry.Pos)
+	if letter.Reason != "evicted" && !p.failed[match{letter.Entry.Pos, letter.Entry.Replay}] {
+		p.violated("gives up %d, which has never failed", letter.Entry.Pos.Seq())
+	}
+	p.end(letter.Entry, deadLettered)
+}
+
+func (p *promises) end(e backlog.Entry, how ending) {
+	m := match{e.Pos, e.Replay}
+	if p.endings[m] != 0 || p.inFlight[m] {
+		p.violated("ends %d twice", m.pos.Seq())
+	}
+	p.endings[m] = how
+	p.endOrder = append(p.endOrder, m)
+}
+
+func (p *promises) chunkLost(loss resource.Loss, missing bool) {
+	if loss.Count > 0 && (!missing || !p.mayLoseChunks) {
+		p.violated("loses a chunk of %d events, which nothing has damaged", loss.Count)
+	}
+}
+
+func (p *promises) resumed() { p.era, p.silentUntil, p.gone = p.era+1, 0, false }
+
+func (p *promises) policyChanged(next lane.Policy) {
+	old := p.of.policy
+	if next.Sink != old.Sink {
+		p.era, p.silentUntil = p.era+1, 0
+	}
+	if next.OrderBy != old.OrderBy {
+		p.orderedFrom = p.of.world.end()
+	}
+	if next.RateLimit != old.RateLimit {
+		p.paced = 0
+	}
+}
+
+func (p *promises) commitCut()     { p.cut = len(p.endOrder) }
+func (p *promises) commitWritten() { p.committed = p.cut }
+
+func (p *promises) crashed() {
+	for _, m := range p.endOrder[p.committed:] {
+		delete(p.endings, m)
+	}
+	p.endOrder, p.cut = p.endOrder[:p.committed], p.committed
+	clear(p.inFlight)
+	// The last hold or pause may not have been stored.
+	p.requests, p.paced, p.silentUntil, p.gone = 0, 0, 0, false
+}
+
+// restarted forgets nothing that has ended: a clean stop repeats no event.
+func (p *promises) restarted() {
+	if p.requests > 0 {
+		p.violated("was handed over with a request in flight")
+	}
+	p.paced = 0
+}
+
+// checkCounts holds the status against what was seen from outside.
+func (p *promises) checkCounts() {
+	var seen [lost + 1]uint64
+	for _, m := range p.endOrder {
+		seen[p.endings[m]]++
+	}
+	status := p.of.status()
+	var lostCount uint64
+	if status.Lost != nil {
+		lostCount = status.Lost.Count
+	}
+	if status.Delivered != seen[delivered] || status.Dropped != seen[dropped] || status.DeadLettered != seen[deadLettered] ||
+		lostCount < seen[lost] || lostCount > seen[lost] && !p.mayLoseChunks {
+		p.violated("has the status %+v, and its matches ended as %v", status, seen[1:])
+	}
+	if status.Matched != status.Delivered+status.Dropped+status.DeadLettered+lostCount+status.Backlog {
+		p.violated("has counts that do not add up: %+v", status)
+	}
+}
+
+// checkAllEnded is for a lane that has nothing left to do.
+func (p *promises) checkAllEnded() {
+	p.checkCounts()
+	var owed uint64
+	for replay := range len(p.replays) + 1 {
+		for seq := range len(p.of.world.log) {
+			m := match{resource.At(uint64(seq+1), 0), uint32(replay)}
+			if !p.owed(m) {
+				continue
+			}
+			owed++
+			if p.endings[m] == 0 && !p.mayBeLost(m) {
+				p.violated("has neither delivered %d, nor made it a dead letter, nor counted it as lost", m.pos.Seq())
+			}
+		}
+	}
+	if matched := p.of.status().Matched; matched != owed {
+		p.violated("has matched %d events, and is owed %d", matched, owed)
+	}
+}

@@ -1,0 +1,241 @@
+package lane_test
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+var update = flag.Bool("update", false, "rewrite the scripts in testdata with what the lane does now")
+
+// TestScripts runs each file of testdata against one lane. A line that is not indented is a command or a comment.
+// The indented lines below a command are what the lane must do in return, each with its time in seconds. The commands
+// are the cases of script.do. The store takes no time, and backoffs have no jitter.
+func TestScripts(t *testing.T) {
+	files, err := filepath.Glob("testdata/*.txt")
+	if err != nil || len(files) == 0 {
+		t.Fatal("there are no scripts:", err)
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			content, err := os.ReadFile(file)
+			if err != nil {
+				t.Fatal(err)
+			}
+			want := strings.ReplaceAll(string(content), "\r\n", "\n")
+			got, err := runScript(want)
+			switch {
+			case err != nil:
+				t.Fatalf("%s%v", got, err)
+			case *update:
+				if err := os.WriteFile(file, []byte(got), 0o644); err != nil {
+					t.Fatal(err)
+				}
+			case got != want:
+				t.Fatalf("the lane did this instead; if that is right, run the test with -update:\n%s", got)
+			}
+		})
+	}
+}
+
+// runScript returns the script with what the lane did in place of its indented lines.
+func runScript(text string) (string, error) {
+	var out strings.Builder
+	err := catch(func() {
+		c := &script{world: newWorld(func(int64) int64 { return 0 })}
+		c.history = &strings.Builder{}
+		for line := range strings.Lines(text) {
+			if strings.HasPrefix(line, " ") {
+				continue
+			}
+			out.WriteString(line)
+			if words := strings.Fields(line); len(words) > 0 && !strings.HasPrefix(line, "#") {
+				c.do(words[0], words[1:])
+				c.run(0)
+				c.subscriber.promises.checkCounts()
+			}
+			for happened := range strings.Lines(c.history.String()) {
+				out.WriteString("  " + happened)
+			}
+			c.history.Reset()
+		}
+	})
+	return out.String(), err
+}
+
+type script struct {
+	*world
+	subscriber *subscriber
+}
+
+// do runs one command. Events are named by their place in the log, from 1.
+func (c *script) do(command string, words []string) {
+	s, options := c.subscriber, optionsOf(words)
+	switch command {
+	case "subscribe": // subscribe [log=COUNT] [start=EVENT] [SETTING=VALUE...], where the log has so many events already
+		c.subscriber = &subscriber{id: 1, kinds: 1, compiles: true, sink: manual}
+		c.subscriber.policy = options.policy(lane.Policy{Sink: "a", Concurrency: 1, Backoff: 1000, MaxBackoff: 60_000, MaxAge: 3_600_000})
+		for range options.number("log", 0) {
+			c.publish(logEvent{})
+		}
+		c.run(0)
+		c.subscribe(c.subscriber, resource.At(uint64(options.number("start", len(c.log)+1)), 0))
+	case "replace": // replace [SETTING=VALUE...]
+		s.replace(options.policy(s.policy), true)
+	case "break": // The subscription is replaced by one that does not compile.
+		s.replace(s.policy, false)
+	case "publish": // publish COUNT [keys=LETTERS] [delay=DURATION]
+		c.publishAsTold(number(words[0]), options)
+	case "answer": // answer EVENT VERDICT|RESULT [hold=DURATION] [took=DURATION] ends the attempt that holds the event.
+		c.answer(number(words[0]), words[1], options)
+	case "sink": // sink manual|VERDICT [took=DURATION] makes the sink wait for "answer", or give that verdict to all.
+		s.sink = manual
+		if words[0] != "manual" {
+			s.sink = func([]lane.Part) (lane.Answer, bool) { return options.answer(words[0]), true }
+		}
+	case "wait": // wait DURATION
+		c.run(milliseconds(words[0]))
+	case "pause":
+		s.pause("a pause was requested")
+	case "resume":
+		s.resume()
+	case "replay": // replay FIRST LAST
+		s.replay(resource.At(uint64(number(words[0])), 0), resource.At(uint64(number(words[1])), 0))
+	case "store": // store up|down|full, where full is about the dead letters
+		c.storeDown, c.deadLettersFull = words[0] == "down", words[0] == "full"
+	case "commit": // All of the backlog moves to the store too.
+		c.set.SealChunks()
+		c.commitNow()
+	case "crash":
+		c.crash()
+	case "restart":
+		c.restart()
+	case "evict": // evict EVENT gives up the log before that event.
+		c.evict(uint64(number(words[0])))
+	case "trim": // trim EVENT gives up the log before that event, as far as nothing needs it.
+		c.trim(uint64(number(words[0])))
+	case "status":
+		c.noteStatus()
+	default:
+		violated("there is no command %q", command)
+	}
+}
+
+func manual([]lane.Part) (lane.Answer, bool) { return lane.Answer{}, false }
+
+func (c *script) publishAsTold(count int, options options) {
+	for i := range count {
+		var ev logEvent
+		if keys := options["keys"]; keys != "" {
+			ev.key = int(keys[i%len(keys)])
+		}
+		if delay := options.duration("delay", 0); delay != 0 {
+			ev.deliverAt = c.now + delay
+		}
+		c.publish(ev)
+	}
+}
+
+func (c *script) answer(event int, outcome string, options options) {
+	holdsEvent := func(part lane.Part) bool { return part.Entry.Pos.Seq() == uint64(event) }
+	i := slices.IndexFunc(c.attempts, func(a *attempt) bool { return slices.ContainsFunc(a.leased.Parts, holdsEvent) })
+	if i < 0 {
+		violated("no attempt holds the event %d", event)
+	}
+	a := c.attempts[i]
+	if result := slices.Index(resultNames, outcome); result >= 0 {
+		for i := range a.leased.Parts {
+			a.leased.Parts[i].Result, a.leased.Parts[i].Detail = lane.Result(result), "it was "+outcome
+		}
+		a.settle(lane.Answer{})
+		return
+	}
+	a.settle(options.answer(outcome))
+}
+
+func (c *script) noteStatus() {
+	status := c.subscriber.status()
+	text := fmt.Sprintf("%s; matched %d, delivered %d, dead letters %d, backlog %d",
+		status.State, status.Matched, status.Delivered, status.DeadLettered, status.Backlog)
+	if status.Lost != nil {
+		text += fmt.Sprintf(", lost %d from %d to %d", status.Lost.Count, status.Lost.From.Seq(), status.Lost.To.Seq())
+	}
+	if !status.Until.IsZero() {
+		text += "; until " + c.timeText(status.Until.UnixMilli())
+	}
+	if status.LastError != nil {
+		text += "; last error: " + status.LastError.Detail
+	}
+	c.note("%s", text)
+}
+
+// options are the words of a command that have the form NAME=VALUE.
+type options map[string]string
+
+func optionsOf(words []string) options {
+	o := options{}
+	for _, word := range words {
+		if name, value, ok := strings.Cut(word, "="); ok {
+			o[name] = value
+		}
+	}
+	return o
+}
+
+func (o options) text(name, otherwise string) string {
+	if value, ok := o[name]; ok {
+		return value
+	}
+	return otherwise
+}
+
+func (o options) number(name string, otherwise int) int {
+	return number(o.text(name, strconv.Itoa(otherwise)))
+}
+
+func (o options) duration(name string, otherwise int64) int64 {
+	return milliseconds(o.text(name, fmt.Sprint(otherwise, "ms")))
+}
+
+func (o options) policy(was lane.Policy) lane.Policy {
+	return lane.Policy{
+		Sink: o.text("sink", was.Sink), OrderBy: o.text("orderby", was.OrderBy),
+		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: float64(o.number("rate", int(was.RateLimit))),
+		BatchSize: o.number("batch", was.BatchSize), BatchWait: o.duration("batchwait", was.BatchWait),
+		Attempts: o.number("attempts", was.Attempts), MaxAge: o.duration("maxage", was.MaxAge),
+		Backoff: o.duration("backoff", was.Backoff), MaxBackoff: o.duration("maxbackoff", was.MaxBackoff),
+	}
+}
+
+func (o options) answer(verdict string) lane.Answer {
+	i := slices.Index(verdictNames, verdict)
+	if i < 0 {
+		violated("there is no verdict %q", verdict)
+	}
+	return lane.Answer{Verdict: lane.Verdict(i), Code: 1, Detail: "the sink said " + verdict, Hold: o.duration("hold", 0), Took: o.duration("took", 0)}
+}
+
+func number(text string) int {
+	n, err := strconv.Atoi(text)
+	if err != nil {
+		violated("%v", err)
+	}
+	return n
+}
+
+func milliseconds(text string) int64 {
+	d, err := time.ParseDuration(text)
+	if err != nil {
+		violated("%v", err)
+	}
+	return d.Milliseconds()
+}
