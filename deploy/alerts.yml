@@ -84,6 +84,14 @@ groups:
           summary: The sinks of {{ $value }} subscriptions of the bus {{ $labels.bus }} are down
           description: Their events wait in the backlog. "eventbus subscriptions list --state down" names them.
 
+      - alert: EventbusSubscriptionsStalled
+        expr: sum by (job, bus) (eventbus_subscriptions{state="stalled"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The store fails {{ $value }} subscriptions of the bus {{ $labels.bus }}
+          description: Their events wait. "eventbus subscriptions list --state stalled" names them, and each status has the cause.
+
       - alert: EventbusDeadLetters
         expr: sum by (job, bus) (increase(eventbus_deadletters_total[15m])) > 0
         labels: {severity: warning}
