@@ -28,7 +28,7 @@ func (e *Engine) Attempts(ctx context.Context, id string, limit int) (attempts [
 		return nil, err
 	}
 	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Statuses: []store.ID{s.UID}, SaveAttempts: true})
-	if list := response.Statuses.List; err != nil || len(list) == 0 || list[0].Matched == 0 {
+	if list := response.List; err != nil || len(list) == 0 || list[0].Matched == 0 {
 		return nil, err
 	}
 	found, err := e.store.RecentAttempts(ctx, s.Shard, s.UID, pageSize(limit))

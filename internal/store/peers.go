@@ -10,15 +10,15 @@ import (
 )
 
 // Replicas talk to each other over plain NATS. Nothing depends on these messages for safety: news only saves a
-// poll, and a question only reads.
+// poll, and a call only reads.
 const (
-	subjectNews     = "eventbus.news."
-	subjectQuestion = "eventbus.ask."
+	subjectNews = "eventbus.news."
+	subjectCall = "eventbus.ask."
 
 	headerFailure = "Eventbus-Failure"
 
-	// maxAnswers bounds the questions that a replica works on at once.
-	maxAnswers = 64
+	// maxCalls bounds the calls that a replica works on at once.
+	maxCalls = 64
 )
 
 // Announce tells the other replicas that a table or log has reached a sequence number.
@@ -37,37 +37,37 @@ func (s *Store) Listen(hear func(topic string, seq uint64)) (stop func(), err er
 	})
 }
 
-// Ask puts a question to one replica, once.
-func (s *Store) Ask(ctx context.Context, replica ID, question []byte) (answer []byte, err error) {
+// CallPeer sends a request to one replica, once.
+func (s *Store) CallPeer(ctx context.Context, replica ID, request []byte) (response []byte, err error) {
 	err = s.try(ctx, func(ctx context.Context) error {
-		reply, err := s.conn.RequestWithContext(ctx, subjectQuestion+replica.String(), question)
+		reply, err := s.conn.RequestWithContext(ctx, subjectCall+replica.String(), request)
 		if err != nil {
 			return err
 		}
 		if failure := reply.Header.Get(headerFailure); failure != "" {
 			return errors.New(failure)
 		}
-		answer = reply.Data
+		response = reply.Data
 		return nil
 	})
-	return answer, err
+	return response, err
 }
 
-// Answer serves the questions put to a replica until stop is called.
-func (s *Store) Answer(replica ID, answer func(ctx context.Context, question []byte) ([]byte, error)) (stop func(), err error) {
-	working := make(chan struct{}, maxAnswers)
-	return s.subscribe(subjectQuestion+replica.String(), func(m *nats.Msg) {
+// ServePeers answers the calls to a replica until stop is called.
+func (s *Store) ServePeers(replica ID, handle func(ctx context.Context, request []byte) ([]byte, error)) (stop func(), err error) {
+	working := make(chan struct{}, maxCalls)
+	return s.subscribe(subjectCall+replica.String(), func(m *nats.Msg) {
 		working <- struct{}{}
 		go func() {
 			defer func() { <-working }()
 			ctx, cancel := context.WithTimeout(context.Background(), tryTimeout)
 			defer cancel()
-			data, err := answer(ctx, m.Data)
+			data, err := handle(ctx, m.Data)
 			reply := &nats.Msg{Data: data}
 			if err != nil {
 				reply.Header = nats.Header{headerFailure: {err.Error()}}
 			}
-			_ = m.RespondMsg(reply) // the asker tries again
+			_ = m.RespondMsg(reply) // The caller tries again.
 		}()
 	})
 }

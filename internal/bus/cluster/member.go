@@ -87,7 +87,7 @@ func (c *Cluster) Ready() error {
 // enroll makes a member known to the others. It answers calls before they can learn of it.
 func (c *Cluster) enroll(ctx context.Context, m *member) error {
 	if m.unsubscribe == nil {
-		unsubscribe, err := c.store.Answer(m.id, c.serve)
+		unsubscribe, err := c.store.ServePeers(m.id, c.serve)
 		if err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (p PeerCalls[Request, Response]) CallEveryone(ctx context.Context, request 
 }
 
 func (p PeerCalls[Request, Response]) call(ctx context.Context, peer store.ID, request Request) (response Response, err error) {
-	data, err := p.cluster.store.Ask(ctx, peer, codec.JSON(request))
+	data, err := p.cluster.store.CallPeer(ctx, peer, codec.JSON(request))
 	if err != nil {
 		return response, err
 	}
