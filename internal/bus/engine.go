@@ -97,7 +97,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
 		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
 	})
-	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog)
+	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
 	e.dispatcher = dispatch.New(dispatch.Config{
 		Sender: e.sender, Tokens: e.tokens, Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
 	})

@@ -59,10 +59,11 @@ func (r *rig) storeAsNewerVersion(name, old, next string) {
 }
 
 func TestASubscriptionThatDoesNotCompileWaitsAndLosesNothing(t *testing.T) {
-	settings := []string{"filters: [{exact: {type: wanted}}]", "transformer: {jq: '.'}", `delivery: {orderby: "*", timeout: 1m}`}
+	settings := []string{"types: [wanted]", "filters: [{exact: {specversion: '1.0'}}]", "transformer: {jq: '.'}", `delivery: {orderby: "*", timeout: 1m}`}
 	for name, change := range map[string][2]string{
 		"dialect":     {`"exact"`, `"dialect-of-tomorrow"`},
 		"transformer": {`"jq"`, `"wasm"`},
+		"selection":   {`"types":["wanted"]`, `"types":{"anyof":["wanted"]}`},
 		"field":       {`"timeout":"1m"`, `"timeout":{"connect":"1s"}`},
 	} {
 		for _, cure := range []string{"replaced", "upgraded"} {
@@ -120,6 +121,28 @@ func TestASubscriptionThatDoesNotCompileHoldsTheLogUntilItIsDeleted(t *testing.T
 
 	must(r.DeleteSubscription(r.ctx, "s", 0))(t)
 	r.await("the log to be trimmed further", func() bool { return r.extent().First > needed.Seq() })
+}
+
+func TestASubscriptionWhoseRecordCannotBeReadKeepsItsPlaceButDoesNotHoldTheLog(t *testing.T) {
+	r := newRig(t)
+	r.configure(resource.BusSettings{MaxBytes: 2 << 20})
+	r.subscribe("s", "types: [t]")
+	r.subscribe("witness", "types: [none]")
+	want := idsOf(r.publish(r.event("t", "")))
+	r.settled("s")
+	record := must(r.config.Store.Catalog.Get(r.ctx, "subscription.s"))(t)
+	revision := must(r.config.Store.Catalog.Put(r.ctx, record.Key, []byte(`{"uid": [`), record.Revision))(t)
+	r.restart()
+	r.logged("a subscription has no record that can be read")
+
+	// This is twice what the log holds.
+	r.insist(r.events(400, "other", tenKilobytes))
+	want = append(want, idsOf(r.insist(r.events(1, "t", "")))...)
+	r.settled("witness")
+	must(r.config.Store.Catalog.Put(r.ctx, record.Key, record.Value, revision))(t)
+	check(t, r.catalog.Latest(r.ctx))
+	r.settled("s")
+	equalIDs(t, "events", r.sink.accepted("s"), want)
 }
 
 // tokenKey subscribes to a sink with OAuth, and returns the key of the token that a delivery has stored.
@@ -196,15 +219,17 @@ func TestARouterThatCannotReadTheLogSaysSo(t *testing.T) {
 	uid, js := r.registry.bus(resource.DefaultBus).UID.String(), r.jetStream()
 	const newerFormat = 99
 	unreadable := must(js.Publish(r.ctx, "eventbus.log."+uid, []byte{newerFormat}))(t)
-	stalled := func() bool {
-		return r.registry.allShards()[0].Census().States[resource.Stalled] == 1
-	}
-	r.await("a stall", stalled)
+	r.awaitStall("s", "the log cannot be read")
 	r.logged("the log could not be read")
+	page, _, err := r.Statuses(r.ctx, SubscriptionQuery{State: resource.Stalled})
+	check(t, err)
+	equal(t, "stalled subscriptions", len(page), 1)
+	equal(t, "lag", page[0].Lag, 1)
 
 	check(t, must(js.Stream(r.ctx, "EVENTBUS_LOG_"+uid))(t).DeleteMsg(r.ctx, unreadable.Sequence))
-	r.await("its end", func() bool { return !stalled() })
+	// Only a later message proves to the router that this one is gone.
 	want := idsOf(r.publish(r.event("t", "")))
+	r.awaitStatus("s", "its end", func(s resource.Status) bool { return s.State == resource.Active })
 	equal(t, "last error", r.settled("s").LastError, nil)
 	equalIDs(t, "events", r.sink.accepted("s"), want)
 }

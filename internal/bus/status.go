@@ -15,6 +15,8 @@ import (
 // statusBatch keeps an owner's response within one message.
 const statusBatch = 200
 
+const messageLag = "a subscription's lag could not be counted"
+
 // Status returns a subscription's progress and health.
 func (e *Engine) Status(ctx context.Context, id string) (_ resource.Status, err error) {
 	defer explain(&err)
@@ -88,7 +90,8 @@ func (e *Engine) statuses(ctx context.Context, subs []*catalog.Subscription, sta
 	return statuses, nil
 }
 
-// addLags fills in how many events each subscription's filter has yet to see.
+// addLags fills in how many events each subscription's filter has yet to see. A log that cannot be read must not hide
+// the statuses that say so.
 func (e *Engine) addLags(ctx context.Context, bus store.ID, statuses shard.Statuses) error {
 	b := e.registry.busByUID(bus)
 	if b == nil || len(statuses.List) == 0 {
@@ -96,7 +99,12 @@ func (e *Engine) addLags(ctx context.Context, bus store.ID, statuses shard.Statu
 	}
 	extent, err := b.log.Extent(ctx)
 	if err != nil {
-		return err
+		// The lag stays 0, which would pass for "caught up" in any state but stalled.
+		if slices.ContainsFunc(statuses.List, func(s resource.Status) bool { return s.State != resource.Stalled }) {
+			return err
+		}
+		e.logger.Failure(ctx, messageLag, err, "bus", b.Name)
+		return nil
 	}
 	lags := map[resource.Position]uint64{}
 	for i, status := range statuses.List {
@@ -104,10 +112,12 @@ func (e *Engine) addLags(ctx context.Context, bus store.ID, statuses shard.Statu
 		if _, known := lags[from]; !known {
 			lags[from], err = b.log.Count(ctx, extent, from)
 			if err != nil {
-				return err
+				e.logger.Failure(ctx, messageLag, err, "bus", b.Name)
+				// This takes each message of the log for one event.
+				lags[from] = extent.Last + 1 - from.Seq()
 			}
 		}
 		statuses.List[i].Lag = lags[from]
 	}
-	return nil
+	return ctx.Err()
 }

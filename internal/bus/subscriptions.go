@@ -110,8 +110,7 @@ func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscri
 		if err != nil {
 			return err
 		}
-		old := e.specOf(s)
-		next, err = spec.Replacing(old)
+		next, err = spec.Replacing(e.specOf(s))
 		if err != nil {
 			return err
 		}
@@ -125,7 +124,9 @@ func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscri
 			// This may be the repeat of a write that failed just before its mark.
 			return b.log.MarkRevision(ctx)
 		}
-		if was := catalog.SelectionOf(old, s.From); !was.Same(catalog.SelectionOf(next, 0)) {
+		// A selection that cannot be read is not kept, so the events that wait for it meet the new one.
+		was, err := s.Selection()
+		if err == nil && !was.SameAs(next) {
 			extent, err := b.log.Extent(ctx)
 			if err != nil {
 				return err

@@ -136,11 +136,22 @@ func (s *Subscription) Decode() (subscription.Subscription, error) {
 	return spec, err
 }
 
+// Selection returns the subscription's present selection. It reads that apart from the rest of the spec, and whole
+// or not at all, because a selection that lacks a part chooses too many events.
+func (s *Subscription) Selection() (Selection, error) {
+	var selection Selection
+	if err := json.Unmarshal(s.Spec, &selection); err != nil {
+		return Selection{}, err
+	}
+	selection.From = s.From
+	return selection, nil
+}
+
 // Filter compiles the subscription's present filter.
 func (s *Subscription) Filter() (*dialects.Filter, error) {
-	spec, err := s.Decode()
+	selection, err := s.Selection()
 	if err != nil {
 		return nil, err
 	}
-	return SelectionOf(spec, s.From).Compile()
+	return selection.Compile()
 }

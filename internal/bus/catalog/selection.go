@@ -19,14 +19,9 @@ type Selection struct {
 	Filters json.RawMessage   `json:"filters,omitempty"`
 }
 
-// SelectionOf returns the selection of a subscription.
-func SelectionOf(s subscription.Subscription, from resource.Position) Selection {
-	return Selection{From: from, Source: s.Source, Types: s.Types, Filters: s.Filters}
-}
-
-// Same reports whether two selections are written alike, whatever their positions.
-func (s Selection) Same(other Selection) bool {
-	return s.Source == other.Source && slices.Equal(s.Types, other.Types) && bytes.Equal(codec.JSON(s.Filters), codec.JSON(other.Filters))
+// SameAs reports whether a subscription's selection is written as this one is.
+func (s Selection) SameAs(spec subscription.Subscription) bool {
+	return s.Source == spec.Source && slices.Equal(s.Types, spec.Types) && bytes.Equal(codec.JSON(s.Filters), codec.JSON(spec.Filters))
 }
 
 // Compile returns the filter that the selection stands for.

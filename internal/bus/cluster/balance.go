@@ -40,9 +40,8 @@ func (c *Cluster) balance(ctx context.Context) error {
 		return err
 	}
 	all, peers, leases := c.shards.List(), c.knownPeers(), c.knownLeases()
-	if err := c.forgetDeletedBuses(ctx, all, leases); err != nil {
-		return err
-	}
+	// No shard has to wait for this to succeed.
+	c.logger.Failure(ctx, "the leases of a deleted bus could not be removed", c.forgetDeletedBuses(ctx, all, leases))
 
 	held := map[store.ID]int{self.id: 0}
 	for id, p := range peers {

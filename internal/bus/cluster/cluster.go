@@ -112,7 +112,13 @@ func New(ctx context.Context, st *store.Store, logger *limitlog.Logger, shards S
 // it may be called again.
 func (c *Cluster) Join(ctx context.Context) error {
 	if c.stopHeartbeat == nil {
-		if err := c.enroll(ctx, c.self.Load()); err != nil {
+		err := c.enroll(ctx, c.self.Load())
+		// An earlier try may have written the record although it seemed to fail, and then been silent for too long.
+		if errors.Is(err, errExpelled) {
+			c.startNewLife()
+			err = c.enroll(ctx, c.self.Load())
+		}
+		if err != nil {
 			return err
 		}
 		heartbeatCtx, stop := context.WithCancel(c.ctx)

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/store"
@@ -17,11 +18,12 @@ import (
 type Tokens struct {
 	table   *store.Table
 	catalog *catalog.Catalog
+	logger  *limitlog.Logger
 }
 
 // NewTokens returns the tokens in a table, whose keys are the subscriptions' UIDs.
-func NewTokens(table *store.Table, subscriptions *catalog.Catalog) *Tokens {
-	return &Tokens{table, subscriptions}
+func NewTokens(table *store.Table, subscriptions *catalog.Catalog, logger *limitlog.Logger) *Tokens {
+	return &Tokens{table, subscriptions, logger}
 }
 
 // Forget removes the token of a subscription that was deleted.
@@ -102,7 +104,9 @@ func (t tokenStore) Save(ctx context.Context, token delivery.Token) error {
 	// The subscription may have been deleted while its token was fetched, by a request that found none to forget.
 	sub, err := t.catalog.Subscription(ctx, t.id)
 	if errors.Is(err, refusal.ErrNotFound) || err == nil && sub.UID != t.uid {
-		return t.Forget(ctx, t.uid)
+		err = t.Forget(ctx, t.uid)
 	}
-	return err
+	// The token is stored, so the attempt can go on. ForgetOrphans finds it if it has to go.
+	t.logger.Failure(ctx, "a token may have outlived its subscription", err, "subscription", t.id)
+	return nil
 }

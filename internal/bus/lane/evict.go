@@ -1,10 +1,6 @@
 package lane
 
-import (
-	"slices"
-
-	"github.com/eventbus/eventbus/internal/resource"
-)
+import "github.com/eventbus/eventbus/internal/resource"
 
 // An Eviction turns every match before a position into a dead letter, because a store is at its limit. Meanwhile no
 // such match is sent. A set has one eviction at a time.
@@ -34,35 +30,45 @@ func (s *Set) BeginEviction(before resource.Position, reason string) *Eviction {
 // Next returns about limit dead letters to write, and a chunk to load if one is in the way of more. The caller
 // answers for both as a [Host] does. Next returns neither while it waits for attempts, or for other dead letters.
 func (e *Eviction) Next(limit int) (letters []DeadLetter, load *ChunkLoad) {
-	before := e.set.evictBefore
-	e.lanes = slices.DeleteFunc(e.lanes, func(l *Lane) (done bool) {
-		if len(letters) >= limit || load != nil {
-			return false
+	unfinished := e.lanes[:0]
+	for _, l := range e.lanes {
+		more := true
+		if len(letters) < limit && load == nil {
+			letters, load, more = e.evictFrom(l, letters)
 		}
-		if l.mode == removed {
-			return true
+		if more {
+			unfinished = append(unfinished, l)
 		}
-		taken, more, stored := l.queues.TakeBelow(before)
-		if stored != nil {
-			load = l.newChunkLoad(stored)
-		} else if more {
-			l.touch()
-		}
-		for _, entry := range taken {
-			l.add(entry)
-		}
-		for _, j := range l.window {
-			switch {
-			case j.Pos >= before:
-			case j.state == waiting:
-				letters = append(letters, l.beginDeadLetter(j, e.reason))
-			default:
-				more = true
-			}
-		}
-		return !more
-	})
+	}
+	e.lanes = unfinished
 	return letters, load
+}
+
+// evictFrom appends the dead letters that a lane can give now, and reports whether more will follow.
+func (e *Eviction) evictFrom(l *Lane, letters []DeadLetter) (_ []DeadLetter, load *ChunkLoad, more bool) {
+	if l.mode == removed {
+		return letters, nil, false
+	}
+	before := e.set.evictBefore
+	taken, more, stored := l.queues.TakeBelow(before)
+	if stored != nil {
+		load = l.newChunkLoad(stored)
+	} else if more {
+		l.touch()
+	}
+	for _, entry := range taken {
+		l.add(entry)
+	}
+	for _, j := range l.window {
+		switch {
+		case j.Pos >= before:
+		case j.state == waiting:
+			letters = append(letters, l.beginDeadLetter(j, e.reason))
+		default:
+			more = true
+		}
+	}
+	return letters, load, more
 }
 
 // Done reports whether Next has handed out every match.

@@ -127,11 +127,17 @@ func (l *Lane) Configure(policy *Policy, now int64) {
 // keeps its place in the log, and catches up from there after the next Configure.
 func (l *Lane) Suspend(cause string, now int64) {
 	l.mode = suspended
+	l.KeepPlace(cause, now)
+	l.requestScan()
+}
+
+// KeepPlace is Suspend for a restored lane that has no record. It does not hold the log back, since nobody could
+// replace or delete the subscription to free it. If a record turns up, the lane catches up with what is left.
+func (l *Lane) KeepPlace(cause string, now int64) {
 	if !l.Backfilling() {
 		l.progress.Backfill, l.progress.Backfilled = l.set.marks.Next, false
 	}
 	l.NoteError(cause, now)
-	l.requestScan()
 }
 
 // SetControl passes on the pauses, resumes and replays of the subscription's record. For a new version of the record
@@ -272,12 +278,14 @@ func (l *Lane) requeue(j *job, now int64) {
 // compact takes the jobs that are leaving out of the window.
 func (l *Lane) compact() {
 	before := len(l.window)
-	l.window = slices.DeleteFunc(l.window, func(j *job) bool {
-		if j.state == leaving && l.order != nil {
-			l.order.unlink(j)
+	if l.order != nil {
+		for _, j := range l.window {
+			if j.state == leaving {
+				l.order.unlink(j)
+			}
 		}
-		return j.state == leaving
-	})
+	}
+	l.window = slices.DeleteFunc(l.window, func(j *job) bool { return j.state == leaving })
 	l.set.jobs -= before - len(l.window)
 	if len(l.window) == 0 && cap(l.window) > minWindow {
 		l.window = nil

@@ -41,7 +41,7 @@ func NewSet(state backlog.State, random func(n int64) int64) *Set {
 }
 
 // Add makes a lane, from its part of the journal if it has one. The caller then calls SetControl, and Configure or
-// Suspend.
+// Suspend; without a record it calls KeepPlace.
 func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
 	l := &Lane{id: id, set: s, host: host, index: len(s.lanes), queues: s.ledger.NewQueues(uint64(id))}
 	s.lanes = append(s.lanes, l)

@@ -179,13 +179,13 @@ func (s *Shard) routeRun(r *run) {
 		}
 	}
 	s.takeHits(r)
-	s.retiring = slices.DeleteFunc(s.retiring, func(m *matcher) bool {
-		passed := m.until <= r.next()
-		if passed {
+	passed := func(m *matcher) bool { return m.until <= r.next() }
+	for _, m := range s.retiring {
+		if passed(m) {
 			s.index.Remove(m)
 		}
-		return passed
-	})
+	}
+	s.retiring = slices.DeleteFunc(s.retiring, passed)
 }
 
 // takeHits gives the lanes a run's matches and moves the checkpoint, in one turn with the lock.

@@ -61,9 +61,10 @@ type Config struct {
 
 // A Shard keeps its state in memory, and copies it to its journal a few times a second. It is safe for concurrent use.
 //
-// Its locks are taken in this order: the catalog's turn, routing or the committer's, and then mu. None but the
-// committer's is held during I/O. An unexported method takes the locks that it needs, unless its name ends in Locked:
-// then the caller holds mu. So does whoever calls a lane, and with that the methods of lane.Host.
+// Its locks are taken in this order: the catalog's turn; routing, the committer's or savingAttempts; and then mu.
+// Neither routing nor mu is held during a call to the store or a sink. An unexported method takes the locks that it
+// needs, unless its name ends in Locked: then the caller holds mu. So does whoever calls a lane, and with that the
+// methods of lane.Host.
 type Shard struct {
 	config Config
 	dead   store.DeadLetters

@@ -30,7 +30,9 @@ func (s *Shard) restoreLanes(saved map[uint64]*backlog.Lane) {
 		switch {
 		case h.sub != nil:
 		case s.config.Catalog.Damaged():
-			h.lane.Suspend("the subscription's record cannot be read", now())
+			h.lane.KeepPlace("the subscription's record could not be read; any events that left the log meanwhile were missed", now())
+			s.config.Logger.ErrorLimited("a subscription has no record that can be read, and misses the events that leave the log",
+				"uid", uid, "bus", s.config.BusName, "backlog", h.lane.Backlog())
 		default:
 			s.RemoveSubscription(uid)
 		}
