@@ -201,15 +201,20 @@ func TestALaneThatCannotReadItsBacklogSaysSo(t *testing.T) {
 	r := newRig(t, onNATS)
 	r.subscribe("s")
 	r.pause("s")
-	r.publish(r.events(1100, "t", "")...)
-	r.await("stored chunks", func() bool { backlog, _, _ := r.config.Store.Usage(r.ctx); return backlog.Messages == 2 })
-	// The restart makes sure that the chunks have left memory.
+	// A chunk is in the store a moment before the shard knows it. Only the write of a second one proves that it does.
+	const batch = 600
+	for chunks := range uint64(2) {
+		r.publish(r.events(batch, "t", "")...)
+		r.await("a stored chunk", func() bool { backlog, _, _ := r.config.Store.Usage(r.ctx); return backlog.Messages > chunks })
+	}
+	// The restart makes sure that the first chunk has left memory.
 	r.restart()
+	r.awaitStatus("s", "its backlog", func(s resource.Status) bool { return s.Backlog == 2*batch })
 	check(t, r.jetStream().DeleteStream(r.ctx, "EVENTBUS_BACKLOG"))
 	r.resume("s")
 	r.awaitStall("s", "its backlog cannot be read")
 	r.logged("a subscription is stalled")
-	equal(t, "backlog", r.status("s").Backlog, 1100)
+	equal(t, "backlog", r.status("s").Backlog, 2*batch)
 }
 
 func TestARouterThatCannotReadTheLogSaysSo(t *testing.T) {
