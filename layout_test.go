@@ -20,10 +20,10 @@ var layers = [][]string{
 	{"cmd/eventbus", "scripts/release", "internal/apptest"},
 	{"internal/cli"},
 	{"internal/app", "internal/client", "internal/input", "internal/terminal", "examples"},
-	{"internal/api"},
+	{"internal/api", "internal/check"},
 	{"internal/bus", "internal/console", "."},
 	{"internal/bus/shard", "internal/bus/cluster"},
-	{"internal/bus/dispatch"},
+	{"internal/bus/dispatch", "internal/bus/deadletters"},
 	{"internal/bus/catalog", "internal/bus/eventlog"},
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
 	{"internal/store", "pkg/subscription"},
@@ -37,6 +37,8 @@ var layers = [][]string{
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like"},
 	{"pkg/event"},
 	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/timetext", "internal/millis", "internal/backoff"},
+	{"internal/cpu"},
+	{"internal/fair", "internal/damage"},
 }
 
 func layerOf(dir string) int {

@@ -17,6 +17,8 @@ const (
 	recordLaneGone
 	recordChunk
 	recordChunkGone
+	// This one is of format 2, and follows the recordLane that it adds to.
+	recordLaneRepair
 )
 
 // Marks are a shard's places in the log.
@@ -41,6 +43,17 @@ type Progress struct {
 	Failures    uint64 // since the last success
 	LastErrorAt int64
 	LastError   string
+
+	Repair Repair
+}
+
+// Repair is what a subscription remembers of damage to the store.
+type Repair struct {
+	// Before RedoUntil, a backfill also takes the events that are addressed to the subscription alone. The router has
+	// handed them over once, to a backlog that is gone.
+	RedoUntil resource.Position
+	// Damage describes it to people.
+	Damage string
 }
 
 // Replay is the progress of a subscription's latest replay.
@@ -66,6 +79,10 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 	var previous resource.Position
 	for _, e := range open {
 		commit, previous = e.appendTo(commit, previous), e.Pos
+	}
+	if p.Repair != (Repair{}) {
+		commit = codec.Fixed(append(commit, recordLaneRepair), lane)
+		commit = codec.Text(codec.Uints(commit, uint64(p.Repair.RedoUntil)), p.Repair.Damage)
 	}
 	return commit
 }
@@ -172,6 +189,12 @@ func Restore(commits [][]byte) (State, error) {
 			case recordLane:
 				id := r.Fixed()
 				state.Lanes[id] = readLane(&r)
+			case recordLaneRepair:
+				if lane := state.Lanes[r.Fixed()]; lane != nil {
+					lane.Progress.Repair = Repair{RedoUntil: resource.Position(r.Uint()), Damage: string(r.Bytes())}
+				} else {
+					r.Fail()
+				}
 			case recordLaneGone:
 				delete(state.Lanes, r.Fixed())
 			case recordChunk:

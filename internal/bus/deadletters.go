@@ -6,10 +6,22 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
+
+// deadLetterParts are what the engine keeps for dead letters.
+type deadLetterParts struct{}
+
+// wireDeadLetters comes before the cluster and the calls between replicas exist.
+func (e *Engine) wireDeadLetters(prometheus.Registerer) shard.DeadLetterConfig {
+	e.dead = deadLetterParts{}
+	return shard.DeadLetterConfig{}
+}
 
 // DeadLetters returns a page, oldest first, and the cursor of the next page if there is one.
 func (e *Engine) DeadLetters(ctx context.Context, id, after string, limit int) (page []resource.DeadLetter, next string, err error) {

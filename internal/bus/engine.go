@@ -8,24 +8,20 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
-	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
-	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // Config is what an Engine needs. Store and Sender stay the caller's to close, after Stop.
@@ -42,9 +38,6 @@ type Config struct {
 	Metrics prometheus.Registerer
 	Tracer  trace.Tracer
 }
-
-// Loading a large catalog leaves as much garbage as it keeps, which an idle process would hold for minutes.
-const largeCatalog = 20_000
 
 // SocketBudget returns how many requests to sinks may be in flight, by the process's limit on open files.
 func SocketBudget() int { return dispatch.SocketBudget() }
@@ -63,6 +56,7 @@ type Engine struct {
 	dispatcher *dispatch.Dispatcher
 	sockets    *dispatch.Sockets
 	tokens     *dispatch.Tokens
+	dead       deadLetterParts
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -78,7 +72,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := wire(context.WithoutCancel(ctx), config, histograms)
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
-		err = config.Metrics.Register(&collector{histograms, e.store, e.registry, e.sockets, e.logger, e.Ready})
+		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(sharesCollector{e.sockets}))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -103,80 +97,9 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
+		DeadLetters: e.wireDeadLetters(config.Metrics),
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
-	e.peers = cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.cluster.Self}.handle)
+	e.peers = e.wirePeerCalls()
 	return e
 }
-
-func (e *Engine) start(ctx context.Context, shards int) error {
-	stopListening, err := e.store.Listen(e.announced)
-	if err != nil {
-		return err
-	}
-	e.stopListening = stopListening
-	for {
-		err = e.ensureDefaultBus(ctx, shards)
-		if err == nil {
-			err = e.cluster.Join(ctx)
-		}
-		if !e.store.Shared() || !errors.Is(err, store.ErrUnavailable) || !background.Sleep(ctx, background.PollInterval) {
-			break
-		}
-		e.logger.WarnLimited("waiting for NATS", "error", err)
-	}
-	if err != nil {
-		return err
-	}
-	if subscriptions, _ := e.catalog.Size(); subscriptions > largeCatalog {
-		e.loops.Go(debug.FreeOSMemory)
-	}
-	if e.MaxEventSize() < event.MaxSize {
-		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())
-	}
-	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
-	e.loops.Go(func() { e.keepDeletingOrphans(e.ctx) })
-	return nil
-}
-
-// announced passes on what another replica has announced. Any topic but those of the two tables is a bus's UID.
-func (e *Engine) announced(topic string, seq uint64) {
-	switch uid, err := store.ParseID(topic); {
-	case topic == catalog.Topic:
-		e.catalog.Announced()
-	case topic == cluster.Topic:
-		e.cluster.Rebalance()
-	case err == nil:
-		if b := e.registry.busByUID(uid); b != nil {
-			b.log.Grew(seq)
-		}
-	}
-}
-
-// Stop waits for the attempts in flight, saves each shard and hands it over. When ctx ends it cuts those attempts
-// short, and their events will be sent again.
-func (e *Engine) Stop(ctx context.Context) error {
-	stoppedBefore := e.stopping.Swap(true)
-	if stoppedBefore {
-		return nil
-	}
-	err := e.cluster.Leave(ctx)
-	e.stopListening()
-	e.cancel()
-	e.loops.Wait()
-	e.cluster.Close()
-	e.logs.Close()
-	e.dispatcher.Close()
-	return err
-}
-
-// Ready returns why this replica cannot take events now, or nil.
-func (e *Engine) Ready() error {
-	if e.stopping.Load() {
-		return refusal.ErrStopping
-	}
-	return cmp.Or(refusal.Explain(e.store.Writable()), e.cluster.Ready())
-}
-
-// MaxEventSize returns the size of the largest event that the store can hold.
-func (e *Engine) MaxEventSize() int { return min(event.MaxSize, e.store.MaxRecordSize()) }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -28,7 +27,6 @@ var (
 	descLag         = prometheus.NewDesc("eventbus_router_lag_events", "Events that the slowest of this replica's shards has not routed.", []string{"bus"}, nil)
 	descStates      = prometheus.NewDesc("eventbus_subscriptions", "Subscriptions in this replica's shards.", []string{"bus", "state"}, nil)
 	descShards      = prometheus.NewDesc("eventbus_shards_owned", "Shards that this replica runs.", []string{"bus"}, nil)
-	descInflight    = prometheus.NewDesc("eventbus_attempts_in_flight", "Requests to sinks that have no answer yet.", nil, nil)
 	descReady       = prometheus.NewDesc("eventbus_ready", "1 while this replica can take events.", nil, nil)
 	descLogBytes    = prometheus.NewDesc("eventbus_log_bytes", "Size of a bus's log.", []string{"bus"}, nil)
 	descLogLimit    = prometheus.NewDesc("eventbus_log_limit_bytes", "A bus's maxbytes.", []string{"bus"}, nil)
@@ -64,7 +62,6 @@ type collector struct {
 	histograms
 	store    *store.Store
 	registry *registry
-	sockets  *dispatch.Sockets
 	logger   *limitlog.Logger
 	ready    func() error
 }
@@ -108,7 +105,6 @@ func (c *collector) collectGauges(set setGauge) (failure error) {
 		ready = 1
 	}
 	set(descReady, ready)
-	set(descInflight, int64(c.sockets.InUse()))
 	for _, b := range c.registry.allBuses() {
 		failure = cmp.Or(failure, c.collectBus(ctx, b, set))
 	}
@@ -153,4 +149,8 @@ func (c *collector) collectBus(ctx context.Context, b *openBus, set setGauge) er
 	}
 	set(descLag, int64(lag), b.Name)
 	return nil
+}
+
+func (e *Engine) newCollector(histograms histograms) *collector {
+	return &collector{histograms, e.store, e.registry, e.logger, e.Ready}
 }

@@ -61,3 +61,7 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	}
 	return response, err
 }
+
+func (e *Engine) wirePeerCalls() cluster.PeerCalls[peerRequest, peerResponse] {
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.cluster.Self}.handle)
+}

@@ -59,6 +59,8 @@ type Status struct {
 	Failures  int             `json:"failures"`
 	LastError *LastError      `json:"lasterror,omitempty"`
 	Replay    *ReplayProgress `json:"replay,omitempty"`
+	// Damage says what the store has lost of the subscription's state, until the next resume.
+	Damage string `json:"damage,omitempty"`
 }
 
 // A Loss counts the events that a storage limit ended, and gives the range that they lie in.

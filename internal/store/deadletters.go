@@ -80,7 +80,7 @@ func (d DeadLetters) Save(ctx context.Context, letters []DeadLetter) (int, error
 func (l DeadLetter) encode() []byte {
 	reason := strings.ToValidUTF8(l.Reason[:min(len(l.Reason), maxReason)], "")
 	data := codec.Uints(make([]byte, 0, l.Item.Size()+len(reason)+48),
-		Format, uint64(l.Subscription), uint64(l.Position), uint64(l.Time.UnixNano()), uint64(l.Attempts))
+		format1, uint64(l.Subscription), uint64(l.Position), uint64(l.Time.UnixNano()), uint64(l.Attempts))
 	return appendItem(codec.Text(data, reason), l.Item)
 }
 

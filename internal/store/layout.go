@@ -17,8 +17,11 @@ import (
 // Format is the version of everything stored. The data directory, the layout record and each record carry it.
 const Format = 1
 
+// A record is tagged with the oldest format that can read it.
+const format1, format2 = 1, 2
+
 func checkFormat(version int) error {
-	if version > Format {
+	if version > format2 {
 		return fmt.Errorf("the data has format %d, and this eventbus reads up to format %d: run a newer one; nothing was changed", version, Format)
 	}
 	return nil

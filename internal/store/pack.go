@@ -56,7 +56,7 @@ func encodePack(accepted time.Time, revision uint64, items []Item) []byte {
 	for _, item := range items {
 		size += item.Size()
 	}
-	data := codec.Uints(make([]byte, 0, size), Format, uint64(accepted.UnixNano()), revision, uint64(len(items)))
+	data := codec.Uints(make([]byte, 0, size), format1, uint64(accepted.UnixNano()), revision, uint64(len(items)))
 	for _, item := range items {
 		data = appendItem(data, item)
 	}

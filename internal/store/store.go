@@ -13,6 +13,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
 // Config says where the data lives.
@@ -36,6 +38,9 @@ type Store struct {
 	// Catalog holds buses and subscriptions, Leases the replicas and the shards' owners, Tokens the sinks' OAuth tokens.
 	Catalog, Leases, Tokens *Table
 
+	// Damage collects what any part of this replica finds missing or unreadable.
+	Damage *damage.Register
+
 	conn     *nats.Conn
 	js       jetstream.JetStream
 	embedded *embedded // nil with an external server
@@ -50,6 +55,7 @@ type Store struct {
 // Open connects and makes what streams are missing. It waits for an external server until ctx ends.
 func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	s.Damage = damage.NewRegister(s.logger)
 	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -149,6 +155,9 @@ func (s *Store) Close() error {
 
 // Shared reports whether other processes may use the same data.
 func (s *Store) Shared() bool { return s.embedded == nil }
+
+// Upgraded reports whether records of format 2 may be written, which is once no replica of format 1 can read them.
+func (s *Store) Upgraded() bool { return !s.Shared() }
 
 // Writable returns why new data cannot be taken now, or nil. It asks no server.
 func (s *Store) Writable() error {

@@ -130,3 +130,9 @@ func (l *Lane) DeadLettersRefused(letters []DeadLetter, why string, now int64) {
 	l.NoteError("a dead letter could not be stored: "+why, now)
 	l.compact()
 }
+
+// CountExpired counts a dead letter that was removed for its age.
+func (l *Lane) CountExpired() {
+	l.progress.Expired++
+	l.touch()
+}

@@ -146,7 +146,7 @@ func (l *Lane) SetControl(control Control) {
 	l.control = control
 	if control.Resumes != l.progress.Resumes {
 		l.progress.Resumes = control.Resumes
-		l.health.gone = false
+		l.health.gone, l.progress.Repair.Damage = false, ""
 		l.retryNow()
 	}
 	if replay := control.Replay; replay.Number != l.progress.Replay.Number {
@@ -183,10 +183,12 @@ func (l *Lane) NoteError(detail string, now int64) {
 	}
 }
 
-// CountExpired counts a dead letter that was removed for its age.
-func (l *Lane) CountExpired() {
-	l.progress.Expired++
-	l.touch()
+// NoteDamage makes the status say what the store has lost, until the next resume.
+func (l *Lane) NoteDamage(detail string, now int64) {
+	l.NoteError(detail, now)
+	if l.mode != removed && l.set.format2 {
+		l.progress.Repair.Damage = l.progress.LastError
+	}
 }
 
 // ID returns what the lane was added under.

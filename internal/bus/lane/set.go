@@ -16,6 +16,9 @@ type Set struct {
 	// jobs counts those in all windows.
 	jobs int
 
+	// format2 is set once the journal may hold what a replica of format 1 would misread.
+	format2 bool
+
 	marks    backlog.Marks
 	handover handover
 	// evictBefore is 0 but during an eviction.
@@ -68,6 +71,9 @@ func (s *Set) Remove(l *Lane) {
 	l.queues.Clear()
 	l.touch()
 }
+
+// AllowFormat2 lets the lanes use what a replica of format 1 would misread in their journal.
+func (s *Set) AllowFormat2() { s.format2 = true }
 
 // PumpAll pumps every lane that has a backlog.
 func (s *Set) PumpAll(now int64) {

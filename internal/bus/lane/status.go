@@ -41,7 +41,7 @@ func (l *Lane) Status(now int64) resource.Status {
 	status := resource.Status{
 		State: state, Reason: reason, Until: millis.Time(until), Position: l.set.marks.Last,
 		Matched: p.Matched, Delivered: p.Delivered, Dropped: p.Dropped, Backlog: uint64(l.Backlog()),
-		DeadLettered: p.DeadLettered, Expired: p.Expired, Failures: int(p.Failures),
+		DeadLettered: p.DeadLettered, Expired: p.Expired, Failures: int(p.Failures), Damage: p.Repair.Damage,
 	}
 	if l.Backfilling() {
 		status.Position = l.Unmatched()

@@ -115,6 +115,7 @@ func (s *Shard) commit(ctx context.Context) error {
 	}
 	snapshot := c.snapshot == 0 || c.sinceSnapshot > 2*c.snapshot+snapshotSlack
 	s.mu.Lock()
+	s.followFormatLocked()
 	if s.set.Changed() {
 		c.staged = new(s.set.Commit(make([]byte, 0, c.last+64), snapshot))
 	}

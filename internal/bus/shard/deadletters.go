@@ -19,6 +19,13 @@ const (
 
 var errDeadLettersFull = errors.New("the dead-letter store is full: redrive or delete dead letters, or raise --max-deadletters")
 
+// DeadLetterConfig is what a shard needs for its dead letters.
+type DeadLetterConfig struct{}
+
+type deadLetterStore = store.DeadLetters
+
+func openDeadLetters(config Config) deadLetterStore { return config.Store.DeadLetters(config.ID) }
+
 // A deadLetterQueue gathers the dead letters of all lanes during one write, for the next. Their jobs stay in the lanes'
 // windows, which bounds it.
 type deadLetterQueue struct {

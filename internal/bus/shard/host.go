@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -37,6 +38,9 @@ type laneHost struct {
 }
 
 func (h *laneHost) uid() store.ID { return store.ID(h.lane.ID()) }
+
+// owner is who the lane's shares of sockets, memory, time and storage are counted for.
+func (h *laneHost) owner() fair.Owner { return fair.Owner{Subscription: uint64(h.lane.ID())} }
 
 func (h *laneHost) nameLocked() string {
 	if h.sub == nil {

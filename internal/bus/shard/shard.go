@@ -19,23 +19,12 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/millis"
-	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
 // lastWriteTimeout bounds the writes that a shard still tries while it stops, when NATS is away.
 const lastWriteTimeout = 15 * time.Second
-
-// A Lease is the right to run a shard.
-type Lease interface {
-	// Valid reports whether the shard may send and write now.
-	Valid() bool
-	// Publish tells the other replicas of a floor, and of a position before which no filter is needed any more.
-	Publish(ctx context.Context, floor uint64, routed resource.Position) error
-	// LowestFloor returns the lowest floor that the bus's shards, of which there are so many, have published.
-	LowestFloor(shards int) uint64
-}
 
 // Counters count what became of matches. The shards of a bus share them.
 type Counters struct {
@@ -55,6 +44,8 @@ type Config struct {
 	Dispatcher *dispatch.Dispatcher
 	Sockets    *dispatch.Sockets
 
+	DeadLetters DeadLetterConfig
+
 	Logger   *limitlog.Logger
 	Counters *Counters
 }
@@ -67,7 +58,7 @@ type Config struct {
 // methods of lane.Host.
 type Shard struct {
 	config Config
-	dead   store.DeadLetters
+	dead   deadLetterStore
 
 	// engine ends when the replica has stopped, ctx also when the shard has stopped or is abandoned, and sending also
 	// when a handover is cut short.
@@ -105,27 +96,10 @@ type Shard struct {
 	backlogFull bool
 }
 
-// Open takes over a shard's journal, and restores its lanes. ctx is for that, and the shard lives until engine ends.
-// Open calls attach at a moment when the catalog stands still. From then on the caller must pass each change of the
-// shard's subscriptions to PutSubscription or RemoveSubscription.
-func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Shard, error) {
-	journal, commits, err := config.Store.ClaimJournal(ctx, config.ID)
-	if err != nil {
-		return nil, err
-	}
-	state, err := backlog.Restore(commits)
-	if err != nil {
-		return nil, fmt.Errorf("the journal of shard %d of the bus %q: %w", config.ID.Number, config.BusName, err)
-	}
-	lastChunk, err := config.Store.LastChunk(ctx, config.ID)
-	if err != nil {
-		return nil, err
-	}
-	if err := config.Catalog.Latest(ctx); err != nil {
-		return nil, err
-	}
+// newShard returns a shard that goes on from a state, and has no lanes yet.
+func newShard(engine context.Context, config Config, journal *store.Journal, state backlog.State, lastChunk uint64) *Shard {
 	s := &Shard{
-		config: config, dead: config.Store.DeadLetters(config.ID), engine: engine,
+		config: config, dead: openDeadLetters(config), engine: engine,
 		changed: background.NewSignal(), trimNow: background.NewSignal(), cleanUpNow: background.NewSignal(),
 		handoverAsked: background.NewSignal(), handoverMoved: background.NewSignal(),
 		scanTurns: make(chan struct{}, maxScans), committer: committer{journal: journal, floor: state.Marks.Floor},
@@ -133,26 +107,8 @@ func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Sha
 		hosts: map[store.ID]*laneHost{}, inFlight: map[*attempt]struct{}{}, throttle: newRouterThrottle(),
 		garbage: garbage{sweepTo: lastChunk, inUse: state.Stored},
 	}
-	passed := state.Marks.Next
-	for _, sub := range s.subscriptions() {
-		passed = max(passed, sub.From)
-	}
-	if err := config.Log.PadTo(ctx, passed); err != nil {
-		return nil, err
-	}
-
-	s.ctx, s.abandon = context.WithCancelCause(engine)
-	s.sending, s.cutShort = context.WithCancel(s.ctx)
-	err = config.Catalog.Hold(ctx, func() error {
-		s.restoreLanes(state.Lanes)
-		attach(s)
-		return nil
-	})
-	if err != nil {
-		s.abandon(err)
-		return nil, err
-	}
-	return s, nil
+	s.followFormatLocked()
+	return s
 }
 
 // Run returns when the shard has stopped, and all its goroutines have. It returns nil after a handover that saved
@@ -265,6 +221,15 @@ func (s *Shard) pumpLocked(l *lane.Lane, now int64) {
 		l.Pump(now)
 	}
 	s.noteChangesLocked()
+}
+
+// followFormatLocked passes on to the lanes that the store has been upgraded, and reports whether it has.
+func (s *Shard) followFormatLocked() bool {
+	upgraded := s.config.Store.Upgraded()
+	if upgraded {
+		s.set.AllowFormat2()
+	}
+	return upgraded
 }
 
 func (s *Shard) noteChangesLocked() {

@@ -18,27 +18,6 @@ func (s *Shard) subscriptions() []*catalog.Subscription {
 	return s.config.Catalog.Subscriptions(func(sub *catalog.Subscription) bool { return sub.Shard == s.config.ID })
 }
 
-// restoreLanes comes before any other goroutine knows the shard.
-func (s *Shard) restoreLanes(saved map[uint64]*backlog.Lane) {
-	for uid, state := range saved {
-		s.addLaneLocked(store.ID(uid), state)
-	}
-	for _, sub := range s.subscriptions() {
-		s.PutSubscription(sub)
-	}
-	for uid, h := range s.hosts {
-		switch {
-		case h.sub != nil:
-		case s.config.Catalog.Damaged():
-			h.lane.KeepPlace("the subscription's record could not be read; any events that left the log meanwhile were missed", now())
-			s.config.Logger.ErrorLimited("a subscription has no record that can be read, and misses the events that leave the log",
-				"uid", uid, "bus", s.config.BusName, "backlog", h.lane.Backlog())
-		default:
-			s.RemoveSubscription(uid)
-		}
-	}
-}
-
 func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 	h := &laneHost{shard: s}
 	h.lane = s.set.Add(lane.ID(uid), saved, h)
