@@ -115,10 +115,21 @@ func (e *Engine) Sample(ctx context.Context, name string, filter *dialects.Filte
 		return result, err
 	}
 	result.Samples = []resource.StoredEvent{}
+	// Only the events on which the filter is costly wait for a turn of the processor.
+	index := dialects.NewIndex[struct{}]()
+	index.Set(struct{}{}, filter)
+	matches := func(ev event.Event) bool {
+		matched, undecided := index.MatchQuickly(ev, nil, nil, nil)
+		if len(undecided) == 0 {
+			return len(matched) > 0
+		}
+		holds, err := filter.MatchContext(ctx, ev)
+		return holds && err == nil // The error is that of ctx, which ends the walk.
+	}
 	read := 0
 	err = b.log.Walk(ctx, resource.At(extent.First, 0), eventlog.End(extent)-1, eventlog.NewestFirst, func(p resource.Position, ev event.Event) bool {
 		result.Scanned++
-		if filter.Match(ev) {
+		if matches(ev) {
 			result.Count++
 			if len(result.Samples) < samples {
 				result.Samples = append(result.Samples, stored(p, eventlog.Detach(ev)))

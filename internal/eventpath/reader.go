@@ -1,6 +1,9 @@
 package eventpath
 
 import (
+	"math"
+	"slices"
+
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -16,7 +19,12 @@ type Reader struct {
 	marks  []mark // by ID
 	hits   []hit
 	found  []Path
+	// left is how much more work may go into arrays and numbered keys; see Limit.
+	left int64
 }
+
+// What a Reader counts: for each element that a branch takes, and for each byte that it passes over a second time.
+const elementWork, rereadWork = 50, 2
 
 type mark struct {
 	// taken is the visit in which the key was last seen: the first of two wins.
@@ -42,6 +50,31 @@ func (r *Reader) Reset(set *Set, data event.Data) {
 	}
 	clear(r.hits)
 	r.set, r.data, r.read, r.hits, r.found = set, data, false, r.hits[:0], r.found[:0]
+	r.left = math.MaxInt64
+}
+
+// Limit bounds the work for this event, in the units of a cpu.Meter. Paths of keys alone cost one pass together, and
+// are always read. But [*], [0], .0 and [-1] can all name the same element, at each level, so that thousands of paths
+// each take a pass. A Reader that reaches the limit gives up on all paths with such steps.
+func (r *Reader) Limit(work int64) { r.left = work }
+
+// Complete reports whether the Reader has given up on no path.
+func (r *Reader) Complete() bool {
+	if !r.read {
+		r.scan()
+	}
+	return r.left >= 0
+}
+
+// Knows reports whether Get and Each give the true values of a path.
+func (r *Reader) Knows(id ID) bool { return r.read && r.left >= 0 || r.knows(id) }
+
+func (r *Reader) knows(id ID) bool { return r.Complete() || !r.set.branches[id].indirect }
+
+// spend counts work on an item that starts at start, and that has been read up to end already unless that is negative.
+func (r *Reader) spend(start, end int) bool {
+	r.left -= elementWork + rereadWork*int64(max(end-start, 0))
+	return r.left >= 0
 }
 
 // Found lists the paths that have a value.
@@ -115,6 +148,9 @@ func (r *Reader) record(b *branch, v Value) {
 		r.found = append(r.found, b.path)
 	}
 	m.last = at
+	if len(r.hits) == cap(r.hits) {
+		r.hits = slices.Grow(r.hits, len(r.hits)) // append alone would copy a long list many more times
+	}
 	r.hits = append(r.hits, hit{value: v, id: b.id})
 }
 
@@ -126,7 +162,7 @@ func (r *Reader) value(b *branch, i int, last bool) (end int) {
 	switch opener := byteAt(s, i); {
 	case opener == '{' && b.kinds[Key]+b.kinds[KeyOrIndex] > 0:
 		end = r.object(b, i, last)
-	case opener == '[' && len(b.others) > 0:
+	case opener == '[' && len(b.others) > 0 && r.left >= 0:
 		end = r.array(b, i, last)
 	case last:
 		return len(s)
@@ -153,7 +189,7 @@ func (r *Reader) object(b *branch, i int, last bool) int {
 			}
 		}
 		if b.kinds[KeyOrIndex] > 0 {
-			if child := b.numbered(key); r.take(child, visit) {
+			if child := b.numbered(key); r.take(child, visit) && r.spend(start, end) {
 				wanted--
 				end = r.value(child, start, last && wanted == 0)
 			}
@@ -190,11 +226,17 @@ func (b *branch) numbered(key string) *branch {
 func (r *Reader) array(b *branch, i int, last bool) int {
 	s, length, wanted := r.data.Bytes, 0, len(b.others)
 	if b.fromEnd > 0 {
-		length = countElements(s, i)
+		var end int
+		if length, end = countElements(s, i); !r.spend(i, end) {
+			return end
+		}
 	}
 	every := b.others[position{kind: Every}]
 	i, more := firstItem(s, i)
 	for n := 0; more; n++ {
+		if !r.spend(i, -1) {
+			return leave(s, i, last)
+		}
 		end := -1
 		if every != nil {
 			end = r.value(every, i, false)
@@ -205,7 +247,7 @@ func (r *Reader) array(b *branch, i int, last bool) int {
 				positions = positions[:2]
 			}
 			for _, at := range positions {
-				if child := b.others[at]; child != nil {
+				if child := b.others[at]; child != nil && (end < 0 || r.spend(i, end)) {
 					wanted--
 					end = r.value(child, i, last && wanted == 0)
 				}

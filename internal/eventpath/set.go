@@ -27,6 +27,8 @@ type branch struct {
 	parent  *branch
 	step    *Step
 	key     string // of step
+	// indirect says that a step on the way here is not a Key. Only such branches can lead to a value that another does.
+	indirect bool
 }
 
 type position struct {
@@ -94,6 +96,7 @@ func (b *branch) member(key string) *branch {
 
 func (s *Set) grow(parent *branch, step *Step) *branch {
 	b := &branch{parent: parent, step: step, key: step.Key, id: ID(len(s.branches))}
+	b.indirect = parent.indirect || step.Kind != Key
 	if last := len(s.free) - 1; last >= 0 {
 		b.id, s.free = s.free[last], s.free[:last]
 		s.branches[b.id] = b

@@ -36,11 +36,13 @@ func nextItem(s string, i int) (int, bool) {
 	return jsonscan.SkipSpace(s, i+1), true
 }
 
-func countElements(s string, i int) (count int) {
-	for i, more := firstItem(s, i); more; i, more = nextItem(s, skipValue(s, i)) {
+// countElements returns the length of the array at s[i], and where it ends.
+func countElements(s string, i int) (count, end int) {
+	end, more := firstItem(s, i)
+	for ; more; end, more = nextItem(s, skipValue(s, end)) {
 		count++
 	}
-	return count
+	return count, end
 }
 
 // readKey returns the decoded key at s[i], and where its value starts.

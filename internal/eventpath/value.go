@@ -2,9 +2,11 @@ package eventpath
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -80,7 +82,34 @@ func (p Path) ReadAttribute(e event.Event) (text string, kind event.Type, ok boo
 }
 
 // Each calls yield with every value at p that is not Missing, until it returns false.
-func (p Path) Each(e event.Event, yield func(Value) bool) {
+func (p Path) Each(e event.Event, yield func(Value) bool) { p.each(e, new(cpu.Meter), yield) }
+
+// What a read by gjson counts on its meter: for each step, and for each byte of a string with escapes. Each byte of the
+// container that a step looks through counts one more.
+const stepWork, unescapeWork = 50, 4
+
+// searchedBytes is how many bytes one unit of work searches for an escape.
+const searchedBytes = 8
+
+// EachCounted is Each for work that is counted, and ends early if the meter stops. It undoes the escapes of strings.
+func (p Path) EachCounted(e event.Event, meter *cpu.Meter, yield func(Value) bool) {
+	held := meter.Held
+	p.each(e, meter, func(v Value) bool {
+		if v.Kind != String || v.Plain {
+			return yield(v)
+		}
+		text := v.Raw[1 : len(v.Raw)-1]
+		if strings.IndexByte(text, '\\') >= 0 {
+			if !meter.Spend(unescapeWork * len(text)) {
+				return false
+			}
+			text, meter.Held = jsonscan.Unquote(v.Raw), held+len(text)
+		}
+		return yield(Value{Kind: String, Raw: text, Plain: true})
+	})
+}
+
+func (p Path) each(e event.Event, meter *cpu.Meter, yield func(Value) bool) {
 	if _, ok := p.Attribute(); ok {
 		if text, kind, ok := p.ReadAttribute(e); ok {
 			yield(Value{Kind: attributeKinds[kind], Raw: text, Plain: true})
@@ -90,7 +119,9 @@ func (p Path) Each(e event.Event, yield func(Value) bool) {
 	switch data := e.Data(); {
 	case p.parsed == nil:
 	case data.Kind == event.JSONData:
-		Find(jsonscan.Trim(data.Bytes), p.parsed.steps, yield)
+		if meter.Spend(len(data.Bytes) / searchedBytes) {
+			find(jsonscan.Trim(data.Bytes), p.parsed.steps, meter, yield)
+		}
 	case data.Kind != event.NoData && len(p.parsed.steps) == 0:
 		yield(Value{Kind: String, Raw: data.Bytes, Plain: true})
 	}
@@ -100,13 +131,19 @@ func (p Path) Each(e event.Event, yield func(Value) bool) {
 // until it returns false, and reports whether it got to the end. The text is one
 // valid JSON value with no white space around it, or "" for none.
 func Find(text string, steps []Step, yield func(Value) bool) bool {
+	return find(text, steps, new(cpu.Meter), yield)
+}
+
+func find(text string, steps []Step, meter *cpu.Meter, yield func(Value) bool) bool {
 	for n, step := range steps {
 		switch {
 		case !step.Fits(text):
 			return true
+		case !meter.Spend(stepWork + len(text)):
+			return false
 		case step.Kind == Every:
 			for element := range jsonscan.Elements(text) {
-				if !Find(element, steps[n+1:], yield) {
+				if !meter.Spend(stepWork) || !find(element, steps[n+1:], meter, yield) {
 					return false
 				}
 			}

@@ -1,6 +1,7 @@
 package dialects_test
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"testing"
@@ -32,7 +33,7 @@ func parseEvent(t fataler, text string) event.Event {
 	return e
 }
 
-// verdict matches in all three ways, which must agree.
+// verdict matches in every way, which must agree.
 func verdict(t fataler, f *dialects.Filter, e event.Event) bool {
 	t.Helper()
 	index := dialects.NewIndex[int]()
@@ -40,6 +41,11 @@ func verdict(t fataler, f *dialects.Filter, e event.Event) bool {
 	direct, explained, indexed := f.Match(e), f.Explain(e), index.Match(e, nil)
 	if explained.Matched() != direct || (len(indexed) == 1) != direct {
 		t.Fatalf("Match gives %v, the index %v and Explain %+v", direct, indexed, explained)
+	}
+	quick, undecided := index.MatchQuickly(e, nil, nil, nil)
+	inTurns, err := f.MatchContext(context.Background(), e)
+	if len(undecided) == 0 && (len(quick) == 1) != direct || inTurns != direct || err != nil {
+		t.Fatalf("Match gives %v, MatchQuickly %v and %v, and MatchContext %v and %v", direct, quick, undecided, inTurns, err)
 	}
 	return direct
 }

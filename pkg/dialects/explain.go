@@ -1,11 +1,13 @@
 package dialects
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strconv"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -58,12 +60,29 @@ const maxExplainedDepth = 2 * expr.MaxNesting
 // Explain says why e matches or does not. It watches the same evaluation as
 // Match, and so cannot differ from it.
 func (f *Filter) Explain(e event.Event) Explanation {
-	c := expr.Context{Event: e, Trace: make(map[*expr.Node]*expr.Step)}
+	return f.explain(f.trace(e, cpu.Meter{}))
+}
+
+// ExplainContext is Explain in turns, as MatchContext is Match. The error is ctx's.
+func (f *Filter) ExplainContext(ctx context.Context, e event.Event) (Explanation, error) {
+	var holds bool
+	var x explainer
+	if err := cpu.Run(ctx, func(meter cpu.Meter) { holds, x = f.trace(e, meter) }); err != nil {
+		return Explanation{}, err
+	}
+	return f.explain(holds, x), nil
+}
+
+func (f *Filter) trace(e event.Event, meter cpu.Meter) (holds bool, x explainer) {
+	c := expr.Context{Event: e, Trace: make(map[*expr.Node]*expr.Step), Meter: meter}
+	return c.Holds(f.nodes), explainer{trace: c.Trace}
+}
+
+func (f *Filter) explain(holds bool, x explainer) Explanation {
 	root := Explanation{Kind: "filters", Result: False}
-	if c.Holds(f.nodes) {
+	if holds {
 		root.Result = True
 	}
-	x := explainer{trace: c.Trace}
 	for i := range f.nodes {
 		child := x.filter(&f.nodes[i], "/filters/"+strconv.Itoa(i-int(f.restrictions)))
 		if i < int(f.restrictions) {

@@ -8,8 +8,10 @@
 package dialects
 
 import (
+	"context"
 	"strconv"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/filter/filterindex"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -49,6 +51,18 @@ func (f *Filter) Match(e event.Event) bool {
 	var c expr.Context // a literal would be built and then copied
 	c.Event = e
 	return c.Holds(f.nodes)
+}
+
+// MatchContext gives the verdict of Match, for a filter that may be costly. Such
+// calls keep to half of the process's cores, and take turns of about a
+// millisecond on them. The error is ctx's, soon after it ends.
+func (f *Filter) MatchContext(ctx context.Context, e event.Event) (bool, error) {
+	var holds bool
+	err := cpu.Run(ctx, func(meter cpu.Meter) {
+		c := expr.Context{Event: e, Meter: meter}
+		holds = c.Holds(f.nodes)
+	})
+	return holds && err == nil, err
 }
 
 // Indexed reports whether an Index can find the filter by an event's values.

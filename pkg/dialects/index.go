@@ -29,3 +29,16 @@ func (x *Index[K]) Len() int { return x.index.Len() }
 // Match appends to dst the key of each filter that matches e, once and in no
 // particular order.
 func (x *Index[K]) Match(e event.Event, dst []K) []K { return x.index.Match(e, dst) }
+
+// MatchQuickly is Match for a caller that must not be held up. It gives up on a
+// filter that passes its allowance of work, and appends its key to undecided;
+// Filter.MatchContext then gives the verdict.
+//
+// Every filter is allowed about two microseconds. It goes on beyond that only if
+// patient is nil or true for its key, and while the event's filters together are
+// within about 50 microseconds and 10 more for each kilobyte of the event. One
+// filter may have half of that. The work is counted, not timed. Patient must not
+// use the Index.
+func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient func(K) bool) ([]K, []K) {
+	return x.index.MatchQuickly(e, matched, undecided, patient)
+}

@@ -146,6 +146,9 @@ func TestIndexEqualsScanUnderChurn(t *testing.T) {
 			case 6, 5:
 				e := g.event()
 				got := index.Match(e, nil)
+				if quick, undecided := index.MatchQuickly(e, nil, nil, nil); len(undecided) > 0 || !slices.Equal(quick, got) {
+					t.Fatalf("MatchQuickly gives %v and leaves %v, and Match gives %v", quick, undecided, got)
+				}
 				for key, f := range filters {
 					if i := slices.Index(got, key); f.Match(e) != (i >= 0) {
 						t.Fatalf("the index gives %v for %s on %s", i >= 0, texts[key], e.AppendJSON(nil))

@@ -147,10 +147,13 @@ type Evaluation struct {
 	Dropped     bool                 `json:"dropped,omitempty"` // jq chose to give no output, which is no failure
 }
 
-// Evaluate shows what the subscription would do with an event.
+// Evaluate shows what the subscription would do with an event. If ctx ends first, Error says so.
 func (c *Compiled) Evaluate(ctx context.Context, e event.Event) Evaluation {
-	explanation := c.Filter.Explain(e)
+	explanation, err := c.Filter.ExplainContext(ctx, e)
 	result := Evaluation{Matched: explanation.Matched(), Explanation: explanation, Warnings: append([]dialects.Warning{}, c.Warnings...)}
+	if err != nil {
+		result.Error = &TransformError{Detail: err.Error()}
+	}
 	if !result.Matched {
 		return result
 	}

@@ -6,13 +6,13 @@ const overflow = "the result does not fit a 32-bit Integer; write an operand as 
 
 // calculate applies n's operator. Negation is subtraction from zero.
 func (c *Context) calculate(n *Node, left, right Value) Value {
-	if right.Kind == failed {
-		return right
+	if right.Kind == failed || !c.spendOn(left.Text) || !c.spendOn(right.Text) {
+		return Value{Kind: failed}
 	}
 	op := "-+-*/%"[n.Op-Negate]
 	if left.Kind == Number || right.Kind == Number {
 		x, y, ok := c.numbers(n, left, right)
-		if !ok {
+		if !ok || !c.Meter.Spend(decimalWork) {
 			return Value{Kind: failed}
 		}
 		text, err := decimal.Calculate(op, x, y)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -53,6 +54,10 @@ type Context struct {
 	Trace map[*Node]*Step
 	// Fault is why the latest Failed came about.
 	Fault Fault
+	// Meter counts the work. Once it has stopped, every node fails, and the result means nothing.
+	Meter cpu.Meter
+	// AttributeWork is counted for finding an attribute, which takes longer in an event that has many.
+	AttributeWork int
 }
 
 // Holds reports whether every one of the filters is true.
@@ -76,7 +81,10 @@ func (c *Context) step(n *Node) *Step {
 }
 
 func (c *Context) test(n *Node) (result Truth) {
+	held := c.Meter.Held
 	switch {
+	case !c.Meter.Spend(nodeWork):
+		return Failed
 	case n.Op == And || n.Op == Members:
 		result = c.until(False, n.Args)
 	case n.Op == Selector && n.Args[0].IsCondition():
@@ -89,6 +97,7 @@ func (c *Context) test(n *Node) (result Truth) {
 	if c.Trace != nil {
 		c.record(n, result)
 	}
+	c.Meter.Held = held // A condition keeps none of the texts that it computed.
 	return result
 }
 
@@ -103,7 +112,7 @@ func (c *Context) testPredicate(n *Node) Truth {
 		subject = c.value(&n.Args[0])
 	}
 	if c.Trace != nil {
-		c.step(n).Subject = subject
+		c.step(n).Subject = subject.clipped()
 	}
 	return c.predicate(n, subject, n.Operands())
 }
@@ -112,6 +121,7 @@ func (c *Context) record(n *Node, result Truth) {
 	step := c.step(n)
 	if step.Result = result; result == Failed {
 		step.Fault = c.Fault
+		step.Fault.value = c.Fault.value.clipped()
 	}
 }
 
@@ -151,7 +161,7 @@ func (c *Context) until(decisive Truth, operands []Node) Truth {
 	for i := range operands {
 		n := &operands[i]
 		// Most operands test a string against a constant, which needs no cast.
-		text, isString := "", false
+		text, isString, held := "", false, c.Meter.Held
 		switch n.textFrom {
 		case fromType:
 			text = c.Event.Type()
@@ -162,11 +172,14 @@ func (c *Context) until(decisive Truth, operands []Node) Truth {
 		case fromAttribute:
 			var kind event.Type
 			text, kind, isString = n.Path.ReadAttribute(c.Event)
-			isString = isString && kind == event.String
+			isString = c.Meter.Spend(c.AttributeWork) && isString && kind == event.String
 		case fromData:
 			text, isString = c.readString(n)
 		}
 		if isString {
+			if !c.Meter.Spend(nodeWork + len(n.Text)/comparedBytes) {
+				return Failed
+			}
 			var holds bool
 			switch n.Op { // a call would cost as much as these two do
 			case Is, Equal:
@@ -174,17 +187,19 @@ func (c *Context) until(decisive Truth, operands []Node) Truth {
 			case StartsWith:
 				holds = strings.HasPrefix(text, n.Text)
 			default:
-				holds = testText(n.Op, text, n.Text)
+				holds = c.testText(n.Op, text, n.Text)
 			}
+			c.Meter.Held = held
 			operand := truth(holds != n.Negated)
 			if c.Trace != nil {
-				c.Trace[n] = &Step{Result: operand, Subject: StringValue(text), Against: n.Value()}
+				c.Trace[n] = &Step{Result: operand, Subject: StringValue(text).clipped(), Against: n.Value()}
 			}
 			if operand == decisive {
 				return operand
 			}
 			continue
 		}
+		c.Meter.Held = held
 		switch operand := c.test(n); operand {
 		case decisive, Failed:
 			return operand
@@ -200,10 +215,10 @@ func (c *Context) until(decisive Truth, operands []Node) Truth {
 func (c *Context) testValue(n *Node, strict bool) Truth {
 	v := c.value(n)
 	if c.Trace != nil {
-		c.step(n).Subject = v
+		c.step(n).Subject = v.clipped()
 	}
 	switch {
-	case v.Kind == failed:
+	case v.Kind == failed || v.Kind == Number && !c.spendOn(v.Text):
 		return Failed
 	case v.Kind == Missing:
 		return Null
@@ -223,6 +238,9 @@ func (c *Context) testValue(n *Node, strict bool) Truth {
 }
 
 func (c *Context) value(n *Node) Value {
+	if !c.Meter.Spend(nodeWork) {
+		return Value{Kind: failed}
+	}
 	switch n.Op {
 	case Literal:
 		return n.Value()
@@ -239,7 +257,12 @@ func (c *Context) value(n *Node) Value {
 		}
 		return Value{Kind: Number, Text: strconv.FormatInt(now.UnixMilli(), 10)}
 	case Call:
-		return c.call(n)
+		held := c.Meter.Held
+		v := c.call(n)
+		if v.Kind != String {
+			c.Meter.Held = held
+		}
+		return v
 	case Negate:
 		return c.calculate(n, integerValue(0), c.value(&n.Args[0]))
 	case Add, Subtract, Multiply, Divide, Remainder:
@@ -268,16 +291,28 @@ func (c *Context) readString(n *Node) (string, bool) {
 	return v.Text()
 }
 
-func (c *Context) readData(n *Node) eventpath.Value {
-	if c.Reader != nil {
+func (c *Context) readData(n *Node) (first eventpath.Value) {
+	if c.hasRead(n) {
 		return c.Reader.Get(c.Paths[n.Slot-1])
 	}
-	return n.Path.Get(c.Event)
+	n.Path.EachCounted(c.Event, &c.Meter, func(v eventpath.Value) bool {
+		first = v
+		return false
+	})
+	return first
+}
+
+// hasRead reports whether there is a Reader that has the values of n's data path.
+func (c *Context) hasRead(n *Node) bool {
+	return c.Reader != nil && c.Reader.Knows(c.Paths[n.Slot-1])
 }
 
 func (c *Context) read(n *Node) Value {
-	if n.Slot == 0 {
-		return FromAttribute(n.Path.ReadAttribute(c.Event))
+	if n.Slot != 0 {
+		return FromData(c.readData(n))
 	}
-	return FromData(c.readData(n))
+	if !c.Meter.Spend(c.AttributeWork) {
+		return Value{Kind: failed}
+	}
+	return FromAttribute(n.Path.ReadAttribute(c.Event))
 }

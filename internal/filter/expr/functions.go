@@ -96,9 +96,9 @@ func (c *Context) call(n *Node) Value {
 	case fnLength:
 		return integerValue(int32(utf8.RuneCountInString(v.Text)))
 	case fnLower:
-		return StringValue(strings.ToLower(v.Text))
+		return c.changeCase(v.Text, strings.ToLower)
 	case fnUpper:
-		return StringValue(strings.ToUpper(v.Text))
+		return c.changeCase(v.Text, strings.ToUpper)
 	case fnTrim:
 		return StringValue(strings.TrimSpace(v.Text))
 	case fnLeft, fnRight:
@@ -109,11 +109,12 @@ func (c *Context) call(n *Node) Value {
 	return v
 }
 
-// argument evaluates an argument of n and casts it.
+// argument evaluates an argument of n and casts it. It counts a pass over the
+// text, which is what most functions make.
 func (c *Context) argument(n *Node, i int, want Kind) Value {
 	v := c.value(&n.Args[i])
-	if v.Kind == failed {
-		return v
+	if v.Kind == failed || !c.spendOn(v.Text) {
+		return Value{Kind: failed}
 	}
 	switch want {
 	case String:
@@ -135,8 +136,8 @@ func (c *Context) argument(n *Node, i int, want Kind) Value {
 
 func (c *Context) abs(n *Node) Value {
 	v := c.value(&n.Args[0])
-	if v.Kind == failed {
-		return v
+	if v.Kind == failed || !c.spendOn(v.Text) {
+		return Value{Kind: failed}
 	}
 	if v.Kind == Number {
 		return Value{Kind: Number, Text: strings.TrimLeft(v.Text, "+-")}
@@ -154,7 +155,7 @@ func (c *Context) abs(n *Node) Value {
 
 func (c *Context) concat(n *Node) Value {
 	var joined strings.Builder
-	separator, first := "", 0
+	separator, first, held := "", 0, c.Meter.Held
 	for i := range n.Args {
 		v := c.argument(n, i, String)
 		switch {
@@ -172,6 +173,10 @@ func (c *Context) concat(n *Node) Value {
 			return c.fail(n, BadCall, "the result of "+functions[n.Int].name+" is longer than 2 MiB")
 		}
 		joined.WriteString(v.Text)
+		c.Meter.Held = held + len(separator) + joined.Cap()
+		if !c.spendOn(separator) {
+			return Value{Kind: failed}
+		}
 	}
 	return StringValue(joined.String())
 }

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"strings"
+	"unsafe"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/decimal"
@@ -26,7 +27,7 @@ func (c *Context) predicate(n *Node, subject Value, operands []Node) Truth {
 			against = c.value(&operands[0])
 		}
 		if c.Trace != nil {
-			c.step(n).Against = against
+			c.step(n).Against = against.clipped()
 		}
 		return c.compare(n, n.Op, subject, against)
 	case n.Op == In:
@@ -40,7 +41,7 @@ func (c *Context) predicate(n *Node, subject Value, operands []Node) Truth {
 		if !ok && n.Lang == CESQL {
 			return c.failCast(n, subject, String)
 		}
-		result = truth(ok && testText(n.Op, text, n.Text))
+		result = truth(ok && c.Meter.Spend(len(n.Text)/comparedBytes) && c.testText(n.Op, text, n.Text))
 	}
 	if n.Negated {
 		return result.not()
@@ -48,7 +49,7 @@ func (c *Context) predicate(n *Node, subject Value, operands []Node) Truth {
 	return result
 }
 
-func testText(op Op, text, pattern string) bool {
+func (c *Context) testText(op Op, text, pattern string) bool {
 	switch op {
 	case Is:
 		return text == pattern
@@ -57,9 +58,9 @@ func testText(op Op, text, pattern string) bool {
 	case EndsWith:
 		return strings.HasSuffix(text, pattern)
 	case Contains:
-		return strings.Contains(text, pattern)
+		return c.Meter.Spend(len(text)/searchedBytes) && strings.Contains(text, pattern)
 	}
-	return like.Match(pattern, text)
+	return like.Match(pattern, text, &c.Meter)
 }
 
 func (c *Context) in(n *Node, subject Value, set []Node) Truth {
@@ -70,8 +71,9 @@ func (c *Context) in(n *Node, subject Value, set []Node) Truth {
 		}
 		subject = StringValue(text)
 	}
-	result := False
+	result, held := False, c.Meter.Held
 	for i := range set {
+		c.Meter.Held = held
 		// The subject goes on the right, whose type the other side is cast to.
 		switch equal := c.compare(n, Equal, c.value(&set[i]), subject); equal {
 		case True, Failed:
@@ -108,8 +110,9 @@ func (c *Context) between(n *Node, subject Value, bounds []Node) Truth {
 func (c *Context) compare(n *Node, op Op, left, right Value) Truth {
 	switch {
 	case left.Kind == String && right.Kind == String && op <= NotEqual:
-		return truth((left.Text == right.Text) == (op == Equal))
-	case left.Kind == failed || right.Kind == failed:
+		equal := len(left.Text) == len(right.Text) && c.Meter.Spend(len(left.Text)/comparedBytes) && left.Text == right.Text
+		return truth(equal == (op == Equal))
+	case left.Kind == failed || right.Kind == failed || !c.Meter.Spend(readWork*(left.castLength()+right.castLength())):
 		return Failed
 	case n.Lang == SQL92:
 		return c.compareSQL92(n, op, left, right)
@@ -201,20 +204,23 @@ func (c *Context) testElements(n *Node) Truth {
 	}
 	result := False
 	try := func(v eventpath.Value) bool {
+		if !c.Meter.Spend(2 * nodeWork) {
+			return false
+		}
 		element := FromData(v)
 		result = truth(c.predicate(n, element, operands) == True)
 		if c.Trace != nil {
 			step := c.step(n)
 			if step.Tried++; step.Tried == 1 || result == True {
-				step.Subject = element
+				step.Subject = element.clipped()
 			}
 		}
 		return result == False
 	}
-	if c.Reader != nil {
+	if c.hasRead(n) {
 		c.Reader.Each(c.Paths[n.Slot-1], try)
 	} else {
-		n.Path.Each(c.Event, try)
+		n.Path.EachCounted(c.Event, &c.Meter, try)
 	}
 	return result
 }
@@ -222,6 +228,9 @@ func (c *Context) testElements(n *Node) Truth {
 // settle evaluates the operands of n once, ahead of its elements.
 func (c *Context) settle(n *Node) ([]Node, bool) {
 	operands := n.Args
+	if !c.Meter.Spend(len(operands)) {
+		return nil, false
+	}
 	for i := range n.Args {
 		if n.Args[i].Op == Literal {
 			continue
@@ -235,6 +244,7 @@ func (c *Context) settle(n *Node) ([]Node, bool) {
 		}
 		if &operands[0] == &n.Args[0] {
 			operands = append([]Node(nil), operands...)
+			c.Meter.Held += len(operands) * int(unsafe.Sizeof(*n))
 		}
 		operands[i] = Constant(v)
 	}

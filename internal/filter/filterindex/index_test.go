@@ -30,8 +30,8 @@ func tried(t *testing.T, x *Index[int], data string) (count int, matched []int) 
 		t.Fatal(err)
 	}
 	s := new(search[int])
-	s.context = expr.Context{Event: e, Reader: &s.reader, Trace: map[*expr.Node]*expr.Step{}}
-	s.reader.Reset(&x.paths, e.Data())
+	s.context = expr.Context{Trace: map[*expr.Node]*expr.Step{}}
+	s.start(e, &x.paths, workFor(len(e.Record())))
 	s.visit(&x.root)
 	for n := range s.context.Trace {
 		if n.Op == expr.Selector {

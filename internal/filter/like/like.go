@@ -5,11 +5,21 @@ package like
 import (
 	"strings"
 	"unicode/utf8"
+
+	"github.com/eventbus/eventbus/internal/cpu"
 )
 
+// What Match counts on its meter: for each byte of the pattern that it tries, for each fresh start, and how many
+// bytes one unit searches for a start.
+const stepWork, retryWork, searchedBytes = 2, 10, 16
+
 // Match reports whether the whole of text fits pattern. It only ever returns to
-// the latest %, so it takes at most len(text) × len(pattern) steps.
-func Match(pattern, text string) bool {
+// the latest %, so it takes at most len(text) × len(pattern) steps. It gives
+// false if the meter stops.
+func Match(pattern, text string, meter *cpu.Meter) bool {
+	if !meter.Spend(stepWork*len(pattern) + len(text)/searchedBytes) {
+		return false
+	}
 	var p, t int
 	retryP, retryT := -1, 0
 	for t < len(text) {
@@ -36,7 +46,7 @@ func Match(pattern, text string) bool {
 				continue
 			}
 		}
-		if retryP < 0 {
+		if retryP < 0 || !meter.Spend(retryWork+stepWork*(p-retryP)) {
 			return false
 		}
 		if retryT = nextStart(pattern[retryP], text, retryT+runeWidth(text[retryT:])); retryT < 0 {

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"unicode/utf8"
+
+	"github.com/eventbus/eventbus/internal/cpu"
 )
 
 func asRegexp(pattern string) *regexp.Regexp {
@@ -37,7 +39,7 @@ func holds(run Run, text string) bool {
 }
 
 func check(t *testing.T, pattern, text string) {
-	got := Match(pattern, text)
+	got := Match(pattern, text, new(cpu.Meter))
 	if !utf8.ValidString(pattern) || !utf8.ValidString(text) {
 		return
 	}
@@ -69,7 +71,7 @@ func TestAgreesWithRegexp(t *testing.T) {
 
 // A matcher that backtracks to every % would not finish this.
 func TestManyWildcards(t *testing.T) {
-	if Match(strings.Repeat("%a", 200)+"%b", strings.Repeat("a", 100_000)) {
+	if Match(strings.Repeat("%a", 200)+"%b", strings.Repeat("a", 100_000), new(cpu.Meter)) {
 		t.Error("it matches")
 	}
 }
