@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -10,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -210,4 +213,31 @@ func TestOneRequestAtATimeHasTheDeadLetters(t *testing.T) {
 		_, err := second.Redrive(second.ctx, "s", nil)
 		return err == nil
 	})
+}
+
+func TestTheStoreIsUpgradedOnceNoOldReplicaIsAMemberOrCanJoin(t *testing.T) {
+	// These are the writes of a replica of format 1.
+	const member, layout = "$KV.eventbus_leases.member.8000000000000001", "$KV.eventbus_catalog.layout"
+	var js jetstream.JetStream
+	r := newRig(t, onNATS, func(r *rig) {
+		js = r.jetStream()
+		for _, name := range []string{"catalog", "leases"} {
+			must(js.CreateStream(r.ctx, jetstream.StreamConfig{
+				Name: "KV_eventbus_" + name, Subjects: []string{"$KV.eventbus_" + name + ".>"}, MaxMsgsPerSubject: 1, AllowMsgTTL: true,
+			}))(t)
+		}
+		must(js.Publish(r.ctx, layout, []byte(`{"format":1,"replicas":1}`)))(t)
+		must(js.Publish(r.ctx, member, []byte(`{"format":1,"host":"old"}`)))(t)
+	})
+	storedFormat := func() string { return string(must(r.config.Store.Catalog.Get(r.ctx, "layout"))(t).Value[:11]) }
+	must(js.Publish(r.ctx, member, []byte(`{"format":1,"host":"old"}`)))(t)
+	equal(t, "upgraded beside an old member", r.config.Store.Upgraded(), false)
+	equal(t, "layout", storedFormat(), `{"format":1`)
+
+	must(js.PublishMsg(r.ctx, &nats.Msg{Subject: member, Header: nats.Header{"KV-Operation": {"DEL"}}}))(t)
+	r.await("the upgrade", r.config.Store.Upgraded)
+	equal(t, "layout", storedFormat(), `{"format":2`)
+	_, err := js.Publish(r.ctx, member, []byte(`{"format":1,"host":"late"}`), jetstream.WithRetryAttempts(0))
+	equal(t, "an old replica is kept out", errors.Is(err, jetstream.ErrNoStreamResponse), true)
+	equal(t, "a new replica is upgraded when it has started", r.replica().config.Store.Upgraded(), true)
 }

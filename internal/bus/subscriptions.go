@@ -93,7 +93,7 @@ func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) 
 	hash := fnv.New32a()
 	hash.Write([]byte(spec.ID))
 	return catalog.SubscriptionRecord{
-		Format: store.Format, UID: store.NewID(), Spec: codec.JSON(spec), Start: from, From: from,
+		Format: store.Format1, UID: store.NewID(), Spec: codec.JSON(spec), Start: from, From: from,
 		Shard: store.ShardID{Bus: b.UID, Number: int(hash.Sum32() % uint32(b.Settings.Shards))},
 		// Even a start at the log's end needs a backfill, because the router may pass it while the record is written.
 		// Only "latest" promises nothing before the write has returned.

@@ -35,7 +35,7 @@ type AttemptPages struct{ pages [][]byte }
 // Add records an attempt.
 func (p *AttemptPages) Add(a Attempt) {
 	if n := len(p.pages); n == 0 || len(p.pages[n-1]) > attemptPageSize {
-		p.pages = append(p.pages[max(0, n-maxAttemptPages+1):], []byte{Format})
+		p.pages = append(p.pages[max(0, n-maxAttemptPages+1):], []byte{format1})
 	}
 	page := &p.pages[len(p.pages)-1]
 	// The two fixed-width fields let a search pass over a page without decoding it.

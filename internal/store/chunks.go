@@ -19,7 +19,7 @@ func (s *Store) SaveChunks(ctx context.Context, shard ShardID, labels []uint64, 
 	subject := subjectBacklog + shard.String()
 	messages := make([]*nats.Msg, len(chunks))
 	for i, chunk := range chunks {
-		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text(codec.Fixed([]byte{Format}, labels[i]), chunk)}
+		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text(codec.Fixed([]byte{format1}, labels[i]), chunk)}
 	}
 	return s.publishAll(ctx, messages)
 }

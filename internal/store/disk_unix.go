@@ -2,10 +2,24 @@
 
 package store
 
-import "golang.org/x/sys/unix"
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
 
 func freeSpace(dir string) (int64, error) {
 	var stat unix.Statfs_t
 	err := unix.Statfs(dir, &stat)
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the fields' types differ between systems
+}
+
+// syncDir makes a directory's entries outlast a power failure.
+func syncDir(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
 }

@@ -11,3 +11,6 @@ func freeSpace(dir string) (int64, error) {
 	err = windows.GetDiskFreeSpaceEx(path, &free, nil, nil)
 	return int64(free), err
 }
+
+// syncDir does nothing, because Windows cannot sync a directory.
+func syncDir(string) error { return nil }

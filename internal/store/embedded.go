@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,7 +48,8 @@ func startEmbedded(ctx context.Context, config Config, logger *slog.Logger) (*em
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("making the data directory: %w", err)
 	}
-	if err := checkFormatFile(config.DataDir); err != nil {
+	format, err := readFormatFile(config.DataDir)
+	if err != nil {
 		return nil, err
 	}
 	e := &embedded{config: config, logger: logger, lock: flock.New(filepath.Join(config.DataDir, "lock"))}
@@ -61,8 +59,8 @@ func startEmbedded(ctx context.Context, config Config, logger *slog.Logger) (*em
 	case !locked:
 		return nil, fmt.Errorf("the data directory %s is in use by another eventbus: stop that one, or choose another --data-dir", config.DataDir)
 	}
-	err := e.awaitRoom(ctx)
-	if err == nil {
+	err = e.awaitRoom(ctx)
+	if err == nil && format != Format {
 		err = writeFormatFile(config.DataDir)
 	}
 	if err == nil {
@@ -91,32 +89,6 @@ func (e *embedded) awaitRoom(ctx context.Context) error {
 			return ErrDiskFull
 		}
 	}
-}
-
-// The format file is read before the server starts, because a server rewrites what it opens.
-const formatFile = "format"
-
-func checkFormatFile(dir string) error {
-	text, err := os.ReadFile(filepath.Join(dir, formatFile))
-	if errors.Is(err, fs.ErrNotExist) || err == nil && len(text) == 0 {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil {
-		return fmt.Errorf("%s is not a data directory of eventbus: its file %q holds no format number", dir, formatFile)
-	}
-	return checkFormat(version)
-}
-
-func writeFormatFile(dir string) error {
-	path := filepath.Join(dir, formatFile)
-	if info, err := os.Stat(path); err == nil && info.Size() > 0 {
-		return nil
-	}
-	return os.WriteFile(path, fmt.Appendln(nil, Format), 0o600)
 }
 
 func (e *embedded) start() error {

@@ -53,7 +53,12 @@ func (s *Store) ClaimJournal(ctx context.Context, shard ShardID) (*Journal, [][]
 }
 
 func (j *Journal) part(flags uint64, data []byte) *nats.Msg {
-	return &nats.Msg{Subject: j.subject, Header: nats.Header{}, Data: codec.Text(codec.Uints(nil, Format, flags), data)}
+	// After the upgrade a commit may hold records of format 2, and the journal does not look inside.
+	format := uint64(format1)
+	if j.store.Upgraded() {
+		format = format2
+	}
+	return &nats.Msg{Subject: j.subject, Header: nats.Header{}, Data: codec.Text(codec.Uints(nil, format, flags), data)}
 }
 
 func (j *Journal) read(ctx context.Context) (commits [][]byte, err error) {

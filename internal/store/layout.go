@@ -12,20 +12,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/codec"
 )
-
-// Format is the version of everything stored. The data directory, the layout record and each record carry it.
-const Format = 1
-
-// A record is tagged with the oldest format that can read it.
-const format1, format2 = 1, 2
-
-func checkFormat(version int) error {
-	if version > format2 {
-		return fmt.Errorf("the data has format %d, and this eventbus reads up to format %d: run a newer one; nothing was changed", version, Format)
-	}
-	return nil
-}
 
 const (
 	streamJournal  = "EVENTBUS_JOURNAL"
@@ -94,8 +83,7 @@ func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
 	if err := s.adjustLogs(ctx); err != nil {
 		return err
 	}
-	value, _ := json.Marshal(s.layout)
-	if _, err = s.Catalog.Put(ctx, layoutKey, value, revision); errors.Is(err, ErrConflict) {
+	if _, err = s.Catalog.Put(ctx, layoutKey, codec.JSON(s.layout), revision); errors.Is(err, ErrConflict) {
 		// Another replica started at the same time, and we may have set its streams to another budget.
 		stored, _, err = s.storedLayout(ctx)
 		if err == nil && stored != s.layout {
@@ -192,6 +180,9 @@ const minPayload = 512 << 10
 
 func (s *Store) plan(ctx context.Context, config Config, stored layout) (layout, error) {
 	l := layout{Format: Format, Replicas: cmp.Or(config.Replicas, stored.Replicas, 1), Budget: cmp.Or(config.MaxBytes, stored.Budget)}
+	if s.Shared() {
+		l.Format = cmp.Or(stored.Format, Format) // Upgrade raises it, when no old replica is left
+	}
 	if l.Budget == 0 {
 		room, err := s.available(ctx, l.Replicas)
 		if err != nil {
@@ -251,7 +242,7 @@ func (s *Store) makeStreams(ctx context.Context) error {
 			Name: streamDead, Subjects: []string{subjectDead + ">"}, MaxMsgsPerSubject: 1,
 			MaxBytes: l.DeadLetters, MaxMsgs: maxDeadLetters, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
 		},
-		s.Catalog.config(), s.Leases.config(), s.Tokens.config(),
+		s.Catalog.config(), s.leasesConfig(l.Format), s.Tokens.config(),
 	}
 	for _, stream := range streams {
 		if err := s.putStream(ctx, stream); err != nil {

@@ -48,6 +48,7 @@ type Store struct {
 	layout   layout
 
 	maxPayload int
+	upgraded   atomic.Bool
 	awaySince  atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
 	deadFullAt atomic.Int64
 }
@@ -73,6 +74,8 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 		if s.embedded, err = startEmbedded(ctx, config, s.logger); err != nil {
 			return err
 		}
+		// The directory's lock and its format file keep every old replica out.
+		s.upgraded.Store(true)
 	}
 	for warned := (time.Time{}); ; {
 		if err = s.connect(config); err == nil {
@@ -155,9 +158,6 @@ func (s *Store) Close() error {
 
 // Shared reports whether other processes may use the same data.
 func (s *Store) Shared() bool { return s.embedded == nil }
-
-// Upgraded reports whether records of format 2 may be written, which is once no replica of format 1 can read them.
-func (s *Store) Upgraded() bool { return !s.Shared() }
 
 // Writable returns why new data cannot be taken now, or nil. It asks no server.
 func (s *Store) Writable() error {

@@ -47,7 +47,7 @@ func (s *Store) swap(ctx context.Context, stream string, m *nats.Msg, expected u
 	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
 	err = s.retry(ctx, func(ctx context.Context) error {
 		tries++
-		a, err := s.ask(ctx, m)
+		a, err := s.askStream(ctx, m)
 		seq = a.Seq
 		return err
 	})

@@ -32,7 +32,7 @@ func (c *Catalog) PutBus(ctx context.Context, name string, uid store.ID, setting
 	if old != nil {
 		revision = old.revision
 	}
-	_, err := c.put(ctx, busKeys.key(name), codec.JSON(busRecord{store.Format, uid, settings}), revision)
+	_, err := c.put(ctx, busKeys.key(name), codec.JSON(busRecord{store.Format1, uid, settings}), revision)
 	return err
 }
 

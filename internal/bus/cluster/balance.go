@@ -39,6 +39,9 @@ func (c *Cluster) balance(ctx context.Context) error {
 	if err := c.expel(ctx, self); err != nil {
 		return err
 	}
+	if err := c.upgrade(ctx); err != nil {
+		return err
+	}
 	all, peers, leases := c.shards.List(), c.knownPeers(), c.knownLeases()
 	// No shard has to wait for this to succeed.
 	c.logger.Failure(ctx, "the leases of a deleted bus could not be removed", c.forgetDeletedBuses(ctx, all, leases))

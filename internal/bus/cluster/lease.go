@@ -63,7 +63,7 @@ func (c *Cluster) Routed(id store.ShardID) resource.Position { return c.knownLea
 
 // changeLease rewrites a shard's lease if it has the given owner, and else returns ErrNotOwner.
 func (c *Cluster) changeLease(ctx context.Context, id store.ShardID, owner store.ID, change func(*leaseRecord)) error {
-	key, lease := leaseKeys+id.String(), leaseRecord{Format: store.Format, Shard: id}
+	key, lease := leaseKeys+id.String(), leaseRecord{Format: store.Format1, Shard: id}
 	record, err := c.table.Get(ctx, key)
 	if err == nil {
 		err = json.Unmarshal(record.Value, &lease)

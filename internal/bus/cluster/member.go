@@ -25,7 +25,9 @@ const (
 )
 
 type memberRecord struct {
-	Format  int    `json:"format"`
+	Format int `json:"format"`
+	// Reads is the newest format that the replica reads. One of format 1 leaves it out.
+	Reads   int    `json:"reads,omitempty"`
 	Host    string `json:"host"`
 	Leaving bool   `json:"leaving,omitempty"`
 }
@@ -102,7 +104,8 @@ func (c *Cluster) enroll(ctx context.Context, m *member) error {
 
 func (c *Cluster) renew(ctx context.Context, m *member) error {
 	began := time.Since(m.born)
-	revision, err := c.table.Put(ctx, m.key(), codec.JSON(memberRecord{store.Format, Hostname(), c.leaving.Load()}), m.revision)
+	renewal := memberRecord{Format: store.Format1, Reads: store.Format, Host: Hostname(), Leaving: c.leaving.Load()}
+	revision, err := c.table.Put(ctx, m.key(), codec.JSON(renewal), m.revision)
 	if errors.Is(err, store.ErrConflict) {
 		// Others only ever delete the record, so if it is there, a write of ours that seemed to fail went through.
 		record, err := c.table.Get(ctx, m.key())
