@@ -90,7 +90,7 @@ func TestImportsPointDown(t *testing.T) {
 var pure = struct{ dirs, imports []string }{
 	dirs: []string{"internal/bus/lane", "internal/backlog", "internal/backoff"},
 	imports: []string{
-		"bytes", "cmp", "fmt", "iter", "maps", "math", "math/bits", "slices",
+		"bytes", "cmp", "container/heap", "fmt", "iter", "maps", "math", "math/bits", "slices",
 		module + "/internal/backlog", module + "/internal/backoff", module + "/internal/codec",
 		module + "/internal/millis", module + "/internal/resource",
 	},

@@ -5,6 +5,8 @@ package backlog
 type Ledger struct {
 	lastID uint64
 	inline int
+	// chunks counts those in all queues. Restore leaves it to Adopt.
+	chunks int
 	dirty  []*Chunk
 	sealed []*Chunk
 	freed  []Ref
@@ -12,6 +14,19 @@ type Ledger struct {
 
 // Inline returns the size of the chunks that only memory and the journal hold.
 func (l *Ledger) Inline() int { return l.inline }
+
+// headerSize is about the memory that a chunk takes besides its bytes.
+const headerSize = 160
+
+// Headers returns the memory that the chunks take even when they are stored.
+func (l *Ledger) Headers() int { return l.chunks * headerSize }
+
+// Adopt counts the chunks of queues that were restored.
+func (l *Ledger) Adopt(q *Queues) {
+	for range q.chunks() {
+		l.chunks++
+	}
+}
 
 func (l *Ledger) touch(c *Chunk) {
 	if !c.dirty {

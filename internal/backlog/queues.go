@@ -76,6 +76,7 @@ func (q *Queues) Push(e Entry, now int64) {
 	to := q.queue(wake)
 	if n := len(to.chunks); n == 0 || to.chunks[n-1].sealed {
 		q.ledger.lastID++
+		q.ledger.chunks++
 		to.chunks = append(to.chunks, &Chunk{id: q.ledger.lastID, lane: q.lane, wake: wake})
 	}
 	q.add(to.chunks[len(to.chunks)-1], e)
@@ -179,6 +180,7 @@ func (q *Queues) take(queue, chunk int, take func(*Chunk) Entry) (Entry, bool, *
 func (q *Queues) remove(queue, chunk int) {
 	from := &q.queues[queue]
 	q.ledger.release(from.chunks[chunk])
+	q.ledger.chunks--
 	if chunk == 0 { // the usual case, and the list can be long
 		from.chunks[0], from.chunks = nil, from.chunks[1:]
 	} else {
@@ -189,36 +191,66 @@ func (q *Queues) remove(queue, chunk int) {
 	}
 }
 
-// TakeBelow removes the entries that lie before cut from the first chunk that may have any. more is false when
-// there is no such chunk.
-func (q *Queues) TakeBelow(cut resource.Position) (taken []Entry, more bool, load *Chunk) {
-	for i, from := range q.queues {
-		j := slices.IndexFunc(from.chunks, func(c *Chunk) bool { return c.low < cut })
-		if j < 0 {
-			continue
-		}
-		c := from.chunks[j]
-		if c.data == nil {
-			return nil, true, c
-		}
-		entries := c.remaining()
-		q.ledger.release(c)
-		for _, e := range entries {
-			if e.Pos < cut {
-				taken = append(taken, e)
-			} else {
-				q.add(c, e)
-			}
-		}
-		q.size -= len(taken)
-		if c.empty() {
-			q.remove(i, j)
-		} else if j < len(from.chunks)-1 {
-			q.ledger.seal(c)
-		}
-		return taken, true, nil
+// StoredBelow returns the chunk that TakeBelow would ask for, if any.
+func (q *Queues) StoredBelow(cut resource.Position) *Chunk {
+	if i, j := q.firstBelow(cut); i >= 0 && q.queues[i].chunks[j].data == nil {
+		return q.queues[i].chunks[j]
 	}
-	return nil, false, nil
+	return nil
+}
+
+// firstBelow looks in the wheel first, so that all lanes come to the same delayed events at about the same time. It
+// returns -1 if no chunk may have an entry before cut.
+func (q *Queues) firstBelow(cut resource.Position) (queue, chunk int) {
+	for i, from := range slices.Backward(q.queues) {
+		if j := slices.IndexFunc(from.chunks, func(c *Chunk) bool { return c.low < cut }); j >= 0 {
+			return i, j
+		}
+	}
+	return -1, -1
+}
+
+// TakeBelow removes the entries that lie before cut from one chunk that may have any, and in each queue from the
+// first such. more is false when there is none.
+func (q *Queues) TakeBelow(cut resource.Position) (taken []Entry, more bool, load *Chunk) {
+	i, j := q.firstBelow(cut)
+	if i < 0 {
+		return nil, false, nil
+	}
+	chunks := q.queues[i].chunks
+	c := chunks[j]
+	if c.data == nil {
+		return nil, true, c
+	}
+	entries := c.remaining()
+	q.ledger.release(c)
+	taken = entries[:0]
+	for _, e := range entries {
+		if e.Pos < cut {
+			taken = append(taken, e)
+		} else {
+			q.add(c, e)
+		}
+	}
+	q.size -= len(taken)
+	if c.empty() {
+		q.remove(i, j)
+	} else if j < len(chunks)-1 {
+		q.ledger.seal(c)
+	}
+	return taken, true, nil
+}
+
+// After returns a position, at most limit, that about count entries lie before. It counts whole chunks.
+func (q *Queues) After(count int, limit resource.Position) resource.Position {
+	var previous resource.Position
+	for _, c := range slices.SortedFunc(q.chunks(), func(a, b *Chunk) int { return cmp.Compare(a.low, b.low) }) {
+		if count <= 0 && c.low > previous {
+			return min(c.low, limit)
+		}
+		count, previous = count-(c.count-c.taken), c.low
+	}
+	return limit
 }
 
 // Discard removes a chunk that cannot be loaded, and returns what was lost with it.
@@ -238,6 +270,7 @@ func (q *Queues) Discard(c *Chunk) resource.Loss {
 func (q *Queues) Clear() {
 	for c := range q.chunks() {
 		q.ledger.release(c)
+		q.ledger.chunks--
 	}
 	q.queues, q.size = nil, 0
 }

@@ -72,7 +72,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := wire(context.WithoutCancel(ctx), config, histograms)
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
-		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(sharesCollector{e.sockets}))
+		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -89,7 +89,8 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.catalog = catalog.New(e.store, e.logger, e.registry)
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
-		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
+		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, MaxBytes: e.maxBytes,
+		Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
 	})
 	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
 	e.dispatcher = dispatch.New(dispatch.Config{
@@ -97,9 +98,16 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
-		DeadLetters: e.wireDeadLetters(config.Metrics),
+		Backlogs: shard.NewBacklogs(), DeadLetters: e.wireDeadLetters(config.Metrics),
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
 	e.peers = e.wirePeerCalls()
 	return e
+}
+
+func (e *Engine) maxBytes(bus store.ID) int64 {
+	if b := e.catalog.BusByUID(bus); b != nil {
+		return b.Settings.MaxBytes
+	}
+	return 0
 }

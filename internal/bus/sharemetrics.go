@@ -3,16 +3,41 @@ package bus
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/fair"
 )
 
-var descInflight = prometheus.NewDesc("eventbus_attempts_in_flight", "Requests to sinks that have no answer yet.", nil, nil)
+var (
+	descInflight     = prometheus.NewDesc("eventbus_attempts_in_flight", "Requests to sinks that have no answer yet.", nil, nil)
+	descShareUsed    = prometheus.NewDesc("eventbus_shared_used", "How much is taken of what the subscriptions share.", []string{"resource"}, nil)
+	descShareLimit   = prometheus.NewDesc("eventbus_shared_limit", "How much there is of what the subscriptions share.", []string{"resource"}, nil)
+	descShareWaiting = prometheus.NewDesc("eventbus_shared_waiting", "Requests that wait for their share.", []string{"resource"}, nil)
+)
 
 // A sharesCollector reports on what the subscriptions of a replica share.
-type sharesCollector struct{ sockets *dispatch.Sockets }
+type sharesCollector struct{ sockets, memory, reads *fair.Pool }
+
+func (e *Engine) newSharesCollector() sharesCollector {
+	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads}
+}
 
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
 
 func (c sharesCollector) Collect(out chan<- prometheus.Metric) {
-	out <- prometheus.MustNewConstMetric(descInflight, prometheus.GaugeValue, float64(c.sockets.InUse()))
+	set := func(desc *prometheus.Desc, value int64, labels ...string) {
+		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	}
+	report := func(name string, used, limit int64, waiting int) {
+		set(descShareUsed, used, name)
+		set(descShareLimit, limit, name)
+		set(descShareWaiting, int64(waiting), name)
+	}
+	for name, pool := range map[string]*fair.Pool{"sockets": c.sockets, "memory": c.memory, "reads": c.reads} {
+		used, waiting := pool.Usage()
+		report(name, used, pool.Capacity(), waiting)
+	}
+	turns, width, waiting := cpu.Usage()
+	report("cpu", turns, width, waiting)
+	inFlight, _ := c.sockets.Usage()
+	set(descInflight, inFlight)
 }

@@ -25,23 +25,29 @@ type Pack struct {
 type Item struct {
 	Event event.Event
 	Via   *Via // nil for most
+	// Also lists the subscriptions that a copy is for besides Via.For. Only a log of format 2 keeps it.
+	Also []ID
 }
 
 // Via is how an event reached the log.
 type Via struct {
 	Hops                    int
 	TraceParent, TraceState string
-	// A redriven dead letter is for one subscription alone, and is known by the position where it first was.
+	// A redriven dead letter, or a delayed event that the log was about to give up, is a copy for one subscription.
+	// It is known by the position where it first was.
 	For    ID
 	Origin resource.Position
 }
 
-// Private reports whether the item is a redriven copy, which only its subscription sees.
+// Private reports whether the item is a copy, which only its addressees see.
 func (i Item) Private() bool { return i.Via != nil && i.Via.For != 0 }
+
+// Addressees returns the subscriptions that a private item is for. One that is listed twice gets it twice.
+func (i Item) Addressees() []ID { return append([]ID{i.Via.For}, i.Also...) }
 
 // Size is about how many bytes the item takes in a pack.
 func (i Item) Size() int {
-	size := len(i.Event.Record()) + 4
+	size := len(i.Event.Record()) + 4 + 8*len(i.Also)
 	if i.Via != nil {
 		size += len(i.Via.TraceParent) + len(i.Via.TraceState) + 24
 	}
@@ -52,13 +58,22 @@ func (i Item) Size() int {
 const storedOverhead = 110
 
 func encodePack(accepted time.Time, revision uint64, items []Item) []byte {
-	size := 32
+	size, format := 32, uint64(format1)
 	for _, item := range items {
 		size += item.Size()
+		if len(item.Also) > 0 {
+			format = format2
+		}
 	}
-	data := codec.Uints(make([]byte, 0, size), format1, uint64(accepted.UnixNano()), revision, uint64(len(items)))
+	data := codec.Uints(make([]byte, 0, size), format, uint64(accepted.UnixNano()), revision, uint64(len(items)))
 	for _, item := range items {
 		data = appendItem(data, item)
+	}
+	for i := 0; format == format2 && i < len(items); i++ {
+		data = codec.Uints(data, uint64(len(items[i].Also)))
+		for _, id := range items[i].Also {
+			data = codec.Fixed(data, uint64(id))
+		}
 	}
 	return data
 }
@@ -81,6 +96,11 @@ func decodePack(seq uint64, data []byte) (*Pack, error) {
 	for i := range p.Items {
 		p.Items[i] = readItem(&r)
 		p.Items[i].Event = p.Items[i].Event.WithAccepted(p.Accepted)
+	}
+	for i := 0; r.Len() > 0 && i < len(p.Items); i++ {
+		for range r.AtMost(r.Len() / 8) {
+			p.Items[i].Also = append(p.Items[i].Also, ID(r.Fixed()))
+		}
 	}
 	if r.Err() != nil {
 		return nil, fmt.Errorf("log message %d: %w", seq, r.Err())

@@ -155,10 +155,11 @@ func FuzzRecords(f *testing.F) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	item := Item{e, &Via{Hops: 1, TraceParent: "p", TraceState: "s", For: 2, Origin: 3}}
+	item := Item{Event: e, Via: &Via{Hops: 1, TraceParent: "p", TraceState: "s", For: 2, Origin: 3}}
 	var pages AttemptPages
 	pages.Add(Attempt{1, resource.Attempt{Outcome: resource.Delivered}})
 	f.Add(encodePack(time.Unix(1, 0), 2, []Item{item, {Event: e}}))
+	f.Add(encodePack(time.Unix(1, 0), 2, []Item{{Event: e, Via: item.Via, Also: []ID{4, 5}}, item}))
 	f.Add(DeadLetter{Subscription: 1, Time: time.Unix(1, 0), Reason: "why", Item: item}.encode())
 	f.Add(pages.pages[0])
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -34,7 +35,7 @@ type Task struct {
 type Owner interface {
 	// Item reads an event of the log.
 	Item(context.Context, resource.Position) (store.Item, error)
-	// StillWanted is asked after a wait for the transformer. If it reports false, the rest stays untried.
+	// StillWanted is asked after a wait for memory or the transformer. If it reports false, the rest stays untried.
 	StillWanted() bool
 	// MaySend is asked just before the request, since loading and transforming take time.
 	MaySend() bool
@@ -43,7 +44,21 @@ type Owner interface {
 // Run makes at most one request, and sets the Result of each part. The response is about those that are Sent. If ctx
 // cuts the request short they are Untried instead, and the response's Error says so.
 func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
-	message := d.prepare(ctx, task)
+	memory := reservation{pool: d.Memory, owner: task.Plan.Owner, use: use(task.Speed)}
+	if task.Plan.transforms {
+		memory.use += transforming
+	}
+	defer memory.release()
+	message, covered := d.prepare(ctx, task, &memory)
+	for !covered {
+		for i := range task.Parts {
+			task.Parts[i].Result, task.Parts[i].Detail = lane.Untried, ""
+		}
+		if memory.await(ctx) != nil || !task.Owner.StillWanted() {
+			return response
+		}
+		message, covered = d.prepare(ctx, task, &memory)
+	}
 	if len(message.Events) == 0 {
 		return response
 	}
@@ -64,8 +79,9 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 	return response
 }
 
-// prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order.
-func (d *Dispatcher) prepare(ctx context.Context, task Task) (m delivery.Message) {
+// prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order. It
+// gives up, and holds on to nothing, if memory does not cover them.
+func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation) (m delivery.Message, covered bool) {
 	var members []byte
 	size := 0
 	for i := 0; i < len(task.Parts) && size < maxBatchBytes; i++ {
@@ -78,7 +94,10 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task) (m delivery.Message
 			part.Result = lane.Missing
 		case err != nil:
 			part.Result, part.Detail = lane.Unreadable, err.Error()
+		case !memory.cover(size + len(item.Event.Record())):
+			return delivery.Message{}, false
 		default:
+			item.Event = eventlog.Detach(item.Event)
 			out, part.Result, part.Detail = d.transform(ctx, task, item.Event)
 		}
 		if part.Result == lane.Untried || part.Result == lane.Unreadable {
@@ -87,23 +106,25 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task) (m delivery.Message
 		if part.Result != lane.Sent {
 			continue
 		}
-		// A request that may take long must not keep its events' whole packs in memory.
-		if task.Speed != lane.Quick {
-			out = eventlog.Detach(out)
+		size += len(out.Record())
+		if !memory.cover(size) {
+			return delivery.Message{}, false
 		}
 		addOrigin(&m, item)
 		m.Events, m.Attempt = append(m.Events, out), int(part.Entry.Attempts)+1
-		size += len(out.Record())
 		members = codec.Uints(members, uint64(part.Entry.Pos), uint64(part.Entry.Replay))
 	}
 	m.ID = messageID(task.Plan.uid, members)
-	return m
+	return m, true
 }
 
 // transform turns a panic into a failure of this one event. The event stays in the backlog until it has ended, so a
 // panic that ended the process would do so again after every restart.
 func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (out event.Event, result lane.Result, detail string) {
 	plan := task.Plan
+	if !plan.transforms {
+		return ev, lane.Sent, ""
+	}
 	defer func() {
 		if cause := recover(); cause != nil {
 			result, detail = lane.TransformFailed, fmt.Sprint("the transformer failed by a fault in eventbus: ", cause)
@@ -111,14 +132,15 @@ func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (
 				"subscription", plan.id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
-	if plan.shaper.HeavyTransform() {
-		plan.heavy.Lock()
-		defer plan.heavy.Unlock()
-		if !task.Owner.StillWanted() {
-			return out, lane.Untried, ""
-		}
+	waited := !plan.transforming.TryLock()
+	if waited {
+		plan.transforming.Lock()
 	}
-	out, keep, err := plan.shaper.Transform(ctx, ev)
+	defer plan.transforming.Unlock()
+	if waited && !task.Owner.StillWanted() {
+		return out, lane.Untried, ""
+	}
+	out, keep, err := plan.shaper.Transform(fair.WithOwner(ctx, plan.Owner), ev)
 	failure, failed := errors.AsType[*subscription.TransformError](err)
 	switch {
 	case failed:

@@ -1,5 +1,5 @@
 // Package dispatch carries out the attempts that lanes lease: it loads their events, transforms them, and sends them
-// to a sink. It also shares out the sockets and goroutines that this takes. It decides nothing about what is sent next.
+// to a sink. It also shares out the sockets, memory and goroutines that this takes. It decides nothing about what is sent next.
 package dispatch
 
 import (
@@ -10,6 +10,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
@@ -40,12 +41,17 @@ type Config struct {
 
 // A Dispatcher serves all shards of a replica. It is safe for concurrent use.
 type Dispatcher struct {
+	// Memory is shared out among the events in flight.
+	Memory *fair.Pool
+
 	config  Config
 	workers workerPool
 }
 
 // New returns a Dispatcher that has no goroutines yet.
-func New(config Config) *Dispatcher { return &Dispatcher{config: config} }
+func New(config Config) *Dispatcher {
+	return &Dispatcher{Memory: fair.NewPool(memoryBudget), config: config}
+}
 
 // Go runs work on one of the dispatcher's goroutines. The caller's socket is what bounds those.
 func (d *Dispatcher) Go(work Work) { d.workers.start(work) }

@@ -40,7 +40,6 @@ func (s *script) Item(_ context.Context, p resource.Position) (store.Item, error
 func (*script) StillWanted() bool           { return true }
 func (*script) MaySend() bool               { return true }
 func (*script) OrderKey(event.Event) string { return "" }
-func (*script) HeavyTransform() bool        { return true }
 
 func (*script) Transform(_ context.Context, ev event.Event) (event.Event, bool, error) {
 	if ev.ID() == "panics" {
@@ -64,7 +63,7 @@ func run(t *testing.T, ids ...string) (parts []lane.Part, results []lane.Result,
 	for i := range ids {
 		parts = append(parts, lane.Part{Entry: backlog.Entry{Pos: resource.Position(i)}})
 	}
-	d.Run(t.Context(), Task{Plan: &Plan{id: "s", shaper: s, sink: s}, Parts: parts, Owner: s})
+	d.Run(t.Context(), Task{Plan: &Plan{id: "s", shaper: s, transforms: true, sink: s}, Parts: parts, Owner: s})
 	for _, part := range parts {
 		results = append(results, part.Result)
 	}
@@ -109,44 +108,6 @@ func TestVerdictsOnHTTP(t *testing.T) {
 	} {
 		if got := judge(c.result, c.final).Answer; got != c.want {
 			t.Errorf("%+v with final %v: got %+v, want %+v", c.result, c.final, got, c.want)
-		}
-	}
-}
-
-func TestSlowSinksLeaveQuickOnesTheirConcurrency(t *testing.T) {
-	s := NewSockets(100)
-	for speed, want := range map[lane.Speed]int{lane.Slow: 22, lane.Quick: 18} {
-		taken := 0
-		for _, ok := s.AcquireExtra(speed); ok; _, ok = s.AcquireExtra(speed) {
-			taken++
-		}
-		if taken != want {
-			t.Errorf("speed %d got %d sockets, want %d", speed, taken, want)
-		}
-	}
-}
-
-type waiterFunc func(Socket) bool
-
-func (f waiterFunc) SocketFreed(s Socket) bool { return f(s) }
-
-func TestAFreedSocketGoesToTheFirstWaiterThatWantsIt(t *testing.T) {
-	s := NewSockets(1)
-	socket, _ := s.AcquireFirst(lane.Quick, nil)
-	var asked []string
-	for _, name := range []string{"paused", "first", "second"} {
-		_, ok := s.AcquireFirst(lane.Quick, waiterFunc(func(Socket) bool {
-			asked = append(asked, name)
-			return name != "paused"
-		}))
-		if ok {
-			t.Fatal("the pool gave out a second socket")
-		}
-	}
-	for _, want := range []string{"[paused first] 1", "[paused first second] 1", "[paused first second] 0"} {
-		s.Release(socket)
-		if got := fmt.Sprint(asked, s.InUse()); got != want {
-			t.Fatalf("asked and in use: got %s, want %s", got, want)
 		}
 	}
 }

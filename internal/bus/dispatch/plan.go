@@ -7,6 +7,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -17,20 +18,21 @@ import (
 type Plan struct {
 	Filter *dialects.Filter
 	Policy lane.Policy
+	Owner  fair.Owner
 
 	id     string
 	uid    store.ID
 	shaper shaper
 	sink   Sink
 
-	// heavy lets one costly transformer run at a time, so that a subscription cannot take every core.
-	heavy sync.Mutex
+	transforms bool
+	// transforming lets the subscription transform one event at a time, so that it cannot take every core.
+	transforming sync.Mutex
 }
 
 // A shaper is the part of a compiled subscription that works on its events.
 type shaper interface {
 	OrderKey(event.Event) string
-	HeavyTransform() bool
 	Transform(context.Context, event.Event) (out event.Event, keep bool, err error)
 }
 
@@ -46,14 +48,14 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 	}
 	retry := compiled.Retry
 	return &Plan{
-		Filter: compiled.Filter,
+		Filter: compiled.Filter, Owner: fair.Owner{Subscription: uint64(sub.UID)},
 		Policy: lane.Policy{
 			Sink: compiled.Target.URL, Concurrency: compiled.Concurrency, RateLimit: compiled.RateLimit,
 			BatchSize: compiled.BatchSize, BatchWait: compiled.BatchWait.Milliseconds(), OrderBy: spec.Delivery.OrderBy,
 			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
 			MaxAge: retry.MaxAge.Milliseconds(),
 		},
-		id: sub.ID, uid: sub.UID, shaper: compiled,
+		id: sub.ID, uid: sub.UID, shaper: compiled, transforms: len(spec.Transformer) > 0,
 		sink: &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}},
 	}, nil
 }

@@ -97,7 +97,7 @@ func (t tokenStore) Save(ctx context.Context, token delivery.Token) error {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	_, err = t.table.Put(ctx, t.uid.String(), codec.JSON(tokenRecord{store.Format, token}), stored.Revision)
+	_, err = t.table.Put(ctx, t.uid.String(), codec.JSON(tokenRecord{store.Format1, token}), stored.Revision)
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -28,6 +29,9 @@ type Log struct {
 	name   string
 	bus    store.ID
 	stored store.Log
+
+	// class keeps a log whose reads hang from using up those of the others.
+	class fair.Class
 
 	writer  writer
 	loading singleflight.Group
@@ -50,6 +54,10 @@ func IsMissing(err error) bool {
 
 // Detach copies an event out of its pack, so that holding on to it does not keep the whole pack in memory.
 func Detach(ev event.Event) event.Event {
+	if len(ev.Record()) > PackBytes {
+		// It has its pack to itself.
+		return ev
+	}
 	copied, _ := event.FromRecord(strings.Clone(ev.Record())) // This cannot fail: the same bytes were read before.
 	return copied.WithAccepted(ev.Accepted())
 }
@@ -115,7 +123,12 @@ func (g *Log) cached(seq uint64) *store.Pack { return g.logs.cache.get(packKey{g
 
 // Item returns the event at a position with what came along with it, or store.ErrNotFound.
 func (g *Log) Item(ctx context.Context, p resource.Position) (store.Item, error) {
-	pack, err := g.pack(ctx, p.Seq())
+	return g.ItemFor(ctx, fair.OwnerOf(ctx), p)
+}
+
+// ItemFor is Item within an owner's share of the reads from the store.
+func (g *Log) ItemFor(ctx context.Context, owner fair.Owner, p resource.Position) (store.Item, error) {
+	pack, err := g.pack(ctx, owner, p.Seq())
 	if err != nil {
 		return store.Item{}, err
 	}
@@ -125,9 +138,17 @@ func (g *Log) Item(ctx context.Context, p resource.Position) (store.Item, error)
 	return pack.Items[p.Index()], nil
 }
 
-// pack loads each pack once, since many lanes often want the same one at the same time. The load outlives a caller
-// that gives up, by no more than the store's own timeouts.
-func (g *Log) pack(ctx context.Context, seq uint64) (*store.Pack, error) {
+// pack loads each pack once, since many lanes often want the same one at the
+// same time. The load outlives a caller that gives up, by no more than the store's own timeouts.
+func (g *Log) pack(ctx context.Context, owner fair.Owner, seq uint64) (*store.Pack, error) {
+	if p := g.cached(seq); p != nil {
+		return p, nil
+	}
+	turn, err := g.logs.Reads.Take(ctx, fair.Request{Class: g.class, Owner: owner, Amount: 1})
+	if err != nil {
+		return nil, err
+	}
+	defer turn.Release()
 	if p := g.cached(seq); p != nil {
 		return p, nil
 	}

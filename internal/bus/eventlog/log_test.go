@@ -9,6 +9,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -25,7 +26,8 @@ func newLog(t *testing.T) *Log {
 	st, err := store.Open(t.Context(), store.Config{DataDir: t.TempDir(), SyncInterval: true, MaxBytes: 1 << 30})
 	check(t, err)
 	logs := New(t.Context(), Config{
-		Store: st, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
+		MaxBytes: func(store.ID) int64 { return 1 << 30 },
+		Store:    st, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
 		Revision: func() uint64 { return 0 }, Full: func(store.ID) {}, Wrote: func(time.Duration) {},
 	})
 	t.Cleanup(func() {
@@ -53,7 +55,7 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 	g := written.logs.Open("test", written.bus)
 	load := func(seq uint64, wantCached int) {
 		t.Helper()
-		p, err := g.pack(t.Context(), seq)
+		p, err := g.pack(t.Context(), fair.Owner{}, seq)
 		check(t, err)
 		if cached := len(g.logs.cache.packs); p.Seq != seq || cached != wantCached {
 			t.Fatalf("got pack %d with %d cached, want %d with %d", p.Seq, cached, seq, wantCached)
@@ -72,7 +74,7 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 	load(10, 1)
 	check(t, g.Trim(t.Context(), 13))
 	for _, seq := range []uint64{12, last, last + 1} {
-		if _, err := g.pack(t.Context(), seq); errors.Is(err, store.ErrNotFound) == (seq == last) {
+		if _, err := g.pack(t.Context(), fair.Owner{}, seq); errors.Is(err, store.ErrNotFound) == (seq == last) {
 			t.Errorf("pack %d: %v", seq, err)
 		}
 	}

@@ -3,10 +3,12 @@ package eventlog
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -17,14 +19,23 @@ type Config struct {
 
 	// Revision returns the revision of the catalog that this replica knows. Every pack carries it.
 	Revision func() uint64
+	// MaxBytes returns a bus's setting, or 0 if the bus is gone.
+	MaxBytes func(bus store.ID) int64
 	// Full is called while a write waits for a bus's log to be trimmed. It must not block.
 	Full func(bus store.ID)
 	// Wrote is told how long each pack took to store.
 	Wrote func(time.Duration)
 }
 
+// maxReads bounds the packs that are being fetched from the store for their events. Each may be a megabyte.
+const maxReads = 64
+
 // Logs opens the buses' logs, and owns their cache and the goroutines that write. It is safe for concurrent use.
 type Logs struct {
+	// Reads is shared out among those who want a pack that is not cached.
+	Reads *fair.Pool
+
+	opened atomic.Uint32
 	config Config
 	cache  *cache
 
@@ -35,12 +46,12 @@ type Logs struct {
 
 // New returns Logs whose writes are cut short when ctx ends.
 func New(ctx context.Context, config Config) *Logs {
-	return &Logs{config: config, cache: newCache(), ctx: ctx}
+	return &Logs{Reads: fair.NewPool(maxReads), config: config, cache: newCache(), ctx: ctx}
 }
 
 // Open returns a bus's log, which must have been made already. It does no I/O, and the log needs no closing.
 func (ls *Logs) Open(name string, bus store.ID) *Log {
-	g := &Log{logs: ls, name: name, bus: bus, stored: ls.config.Store.Log(bus)}
+	g := &Log{logs: ls, name: name, bus: bus, stored: ls.config.Store.Log(bus), class: fair.Class(ls.opened.Add(1))}
 	g.writer.log = g
 	if !ls.config.Store.Shared() {
 		g.ahead = &readAhead{next: noScan}

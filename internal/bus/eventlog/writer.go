@@ -3,12 +3,14 @@ package eventlog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -86,6 +88,10 @@ func (g *Log) PadTo(ctx context.Context, passed resource.Position) error {
 
 func (g *Log) logLostEnd(from, to resource.Position) {
 	g.logs.config.Logger.Error("the log has lost its last messages", "bus", g.name, "from", from, "to", to)
+	g.logs.config.Store.Damage.Note(damage.Finding{
+		Kind: damage.Log, Bus: g.name,
+		Detail: fmt.Sprintf("the log has lost its last messages, from %s up to %s; subscriptions that still waited for those count them as lost", from, to),
+	})
 }
 
 // A writer appends to a log with group commit: what arrives during one write goes out together in the next, so
@@ -99,8 +105,10 @@ type writer struct {
 	bytes    int
 	draining bool
 
-	// fullSince is when the log began to refuse writes. Only the goroutine that empties the queue touches it.
+	// Only the goroutine that empties the queue touches these. fullSince is when the log began to refuse writes, and
+	// allowance is how much may be written before its size is looked at again.
 	fullSince time.Time
+	allowance int64
 }
 
 // A submission is items that keep their order, and where they went.
@@ -215,7 +223,7 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 	ctx, config := g.logs.ctx, &g.logs.config
 	draft := store.NewDraft(began, config.Revision(), items, dedup)
 	head := g.knownHead()
-	appended, err := g.stored.Append(ctx, draft)
+	appended, err := w.appendOutsideReserve(ctx, draft, items)
 	if err == nil && appended.Pack != nil && appended.Seq <= head {
 		// An external server has lost the end of the log, and a router may have passed this position.
 		g.logLostEnd(resource.At(appended.Seq, 0), resource.At(head+1, 0))
@@ -236,7 +244,7 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 			return appended, refusal.New(store.ErrFull,
 				"the log of the bus %s has reached its maxbytes, with events that are not routed or dead-lettered yet", g.name)
 		}
-		appended, err = g.stored.Append(ctx, draft)
+		appended, err = w.appendOutsideReserve(ctx, draft, items)
 	}
 	if errors.Is(err, context.Canceled) {
 		return appended, refusal.ErrStopping
@@ -247,9 +255,13 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 	w.fullSince = time.Time{}
 	config.Wrote(time.Since(began))
 	if appended.Pack != nil {
-		g.Keep(appended.Pack)
-		g.Grew(appended.Seq)
-		config.Store.Announce(g.bus.String(), appended.Seq)
+		g.announce(appended.Pack)
 	}
 	return appended, nil
+}
+
+func (g *Log) announce(p *store.Pack) {
+	g.Keep(p)
+	g.Grew(p.Seq)
+	g.logs.config.Store.Announce(g.bus.String(), p.Seq)
 }

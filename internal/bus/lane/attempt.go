@@ -19,7 +19,7 @@ type Offer struct {
 }
 
 // Speed returns how the sink has answered so far.
-func (o Offer) Speed() Speed { return o.lane.health.speed }
+func (o Offer) Speed() Speed { return o.lane.health.standing() }
 
 // LastTook returns how long the lane's last request took.
 func (o Offer) LastTook() int64 { return o.lane.health.took }
@@ -33,7 +33,7 @@ func (o Offer) Lease() *Attempt {
 	a := &Attempt{
 		Parts: make([]Part, len(o.jobs)),
 		began: l.ownTime(o.now), sink: l.policy.Sink, resumes: l.control.Resumes, phase: l.set.handover.phase,
-		probe: l.health.down(), early: o.jobs[0].Due > o.now,
+		lane: l, speed: l.health.speed, probe: l.health.down(), early: o.jobs[0].Due > o.now,
 	}
 	for i, j := range o.jobs {
 		j.state = leased
@@ -50,6 +50,8 @@ func (o Offer) Lease() *Attempt {
 type Attempt struct {
 	Parts []Part
 
+	lane    *Lane
+	speed   Speed
 	began   int64 // It is on the lane's own clock.
 	sink    string
 	resumes uint64
@@ -153,7 +155,7 @@ func (l *Lane) Settle(a *Attempt, answer Answer, now int64) (loss resource.Loss)
 		}
 	}
 	if len(sent) > 0 {
-		l.health.timeAnswer(answer)
+		l.health.timeAnswer(answer, a.speed)
 		if answer.Verdict == Done {
 			l.settleDelivered(sent, now)
 		} else {

@@ -36,6 +36,9 @@ const (
 type health struct {
 	speed Speed
 	took  int64
+	// benefit is the speed that a sink is credited with although it hangs, until it has done so again. It is Hanging
+	// when there is no doubt left.
+	benefit Speed
 
 	// failing lists the different events that have failed in a row.
 	failing     []resource.Position
@@ -76,7 +79,7 @@ func kindOfProbe(j *job) probeKind {
 func restoredHealth(p backlog.Progress) health {
 	switch {
 	case p.Failures >= downAfter:
-		return health{speed: Hanging}
+		return health{speed: Hanging, benefit: Hanging}
 	case p.Failures == 0 && p.Delivered > 0:
 		return health{speed: Quick}
 	}
@@ -104,15 +107,29 @@ func (h *health) probeOrder() [2]probeKind {
 	return [2]probeKind{probeWithNew, probeWithRetry}
 }
 
-func (h *health) timeAnswer(answer Answer) {
+// standing is the speed by which the lane shares sockets and memory. One timeout does not put a sink among those that
+// hang, where it would wait for their timeouts.
+func (h *health) standing() Speed {
+	if h.speed == Hanging {
+		return h.benefit
+	}
+	return h.speed
+}
+
+// timeAnswer is told the speed that the sink had when the request began.
+func (h *health) timeAnswer(answer Answer, before Speed) {
 	h.took = answer.Took
 	switch {
 	case answer.Took < QuickAnswer:
 		h.speed = Quick
 	case answer.Code != 0:
 		h.speed = Slow
-	default:
-		h.speed = Hanging
+	case h.speed == Unknown:
+		h.speed, h.benefit = Hanging, Unknown
+	case h.speed != Hanging:
+		h.speed, h.benefit = Hanging, Slow
+	case before == Hanging:
+		h.benefit = Hanging
 	}
 }
 

@@ -59,9 +59,12 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 // InlineBytes returns the size of the chunks that only memory and the journal hold.
 func (s *Set) InlineBytes() int { return s.ledger.Inline() }
 
+// HeaderBytes returns the memory that the chunks take even when they are stored.
+func (s *Set) HeaderBytes() int { return s.ledger.Headers() }
+
 // SealChunks readies even half-empty chunks for the store, to free memory.
 func (s *Set) SealChunks() {
-	for _, l := range s.lanes {
+	for _, l := range s.busy {
 		l.queues.Seal()
 	}
 }

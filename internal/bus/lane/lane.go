@@ -14,8 +14,10 @@ const (
 
 	// lookAhead is how many events an ordered subscription holds while it looks for keys that are not blocked.
 	lookAhead = 1024
-	// Beyond maxJobs in a set, a lane looks ahead only when all its keys are blocked and its sink is not down.
-	maxJobs = 250_000
+	// maxJobs is for the windows of a whole replica. Beyond its part of that, a set holds each lane to an equal share,
+	// or to smallestShare, and a lane looks ahead only when all its keys are blocked and its sink is not down.
+	maxJobs       = 250_000
+	smallestShare = 64
 )
 
 // An ID tells a lane from all others, in the journal too.
@@ -29,6 +31,12 @@ type Lane struct {
 	host Host
 	// index is the lane's place in its set's list.
 	index int
+	// While the lane has a backlog, busyIndex is its place in the set's heap, and no entry lies before low.
+	busyIndex int
+	low       resource.Position
+	counted   counted
+	// evictBefore is 0 but during an eviction that concerns the lane.
+	evictBefore resource.Position
 
 	mode    mode
 	policy  *Policy // It is nil until the first Configure, and a suspended lane keeps its last one.
@@ -128,21 +136,22 @@ func (l *Lane) Configure(policy *Policy, now int64) {
 func (l *Lane) Suspend(cause string, now int64) {
 	l.mode = suspended
 	l.KeepPlace(cause, now)
-	l.requestScan()
 }
 
-// KeepPlace is Suspend for a restored lane that has no record. It does not hold the log back, since nobody could
-// replace or delete the subscription to free it. If a record turns up, the lane catches up with what is left.
+// KeepPlace is Suspend for a restored lane that has no record.
 func (l *Lane) KeepPlace(cause string, now int64) {
-	if !l.Backfilling() {
-		l.progress.Backfill, l.progress.Backfilled = l.set.marks.Next, false
-	}
+	l.FallBehind(l.set.marks.Next)
 	l.NoteError(cause, now)
 }
 
 // SetControl passes on the pauses, resumes and replays of the subscription's record. For a new version of the record
 // it comes before Configure or Suspend.
 func (l *Lane) SetControl(control Control) {
+	// What the log is about to give up is as good as gone for a lane that is new, and for a new replay. A stream of
+	// those could otherwise keep it from being trimmed.
+	if horizon := l.set.horizon; l.control == (Control{}) && control.Backfill && !l.progress.Backfilled && control.Start < horizon {
+		l.progress.Backfill = max(l.progress.Backfill, horizon)
+	}
 	l.control = control
 	if control.Resumes != l.progress.Resumes {
 		l.progress.Resumes = control.Resumes
@@ -150,24 +159,25 @@ func (l *Lane) SetControl(control Control) {
 		l.retryNow()
 	}
 	if replay := control.Replay; replay.Number != l.progress.Replay.Number {
-		l.progress.Replay = backlog.Replay{Number: replay.Number, Cursor: replay.From}
+		l.progress.Replay = backlog.Replay{Number: replay.Number, Cursor: max(replay.From, l.set.horizon)}
 		l.touch()
 	}
 	l.requestScan()
 }
 
-// Take accepts a match. It calls key only if it needs the event's order key at once.
+// Take accepts a match. It calls key only if it needs the event's order key at once. If key is nil, it asks later.
 func (l *Lane) Take(entry backlog.Entry, key func() Key, now int64) {
 	l.progress.Matched++
+	l.refersTo(entry.Pos)
 	l.touch()
-	hasRoom := func() bool { return len(l.window) < l.windowSize() || l.mayLookAhead() && l.set.jobs < maxJobs }
+	hasRoom := func() bool { return len(l.window) < l.windowSize() || l.mayLookAhead() && !l.set.crowded() }
 	if entry.Due != 0 || l.paused() || l.queues.HasReady() || !hasRoom() {
 		l.queues.Push(entry, now)
 		return
 	}
 	j := l.add(entry)
 	j.arrived = now
-	if l.order != nil && l.order.unlinked == 1 && l.policy.OrderBy != OneOrder {
+	if key != nil && l.order != nil && l.order.unlinked == 1 && l.policy.OrderBy != OneOrder {
 		l.order.link(j, key())
 	}
 }
@@ -214,12 +224,13 @@ func (l *Lane) windowSize() int {
 	if l.health.down() {
 		return minWindow
 	}
-	return min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow)
+	return min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow, l.set.jobShare())
 }
 
 // mayLookAhead reports whether an ordered lane may hold one more job than it has.
 func (l *Lane) mayLookAhead() bool {
-	return l.order != nil && l.policy.OrderBy != OneOrder && len(l.window) < lookAhead && (!l.health.down() || l.set.jobs < maxJobs)
+	return l.order != nil && l.policy.OrderBy != OneOrder && len(l.window) < min(lookAhead, l.set.jobShare()) &&
+		(!l.health.down() || !l.set.crowded())
 }
 
 // add puts an entry at the end of the window.

@@ -1,6 +1,7 @@
 package lane_test
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -22,8 +23,15 @@ const (
 	delivered ending = iota + 1
 	dropped
 	deadLettered
+	carried
 	lost
 )
+
+// ended is one ending of a match. was is the one before it, for a match that is repeated.
+type ended struct {
+	match
+	how, was ending
+}
 
 // promises watches one subscriber from outside, and reports a violation as soon as its lane breaks a promise. It
 // shares no code with the lane.
@@ -34,7 +42,7 @@ type promises struct {
 	// endings holds the matches that have ended, and endOrder lists them. The first committed of those are in the
 	// journal, and the first cut are in the commit that is being written. A crash forgets the rest, as the lane does.
 	endings        map[match]ending
-	endOrder       []match
+	endOrder       []ended
 	cut, committed int
 
 	inFlight map[match]bool
@@ -43,6 +51,10 @@ type promises struct {
 	failed map[match]bool
 	// mayLoseChunks is set once a stored chunk was taken from the store.
 	mayLoseChunks bool
+	// The matches from redoneFrom up to redoneUntil may be repeated, because the lane has read that stretch again.
+	redoneFrom, redoneUntil resource.Position
+	// Only the latest replay is read again, since the record holds no other.
+	replaysAtRedo int
 
 	// era counts the resumes and the changes of sink. The lane must be silent before silentUntil.
 	era         int
@@ -92,12 +104,13 @@ func (p *promises) leased(parts []lane.Part) {
 		switch {
 		case !p.owed(m):
 			p.violated("sends %d, which it is not owed", m.pos.Seq())
+		case now < s.world.event(m.pos).deliverAt:
+			p.violated("sends %d before its deliverat", m.pos.Seq())
+		case p.redone(m):
 		case p.endings[m] != 0:
 			p.violated("sends %d again, though no crash has undone its end", m.pos.Seq())
 		case p.inFlight[m]:
 			p.violated("sends %d twice at once", m.pos.Seq())
-		case now < s.world.event(m.pos).deliverAt:
-			p.violated("sends %d before its deliverat", m.pos.Seq())
 		}
 		p.inFlight[m] = true
 		p.checkOrder(m, parts[:i])
@@ -147,7 +160,10 @@ func (p *promises) mayBeLost(m match) bool {
 	if ev := p.of.world.log[m.pos.Seq()-1]; ev.origin != 0 {
 		known = ev.origin
 	}
-	return p.mayLoseChunks && loss != nil && known >= loss.From && known <= loss.To
+	if m.replay != 0 && int(m.replay) < p.replaysAtRedo {
+		return true
+	}
+	return p.of.world.format1 && p.mayLoseChunks && loss != nil && known >= loss.From && known <= loss.To
 }
 
 func (p *promises) settled(a *attempt, answer lane.Answer) {
@@ -186,16 +202,27 @@ func (p *promises) deadLetter(letter lane.DeadLetter) {
 
 func (p *promises) end(e backlog.Entry, how ending) {
 	m := match{e.Pos, e.Replay}
-	if p.endings[m] != 0 || p.inFlight[m] {
+	if (p.endings[m] != 0 || p.inFlight[m]) && !p.redone(m) {
 		p.violated("ends %d twice", m.pos.Seq())
 	}
+	was := p.endings[m]
 	p.endings[m] = how
-	p.endOrder = append(p.endOrder, m)
+	p.endOrder = append(p.endOrder, ended{m, how, was})
 }
 
-func (p *promises) chunkLost(loss resource.Loss, missing bool) {
-	if loss.Count > 0 && (!missing || !p.mayLoseChunks) {
-		p.violated("loses a chunk of %d events, which nothing has damaged", loss.Count)
+func (p *promises) missed(m match) { p.end(backlog.Entry{Pos: m.pos, Replay: m.replay}, lost) }
+
+func (p *promises) redone(m match) bool { return m.pos >= p.redoneFrom && m.pos < p.redoneUntil }
+
+func (p *promises) chunkLost(gap lane.Gap, missing bool) {
+	switch {
+	case gap != (lane.Gap{}) && (!missing || !p.mayLoseChunks):
+		p.violated("gives up a chunk that nothing has damaged: %+v", gap)
+	case gap.Lost.Count > 0 && !p.of.world.format1:
+		p.violated("loses %d events that the log still has", gap.Lost.Count)
+	case gap.RedoFrom != 0:
+		p.redoneFrom, p.redoneUntil = min(cmp.Or(p.redoneFrom, gap.RedoFrom), gap.RedoFrom), p.of.world.end()
+		p.replaysAtRedo = len(p.replays)
 	}
 }
 
@@ -218,8 +245,8 @@ func (p *promises) commitCut()     { p.cut = len(p.endOrder) }
 func (p *promises) commitWritten() { p.committed = p.cut }
 
 func (p *promises) crashed() {
-	for _, m := range p.endOrder[p.committed:] {
-		delete(p.endings, m)
+	for _, e := range slices.Backward(p.endOrder[p.committed:]) {
+		p.endings[e.match] = e.was
 	}
 	p.endOrder, p.cut = p.endOrder[:p.committed], p.committed
 	clear(p.inFlight)
@@ -238,8 +265,8 @@ func (p *promises) restarted() {
 // checkCounts holds the status against what was seen from outside.
 func (p *promises) checkCounts() {
 	var seen [lost + 1]uint64
-	for _, m := range p.endOrder {
-		seen[p.endings[m]]++
+	for _, e := range p.endOrder {
+		seen[e.how]++
 	}
 	status := p.of.status()
 	var lostCount uint64
@@ -247,7 +274,7 @@ func (p *promises) checkCounts() {
 		lostCount = status.Lost.Count
 	}
 	if status.Delivered != seen[delivered] || status.Dropped != seen[dropped] || status.DeadLettered != seen[deadLettered] ||
-		lostCount < seen[lost] || lostCount > seen[lost] && !p.mayLoseChunks {
+		lostCount < seen[lost] || lostCount > seen[lost] && (!p.mayLoseChunks || !p.of.world.format1) {
 		p.violated("has the status %+v, and its matches ended as %v", status, seen[1:])
 	}
 	if status.Matched != status.Delivered+status.Dropped+status.DeadLettered+lostCount+status.Backlog {
@@ -271,7 +298,17 @@ func (p *promises) checkAllEnded() {
 			}
 		}
 	}
-	if matched := p.of.status().Matched; matched != owed {
+	for _, e := range p.endOrder {
+		switch {
+		case e.how == carried:
+			// Its copy is counted instead.
+			owed--
+		case !p.owed(e.match):
+			// The filter was never tried on it.
+			owed++
+		}
+	}
+	if matched := p.of.status().Matched; matched != owed && p.redoneUntil == 0 {
 		p.violated("has matched %d events, and is owed %d", matched, owed)
 	}
 }

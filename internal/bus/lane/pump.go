@@ -18,18 +18,26 @@ const (
 // timer for when there may be more. Nothing else offers an attempt, so every limit holds alike for first tries,
 // retries, replays and redrives.
 func (l *Lane) Pump(now int64) {
-	if l.mode == removed || !l.set.open() {
-		return
+	if l.mode != removed && l.set.open() {
+		l.pump(now)
 	}
+	l.Recount(now)
+}
+
+func (l *Lane) pump(now int64) {
+	wake := int64(backlog.Never)
 	if l.Backlog() == 0 {
 		l.recovered(loadingChunk, readingKeys, readingEvents)
-		return
+	} else {
+		if !l.paused() && l.set.handover.allows(l, now) {
+			wake = l.offerAttempts(now)
+		}
+		wake = min(wake, l.expireRetries(now), l.requestDeadLetters(now))
 	}
-	wake := int64(backlog.Never)
-	if !l.paused() && l.set.handover.allows(l, now) {
-		wake = l.offerAttempts(now)
+	// The end of a hold changes the lane's state, even if it has nothing to send.
+	if hold := l.progress.HoldUntil; hold > now {
+		wake = min(wake, hold)
 	}
-	wake = min(wake, l.expireRetries(now), l.requestDeadLetters(now))
 	if wake != backlog.Never && (l.timerAt == 0 || wake < l.timerAt) {
 		l.timerAt = min(max(wake, now), now+maxTimer)
 		l.host.SetTimer(l.timerAt)
@@ -142,7 +150,7 @@ func (l *Lane) nextRequestAt(now int64) int64 {
 
 // sendable reports whether a job could be sent but for its due time, given those chosen to go before it.
 func (l *Lane) sendable(j *job, chosen []*job) bool {
-	if j.state != waiting || j.needsDeadLetter() || j.Pos < l.set.evictBefore {
+	if j.state != waiting || j.needsDeadLetter() || j.Pos < l.evictBefore {
 		return false
 	}
 	return l.order == nil || j.linked && (j.prev == nil || slices.Contains(chosen, j.prev))

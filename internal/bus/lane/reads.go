@@ -62,30 +62,40 @@ func (l *Lane) newChunkLoad(c *backlog.Chunk) *ChunkLoad {
 	return &ChunkLoad{Lane: l, Ref: c.Ref(), chunk: c}
 }
 
-// Loaded gives the chunk its bytes. If they are damaged, it returns what Missing does.
-func (c *ChunkLoad) Loaded(data []byte) resource.Loss {
+// Loaded gives the chunk its bytes. If they are damaged, it does and returns what Missing does.
+func (c *ChunkLoad) Loaded(data []byte) Gap {
 	err := c.chunk.Load(c.Ref.Seq, data)
 	if err != nil {
 		return c.Missing()
 	}
 	c.end()
 	c.Lane.recovered(loadingChunk)
-	return resource.Loss{}
+	return Gap{}
 }
 
-// Missing is for a chunk that the store will never give. It returns the events that are lost with it, which are none
-// if the chunk was used up meanwhile.
-func (c *ChunkLoad) Missing() resource.Loss {
+// A Gap is what a lane made of a missing chunk. It is zero if the chunk was used up meanwhile.
+type Gap struct {
+	// RedoFrom is where the lane reads the log again from, to rebuild its backlog.
+	RedoFrom resource.Position
+	// Lost is set instead while a replica of format 1 may take the lane over, which would not go on with that.
+	Lost resource.Loss
+}
+
+// Missing is for a chunk that the store will never give.
+func (c *ChunkLoad) Missing() Gap {
 	l := c.Lane
 	c.end()
 	l.recovered(loadingChunk)
-	if l.mode == removed || c.chunk.Ref() != c.Ref {
-		return resource.Loss{}
+	switch {
+	case l.mode == removed || c.chunk.Ref() != c.Ref:
+		return Gap{}
+	case l.set.format2:
+		return Gap{RedoFrom: l.redo()}
 	}
 	loss := l.queues.Discard(c.chunk)
 	l.progress.Lost = l.progress.Lost.Join(loss)
 	l.touch()
-	return loss
+	return Gap{Lost: loss}
 }
 
 // Failed stalls the lane, which will ask again.

@@ -13,16 +13,19 @@ type Set struct {
 	lanes []*Lane
 	// scans holds the lanes that have a backfill or a replay to read.
 	scans map[*Lane]scanState
-	// jobs counts those in all windows.
-	jobs int
+	// busy holds those that have a backlog.
+	busy   laneHeap
+	census Census
+	// jobs counts those in all windows, and jobBudget is the set's part of maxJobs.
+	jobs, jobBudget int
 
 	// format2 is set once the journal may hold what a replica of format 1 would misread.
 	format2 bool
 
 	marks    backlog.Marks
 	handover handover
-	// evictBefore is 0 but during an eviction.
-	evictBefore resource.Position
+	// horizon is where the log has to begin if it is to stay within its size.
+	horizon resource.Position
 	// routerFailure is empty unless the router cannot read the log.
 	routerFailure  string
 	routerFailedAt int64
@@ -39,6 +42,7 @@ type Set struct {
 // random(n) must return a number from 0 to n-1.
 func NewSet(state backlog.State, random func(n int64) int64) *Set {
 	s := &Set{random: random, scans: map[*Lane]scanState{}, marks: state.Marks, committed: state.Marks, ledger: state.Ledger}
+	s.census.States, s.jobBudget = map[resource.State]int{}, maxJobs
 	s.marks.Next = max(s.marks.Next, resource.At(1, 0))
 	return s
 }
@@ -46,7 +50,7 @@ func NewSet(state backlog.State, random func(n int64) int64) *Set {
 // Add makes a lane, from its part of the journal if it has one. The caller then calls SetControl, and Configure or
 // Suspend; without a record it calls KeepPlace.
 func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
-	l := &Lane{id: id, set: s, host: host, index: len(s.lanes), queues: s.ledger.NewQueues(uint64(id))}
+	l := &Lane{id: id, set: s, host: host, index: len(s.lanes), busyIndex: -1, queues: s.ledger.NewQueues(uint64(id))}
 	s.lanes = append(s.lanes, l)
 	if saved == nil {
 		return l
@@ -57,6 +61,10 @@ func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
 		l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
 	}
 	s.jobs += len(l.window)
+	s.ledger.Adopt(&l.queues)
+	if l.Backlog() > 0 {
+		l.refersTo(l.lowest(s.marks.Next))
+	}
 	return l
 }
 
@@ -69,13 +77,30 @@ func (s *Set) Remove(l *Lane) {
 	s.jobs -= len(l.window)
 	l.mode, l.window = removed, nil
 	l.queues.Clear()
+	l.Recount(0)
 	l.touch()
+}
+
+// Len counts the lanes.
+func (s *Set) Len() int { return len(s.lanes) }
+
+// ShareMemory tells the set how many there are on its replica.
+func (s *Set) ShareMemory(sets int) { s.jobBudget = maxJobs / max(sets, 1) }
+
+func (s *Set) crowded() bool { return s.jobs >= s.jobBudget }
+
+// jobShare returns how many jobs a lane's window may grow to.
+func (s *Set) jobShare() int {
+	if !s.crowded() {
+		return maxWindow
+	}
+	return max(s.jobBudget/max(len(s.busy), 1), smallestShare)
 }
 
 // AllowFormat2 lets the lanes use what a replica of format 1 would misread in their journal.
 func (s *Set) AllowFormat2() { s.format2 = true }
 
-// PumpAll pumps every lane that has a backlog.
+// PumpAll pumps every lane.
 func (s *Set) PumpAll(now int64) {
 	for _, l := range s.lanes {
 		l.Pump(now)
@@ -116,21 +141,14 @@ func (s *Set) unmatched() resource.Position {
 	return first
 }
 
-// OldestWaiting returns the first position that any backlog refers to, or the checkpoint.
-func (s *Set) OldestWaiting() resource.Position {
-	oldest := s.marks.Next
-	for _, l := range s.lanes {
-		oldest = l.lowest(oldest)
-	}
-	return oldest
-}
-
 // RaiseFloor gives up the log before the message want, or as much of that as no lane needs. It reports whether the
-// floor moved. The log may be trimmed to the floor once that is committed.
+// floor moved. The log may be trimmed to the floor once that is committed. With many lanes, it goes all the way only
+// after Survey is done.
 func (s *Set) RaiseFloor(want uint64) bool {
 	if want <= s.marks.Floor {
 		return false
 	}
+	s.Survey(resource.At(want, 0))
 	floor := min(want, s.Unread().Seq(), s.OldestWaiting().Seq())
 	moved := floor > s.marks.Floor
 	s.marks.Floor = max(s.marks.Floor, floor)

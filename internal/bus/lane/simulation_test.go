@@ -63,6 +63,7 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 		"untried", "dropped", "untransformable", "unreadable", " missing", "crash", "handover ends", "evicted", "the floor is",
 		"is cut short", "loads a chunk", "cannot load a chunk", "misses a chunk", "cannot read keys", "cannot scan", "(replayed)",
 		"out of attempts", "maxage", "the status is final", "cannot store the dead letter", "loses", "stores its pause",
+		"carries", "gives way", "is overdue", "falls behind",
 	}) {
 		if !strings.Contains(all.String(), happening) {
 			t.Errorf("no history has %q", happening)
@@ -92,6 +93,8 @@ func simulate(seed int, history *strings.Builder) error {
 		m := &simulation{world: newWorld(random.Int64N), random: random, mayCrash: seed%3 != 0, mayDamage: seed%5 == 0}
 		m.history, m.autoCommit = history, true
 		m.latency, m.sockets = oneOf(m, int64(0), 3, 40, 300), oneOf(m, 2, 8, math.MaxInt, math.MaxInt)
+		m.format1, m.sets = seed%10 == 0, oneOf(m, 1, 1, 5000)
+		m.open()
 		for range 3 {
 			m.create()
 		}
@@ -101,6 +104,7 @@ func simulate(seed int, history *strings.Builder) error {
 			for _, s := range m.subscribers {
 				s.promises.checkCounts()
 			}
+			m.checkCensus()
 		}
 		m.drain()
 	})
@@ -112,7 +116,7 @@ func (m *simulation) oneIn(n int) bool { return m.random.IntN(n) == 0 }
 
 // somePosition returns one that the log still has, or its end.
 func (m *simulation) somePosition() resource.Position {
-	first := max(m.set.Marks().Floor, 1)
+	first := max(m.set.Marks().Floor, m.set.Horizon().Seq(), 1)
 	return resource.At(first+m.random.Uint64N(m.end().Seq()-first+1), 0)
 }
 
@@ -142,8 +146,12 @@ func (m *simulation) act() {
 	case roll < 77:
 		m.set.SealChunks()
 		m.damage()
-	case roll < 80:
-		m.evict(m.somePosition().Seq())
+	case roll < 78:
+		m.cut(s, 1+m.random.IntN(100))
+	case roll < 81:
+		seq := m.somePosition().Seq()
+		m.hurry(seq)
+		m.evict(seq)
 	case roll < 83:
 		m.trim(m.somePosition().Seq())
 	case roll < 93:
@@ -175,7 +183,7 @@ func (m *simulation) publishSome() {
 func (m *simulation) create() {
 	m.made++
 	s := &subscriber{id: lane.ID(m.made), name: fmt.Sprint("s", m.made), kinds: 1 + m.random.IntN(7), compiles: !m.oneIn(10)}
-	s.policy = m.somePolicy()
+	s.policy, s.costly = m.somePolicy(), m.oneIn(4) && !m.format1
 	if m.oneIn(3) {
 		s.transform = m.transform
 	}
@@ -323,6 +331,21 @@ func (m *simulation) drain() {
 			}
 		}
 		s.promises.checkAllEnded()
+	}
+}
+
+// checkCensus holds the running counts against a visit to every lane. A lane that may not be pumped is not recounted here.
+func (m *simulation) checkCensus() {
+	want := lane.Census{States: map[resource.State]int{}}
+	for _, s := range m.subscribers {
+		status := s.status()
+		want.Backlog += status.Backlog
+		want.States[status.State]++
+	}
+	got := m.set.Census()
+	maps.DeleteFunc(got.States, func(_ resource.State, n int) bool { return n == 0 })
+	if !m.leaseLapsed && (got.Backlog != want.Backlog || !maps.Equal(got.States, want.States)) {
+		violated("the census is %v, and the lanes hold %v", got, want)
 	}
 }
 

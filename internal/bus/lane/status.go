@@ -17,17 +17,24 @@ var reasonDown = fmt.Sprintf("%d or more different events failed in a row", down
 
 // State says whether the lane sends, and if not, why and until when. until is 0 if that is not known.
 func (l *Lane) State(now int64) (state resource.State, reason string, until int64) {
+	state, reason, until = l.ownState(now)
+	if failure := l.set.routerFailure; failure != "" && (state == resource.Active || state == resource.Down) {
+		return resource.Stalled, failure, 0
+	}
+	return state, reason, until
+}
+
+// ownState is State for as long as the router works.
+func (l *Lane) ownState(now int64) (state resource.State, reason string, until int64) {
 	switch h := &l.health; {
 	case l.mode == suspended:
-		return resource.Paused, "the stored subscription does not compile: replace it, or upgrade eventbus; its events wait in the log", 0
+		return resource.Paused, "the stored subscription does not compile: replace it, or upgrade eventbus; its events wait for as long as the log has them", 0
 	case l.paused():
 		return resource.Paused, cmp.Or(l.control.PauseReason, ReasonGone), 0
 	case l.progress.HoldUntil > now:
 		return resource.Throttled, "the sink asked for a pause with Retry-After", l.progress.HoldUntil
 	case l.stall != nil:
 		return resource.Stalled, l.stall.reason, 0
-	case l.set.routerFailure != "":
-		return resource.Stalled, l.set.routerFailure, 0
 	case h.down():
 		return resource.Down, reasonDown, max(now, min(h.probes[probeWithNew].at, h.probes[probeWithRetry].at))
 	}
@@ -67,28 +74,6 @@ func (l *Lane) Status(now int64) resource.Status {
 		}
 	}
 	return status
-}
-
-// A Census counts what a set's lanes hold, and how many of them are in each state.
-type Census struct {
-	Backlog uint64
-	States  map[resource.State]int
-}
-
-// Census visits every lane.
-func (s *Set) Census(now int64) Census {
-	c, active := Census{States: map[resource.State]int{}}, 0
-	for _, l := range s.lanes {
-		c.Backlog += uint64(l.Backlog())
-		// Nearly all are active, and counting those apart spares the map.
-		if state, _, _ := l.State(now); state == resource.Active {
-			active++
-		} else {
-			c.States[state]++
-		}
-	}
-	c.States[resource.Active] = active
-	return c
 }
 
 // A Location says where a lane holds an event.

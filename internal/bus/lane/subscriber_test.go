@@ -21,6 +21,8 @@ type subscriber struct {
 	policy   lane.Policy
 	control  lane.Control
 	compiles bool
+	// costly makes the router give up on the filter now and then.
+	costly   bool
 	pausedAt int64
 
 	// sink answers a request, or reports false to leave it hanging for a script to answer.
@@ -150,9 +152,9 @@ func (s *subscriber) loadChunk(load *lane.ChunkLoad) (ok bool) {
 		s.note("loads a chunk")
 		s.promises.chunkLost(load.Loaded(data), false)
 	default:
-		loss := load.Missing()
-		s.note("misses a chunk of %d", loss.Count)
-		s.promises.chunkLost(loss, true)
+		gap := load.Missing()
+		s.note("misses a chunk: it loses %d, and reads again from %d", gap.Lost.Count, gap.RedoFrom.Seq())
+		s.promises.chunkLost(gap, true)
 	}
 	return true
 }
@@ -230,35 +232,44 @@ func (s *subscriber) scan() {
 	w.commitSoon()
 	switch {
 	case !ok:
+		s.lane.Recount(w.now)
 	case step.From >= step.Until:
 		w.after(50, s.scan)
 	case w.storeDown:
 		s.note("cannot scan")
 		s.lane.ScanFailed("the store is down", w.now)
+		s.pump()
 		w.after(500, s.scan)
 	default:
 		w.later(func() {
-			s.scanStep(step)
+			s.scanStep(step, false)
 			s.scan()
 		})
 	}
 }
 
-func (s *subscriber) scanStep(step lane.ScanStep) {
+// scanStep reads some of a step. With undecided, the filter is tried on none of the events.
+func (s *subscriber) scanStep(step lane.ScanStep, undecided bool) {
 	w := s.world
-	if s.lane.Removed() {
+	if !s.lane.Awaits(step) {
 		return
 	}
-	var matches []backlog.Entry
+	var result lane.ScanResult
 	p := step.From
 	for n := 30 - w.chance(30); n > 0 && p < step.Until; n, p = n-1, resource.At(p.Seq()+1, 0) {
-		// A replay's cursor stops just after its last event, within that event's message.
-		if entry := w.entryOf(p); p.Index() == 0 && s.selects(p) {
-			matches = append(matches, entry)
+		switch ev := w.event(p); {
+		case p.Index() > 0:
+			// A replay's cursor stops just after its last event, within that event's message.
+		case undecided && ev.redrivenFor == nil:
+			result.Missed = result.Missed.Join(resource.Loss{Count: 1, From: p, To: p})
+			s.promises.missed(match{p, step.Replay})
+		case s.selects(p), ev.redrivenFor == s && p < step.AddressedUntil:
+			result.Matches = append(result.Matches, w.entryOf(p))
 		}
 	}
 	s.note("scans %d to %d", step.From.Seq(), p.Seq()-1)
-	s.lane.Scanned(step, p, matches, func(i int) lane.Key { return lane.Key(w.event(matches[i].Pos).key) }, w.now)
+	result.UpTo = p
+	s.lane.Scanned(step, result, w.now)
 	s.pump()
 }
 

@@ -37,6 +37,9 @@ type world struct {
 
 	storeDown, deadLettersFull, leaseLapsed bool
 	sockets                                 int
+	// With format1, an old replica may take over at any time. sets is how many share the replica's memory.
+	format1 bool
+	sets    int
 
 	process
 }
@@ -106,6 +109,10 @@ func (w *world) open() {
 		violated("the journal cannot be read: %v", err)
 	}
 	w.steps, w.process = nil, process{set: lane.NewSet(state, w.chance)}
+	if !w.format1 {
+		w.set.AllowFormat2()
+	}
+	w.set.ShareMemory(w.sets)
 	for _, s := range w.subscribers {
 		s.open(state.Lanes[uint64(s.id)])
 		delete(state.Lanes, uint64(s.id))
@@ -179,7 +186,11 @@ func (w *world) route() {
 			p := resource.At(seq, 0)
 			ev := w.event(p)
 			for _, s := range w.subscribers {
-				if ev.redrivenFor == s || s.matches(p) && s.compiles && !s.lane.Backfilling() {
+				tried := ev.redrivenFor == nil && p >= s.control.Start && s.compiles && !s.lane.Backfilling()
+				if tried && s.costly && w.chance(10) == 1 {
+					s.note("falls behind at %d", seq)
+					s.lane.FallBehind(p)
+				} else if ev.redrivenFor == s || tried && s.selects(p) {
 					s.lane.Take(w.entryOf(p), func() lane.Key { return lane.Key(ev.key) }, w.now)
 					takers = append(takers, s)
 				}
@@ -286,25 +297,75 @@ func (w *world) evictSome(seq uint64, graceEnds int64) {
 			a.cutShort()
 		}
 	}
-	letters, load := w.eviction.Next(10)
+	letters, loads := w.eviction.Next(10)
 	done, wait := w.eviction.Done(), w.chance(w.latency+1)
-	if len(letters) == 0 && load == nil && !done {
+	if len(letters)+len(loads) == 0 && !done {
 		wait = 20
 	}
 	w.after(wait, func() {
-		ok := w.storeDeadLetters(letters, true)
-		if ok && load != nil {
-			ok = w.hostOf(load.Lane).loadChunk(load)
+		rest, carried := w.carryDelayed(letters)
+		ok := w.storeDeadLetters(rest, true) && carried
+		for _, load := range loads {
+			ok = ok && w.hostOf(load.Lane).loadChunk(load)
 		}
 		if ok && !done {
 			w.evictSome(seq, graceEnds)
 			return
 		}
-		w.eviction.End()
+		for _, l := range w.eviction.End() {
+			w.hostOf(l).pump()
+		}
 		w.eviction = nil
-		w.pumpAll()
 		w.trim(seq)
 	})
+}
+
+// carryDelayed copies the delayed events to the end of the log, and reports false if that failed.
+func (w *world) carryDelayed(letters []lane.DeadLetter) (rest []lane.DeadLetter, ok bool) {
+	ok = true
+	for _, letter := range letters {
+		s, one := w.hostOf(letter.Lane), []lane.DeadLetter{letter}
+		switch {
+		case s.lane.Removed() || !s.lane.Delayed(letter, w.now):
+			rest = append(rest, letter)
+		case w.storeDown || w.leaseLapsed:
+			s.lane.Spared(one, w.now)
+			ok = false
+		default:
+			s.note("carries %d to %d", letter.Entry.Pos.Seq(), len(w.log)+1)
+			copied := w.event(letter.Entry.Pos)
+			copied.redrivenFor, copied.origin = s, letter.Entry.Known()
+			w.publish(copied)
+			s.promises.end(letter.Entry, carried)
+			s.lane.Carried(one)
+		}
+		s.pump()
+	}
+	return rest, ok
+}
+
+// cut makes one lane give up its oldest matches, as when the backlog's store is full.
+func (w *world) cut(s *subscriber, count int) {
+	if w.eviction != nil {
+		return
+	}
+	s.note("gives way by %d", count)
+	w.eviction = w.set.BeginCuts([]lane.Cut{{Lane: s.lane, Count: count}}, "evicted")
+	if w.eviction != nil {
+		w.evictSome(0, w.now+500)
+	}
+}
+
+// hurry reads up to a message for the lanes that are behind it, whether or not they are being scanned for already.
+func (w *world) hurry(seq uint64) {
+	w.set.SetHorizon(resource.At(seq, 0))
+	overdue := w.set.Overdue()
+	for _, s := range w.subscribers {
+		if step, ok := overdue[s.lane]; ok {
+			s.note("is overdue")
+			s.scanStep(step, !s.compiles)
+		}
+	}
 }
 
 // trim gives up as much of the log before a message as the lanes allow.

@@ -5,18 +5,19 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-type socketWait uint8
-
-const (
-	notWaiting socketWait = iota
-	queuedForSocket
-	givenSocket
-)
+// A socketWait is a lane's place in the queue for a socket.
+type socketWait struct {
+	class  fair.Class
+	ticket *fair.Ticket
+	// granted is the socket, while the lane is being pumped to take it.
+	granted fair.Grant
+}
 
 // An attempt is a leased lane.Attempt on its way through the dispatcher. Its goroutine holds no lock until it settles.
 type attempt struct {
@@ -24,7 +25,7 @@ type attempt struct {
 	leased  *lane.Attempt
 	plan    *dispatch.Plan
 	speed   lane.Speed
-	socket  dispatch.Socket
+	socket  fair.Grant
 	context attemptContext
 
 	// The shard's mu guards these. round is nil unless the router waits for the attempt. evicted is set when it was
@@ -53,33 +54,46 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	return true
 }
 
-func (h *laneHost) acquireSocketLocked(offer lane.Offer) (dispatch.Socket, bool) {
-	sockets := h.shard.config.Sockets
-	switch {
-	case h.socketWait == givenSocket:
-		h.socketWait = notWaiting
-		return h.freedSocket, true
-	case h.socketWait == queuedForSocket:
-		return dispatch.Socket{}, false
-	case offer.InFlight() > 0:
-		return sockets.AcquireExtra(offer.Speed())
+func (h *laneHost) acquireSocketLocked(offer lane.Offer) (fair.Grant, bool) {
+	sockets, request := h.shard.config.Sockets, dispatch.SocketRequest(h.owner(), offer.Speed(), offer.InFlight())
+	switch wait := h.socketWait; {
+	case wait == nil:
+	case wait.granted.Amount() > 0:
+		h.socketWait = nil
+		return wait.granted, true
+	case wait.class == request.Class:
+		return fair.Grant{}, false
+	default:
+		// If this is too late, socketFreed turns the socket down.
+		wait.ticket.Cancel()
+		h.socketWait = nil
 	}
-	socket, ok := sockets.AcquireFirst(offer.Speed(), h)
-	if !ok {
-		h.socketWait = queuedForSocket
+	socket, ok := sockets.TryTake(request)
+	if ok {
+		return socket, true
 	}
-	return socket, ok
+	wait := &socketWait{class: request.Class}
+	socket, wait.ticket = sockets.TakeOrQueue(request, func(freed fair.Grant) bool { return h.socketFreed(wait, freed) })
+	if wait.ticket != nil {
+		h.socketWait = wait
+	}
+	return socket, wait.ticket == nil
 }
 
-// SocketFreed makes the host a dispatch.Waiter.
-func (h *laneHost) SocketFreed(socket dispatch.Socket) (taken bool) {
+// socketFreed reports whether the lane still wanted the socket that it had queued for.
+func (h *laneHost) socketFreed(wait *socketWait, socket fair.Grant) (taken bool) {
 	s := h.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	h.socketWait, h.freedSocket = givenSocket, socket
+	if h.socketWait != wait {
+		return false
+	}
+	wait.granted = socket
 	s.pumpLocked(h.lane, now())
-	taken = h.socketWait == notWaiting
-	h.socketWait = notWaiting
+	taken = h.socketWait != wait
+	if !taken {
+		h.socketWait = nil
+	}
 	return taken
 }
 
@@ -88,14 +102,14 @@ func (a *attempt) Do() {
 	s := a.host.shard
 	defer s.helpers.Done()
 	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Speed: a.speed, Owner: a})
-	s.config.Sockets.Release(a.socket)
+	a.socket.Release()
 	a.host.input(func(now int64) { a.settleLocked(response, now) })
 }
 
 // Item, StillWanted and MaySend make the attempt a dispatch.Owner.
 
 func (a *attempt) Item(ctx context.Context, p resource.Position) (store.Item, error) {
-	return a.host.shard.config.Log.Item(ctx, p)
+	return a.host.shard.config.Log.ItemFor(ctx, a.plan.Owner, p)
 }
 
 func (a *attempt) StillWanted() bool {

@@ -24,10 +24,7 @@ const (
 	// commitOverhead stands for the cost of a message, however small.
 	commitOverhead = 256
 
-	// Beyond sealInlineAbove even part-filled chunks go to the store. At maxInline the router waits.
-	sealInlineAbove = 16 << 20
-	maxInline       = 32 << 20
-	chunksPerWrite  = 1000
+	chunksPerWrite = 1000
 
 	saveAttemptsEvery = time.Second
 )
@@ -80,7 +77,7 @@ func (s *Shard) keepCommitting(ctx context.Context) {
 // storeChunks moves the chunks that are full from memory to the store.
 func (s *Shard) storeChunks(ctx context.Context) error {
 	s.mu.Lock()
-	if s.set.InlineBytes() > sealInlineAbove {
+	if s.overInlineShareLocked(sealShare) {
 		s.set.SealChunks()
 	}
 	s.mu.Unlock()
@@ -94,9 +91,10 @@ func (s *Shard) storeChunks(ctx context.Context) error {
 
 		s.mu.Lock()
 		s.set.ChunksStored(shipment, seqs)
-		s.backlogFull = full
+		s.backlog.storeFull = full
+		pressed := s.backlogPressedLocked()
 		s.mu.Unlock()
-		if full {
+		if pressed {
 			s.trimNow.Raise()
 		}
 		if err != nil || len(seqs) < chunksPerWrite {

@@ -5,29 +5,42 @@ import (
 	"context"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/lane"
-	"github.com/eventbus/eventbus/internal/resource"
-	"github.com/eventbus/eventbus/internal/store"
 )
 
-// evictGrace is how long an attempt at an event that must go may still run. A sink that hangs must not keep the
-// log from being trimmed, and so block ingest.
-const evictGrace = 500 * time.Millisecond
+const (
+	// evictGrace is how long an attempt at an event that must go may still run. A sink that hangs must not keep the
+	// log from being trimmed, and so block ingest.
+	evictGrace = 500 * time.Millisecond
 
-// evict turns every match before a position into a dead letter. Only the goroutine that trims calls it.
-func (s *Shard) evict(ctx context.Context, before resource.Position, reason string) error {
-	s.mu.Lock()
-	eviction := s.set.BeginEviction(before, reason)
-	s.mu.Unlock()
+	// evictBatch bounds the matches that are taken from the lanes at a time. All that share an event in one batch share
+	// its copy.
+	evictBatch = 1 << 17
+	// evictLoads is how many chunks are loaded at once.
+	evictLoads = 8
+)
+
+// A rescue takes care of some evicted matches, and returns the rest, which become dead letters even after an error.
+type rescue func(context.Context, []lane.DeadLetter) (rest []lane.DeadLetter, err error)
+
+func rescueNone(_ context.Context, letters []lane.DeadLetter) ([]lane.DeadLetter, error) {
+	return letters, nil
+}
+
+// evict carries out an eviction, which may be nil. Only the goroutine that trims calls it.
+func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescue) error {
 	if eviction == nil {
 		return nil
 	}
 	defer func() {
 		s.mu.Lock()
-		eviction.End()
-		s.mu.Unlock()
-		s.pumpAll()
+		defer s.mu.Unlock()
+		for _, l := range eviction.End() {
+			s.pumpLocked(l, now())
+		}
 	}()
 
 	for began, done := time.Now(), false; !done; {
@@ -35,27 +48,38 @@ func (s *Shard) evict(ctx context.Context, before resource.Position, reason stri
 		if time.Since(began) > evictGrace {
 			s.cutAttemptsShortLocked(eviction)
 		}
-		letters, load := eviction.Next(maxDeadLettersPerWrite)
+		letters, loads := eviction.Next(evictBatch)
 		done = eviction.Done()
-		var loader *laneHost
-		if load != nil {
-			loader = s.hosts[store.ID(load.Lane.ID())]
-		}
 		s.mu.Unlock()
 
-		// A stop must not cut this write short, or its events would be both dead letters and still waiting.
-		err := cmp.Or(s.writeDeadLetters(s.sending, letters, cannotWait), ctx.Err())
-		if err == nil && load != nil {
-			err = loader.loadChunk(ctx, load)
+		// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
+		rest, err := rescue(s.sending, letters)
+		err = cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
+		if err == nil {
+			err = s.loadChunks(ctx, loads)
 		}
 		if err != nil {
 			return err
 		}
-		if len(letters) == 0 && load == nil && !done && !background.Sleep(ctx, trimPause) {
+		if len(letters)+len(loads) == 0 && !done && !background.Sleep(ctx, trimPause) {
 			return ctx.Err()
 		}
 	}
 	return nil
+}
+
+func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {
+	var loading errgroup.Group
+	loading.SetLimit(evictLoads)
+	for _, load := range loads {
+		s.mu.Lock()
+		h := s.hostOfLocked(load.Lane)
+		s.mu.Unlock()
+		if h != nil {
+			loading.Go(func() error { return h.loadChunk(ctx, load) })
+		}
+	}
+	return loading.Wait()
 }
 
 func (s *Shard) cutAttemptsShortLocked(eviction *lane.Eviction) {

@@ -3,6 +3,8 @@ package shard
 import (
 	"context"
 	"errors"
+	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
@@ -11,6 +13,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -18,10 +21,12 @@ import (
 )
 
 // A laneHost is the lane.Host of one subscription. It has no goroutine while its lane is idle. The shard's mu guards
-// its fields but for the first two, which never change.
+// its fields but for the first three.
 type laneHost struct {
 	shard *Shard
 	lane  *lane.Lane
+	// costlyUntil is when the lane's filter, which has taken too long, is given the usual time again.
+	costlyUntil atomic.Int64
 
 	// sub is nil if the subscription's record cannot be read.
 	sub *catalog.Subscription
@@ -30,9 +35,10 @@ type laneHost struct {
 	matchers []*matcher
 
 	timer *time.Timer
-	// socketWait says whether the lane is queued for a socket, or has just been given freedSocket.
-	socketWait  socketWait
-	freedSocket dispatch.Socket
+	// stopDeciding is set while the lane's filter is tried on an event apart from the others.
+	stopDeciding context.CancelFunc
+	// socketWait is nil unless the lane is queued for a socket.
+	socketWait *socketWait
 	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
 	awaitsPump bool
 }
@@ -96,13 +102,15 @@ func (h *laneHost) LoadChunk(load *lane.ChunkLoad) {
 }
 
 func (h *laneHost) loadChunk(ctx context.Context, load *lane.ChunkLoad) error {
-	const why = "a part of its backlog is missing from the store"
 	data, err := h.shard.config.Store.LoadChunk(ctx, load.Ref.Seq, load.Ref.Label)
 	switch {
 	case err == nil:
-		h.input(func(int64) { h.reportLossLocked(load.Loaded(data), why) })
+		h.input(func(now int64) { h.reportGapLocked(load.Loaded(data), now) })
 	case eventlog.IsMissing(err):
-		h.input(func(int64) { h.reportLossLocked(load.Missing(), why) })
+		h.input(func(now int64) {
+			h.shard.followFormatLocked()
+			h.reportGapLocked(load.Missing(), now)
+		})
 		return nil
 	case ctx.Err() == nil:
 		h.input(func(now int64) {
@@ -111,6 +119,21 @@ func (h *laneHost) loadChunk(ctx context.Context, load *lane.ChunkLoad) error {
 		})
 	}
 	return err
+}
+
+func (h *laneHost) reportGapLocked(gap lane.Gap, now int64) {
+	const what = "a part of its backlog is missing from the store"
+	if gap == (lane.Gap{}) {
+		return
+	}
+	detail := fmt.Sprintf("%s, so the log is read again from %s: no event is lost, and some may be repeated", what, gap.RedoFrom)
+	if gap.RedoFrom == 0 {
+		detail = fmt.Sprintf("%s, and %d events are lost with it", what, gap.Lost.Count)
+	}
+	config := &h.shard.config
+	h.reportLossLocked(gap.Lost, what)
+	h.lane.NoteDamage(detail, now)
+	config.Store.Damage.Note(damage.Finding{Kind: damage.Backlog, Bus: config.BusName, Subscription: h.nameLocked(), Detail: detail})
 }
 
 func (h *laneHost) ReadKeys(read *lane.KeyRead) {
@@ -134,7 +157,7 @@ func (h *laneHost) ReadKeys(read *lane.KeyRead) {
 // readKeys returns the keys of the first positions, up to an error.
 func (s *Shard) readKeys(plan *dispatch.Plan, positions []resource.Position) (keys []lane.Key, err error) {
 	for _, p := range positions {
-		item, err := s.config.Log.Item(s.ctx, p)
+		item, err := s.config.Log.ItemFor(s.ctx, plan.Owner, p)
 		switch {
 		case err == nil:
 			keys = append(keys, plan.Key(item.Event))
@@ -179,3 +202,6 @@ func (s *Shard) storePause(sub *catalog.Subscription) error {
 	}
 	return err
 }
+
+// hostOfLocked returns nil for a lane that was removed.
+func (s *Shard) hostOfLocked(l *lane.Lane) *laneHost { return s.hosts[store.ID(l.ID())] }

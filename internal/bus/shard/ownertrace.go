@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -34,7 +36,9 @@ type LaneTrace struct {
 	ID      string   `json:"id"`
 	Lane    store.ID `json:"lane"`
 	Matched bool     `json:"matched,omitempty"`
-	// Undecided is set if the event waits for a filter that compiles.
+	// Costly is set if the filter would have taken too long to tell whether the event matches.
+	Costly bool `json:"costly,omitempty"`
+	// Undecided is set if the event waits for a filter that compiles, or for a costly one.
 	Undecided bool `json:"undecided,omitempty"`
 	// Waiting is empty if the lane does not hold the event.
 	Waiting resource.Outcome `json:"waiting,omitempty"`
@@ -70,9 +74,9 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 	}
 	lanes := s.tracedLanes(q.Lane)
 	trace := OwnerTrace{Total: len(lanes)}
-	for i := range lanes {
-		if lanes[i].matches(q.Position, item.Event) {
-			lanes[i].Matched = true
+	s.decideLanes(ctx, lanes, q.Position, item.Event)
+	for _, t := range lanes {
+		if t.Matched {
 			trace.Matched++
 		}
 	}
@@ -102,12 +106,36 @@ func (s *Shard) tracedLanes(only store.ID) (lanes []tracedLane) {
 	return lanes
 }
 
-func (t *tracedLane) matches(p resource.Position, ev event.Event) bool {
-	filter, earlier := t.sub.EarlierFilter(p)
-	if !earlier {
-		filter = t.filter
+// tracePatience bounds the time that a trace spends on costly filters. Another replica's call must be answered in time.
+const tracePatience = time.Second
+
+// decideLanes tries each lane's filter of the time on an event.
+func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.Position, ev event.Event) {
+	var found verdicts
+	found.try(s.index, ev, nil)
+	present := map[*dialects.Filter]hit{}
+	for _, h := range found.appendHits(nil) {
+		present[h.filter] = h
 	}
-	return filter != nil && p >= t.sub.Start && filter.Match(ev)
+	ctx, cancel := context.WithTimeout(ctx, tracePatience)
+	defer cancel()
+	for i := range lanes {
+		t := &lanes[i]
+		if p < t.sub.Start {
+			continue
+		}
+		filter, earlier := t.sub.EarlierFilter(p)
+		if !earlier {
+			h, found := present[t.filter]
+			if !h.undecided {
+				t.Matched = found
+				continue
+			}
+			filter = t.filter
+		}
+		matched, err := filter.MatchContext(fair.WithOwner(ctx, t.host.owner()), ev)
+		t.Matched, t.Costly = matched, err != nil
+	}
 }
 
 // locate looks for the event in the lane's window and backlog.
@@ -138,7 +166,7 @@ func (t *tracedLane) locateInMemory(p resource.Position) []backlog.StoredChunk {
 	if state, reason, until := l.State(now()); state != resource.Active {
 		t.Note, t.Due = fmt.Sprintf("The subscription is %s: %s.", state, reason), until
 	}
-	if (t.Matched || t.filter == nil) && p >= l.Unmatched() {
+	if (t.Matched || t.Costly || t.filter == nil) && p >= l.Unmatched() {
 		t.Waiting, t.Undecided = resource.Pending, !t.Matched
 		return nil
 	}

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
@@ -49,11 +50,15 @@ func (s *Shard) trim(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := s.floorBySize(ctx, extent, b.Settings.MaxBytes)
+	wanted, err := s.floorBySize(ctx, extent, b.Settings)
 	if err != nil {
 		return err
 	}
+	s.mu.Lock()
+	s.set.SetHorizon(resource.At(wanted, 0))
+	s.mu.Unlock()
 	if wanted > extent.First {
+		s.carrier.beginRound(extent, wanted, b.Settings)
 		if err := s.evictForLog(ctx, wanted); err != nil {
 			return err
 		}
@@ -76,14 +81,18 @@ func (s *Shard) trim(ctx context.Context) error {
 }
 
 // floorBySize returns the first message to keep, if the log is to be somewhat below the size where trimming starts.
-func (s *Shard) floorBySize(ctx context.Context, extent store.Extent, maxBytes int64) (uint64, error) {
-	limit, floor := eventlog.TrimAbove(maxBytes), extent.First
+func (s *Shard) floorBySize(ctx context.Context, extent store.Extent, settings resource.BusSettings) (uint64, error) {
+	limit, floor := eventlog.TrimAbove(settings.MaxBytes), extent.First
 	if extent.Bytes <= limit {
 		return floor, nil
 	}
 	excess := extent.Bytes - limit + min(limit/10, maxMeasure/2)
-	if excess > maxMeasure {
-		excess = maxMeasure
+	step := int64(maxMeasure)
+	if s.carrier.cramped {
+		step = eventlog.PackBytes / int64(settings.Shards)
+	}
+	if excess > step {
+		excess = step
 		s.trimNow.Raise()
 	}
 	for excess > 0 && floor <= extent.Last {
@@ -106,6 +115,7 @@ func (s *Shard) floorBySize(ctx context.Context, extent store.Extent, maxBytes i
 
 // raiseFloor goes as far toward wanted as the lanes allow, and publishes the marks that are committed.
 func (s *Shard) raiseFloor(ctx context.Context, wanted uint64) error {
+	s.survey(resource.At(wanted, 0))
 	s.mu.Lock()
 	moved := s.set.RaiseFloor(wanted)
 	s.mu.Unlock()
@@ -118,34 +128,32 @@ func (s *Shard) raiseFloor(ctx context.Context, wanted uint64) error {
 	return s.config.Lease.Publish(ctx, floor, routed)
 }
 
-// evictForLog makes dead letters of the matches before a message that the log has to begin with.
+// evictForLog clears the matches before a message that the log has to begin with.
 func (s *Shard) evictForLog(ctx context.Context, floor uint64) error {
 	s.mu.Lock()
 	// No eviction beyond what a scan has yet to read would free the log.
 	before := min(resource.At(floor, 0), s.set.Unread())
 	s.mu.Unlock()
-	return s.evict(ctx, before, "the log reached the bus's maxbytes before the event was delivered")
-}
+	s.scanNow.Raise()
+	s.survey(before)
 
-// evictForBacklog gives up the oldest tenth of the backlog's span when its store is full.
-func (s *Shard) evictForBacklog(ctx context.Context) error {
 	s.mu.Lock()
-	// The store is shared, so memory takes the overflow first: a shard with a small backlog must not pay for
-	// another's. And chunks that wait to be deleted will make room by themselves.
-	overflow := min(sealInlineAbove, s.config.Store.BacklogBudget())
-	full := s.backlogFull && int64(s.set.InlineBytes()) > overflow && len(s.garbage.chunks) == 0
-	var oldest, next uint64
-	if full {
-		oldest, next = s.set.OldestWaiting().Seq(), s.set.Marks().Next.Seq()
-		s.backlogFull = false
-	}
+	eviction := s.set.BeginEviction(before, "the log reached the bus's maxbytes before the event was delivered")
 	s.mu.Unlock()
-	if !full {
+	err := s.evict(ctx, eviction, s.carryDelayed)
+	s.carrier.cramped = errors.Is(err, errNoRoomToCarry)
+	if s.carrier.cramped {
+		s.trimNow.Raise()
 		return nil
 	}
-	err := s.evict(ctx, resource.At(oldest+(next-oldest)/10+1, 0), "the backlog reached --max-backlog before the event was delivered")
-	if err != nil {
-		return err
+	return err
+}
+
+// survey lets go of the lock between its steps, since there may be 100,000 lanes to look at.
+func (s *Shard) survey(enough resource.Position) {
+	for done := false; !done; {
+		s.mu.Lock()
+		done = s.set.Survey(enough)
+		s.mu.Unlock()
 	}
-	return s.commit(ctx)
 }

@@ -2,14 +2,15 @@ package shard
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -25,8 +26,9 @@ const (
 	// trimChecks is how often a log's size is looked at while it is written over once.
 	trimChecks = 20
 
-	// memoryPause is how often a reader of the log that waits for memory looks again.
-	memoryPause = 20 * time.Millisecond
+	// maxKeyBytes bounds the events that are searched for order keys in one turn with the lock. The lanes ask for the
+	// rest of their keys themselves.
+	maxKeyBytes = 1 << 20
 )
 
 // A matcher is one version of a lane's filter, with the stretch of the log that it applies to.
@@ -43,8 +45,9 @@ type run struct {
 	pack *store.Pack
 	// first is the index of the run's first event in the pack. The hits of its i-th event end at ends[i].
 	first int
-	hits  []*matcher
+	hits  []hit
 	ends  []int
+	found verdicts
 	// takers lists the lanes that were given matches.
 	takers []*laneHost
 }
@@ -130,11 +133,34 @@ func (s *Shard) skipTo(seq uint64) resource.Position {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if from, next := s.set.Marks().Next, resource.At(seq, 0); next > from {
-		s.config.Logger.Error("messages were removed from the log before they were routed", "bus", s.config.BusName,
-			"messages", seq-from.Seq(), "from", from, "to", next-1)
+		s.reportRemovedLocked(from, next)
 		s.set.Advance(next, 0)
 	}
 	return s.set.Marks().Next
+}
+
+// reportRemovedLocked counts one lost event for each message and each lane, since nobody can tell what those held.
+func (s *Shard) reportRemovedLocked(from, until resource.Position) {
+	gap, now := removedMessages(from, until), now()
+	detail := fmt.Sprintf("the log lacks the messages from %s to %s, which had not been routed", gap.From, gap.To)
+	s.config.Logger.Error("messages were removed from the log before they were routed", "bus", s.config.BusName,
+		"messages", gap.Count, "from", gap.From, "to", gap.To)
+	s.config.Store.Damage.Note(damage.Finding{Kind: damage.Log, Bus: s.config.BusName, Detail: detail})
+	for _, h := range s.hosts {
+		// A lane that is behind counts them when it gets there.
+		if h.sub != nil && h.sub.Start < until && !h.lane.Backfilling() {
+			loss := removedMessages(max(from, h.sub.Start), until)
+			h.lane.Miss(loss)
+			h.lane.NoteDamage(detail, now)
+			s.config.Counters.Lost.Add(loss.Count)
+		}
+	}
+	s.noteChangesLocked()
+}
+
+// removedMessages returns the loss of the messages from a position up to the start of a later one.
+func removedMessages(from, until resource.Position) resource.Loss {
+	return resource.Loss{Count: until.Seq() - from.Seq(), From: from, To: until - 1}
 }
 
 func (s *Shard) routePack(ctx context.Context, pack *store.Pack, work *run) error {
@@ -143,25 +169,13 @@ func (s *Shard) routePack(ctx context.Context, pack *store.Pack, work *run) erro
 	}
 	for next := s.skipTo(pack.Seq); next.Seq() == pack.Seq; next = work.next() {
 		s.awaitThrottle(ctx)
-		if err := s.awaitMemory(ctx); err != nil {
+		if err := s.awaitMemory(ctx, routerShare); err != nil {
 			return err
 		}
 		work.pack, work.first = pack, next.Index()
 		s.routeRun(work)
 	}
 	return nil
-}
-
-// awaitMemory holds a reader of the log back while the backlog cannot be moved out of memory.
-func (s *Shard) awaitMemory(ctx context.Context) error {
-	for {
-		s.mu.Lock()
-		crowded := s.set.InlineBytes() > maxInline
-		s.mu.Unlock()
-		if !crowded || !background.Sleep(ctx, memoryPause) {
-			return ctx.Err()
-		}
-	}
 }
 
 // routeRun routes a pack's events from the run's first on, as many as make maxHits.
@@ -171,7 +185,7 @@ func (s *Shard) routeRun(r *run) {
 	r.hits, r.ends = r.hits[:0], r.ends[:0]
 	for _, item := range r.pack.Items[min(r.first, len(r.pack.Items)):] {
 		if !item.Private() {
-			r.hits = s.index.Match(item.Event, r.hits)
+			r.hits = s.match(item.Event, &r.found, r.hits)
 		}
 		r.ends = append(r.ends, len(r.hits))
 		if len(r.hits) >= maxHits {
@@ -188,13 +202,32 @@ func (s *Shard) routeRun(r *run) {
 	s.retiring = slices.DeleteFunc(s.retiring, passed)
 }
 
+// match appends the hits of an event. It needs the routing lock.
+func (s *Shard) match(ev event.Event, found *verdicts, hits []hit) []hit {
+	if !s.config.Store.Upgraded() {
+		// A replica of format 1 would not let a lane catch up that has fallen behind.
+		found.matched, found.undecided = s.index.Match(ev, found.matched[:0]), nil
+	} else {
+		found.try(s.index, ev, (*matcher).cheap)
+	}
+	return found.appendHits(hits)
+}
+
 // takeHits gives the lanes a run's matches and moves the checkpoint, in one turn with the lock.
 func (s *Shard) takeHits(r *run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := now()
+	keyBytes := 0
 	give := func(h *laneHost, entry backlog.Entry, ev event.Event) {
-		h.lane.Take(entry, func() lane.Key { return h.plan.Key(ev) }, now)
+		key := func() lane.Key {
+			keyBytes += len(ev.Record())
+			return h.plan.Key(ev)
+		}
+		if keyBytes > maxKeyBytes {
+			key = nil
+		}
+		h.lane.Take(entry, key, now)
 		if !h.awaitsPump {
 			h.awaitsPump = true
 			r.takers = append(r.takers, h)
@@ -205,10 +238,10 @@ func (s *Shard) takeHits(r *run) {
 	for i, end := range r.ends {
 		item, p := r.pack.Items[r.first+i], resource.At(r.pack.Seq, r.first+i)
 		if item.Private() {
-			if h := s.hosts[item.Via.For]; h != nil {
-				entry := newEntry(p, item.Event, now)
-				entry.Origin = item.Via.Origin
-				give(h, entry, item.Event)
+			for _, uid := range item.Addressees() {
+				if h := s.hosts[uid]; h != nil {
+					give(h, newEntry(p, item, now), item.Event)
+				}
 			}
 			continue
 		}
@@ -216,9 +249,14 @@ func (s *Shard) takeHits(r *run) {
 		if start == end {
 			continue
 		}
-		entry := newEntry(p, item.Event, now)
+		entry := newEntry(p, item, now)
 		for _, m := range r.hits[start:end] {
-			if m.covers(p) && !m.host.lane.Backfilling() {
+			switch {
+			case !m.covers(p) || m.host.lane.Backfilling():
+			case m.undecided:
+				m.host.noteCostly(now)
+				m.host.lane.FallBehind(p)
+			default:
 				give(m.host, entry, item.Event)
 			}
 		}
@@ -233,10 +271,13 @@ func (s *Shard) takeHits(r *run) {
 	s.noteChangesLocked()
 }
 
-func newEntry(p resource.Position, ev event.Event, now int64) backlog.Entry {
+func newEntry(p resource.Position, item store.Item, now int64) backlog.Entry {
 	entry := backlog.Entry{Pos: p}
+	if item.Private() {
+		entry.Origin = item.Via.Origin
+	}
 	// Ingest has refused any event for which this fails.
-	at, _ := eventlog.DeliverAt(ev)
+	at, _ := eventlog.DeliverAt(item.Event)
 	if !at.IsZero() && at.UnixMilli() >= now {
 		entry.Due = at.UnixMilli() + 1
 	}

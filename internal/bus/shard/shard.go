@@ -30,6 +30,8 @@ const lastWriteTimeout = 15 * time.Second
 type Counters struct {
 	Delivered, Failed, Dropped  atomic.Uint64
 	DeadLettered, Expired, Lost atomic.Uint64
+	// Costly counts the times that a filter took too long to be tried with the others.
+	Costly atomic.Uint64
 }
 
 // Config is what a Shard needs.
@@ -43,6 +45,7 @@ type Config struct {
 	Catalog    *catalog.Catalog
 	Dispatcher *dispatch.Dispatcher
 	Sockets    *dispatch.Sockets
+	Backlogs   *Backlogs
 
 	DeadLetters DeadLetterConfig
 
@@ -68,10 +71,9 @@ type Shard struct {
 	// helpers counts the attempts, reads and writes under way for lanes. Run waits for them.
 	helpers sync.WaitGroup
 
-	changed, trimNow, cleanUpNow, handoverAsked, handoverMoved background.Signal
-	// scanTurns has a place for each lane that may read the log at a time.
-	scanTurns chan struct{}
-	committer committer
+	changed, scanNow, trimNow, cleanUpNow, handoverAsked, handoverMoved background.Signal
+	carrier                                                             carrier
+	committer                                                           committer
 	// savingAttempts makes whoever asks for a write of the attempt log wait for the one under way too.
 	savingAttempts sync.Mutex
 
@@ -83,17 +85,18 @@ type Shard struct {
 	retiring []*matcher
 
 	// mu guards the set with its lanes, their hosts, and everything below.
-	mu          sync.Mutex
-	set         *lane.Set
-	hosts       map[store.ID]*laneHost
+	mu    sync.Mutex
+	set   *lane.Set
+	hosts map[store.ID]*laneHost
+	// scanning holds the lanes that the shard's scanner reads the log for.
+	scanning    map[*laneHost]struct{}
 	inFlight    map[*attempt]struct{}
 	contexts    attemptContexts
 	throttle    routerThrottle
 	attemptLog  store.AttemptPages
 	deadLetters deadLetterQueue
 	garbage     garbage
-	// backlogFull is set when the backlog's store has refused a chunk.
-	backlogFull bool
+	backlog     backlogUse
 }
 
 // newShard returns a shard that goes on from a state, and has no lanes yet.
@@ -102,8 +105,9 @@ func newShard(engine context.Context, config Config, journal *store.Journal, sta
 		config: config, dead: openDeadLetters(config), engine: engine,
 		changed: background.NewSignal(), trimNow: background.NewSignal(), cleanUpNow: background.NewSignal(),
 		handoverAsked: background.NewSignal(), handoverMoved: background.NewSignal(),
-		scanTurns: make(chan struct{}, maxScans), committer: committer{journal: journal, floor: state.Marks.Floor},
-		index: dialects.NewIndex[*matcher](), set: lane.NewSet(state, rand.Int64N),
+		scanNow: background.NewSignal(), scanning: map[*laneHost]struct{}{},
+		committer: committer{journal: journal, floor: state.Marks.Floor},
+		index:     dialects.NewIndex[*matcher](), set: lane.NewSet(state, rand.Int64N),
 		hosts: map[store.ID]*laneHost{}, inFlight: map[*attempt]struct{}{}, throttle: newRouterThrottle(),
 		garbage: garbage{sweepTo: lastChunk, inUse: state.Stored},
 	}
@@ -117,10 +121,12 @@ func (s *Shard) Run() error {
 	s.config.Logger.Debug("shard started", "bus", s.config.BusName, "shard", s.config.ID.Number)
 	ctx, stopLoops := context.WithCancel(s.ctx)
 	var loops sync.WaitGroup
+	s.config.Backlogs.join(s)
+	defer s.config.Backlogs.leave(s)
 	s.mu.Lock()
 	s.set.Start()
 	s.mu.Unlock()
-	for _, loop := range []func(context.Context){s.route, s.keepCommitting, s.keepTrimming, s.keepCleaningUp} {
+	for _, loop := range []func(context.Context){s.route, s.keepScanning, s.keepCommitting, s.keepTrimming, s.keepCleaningUp} {
 		loops.Go(func() { loop(ctx) })
 	}
 	s.pumpAll()
@@ -219,6 +225,8 @@ func (s *Shard) pumpAll() {
 func (s *Shard) pumpLocked(l *lane.Lane, now int64) {
 	if s.config.Lease.Valid() {
 		l.Pump(now)
+	} else {
+		l.Recount(now)
 	}
 	s.noteChangesLocked()
 }

@@ -40,7 +40,7 @@ func (s *Shard) Statuses(uids []store.ID) Statuses {
 func (s *Shard) Census() lane.Census {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.set.Census(now())
+	return s.set.Census()
 }
 
 // ID names the shard.

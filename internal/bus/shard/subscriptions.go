@@ -147,5 +147,6 @@ func (s *Shard) RemoveSubscription(uid store.ID) {
 	delete(s.hosts, uid)
 	s.set.Remove(h.lane)
 	h.stopTimerLocked()
+	h.stopDecidingLocked()
 	s.noteChangesLocked()
 }

@@ -1,0 +1,217 @@
+package shard
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
+)
+
+// maxScanHits bounds the matches of one step, over all its lanes.
+const maxScanHits = 1 << 17
+
+// A scanner reads a stretch of the log once for all the lanes that are in it, and tries their filters through an index
+// of its own. One goroutine uses it.
+type scanner struct {
+	shard *Shard
+	index *dialects.Index[*matcher]
+	lanes map[*laneHost]*scannedLane
+	steps uint64
+	// turn is nil unless the scanner works for one lane with a costly filter. A step then ends with the turn.
+	turn *cpu.Turn
+
+	found verdicts
+	hits  []hit
+}
+
+// A scannedLane is what the scanner keeps for a lane between steps, and what it has found for it in the present one.
+type scannedLane struct {
+	scanTask
+	filters scanFilters
+	// listed and served are the last steps in which the lane had something to read, and was read for.
+	listed, served uint64
+
+	result lane.ScanResult
+	why    string
+	// undecided is the event at which the filter took too long, or 0.
+	undecided resource.Position
+}
+
+func newScanner(s *Shard) *scanner {
+	return &scanner{shard: s, index: dialects.NewIndex[*matcher](), lanes: map[*laneHost]*scannedLane{}}
+}
+
+// step makes one read, and reports whether that worked. The tasks are sorted by position.
+func (c *scanner) step(ctx context.Context, tasks []scanTask, overdue bool) bool {
+	lanes := c.list(tasks, overdue)
+	// Every other read is for the lanes furthest back, which thereby join those ahead of them. The rest go round, so
+	// that a short replay does not wait for a long backfill.
+	from := lanes[0].step.From.Seq()
+	if c.steps%2 == 0 && !overdue {
+		from = slices.MinFunc(lanes, func(a, b *scannedLane) int { return cmp.Compare(a.served, b.served) }).step.From.Seq()
+	}
+	lanes = slices.DeleteFunc(lanes, func(l *scannedLane) bool { return l.step.From.Seq() < from })
+
+	packs, next, err := c.shard.config.Log.Read(ctx, from, int(min((lanes[0].step.Until-1).Seq()-from+1, eventlog.MaxRead)))
+	lanes = slices.DeleteFunc(lanes, func(l *scannedLane) bool { return l.step.From.Seq() >= max(next, from+1) })
+	for _, l := range lanes {
+		l.served, l.result, l.undecided = c.steps, lane.ScanResult{UpTo: l.step.Until}, 0
+		if err != nil && ctx.Err() == nil {
+			l.host.reportScanFailure(err)
+		}
+	}
+	if err != nil || next == from {
+		return false
+	}
+
+	upTo := c.search(lanes, packs, from, next, overdue)
+	for _, l := range lanes {
+		l.result.UpTo = min(l.result.UpTo, upTo)
+		taken := l.host.takeScanned(l.step, l.result, l.why)
+		l.result = lane.ScanResult{}
+		if taken && overdue {
+			l.host.input(func(int64) { l.host.stopDecidingLocked() })
+		}
+	}
+	if overdue {
+		c.shard.trimNow.Raise()
+	}
+	return true
+}
+
+// list brings the index up to date with the tasks.
+func (c *scanner) list(tasks []scanTask, overdue bool) (lanes []*scannedLane) {
+	c.steps++
+	for _, task := range tasks {
+		l := c.lanes[task.host]
+		if l == nil {
+			l = &scannedLane{}
+			c.lanes[task.host] = l
+		}
+		l.scanTask, l.listed = task, c.steps
+		old := l.filters.matchers
+		changed := l.filters.update(task)
+		if changed {
+			c.reindex(old, l.filters.matchers)
+		}
+		lanes = append(lanes, l)
+	}
+	for h, l := range c.lanes {
+		if l.listed != c.steps && !overdue {
+			c.reindex(l.filters.matchers, nil)
+			delete(c.lanes, h)
+		}
+	}
+	return lanes
+}
+
+func (c *scanner) reindex(old, next []*matcher) {
+	for _, m := range old {
+		c.index.Remove(m)
+	}
+	for _, m := range next {
+		c.index.Set(m, m.filter)
+	}
+}
+
+// search goes through the packs that were read for the messages from from up to next, and returns how far it came.
+func (c *scanner) search(lanes []*scannedLane, packs []*store.Pack, from, next uint64, overdue bool) resource.Position {
+	var suspended, redoing []*scannedLane
+	for _, l := range lanes {
+		if l.plan == nil {
+			suspended = append(suspended, l)
+		}
+		if l.step.AddressedUntil != 0 {
+			redoing = append(redoing, l)
+		}
+	}
+	hits := 0
+	for n, pack := range packs {
+		missRemoved(lanes, from, pack.Seq)
+		from = pack.Seq + 1
+		for i, item := range pack.Items {
+			p := resource.At(pack.Seq, i)
+			switch {
+			case p < lanes[0].step.From:
+			case p > lanes[0].step.From && c.spent(hits, lanes[0]):
+				// The next step goes on with these.
+				for _, unread := range packs[n:] {
+					c.shard.config.Log.Keep(unread)
+				}
+				return p
+			case item.Private():
+				for _, l := range redoing {
+					if l.wants(p) {
+						l.result.Matches = appendAddressed(l.result.Matches, l.step, l.host.uid(), p, item)
+					}
+				}
+			default:
+				hits += c.try(p, item, overdue) + len(suspended)
+				for _, l := range suspended {
+					if l.wants(p) {
+						l.miss(resource.Loss{Count: 1, From: p, To: p}, whyUndecided)
+					}
+				}
+			}
+		}
+	}
+	missRemoved(lanes, from, next)
+	return resource.At(next, 0)
+}
+
+// spent reports whether a step that has made so many hits has done enough.
+func (c *scanner) spent(hits int, first *scannedLane) bool {
+	return hits >= maxScanHits || c.turn != nil && (first.undecided != 0 || c.turn.Over())
+}
+
+// try gives an event to the lanes whose filters match it, and returns how many hits there were.
+func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
+	patient := (*matcher).cheap
+	// This is the event's last chance, or else the filter has the time to itself.
+	if overdue || c.turn != nil {
+		patient = nil
+	}
+	c.found.try(c.index, item.Event, patient)
+	c.hits = c.found.appendHits(c.hits[:0])
+	if len(c.hits) == 0 {
+		return 0
+	}
+	now := now()
+	entry := newEntry(p, item, now)
+	for _, h := range c.hits {
+		switch l := c.lanes[h.host]; {
+		case l.served != c.steps || !l.wants(p) || !h.appliesIn(l.step, p):
+		case !h.undecided:
+			l.result.Matches = append(l.result.Matches, entry)
+		case overdue:
+			l.miss(resource.Loss{Count: 1, From: p, To: p}, whyUndecided)
+		default:
+			l.result.UpTo, l.undecided = p, p
+			l.host.noteCostly(now)
+		}
+	}
+	return len(c.hits)
+}
+
+func (l *scannedLane) wants(p resource.Position) bool { return p >= l.step.From && p < l.result.UpTo }
+
+func (l *scannedLane) miss(loss resource.Loss, why string) {
+	l.result.Missed, l.why = l.result.Missed.Join(loss), why
+}
+
+// missRemoved counts the messages from from up to until, which the log should have had.
+func missRemoved(lanes []*scannedLane, from, until uint64) {
+	for i := 0; from < until && i < len(lanes); i++ {
+		l := lanes[i]
+		first, end := max(resource.At(from, 0), l.step.From), min(resource.At(until, 0), resource.At((l.result.UpTo-1).Seq()+1, 0))
+		if first < min(end, l.result.UpTo) {
+			l.miss(removedMessages(first, end), whyRemoved)
+		}
+	}
+}
