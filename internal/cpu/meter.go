@@ -35,6 +35,12 @@ func (m *Meter) Spend(work int) bool {
 	return m.left >= 0 || m.refill()
 }
 
+// Allocate is Spend for work that keeps a byte for each unit.
+func (m *Meter) Allocate(bytes int) bool {
+	m.Held += bytes
+	return m.Spend(bytes)
+}
+
 // Stopped reports whether Spend has said no. What the work then gives means nothing.
 func (m *Meter) Stopped() bool { return m.stopped }
 
@@ -51,9 +57,3 @@ func (m *Meter) refill() bool {
 	}
 	return !m.stopped
 }
-
-// Nothing is the Supply of work that has only its allowance.
-type Nothing struct{}
-
-// More gives none.
-func (Nothing) More(int64, int) int64 { return 0 }

@@ -2,93 +2,101 @@ package cpu
 
 import (
 	"context"
+	"runtime"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/fair"
 )
 
-// A run keeps what it has allocated while it waits between two turns, and thousands of runs may wait. These limits,
-// in bytes, bound that memory.
-const (
-	// freeMemory is what any run may keep.
-	freeMemory = 4 << 10
-	// sharedMemory is the pool for those that keep more.
-	sharedMemory = 64 << 20
-	// A run that keeps more than hugeMemory takes half of the pool, whatever it needs, so there is one such at a time.
-	hugeMemory = 8 << 20
-)
-
-const (
-	usualRun fair.Class = iota
-	hugeRun
-)
-
-var memory = fair.NewPool(sharedMemory)
-
 // Run does work in turns, for the owner in ctx. The work counts on the Meter that it is given, and returns soon after
 // that has stopped. It must be safe to repeat: if there is no room for its memory between two turns, it is stopped,
 // and started again when there is. The error is ctx's, and with it the work is not complete.
-func Run(ctx context.Context, work func(Meter)) error {
-	r := &run{}
-	defer func() { r.room.Release() }()
-	for {
-		if err := r.try(ctx, work); err != nil || r.lacks == 0 {
-			return err
-		}
-		r.room.Release()
-		if r.room, r.err = memory.Take(ctx, roomFor(ctx, r.lacks)); r.err != nil {
-			return r.err
-		}
-		r.lacks = 0
-	}
-}
-
-// A run is the Supply behind the Meter that Run gives out.
-type run struct {
-	turn *Turn
-	room fair.Grant
-	// The work has been stopped if one of these is set: for the want of room for so many bytes, or for good.
-	lacks int
-	err   error
-}
-
-func (r *run) try(ctx context.Context, work func(Meter)) error {
-	if r.turn, r.err = Take(ctx); r.err != nil {
-		return r.err
-	}
-	defer r.turn.Release()
-	work(NewMeter(workPerLook, r))
+func Run(ctx context.Context, work func(*Meter)) error {
+	r := &run{ctx: ctx, lasting: lastingRun}
+	defer r.end()
+	r.inTurns(workPerLook, work)
 	return r.err
 }
 
-func (r *run) More(owed int64, held int) int64 {
-	if r.turn.Over() {
-		if !r.keep(held) {
-			r.lacks = held
-			return 0
+// A run is the Supply of one piece of work. It waits for a turn with its room in hand, and for a room with nothing.
+type run struct {
+	ctx   context.Context
+	err   error // that of ctx
+	meter Meter
+
+	turn Turn
+	ran  time.Duration // in the turns that have ended
+	long bool          // The work has passed its first allowance.
+
+	room     fair.Grant
+	need     need
+	expected *need      // It is nil if nothing is known of earlier runs.
+	peak     int        // the most that the work has held
+	lasting  fair.Class // of its room, once it is no longer brief
+}
+
+// inTurns starts the work as often as it takes.
+func (r *run) inTurns(allowance int64, work func(*Meter)) {
+	for r.awaitRoom() && r.awaitTurn(turns, firstTurn) {
+		if r.try(allowance, r, work) {
+			return
 		}
-		if r.err = r.turn.Yield(); r.err != nil {
+	}
+}
+
+// try starts the work from its beginning, and reports whether that is the last time: it is complete, or ctx has ended.
+func (r *run) try(allowance int64, supply Supply, work func(*Meter)) bool {
+	r.meter = NewMeter(allowance, supply)
+	work(&r.meter)
+	r.endTurn()
+	return !r.meter.Stopped() || r.err != nil
+}
+
+func (r *run) end() {
+	r.endTurn()
+	r.room.Release()
+}
+
+func (r *run) More(owed int64, held int) int64 {
+	r.long, r.peak = true, max(r.peak, held)
+	if !r.turn.held() && !r.tryTurn() {
+		return 0
+	}
+	mustWait := owed > longStep || r.turn.Over()
+	if (mustWait || held > SmallMemory) && !r.keep(held) {
+		return 0
+	}
+	if mustWait {
+		r.endTurn()
+		// With few cores, the rest of the process would otherwise wait for the scheduler to step in.
+		runtime.Gosched()
+		pool := turns
+		if owed > longStep {
+			pool = longSteps
+		}
+		if !r.awaitTurn(pool, laterTurn) {
 			return 0
 		}
 	}
 	return owed + workPerLook
 }
 
-// keep reports whether the run has room for so many bytes, or can have it at once.
-func (r *run) keep(held int) bool {
-	request := roomFor(r.turn.ctx, held)
-	if held <= freeMemory || min(int64(held), request.Amount) <= r.room.Amount() {
-		return true
-	}
-	r.room.Release()
-	var granted bool
-	r.room, granted = memory.TryTake(request)
-	return granted
+// tryTurn reports whether a first turn was free.
+func (r *run) tryTurn() bool {
+	grant, free := turns.TryTake(request(r.ctx, firstTurn, 1))
+	r.turn = Turn{grant, time.Now()}
+	return free
 }
 
-// roomFor asks for twice what is held, so that a run that grows starts again only a few times.
-func roomFor(ctx context.Context, held int) fair.Request {
-	if held > hugeMemory {
-		return fair.Request{Class: hugeRun, Owner: fair.OwnerOf(ctx), Amount: sharedMemory / 2}
+// awaitTurn reports false if the context has ended.
+func (r *run) awaitTurn(pool *fair.Pool, class fair.Class) bool {
+	r.turn, r.err = await(r.ctx, pool, class)
+	return r.err == nil
+}
+
+func (r *run) endTurn() {
+	if r.turn.held() {
+		r.ran += time.Since(r.turn.began)
+		r.turn.Release()
 	}
-	return fair.Request{Class: usualRun, Owner: fair.OwnerOf(ctx), Amount: min(2*int64(held), hugeMemory)}
 }

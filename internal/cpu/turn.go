@@ -11,12 +11,20 @@ import (
 const (
 	// slice is how long a turn lasts. A step that cannot be interrupted, such as one pass over a large event, may add to it.
 	slice = time.Millisecond
-	// workPerLook is how much work is done between looks at the clock and the context.
+	// workPerLook is how much work is done between looks at the clock.
 	workPerLook = 100_000
+	// longStep is the most work that one step may do in a turn.
+	longStep = 32 << 20
 )
 
-// turns belongs to the process, as the cores do. At least half of them are left for ingest, routing and delivery.
-var turns = fair.NewPool(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+// The pools belong to the process, as the cores do.
+var (
+	// turns leaves at least half of the cores for ingest, routing and delivery.
+	turns = fair.NewPool(int64(max(1, runtime.GOMAXPROCS(0)/2)))
+	// longSteps takes the place of a turn during a long step, such as one of jq's regular expressions on a large text, so
+	// that only other such steps wait for it.
+	longSteps = fair.NewPool(1)
+)
 
 // Work that has just arrived is in a class of its own, so that a crowd of long runs delays a short one by one slice.
 const (
@@ -24,48 +32,48 @@ const (
 	laterTurn
 )
 
-// Usage returns how many turns are taken, how many there are, and how many runs wait for one or for room to run in.
+// Usage returns how many turns are taken, how many there are, and how many runs wait to start or to go on.
 func Usage() (used, capacity int64, waiting int) {
 	used, waiting = turns.Usage()
-	_, forMemory := memory.Usage()
-	return used, turns.Capacity(), waiting + forMemory
+	for _, pool := range []*fair.Pool{longSteps, smallRooms, largeRooms, runaways} {
+		_, more := pool.Usage()
+		waiting += more
+	}
+	return used, turns.Capacity(), waiting
 }
 
-// A Turn is one run's use of the processor, counted for the owner in its context. One goroutine uses it.
+// A Turn is a place on the processor, counted for the owner in a context. The zero Turn is none.
 type Turn struct {
-	ctx   context.Context
 	grant fair.Grant
 	began time.Time
 }
 
-// Take waits for a turn, or until ctx ends. The caller releases it.
+// Take waits for a turn, or until ctx ends. It is for work that can stop by itself when the turn is over, and that
+// keeps nothing from one turn to the next. The caller releases the turn.
 func Take(ctx context.Context) (*Turn, error) {
-	t := &Turn{ctx: ctx}
-	return t, t.wait(firstTurn)
+	t, err := await(ctx, turns, firstTurn)
+	return &t, err
 }
 
-func (t *Turn) wait(class fair.Class) (err error) {
-	if err := t.ctx.Err(); err != nil {
-		return err
+func await(ctx context.Context, pool *fair.Pool, class fair.Class) (Turn, error) {
+	if err := ctx.Err(); err != nil {
+		return Turn{}, err
 	}
-	t.grant, err = turns.Take(t.ctx, fair.Request{Class: class, Owner: fair.OwnerOf(t.ctx), Amount: 1})
-	t.began = time.Now()
-	return err
+	grant, err := pool.Take(ctx, request(ctx, class, 1))
+	return Turn{grant, time.Now()}, err
 }
+
+func request(ctx context.Context, class fair.Class, amount int64) fair.Request {
+	return fair.Request{Class: class, Owner: fair.OwnerOf(ctx), Amount: amount}
+}
+
+func (t *Turn) held() bool { return t.grant.Amount() > 0 }
 
 // Over reports whether the turn has had its slice.
 func (t *Turn) Over() bool { return time.Since(t.began) >= slice }
 
-// Yield lets those that wait go first, and waits for another turn. The error is the context's.
-func (t *Turn) Yield() error {
-	t.Release()
-	// With few cores, the rest of the process would otherwise wait for the scheduler to step in.
-	runtime.Gosched()
-	return t.wait(laterTurn)
-}
-
-// Release ends the turn. It does nothing if the turn has ended.
+// Release ends the turn, unless it has ended.
 func (t *Turn) Release() {
 	t.grant.Release()
-	t.grant = fair.Grant{}
+	*t = Turn{}
 }

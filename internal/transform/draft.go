@@ -1,6 +1,7 @@
 package transform
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/transform/splice"
@@ -42,6 +44,7 @@ type draft struct {
 	folded    splice.Folded // the parts of the data that are set aside while the pipeline runs
 	variables []string
 	ctx       context.Context
+	meter     *cpu.Meter // decides when the run takes turns; unlike work, it has no say in the outcome
 	work      int
 	halt      error // set once no step may go on, optional or not
 }
@@ -52,20 +55,35 @@ type content struct {
 	data       event.Data
 }
 
-func newDraft(ctx context.Context, e event.Event) *draft {
+func newDraft(ctx context.Context, e event.Event, meter *cpu.Meter) *draft {
 	const usual = 8
-	return &draft{ctx: ctx, content: content{slices.AppendSeq(make([]event.Attribute, 0, usual), e.Attributes()), e.Data()}}
+	return &draft{ctx: ctx, meter: meter, content: content{slices.AppendSeq(make([]event.Attribute, 0, usual), e.Attributes()), e.Data()}}
 }
 
-// spend counts bytes that are about to be gone over.
+// spend counts bytes that are about to be gone over, and may be copied.
 func (d *draft) spend(bytes int) error {
+	// Each step drops the copies of the one before it, so that a small room will do.
+	d.meter.Held = min(d.meter.Held+min(bytes, maxWork), cpu.SmallMemory)
+	return d.count(bytes)
+}
+
+// count is spend for work that allocates nothing.
+func (d *draft) count(work int) error {
 	if d.halt != nil {
 		return d.halt
 	}
-	if d.work += min(bytes, maxWork+1); d.work > maxWork {
+	if d.work += min(work, maxWork+1); d.work > maxWork {
 		d.halt = errWork
-	} else {
-		d.halt = d.ctx.Err()
+	} else if d.halt = d.ctx.Err(); d.halt == nil && !d.meter.Spend(work) {
+		d.halt = errStopped
+	}
+	return d.halt
+}
+
+// descend is called before a text is gone over once for each of so many levels. That counts toward no limit.
+func (d *draft) descend(text string, levels int) error {
+	if d.halt == nil && !d.meter.Spend(min(levels, event.MaxDepth)*len(text)) {
+		d.halt = errStopped
 	}
 	return d.halt
 }
@@ -112,7 +130,7 @@ func (d *draft) get(path eventpath.Path) (string, error) {
 		value := d.attribute(name)
 		return value, d.spend(len(value))
 	}
-	if err := d.spend(len(d.data.Bytes)); err != nil {
+	if err := cmp.Or(d.spend(len(d.data.Bytes)), d.descend(d.data.Bytes, len(path.Steps()))); err != nil {
 		return "", err
 	}
 	if d.opaque() && len(path.Steps()) == 0 {
@@ -161,7 +179,7 @@ func (d *draft) edit(path eventpath.Path, change splice.Change) error {
 }
 
 func (d *draft) editJSON(steps []eventpath.Step, change splice.Change) error {
-	if err := d.spend(2 * len(d.data.Bytes)); err != nil {
+	if err := cmp.Or(d.spend(2*len(d.data.Bytes)), d.descend(d.data.Bytes, 2*len(steps))); err != nil {
 		return err
 	}
 	old := d.json()

@@ -132,8 +132,11 @@ func (r *reader) read(d *draft) ([]string, error) {
 			}
 		}
 	}
+	if err := d.descend(d.data.Bytes, r.tree.Depth()); err != nil {
+		return nil, err
+	}
 	r.tree.Read(d.json(), func(slot int, value string, rest []eventpath.Step) {
-		if len(rest) > 0 && d.spend(len(value)) == nil {
+		if len(rest) > 0 && d.spend(len(value)) == nil && d.descend(value, len(rest)) == nil {
 			value = splice.Get(value, rest)
 		}
 		values[slot] = present(value)

@@ -56,7 +56,7 @@ type meteredText struct {
 }
 
 func (m *meteredText) ReadRune() (r rune, size int, err error) {
-	if m.rest == "" || m.draft.spend(m.cost) != nil {
+	if m.rest == "" || m.draft.count(m.cost) != nil {
 		return 0, 0, io.EOF
 	}
 	r, size = utf8.DecodeRuneInString(m.rest)

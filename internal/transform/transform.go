@@ -11,6 +11,7 @@ import (
 	"sync"
 	"unsafe"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/transform/jq"
 	"github.com/eventbus/eventbus/internal/transform/splice"
@@ -24,12 +25,15 @@ type Transformer struct {
 	reach    splice.Tree // the paths in the data that the pipeline reads or writes
 	template *template
 	program  *jq.Program
+	job      cpu.Job
 }
 
 // A StepError says which part of a transformer failed on an event, and why.
 type StepError struct {
 	Step   string // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string
+
+	hitLimit bool // of work or time
 }
 
 func (e *StepError) Error() string { return e.Step + ": " + e.Detail }
@@ -38,17 +42,35 @@ func (e *StepError) Error() string { return e.Step + ": " + e.Detail }
 func (t *Transformer) Heavy() bool { return t != nil && t.program != nil }
 
 // Apply returns the transformed event, and false if a jq program dropped it. The error is a *StepError, or that of
-// ctx. A nil Transformer changes nothing.
+// ctx. A nil Transformer changes nothing. A run that is not quick takes turns, for the owner in ctx.
 func (t *Transformer) Apply(ctx context.Context, e event.Event) (out event.Event, keep bool, err error) {
 	if t == nil {
 		return e, true, nil
 	}
-	if out, err = t.edit(ctx, e); err != nil {
+	stopped := t.job.Run(ctx, func(meter *cpu.Meter) (hitLimit bool) {
+		out, keep, err = t.apply(ctx, e, meter)
+		step, failed := errors.AsType[*StepError](err)
+		return failed && step.hitLimit
+	})
+	if stopped != nil {
+		return event.Event{}, false, stopped
+	}
+	return out, keep, err
+}
+
+// errStopped ends a run whose meter has stopped. Nobody sees it: the run is started again, or its context has ended.
+var errStopped = errors.New("the run was stopped")
+
+func (t *Transformer) apply(ctx context.Context, e event.Event, meter *cpu.Meter) (out event.Event, keep bool, err error) {
+	if out, err = t.edit(ctx, e, meter); err != nil {
 		return event.Event{}, false, err
 	}
 	if t.program != nil {
+		if !meter.Allocate(2 * len(out.Record())) {
+			return event.Event{}, false, errStopped
+		}
 		var output []byte
-		if output, err = t.program.Run(ctx, string(out.AppendJSON(nil))); output == nil {
+		if output, err = t.program.Run(ctx, string(out.AppendJSON(nil)), meter); output == nil {
 			return event.Event{}, false, failure(ctx, "/jq", err)
 		}
 		if out, err = event.Parse(output); err != nil {
@@ -61,11 +83,11 @@ func (t *Transformer) Apply(ctx context.Context, e event.Event) (out event.Event
 var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // edit runs the parts before jq.
-func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, error) {
+func (t *Transformer) edit(ctx context.Context, e event.Event, meter *cpu.Meter) (event.Event, error) {
 	if len(t.pipeline) == 0 && t.template == nil {
 		return e, nil
 	}
-	d := newDraft(ctx, e)
+	d := newDraft(ctx, e, meter)
 	var err error
 	if t.define != nil {
 		if d.variables, err = t.define.read(d); err != nil {
@@ -73,6 +95,9 @@ func (t *Transformer) edit(ctx context.Context, e event.Event) (event.Event, err
 		}
 	}
 	if len(t.pipeline) > 0 && d.data.Kind == event.JSONData {
+		if err := d.descend(d.data.Bytes, t.reach.Depth()); err != nil {
+			return e, failure(ctx, "/pipeline", err)
+		}
 		d.data.Bytes, d.folded = t.reach.Fold(d.data.Bytes)
 	}
 	var last string
@@ -109,7 +134,7 @@ func failure(ctx context.Context, step string, err error) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	}
-	return &StepError{Step: step, Detail: fmt.Sprintf("%.*s", maxDetail, err)}
+	return &StepError{Step: step, Detail: fmt.Sprintf("%.*s", maxDetail, err), hitLimit: errors.Is(err, errWork) || jq.HitLimit(err)}
 }
 
 // invalidOutput adds the remedy for a jq program that gives only the data, as .data does.

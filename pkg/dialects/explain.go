@@ -60,22 +60,24 @@ const maxExplainedDepth = 2 * expr.MaxNesting
 // Explain says why e matches or does not. It watches the same evaluation as
 // Match, and so cannot differ from it.
 func (f *Filter) Explain(e event.Event) Explanation {
-	return f.explain(f.trace(e, cpu.Meter{}))
+	return f.explain(f.trace(e, new(cpu.Meter)))
 }
 
 // ExplainContext is Explain in turns, as MatchContext is Match. The error is ctx's.
 func (f *Filter) ExplainContext(ctx context.Context, e event.Event) (Explanation, error) {
 	var holds bool
 	var x explainer
-	if err := cpu.Run(ctx, func(meter cpu.Meter) { holds, x = f.trace(e, meter) }); err != nil {
+	if err := cpu.Run(ctx, func(meter *cpu.Meter) { holds, x = f.trace(e, meter) }); err != nil {
 		return Explanation{}, err
 	}
 	return f.explain(holds, x), nil
 }
 
-func (f *Filter) trace(e event.Event, meter cpu.Meter) (holds bool, x explainer) {
-	c := expr.Context{Event: e, Trace: make(map[*expr.Node]*expr.Step), Meter: meter}
-	return c.Holds(f.nodes), explainer{trace: c.Trace}
+func (f *Filter) trace(e event.Event, meter *cpu.Meter) (holds bool, x explainer) {
+	c := expr.Context{Event: e, Trace: make(map[*expr.Node]*expr.Step), Meter: *meter}
+	holds = c.Holds(f.nodes)
+	*meter = c.Meter
+	return holds, explainer{trace: c.Trace}
 }
 
 func (f *Filter) explain(holds bool, x explainer) Explanation {

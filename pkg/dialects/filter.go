@@ -58,9 +58,10 @@ func (f *Filter) Match(e event.Event) bool {
 // millisecond on them. The error is ctx's, soon after it ends.
 func (f *Filter) MatchContext(ctx context.Context, e event.Event) (bool, error) {
 	var holds bool
-	err := cpu.Run(ctx, func(meter cpu.Meter) {
-		c := expr.Context{Event: e, Meter: meter}
+	err := cpu.Run(ctx, func(meter *cpu.Meter) {
+		c := expr.Context{Event: e, Meter: *meter}
 		holds = c.Holds(f.nodes)
+		*meter = c.Meter
 	})
 	return holds && err == nil, err
 }

@@ -2,8 +2,8 @@
 //
 // gojq interprets the program. It has no limits of its own, so this package counts the work that a run does: every
 // instruction (meter.go), and, before it starts, every built-in whose cost depends on its operands (guards.go,
-// cost.go). Counting makes the outcome independent of the machine's load. Runs that turn out long take turns
-// (semaphore.go).
+// cost.go). Counting makes the outcome independent of the machine's load. The count also goes to a cpu.Meter, by
+// which long runs take turns.
 package jq
 
 import (
@@ -12,11 +12,11 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"unicode/utf8"
 
 	"github.com/itchyny/gojq"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -33,7 +33,6 @@ const (
 type Program struct {
 	query    *gojq.Query // with its guards
 	machines sync.Pool
-	runaway  atomic.Bool // its last long run hit a limit
 }
 
 // machine is the program's code bound to a meter. One run uses it at a time.
@@ -105,15 +104,16 @@ func mustParse(source string) *gojq.Query {
 }
 
 func (p *Program) newMachine() (*machine, error) {
-	m := &machine{meter: meter{runaway: &p.runaway}}
+	m := new(machine)
 	var err error
 	m.code, err = gojq.Compile(p.query, m.meter.functions()...)
 	return m, err
 }
 
-// Run gives the program's one output for input, which is valid JSON, or nil if there is none.
-func (p *Program) Run(ctx context.Context, input string) ([]byte, error) {
-	value, err := decode(input)
+// Run gives the program's one output for input, which is valid JSON, or nil if there is none. It fails if pace
+// stops.
+func (p *Program) Run(ctx context.Context, input string, pace *cpu.Meter) ([]byte, error) {
+	value, err := decode(input, pace)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +123,7 @@ func (p *Program) Run(ctx context.Context, input string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	m.meter.start(ctx)
+	m.meter.start(ctx, pace)
 	defer func() {
 		m.meter.finish()
 		if len(m.meter.patterns) <= maxPatterns {

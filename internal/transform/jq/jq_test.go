@@ -10,6 +10,7 @@ import (
 
 	"github.com/itchyny/gojq"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -62,12 +63,12 @@ func TestGuardsChangeNoResult(t *testing.T) {
 	t.Setenv("EVENTBUS_SECRET", "s3")
 	for _, body := range ordinary {
 		source := `{out: [try (` + body + `) catch {error: .}]}`
-		got, err := mustCompile(t, source).Run(t.Context(), sample)
+		got, err := mustCompile(t, source).Run(t.Context(), sample, new(cpu.Meter))
 		if err != nil {
 			t.Errorf("%s: %v", body, err)
 			continue
 		}
-		input, _ := decode(sample)
+		input, _ := decode(sample, new(cpu.Meter))
 		plain, _ := mustParse(source).Run(input).Next()
 		if want, _ := gojq.Marshal(plain); string(got) != string(want) || strings.Contains(string(got), "s3") {
 			t.Errorf("%s:\n got %s\nwant %s", body, got, want)
@@ -140,7 +141,7 @@ func TestConcurrentRuns(t *testing.T) {
 		go func() {
 			var output []byte
 			for range 100 {
-				output, _ = p.Run(context.Background(), `{}`)
+				output, _ = p.Run(context.Background(), `{}`, new(cpu.Meter))
 			}
 			results <- string(output)
 		}()
@@ -155,7 +156,7 @@ func TestConcurrentRuns(t *testing.T) {
 func TestPatternsFromEventsAreForgotten(t *testing.T) {
 	p := mustCompile(t, `. as $re | {found: ("a1" | test($re))}`)
 	for i := range 3 * maxPatterns {
-		if _, err := p.Run(t.Context(), fmt.Sprintf(`"a%d"`, i)); err != nil {
+		if _, err := p.Run(t.Context(), fmt.Sprintf(`"a%d"`, i), new(cpu.Meter)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -176,7 +177,7 @@ func FuzzProgram(f *testing.F) {
 			}
 			return
 		}
-		if output, _ := p.Run(t.Context(), sample); output != nil && output[0] != '{' {
+		if output, _ := p.Run(t.Context(), sample, new(cpu.Meter)); output != nil && output[0] != '{' {
 			t.Fatalf("gave %s", output)
 		}
 	})

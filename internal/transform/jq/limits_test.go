@@ -1,15 +1,15 @@
 package jq
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/cpu"
 )
 
 // shared is a value of 2^60 numbers that takes 60 small arrays.
@@ -42,7 +42,7 @@ func runWith(t *testing.T, source string, left int64) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	m.meter.start(t.Context())
+	m.meter.start(t.Context(), new(cpu.Meter))
 	defer m.meter.finish()
 	m.meter.work = maxWork - left
 	output, ok, err := m.next(m.code.RunWithContext(&m.meter, map[string]any{}))
@@ -78,7 +78,7 @@ func TestStatedLimits(t *testing.T) {
 		{`[1, 2] | .[[1]]`, `{}`, "use indices"},
 		{`"a" * 3e8`, `{}`, "more time or memory"},
 	} {
-		if _, err := mustCompile(t, c.source).Run(t.Context(), c.input); err == nil || !strings.Contains(err.Error(), c.words) {
+		if _, err := mustCompile(t, c.source).Run(t.Context(), c.input, new(cpu.Meter)); err == nil || !strings.Contains(err.Error(), c.words) {
 			t.Errorf("%s: %v; want %q", c.source, err, c.words)
 		}
 	}
@@ -100,26 +100,17 @@ func TestLargeEventsFitTheLimits(t *testing.T) {
 	} {
 		// In a bubble the clock stands still, so that only the count decides, however slow the race detector is.
 		synctest.Test(t, func(t *testing.T) {
-			useOwnSemaphores(t)
-			if _, err := mustCompile(t, source).Run(t.Context(), input); err != nil {
+			if _, err := mustCompile(t, source).Run(t.Context(), input, new(cpu.Meter)); err != nil {
 				t.Errorf("%s: %v", source, err)
 			}
 		})
 	}
 }
 
-// useOwnSemaphores gives the test semaphores that belong to its bubble.
-func useOwnSemaphores(t *testing.T) {
-	long, known := longRuns, runaways
-	longRuns, runaways = newSemaphore(1, long.rest), newSemaphore(1, known.rest)
-	t.Cleanup(func() { longRuns, runaways = long, known })
-}
-
 func TestDeadlineCountsRunningNotStalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		useOwnSemaphores(t)
-		m := meter{runaway: new(atomic.Bool)}
-		m.start(t.Context())
+		var m meter
+		m.start(t.Context(), new(cpu.Meter))
 		defer m.finish()
 		time.Sleep(time.Hour)
 		if m.tick(); m.err != nil {
@@ -135,39 +126,20 @@ func TestDeadlineCountsRunningNotStalls(t *testing.T) {
 	})
 }
 
-func TestRunawaysHoldUpNobodyElse(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		useOwnSemaphores(t)
-		// The program is long for any input, and runs away for a large one.
-		const source = `. as $n | {length: ("a" * 5e6 | "a" * $n | length)}`
-		bad, good, quick := mustCompile(t, source), mustCompile(t, source), mustCompile(t, `{}`)
-		if _, err := bad.Run(t.Context(), `1e9`); !errors.Is(err, errWork) {
-			t.Fatal(err)
-		}
-		// Stand in for another runaway that has just had its turn, of 200 ms.
-		if err := runaways.acquire(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		runaways.release(200*time.Millisecond, true)
-		started := time.Now()
-		if _, err := good.Run(t.Context(), `1`); err != nil || time.Since(started) > 0 {
-			t.Errorf("a long program waited %v for a runaway: %v", time.Since(started), err)
-		}
-		if _, err := bad.Run(t.Context(), `1`); err != nil || time.Since(started) != 1800*time.Millisecond || bad.runaway.Load() {
-			t.Errorf("the runaway rested for %v and is still one: %v, error %v", time.Since(started), bad.runaway.Load(), err)
-		}
+// slowSupply stands for a long wait for every turn.
+type slowSupply struct{}
 
-		// With the semaphore of long runs taken, quick ones go on and long ones wait until they are cancelled.
-		if err := longRuns.acquire(t.Context()); err != nil {
-			t.Fatal(err)
-		}
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		if _, err := quick.Run(ctx, `1`); err != nil {
-			t.Error(err)
-		}
-		if _, err := good.Run(ctx, `1`); !errors.Is(err, context.DeadlineExceeded) {
-			t.Error(err)
+func (slowSupply) More(owed int64, _ int) int64 {
+	time.Sleep(time.Second)
+	return owed + 1000
+}
+
+func TestWaitingForTurnsDoesNotCountTowardTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pace, began := cpu.NewMeter(0, slowSupply{}), time.Now()
+		_, err := mustCompile(t, `{n: ([range(1000) | "a" * 1000] | length)}`).Run(t.Context(), `1`, &pace)
+		if waits := time.Since(began) / time.Second; err != nil || waits*maxTick < deadline {
+			t.Errorf("after %d waits: %v", int(waits), err)
 		}
 	})
 }

@@ -4,27 +4,26 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/cpu"
 )
 
 // Work is counted in units of about a byte allocated or a nanosecond spent.
 const (
 	// maxWork lets a program visit every value of the largest event several times.
 	maxWork = 256 << 20
-	// quickWork is what a run may do before it has to take turns with other long runs.
-	quickWork = 4 << 20
 	// instructionCost is the charge for one instruction of the interpreter.
 	instructionCost = 16
 
 	// deadline stops what the count underrates, such as slicing a huge string in a loop. Using up maxWork takes a
 	// small part of it.
 	deadline = 5 * time.Second
-	// quickTime is to the deadline what quickWork is to maxWork.
-	quickTime = 50 * time.Millisecond
 	// maxTick is the most that one gap between looks at the clock counts for, so that a stalled process is not taken
 	// for a slow program.
 	maxTick = 100 * time.Millisecond
+	// maxTickWork is the most of such a gap that counts toward taking turns, for the same reason.
+	maxTickWork = 200 * time.Microsecond
 	// instructionsPerTick keeps the clock off the profile.
 	instructionsPerTick = 32
 )
@@ -32,7 +31,11 @@ const (
 var (
 	errWork     = errors.New("the program needs more time or memory than one event is allowed; look for a loop that does not end, or a value that grows too large")
 	errDeadline = fmt.Errorf("the program ran past its deadline of %v; look for a loop that does not end", deadline)
+	errStopped  = errors.New("the program was stopped")
 )
+
+// HitLimit reports whether a run failed because it used up its work or its time.
+func HitLimit(err error) bool { return errors.Is(err, errWork) || errors.Is(err, errDeadline) }
 
 // stopped is the Done channel of a run that must end.
 var stopped = func() chan struct{} {
@@ -50,23 +53,16 @@ type meter struct {
 	instructions int
 	ran          time.Duration
 	lastTick     time.Time
-	semaphore    *semaphore // nil until the run is long
-	runaway      *atomic.Bool
+	pace         *cpu.Meter
+	input        int                 // how many bytes were held when the run started
 	patterns     map[string]*pattern // kept between runs
 }
 
-func (m *meter) start(ctx context.Context) {
-	*m = meter{Context: ctx, err: ctx.Err(), lastTick: time.Now(), runaway: m.runaway, patterns: m.patterns}
+func (m *meter) start(ctx context.Context, pace *cpu.Meter) {
+	*m = meter{Context: ctx, err: ctx.Err(), lastTick: time.Now(), pace: pace, input: pace.Held, patterns: m.patterns}
 }
 
-func (m *meter) finish() {
-	hitLimit := errors.Is(m.err, errWork) || errors.Is(m.err, errDeadline)
-	if m.semaphore != nil {
-		m.runaway.Store(hitLimit)
-		m.semaphore.release(m.ran, hitLimit)
-	}
-	m.Context = nil
-}
+func (m *meter) finish() { m.Context, m.pace = nil, nil }
 
 func (m *meter) Done() <-chan struct{} {
 	m.work += instructionCost
@@ -90,6 +86,7 @@ func (m *meter) tick() {
 	}
 	m.stop(m.Context.Err())
 	m.charge(0)
+	m.keepPace(int(min(elapsed, maxTickWork)))
 }
 
 // stop ends the run at its next instruction. The first reason stands.
@@ -110,19 +107,22 @@ func (m *meter) charge(factors ...int) {
 	if m.work > maxWork {
 		m.stop(errWork)
 	}
-	if m.err == nil && m.semaphore == nil && (m.work > quickWork || m.ran > quickTime) {
-		m.waitForTurn()
-	}
+	m.keepPace(int(work))
 }
 
-func (m *meter) waitForTurn() {
-	s := longRuns
-	if m.runaway.Load() {
-		s = runaways
+// keepPace may wait for a turn. All the work so far is taken to be memory that the run still holds.
+func (m *meter) keepPace(work int) {
+	if m.err != nil {
+		return
 	}
-	m.err = s.acquire(m.Context)
-	if m.err == nil {
-		m.semaphore = s
+	m.pace.Held = m.input + int(m.work)
+	if int64(work) <= m.pace.Left() {
+		m.pace.Spend(work)
+		return
 	}
-	m.lastTick = time.Now() // waiting is not running
+	before := time.Now()
+	if !m.pace.Spend(work) {
+		m.stop(errStopped)
+	}
+	m.lastTick = m.lastTick.Add(time.Since(before)) // waiting is not running
 }

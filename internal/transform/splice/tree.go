@@ -13,6 +13,7 @@ import (
 type Tree struct {
 	root  node
 	nodes int
+	depth int
 }
 
 // A node stands for a run of keys that paths start with.
@@ -30,6 +31,7 @@ type leaf struct {
 // Add makes Read put the value at path into the given slot.
 func (t *Tree) Add(path []eventpath.Step, slot int) {
 	n := &t.root
+	t.depth = max(t.depth, len(path))
 	for ; len(path) > 0 && path[0].Kind == eventpath.Key; path = path[1:] {
 		if n.children == nil {
 			n.children = map[string]*node{}
@@ -42,6 +44,9 @@ func (t *Tree) Add(path []eventpath.Step, slot int) {
 	}
 	n.leaves = append(n.leaves, leaf{slot, path})
 }
+
+// Depth returns the length of the longest path. Read and Fold may go over a byte once for each of its steps.
+func (t *Tree) Depth() int { return t.depth }
 
 // Read calls found with the slot of each path whose leading keys exist, their value and the rest of the path.
 func (t *Tree) Read(text string, found func(slot int, value string, rest []eventpath.Step)) {
