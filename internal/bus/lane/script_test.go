@@ -123,6 +123,9 @@ func (c *script) do(command string, words []string) {
 		c.evict(uint64(number(words[0])))
 	case "trim": // trim EVENT gives up the log before that event, as far as nothing needs it.
 		c.trim(uint64(number(words[0])))
+	case "damage": // The store loses all its chunks.
+		clear(c.chunks)
+		s.promises.mayLoseChunks = true
 	case "status":
 		c.noteStatus()
 	default:

@@ -126,6 +126,7 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	delete(s.inFlight, a)
 	s.contexts.put(a.context)
 	s.throttle.leave(a.round)
+	h.graceUsed = a.evicted
 
 	wasDown := h.lane.SinkDown()
 	loss := h.lane.Settle(a.leased, response.Answer, now)

@@ -45,9 +45,7 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 
 	for began, done := time.Now(), false; !done; {
 		s.mu.Lock()
-		if time.Since(began) > evictGrace {
-			s.cutAttemptsShortLocked(eviction)
-		}
+		s.cutAttemptsShortLocked(eviction, time.Since(began) > evictGrace)
 		letters, loads := eviction.Next(evictBatch)
 		done = eviction.Done()
 		s.mu.Unlock()
@@ -82,9 +80,9 @@ func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {
 	return loading.Wait()
 }
 
-func (s *Shard) cutAttemptsShortLocked(eviction *lane.Eviction) {
+func (s *Shard) cutAttemptsShortLocked(eviction *lane.Eviction, graceOver bool) {
 	for a := range s.inFlight {
-		if eviction.Blocks(a.leased) {
+		if (graceOver || a.host.graceUsed) && eviction.Blocks(a.leased) {
 			a.evicted = true
 			a.context.cancel()
 		}

@@ -39,6 +39,8 @@ type laneHost struct {
 	stopDeciding context.CancelFunc
 	// socketWait is nil unless the lane is queued for a socket.
 	socketWait *socketWait
+	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
+	graceUsed bool
 	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
 	awaitsPump bool
 }
