@@ -977,7 +977,7 @@ components:
         deadlettered: {type: integer, description: Dead letters ever made.}
         expired: {type: integer, description: Dead letters that aged out.}
         lost:
-          description: Events that a storage limit ended.
+          description: Events that a storage limit or damage ended.
           type: object
           required: [count, from, to]
           properties:
@@ -992,6 +992,7 @@ components:
           properties:
             time: {type: string, format: date-time}
             detail: {type: string}
+        damage: {type: string, description: "What the store has lost of the subscription's state, and what that cost. A resume clears it."}
         replay:
           description: The latest replay.
           type: object
@@ -1078,3 +1079,16 @@ components:
               id: {type: string}
               host: {type: string}
               owns: {type: array, items: {type: string}, description: Each as "bus/number".}
+        damage:
+          description: What the replicas have found missing or unreadable since they started; the newest 100, newest first.
+          type: array
+          items:
+            type: object
+            required: [time, kind, detail]
+            properties:
+              time: {type: string, format: date-time}
+              kind: {type: string, enum: [catalog, log, journal, backlog, deadletters, leases, tokens, attempts, format]}
+              bus: {type: string}
+              subscription: {type: string}
+              detail: {type: string, description: What is wrong.}
+              cost: {type: string, description: "What is done about it and what that costs, unless detail says so."}

@@ -92,6 +92,14 @@ groups:
           summary: The store fails {{ $value }} subscriptions of the bus {{ $labels.bus }}
           description: Their events wait. "eventbus subscriptions list --state stalled" names them, and each status has the cause.
 
+      - alert: EventbusStoreDamaged
+        # Most damage is found at the start, before the first scrape, which increase() would miss.
+        expr: eventbus_damage_total > 0 unless eventbus_damage_total == eventbus_damage_total offset 1h
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} found damage in its store: {{ $labels.kind }}"
+          description: Run "eventbus damage" to see what was found and what it cost, and look into the disk or the NATS server.
+
       - alert: EventbusDeadLetters
         expr: sum by (job, bus) (increase(eventbus_deadletters_total[15m])) > 0
         labels: {severity: warning}

@@ -108,19 +108,19 @@ func TestASubscriptionThatDoesNotCompileWaitsAndLosesNothing(t *testing.T) {
 	}
 }
 
-func TestASubscriptionThatDoesNotCompileHoldsTheLogUntilItIsDeleted(t *testing.T) {
+func TestASubscriptionThatDoesNotCompileLetsIngestGoOnAndCountsWhatItMisses(t *testing.T) {
 	r := newRig(t)
 	r.configure(resource.BusSettings{MaxBytes: 2 << 20})
 	r.subscribe("s", "filters: [{exact: {type: t}}]")
-	r.insist(r.events(40, "other", tenKilobytes))
-	r.settled("s")
 	r.storeAsNewerVersion("s", `"exact"`, `"dialect-of-tomorrow"`)
-	needed := r.insist(r.events(200, "t", tenKilobytes))[0].Position
-	r.await("the log to be trimmed", func() bool { return r.extent().First > 2 })
-	equal(t, "first message", r.extent().First, needed.Seq())
-
-	must(r.DeleteSubscription(r.ctx, "s", 0))(t)
-	r.await("the log to be trimmed further", func() bool { return r.extent().First > needed.Seq() })
+	// This is twice what the log holds.
+	const events = 400
+	first := r.insist(r.events(events, "t", tenKilobytes))[0].Position
+	r.await("the log to be trimmed", func() bool { return r.extent().First > first.Seq() })
+	r.update("s", "filters: [{exact: {type: t}}]")
+	status := r.settled("s")
+	equal(t, "the first loss", status.Lost.From, first)
+	equal(t, "matches", status.Matched, events)
 }
 
 func TestASubscriptionWhoseRecordCannotBeReadKeepsItsPlaceButDoesNotHoldTheLog(t *testing.T) {
@@ -210,7 +210,12 @@ func TestALaneThatCannotReadItsBacklogSaysSo(t *testing.T) {
 	// The restart makes sure that the first chunk has left memory.
 	r.restart()
 	r.awaitStatus("s", "its backlog", func(s resource.Status) bool { return s.Backlog == 2*batch })
-	check(t, r.jetStream().DeleteStream(r.ctx, "EVENTBUS_BACKLOG"))
+	// A chunk of a newer format, unlike one that is missing, is worth waiting for.
+	js := r.jetStream()
+	config := must(js.Stream(r.ctx, "EVENTBUS_BACKLOG"))(t).CachedInfo().Config
+	check(t, js.DeleteStream(r.ctx, config.Name))
+	must(js.CreateOrUpdateStream(r.ctx, config))(t)
+	must(js.Publish(r.ctx, "eventbus.backlog.newer", []byte{store.Format + 1}))(t)
 	r.resume("s")
 	r.awaitStall("s", "its backlog cannot be read")
 	r.logged("a subscription is stalled")
@@ -232,17 +237,18 @@ func TestARouterThatCannotReadTheLogSaysSo(t *testing.T) {
 	equal(t, "lag", page[0].Lag, 1)
 
 	check(t, must(js.Stream(r.ctx, "EVENTBUS_LOG_"+uid))(t).DeleteMsg(r.ctx, unreadable.Sequence))
-	// Only a later message proves to the router that this one is gone.
+	r.awaitStatus("s", "the end of its stall", func(s resource.Status) bool { return s.State == resource.Active && s.Lost != nil })
+	must(js.Publish(r.ctx, "eventbus.log."+uid, []byte{store.Format1, 0xff}))(t)
 	want := idsOf(r.publish(r.event("t", "")))
-	r.awaitStatus("s", "its end", func(s resource.Status) bool { return s.State == resource.Active })
-	equal(t, "last error", r.settled("s").LastError, nil)
+	equal(t, "lost with the removed message and an undecodable one", r.settled("s").Lost.Count, 2)
+	r.logged("cannot be decoded")
 	equalIDs(t, "events", r.sink.accepted("s"), want)
 }
 
 func TestFailedBackgroundWritesAreLogged(t *testing.T) {
 	r := newRig(t, onNATS)
 	r.subscribe("s")
-	check(t, r.jetStream().DeleteStream(r.ctx, "EVENTBUS_ATTEMPTS"))
+	must(r.jetStream().UpdateStream(r.ctx, jetstream.StreamConfig{Name: "EVENTBUS_ATTEMPTS", Subjects: []string{"elsewhere"}}))(t)
 	r.publish(r.event("t", ""))
 	equal(t, "delivered", r.settled("s").Delivered, 1)
 	r.registry.allShards()[0].SaveAttempts(r.ctx)

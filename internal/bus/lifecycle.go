@@ -24,7 +24,10 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	}
 	e.stopListening = stopListening
 	for {
-		err = e.ensureDefaultBus(ctx, shards)
+		err = e.mendBuses(ctx)
+		if err == nil {
+			err = e.ensureDefaultBus(ctx, shards)
+		}
 		if err == nil {
 			err = e.cluster.Join(ctx)
 		}
@@ -43,6 +46,7 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())
 	}
 	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
+	e.loops.Go(func() { e.keepMending(e.ctx) })
 	e.loops.Go(func() { e.keepDeletingOrphans(e.ctx) })
 	return nil
 }

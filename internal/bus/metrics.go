@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -23,6 +24,8 @@ var (
 	descDeadLetters = prometheus.NewDesc("eventbus_deadletters_total", "Dead letters made.", []string{"bus"}, nil)
 	descExpired     = prometheus.NewDesc("eventbus_deadletters_expired_total", "Dead letters removed for their age.", []string{"bus"}, nil)
 	descLost        = prometheus.NewDesc("eventbus_lost_events_total", "Matches that a storage limit ended without a dead letter.", []string{"bus"}, nil)
+	descCostly      = prometheus.NewDesc("eventbus_costly_filters_total", "Times that a filter took too long for the router, and was tried apart.", []string{"bus"}, nil)
+	descDamage      = prometheus.NewDesc("eventbus_damage_total", "Findings of damage to the store, by the part that is damaged.", []string{"kind"}, nil)
 	descBacklog     = prometheus.NewDesc("eventbus_backlog_events", "Matches that wait in this replica's shards.", []string{"bus"}, nil)
 	descLag         = prometheus.NewDesc("eventbus_router_lag_events", "Events that the slowest of this replica's shards has not routed.", []string{"bus"}, nil)
 	descStates      = prometheus.NewDesc("eventbus_subscriptions", "Subscriptions in this replica's shards.", []string{"bus", "state"}, nil)
@@ -85,6 +88,11 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		count(descDeadLetters, &b.counters.DeadLettered, b.Name)
 		count(descExpired, &b.counters.Expired, b.Name)
 		count(descLost, &b.counters.Lost, b.Name)
+		count(descCostly, &b.counters.Costly, b.Name)
+	}
+	findings := c.store.Damage.Counts()
+	for _, kind := range damage.Kinds {
+		out <- prometheus.MustNewConstMetric(descDamage, prometheus.CounterValue, float64(findings[kind]), string(kind))
 	}
 	err := c.collectGauges(func(desc *prometheus.Desc, value int64, labels ...string) {
 		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)

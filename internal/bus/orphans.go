@@ -25,17 +25,11 @@ func (e *Engine) keepDeletingOrphans(ctx context.Context) {
 }
 
 func (e *Engine) dropOrphanedLogs(ctx context.Context) error {
-	logs, err := e.store.Logs(ctx, time.Now().Add(-orphanAge))
+	orphans, err := e.sortOutLogs(ctx, time.Now().Add(-orphanAge))
 	if err != nil {
 		return err
 	}
-	if err := e.catalog.Latest(ctx); err != nil || e.catalog.Damaged() {
-		return err
-	}
-	for _, uid := range logs {
-		if e.catalog.BusByUID(uid) != nil {
-			continue
-		}
+	for _, uid := range orphans {
 		if err := e.store.DropBus(ctx, uid); err != nil {
 			return err
 		}

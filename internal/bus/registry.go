@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -157,18 +159,42 @@ func (o *shardOpener) Deleted(ctx context.Context, bus store.ID) (bool, error) {
 	return err == nil && !c.Damaged() && c.BusByUID(bus) == nil, err
 }
 
-func (o *shardOpener) Open(ctx context.Context, id store.ShardID, lease *cluster.Lease) (cluster.Shard, error) {
-	b := o.registry.busByUID(id.Bus)
+func (o *shardOpener) configOf(id store.ShardID, lease *cluster.Lease) (shard.Config, error) {
+	b, config := o.registry.busByUID(id.Bus), o.common
 	if b == nil {
-		return nil, cluster.ErrBusDeleted
+		return config, cluster.ErrBusDeleted
 	}
-	config := o.common
 	config.ID, config.BusName, config.Lease, config.Log, config.Counters = id, b.Name, lease, b.log, &b.counters.Counters
+	return config, nil
+}
+
+func (o *shardOpener) Open(ctx context.Context, id store.ShardID, lease *cluster.Lease) (cluster.Shard, error) {
+	config, err := o.configOf(id, lease)
+	if err != nil {
+		return nil, err
+	}
 	s, err := shard.Open(ctx, o.ctx, config, o.registry.addShard)
+	if errors.Is(err, store.ErrNewerFormat) {
+		o.common.Store.Damage.Note(damage.Finding{
+			Kind: damage.Journal, Bus: config.BusName, Detail: fmt.Sprintf("shard %d cannot be opened: %v", id.Number, err),
+			Cost: "its subscriptions wait, and lose nothing",
+		})
+	}
 	if err != nil {
 		return nil, err
 	}
 	return s, nil
+}
+
+func (o *shardOpener) Examine(ctx context.Context, id store.ShardID, lease *cluster.Lease) ([]damage.Finding, error) {
+	config, err := o.configOf(id, lease)
+	if err == nil && !config.Store.ReadOnly() {
+		err = shard.Repair(ctx, config)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return shard.Inspect(ctx, config)
 }
 
 func (o *shardOpener) Closed(id store.ShardID, err error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/cluster"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -32,7 +33,10 @@ func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 		stats.DeadLettered += t.DeadLettered
 		stats.Backlog += t.Backlog
 		stats.Replicas = append(stats.Replicas, t.Replicas...)
+		stats.Damage = append(stats.Damage, t.Damage...)
 	}
+	slices.SortStableFunc(stats.Damage, func(a, b damage.Finding) int { return b.Time.Compare(a.Time) })
+	stats.Damage = stats.Damage[:min(len(stats.Damage), damage.MaxFindings)]
 	slices.SortFunc(stats.Replicas, func(a, b resource.Replica) int { return strings.Compare(a.ID, b.ID) })
 	return stats, err
 }
@@ -51,6 +55,6 @@ func (h peerHandler) totals() (t resource.Stats) {
 		self.Shards = append(self.Shards, fmt.Sprintf("%s/%d", s.BusName(), s.ID().Number))
 	}
 	slices.Sort(self.Shards)
-	t.Replicas = []resource.Replica{self}
+	t.Replicas, t.Damage = []resource.Replica{self}, h.catalog.Findings()
 	return t
 }

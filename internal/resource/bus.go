@@ -3,6 +3,7 @@ package resource
 import (
 	"time"
 
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/timetext"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -66,6 +67,8 @@ type Stats struct {
 	DeadLetters   uint64    `json:"deadletters"`
 	Subscriptions int       `json:"subscriptions"`
 	Replicas      []Replica `json:"replicas"`
+	// Damage is what the replicas have found since they started, newest first.
+	Damage []damage.Finding `json:"damage,omitempty"`
 }
 
 // A Replica is one bus process, with the shards that it owns, each as "bus/number".

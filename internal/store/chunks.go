@@ -26,7 +26,7 @@ func (s *Store) SaveChunks(ctx context.Context, shard ShardID, labels []uint64, 
 
 // LoadChunk returns what SaveChunks stored at seq, or ErrNotFound if that has another label.
 func (s *Store) LoadChunk(ctx context.Context, seq, label uint64) ([]byte, error) {
-	m, err := s.get(ctx, streamBacklog, seq)
+	m, err := s.getOrGiveUp(ctx, streamBacklog, seq)
 	if err != nil {
 		return nil, err
 	}
@@ -77,4 +77,21 @@ func (s *Store) SweepChunks(ctx context.Context, shard ShardID, last uint64, inU
 		}
 	}
 	return nil
+}
+
+// CountMissingChunks reads a shard's chunks, and returns how many of those in use are not there.
+func (s *Store) CountMissingChunks(ctx context.Context, shard ShardID, inUse map[uint64]bool) (missing int, err error) {
+	missing = len(inUse)
+	for seq := uint64(0); missing > 0; {
+		p, err := s.readCurrent(ctx, streamBacklog, subjectBacklog+shard.String(), seq+1, readMessages)
+		if err != nil || len(p.messages) == 0 {
+			return missing, err
+		}
+		for _, m := range p.messages {
+			if seq = m.seq; inUse[seq] {
+				missing--
+			}
+		}
+	}
+	return 0, nil
 }

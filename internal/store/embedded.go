@@ -1,10 +1,13 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"path/filepath"
@@ -14,6 +17,8 @@ import (
 
 	"github.com/gofrs/flock"
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
 const (
@@ -32,6 +37,8 @@ type embedded struct {
 	config Config
 	logger *slog.Logger
 	lock   *flock.Flock
+	// scratch is the temporary copy that the server runs on, if it does.
+	scratch string
 
 	server     atomic.Pointer[server.Server] // nil until it has recovered its streams
 	diskLow    atomic.Bool
@@ -41,38 +48,108 @@ type embedded struct {
 	watching sync.WaitGroup
 }
 
-func startEmbedded(ctx context.Context, config Config, logger *slog.Logger) (*embedded, error) {
-	if config.DataDir == "" {
-		return nil, errors.New("give a data directory or a NATS URL")
-	}
-	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
-		return nil, fmt.Errorf("making the data directory: %w", err)
-	}
-	format, err := readFormatFile(config.DataDir)
-	if err != nil {
+func startEmbedded(ctx context.Context, config Config, logger *slog.Logger, register *damage.Register) (*embedded, error) {
+	if err := findDataDir(config); err != nil {
 		return nil, err
 	}
-	e := &embedded{config: config, logger: logger, lock: flock.New(filepath.Join(config.DataDir, "lock"))}
-	switch locked, err := e.lock.TryLock(); {
-	case err != nil:
-		return nil, fmt.Errorf("locking the data directory: %w", err)
-	case !locked:
-		return nil, fmt.Errorf("the data directory %s is in use by another eventbus: stop that one, or choose another --data-dir", config.DataDir)
+	if config.Purpose == Serving {
+		// Not even the lock is made in a directory that is not ours to open.
+		if _, err := readFormatFile(config.DataDir); err != nil {
+			return nil, err
+		}
 	}
-	err = e.awaitRoom(ctx)
-	if err == nil && format != Format {
-		err = writeFormatFile(config.DataDir)
-	}
-	if err == nil {
-		err = e.start()
-	}
-	if err != nil {
+	e := &embedded{config: config, logger: logger, lock: flock.New(filepath.Join(config.DataDir, lockFile))}
+	if err := e.open(ctx, register); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	e.checkDisk()
 	e.watching.Go(func() { e.watch(ctx) })
 	return e, nil
+}
+
+const lockFile = "lock"
+
+func findDataDir(config Config) error {
+	switch {
+	case config.DataDir == "":
+		return errors.New("give a data directory or a NATS URL")
+	case config.Purpose != Serving && !hasStreams(config.DataDir):
+		return fmt.Errorf("%s is not a data directory of eventbus: give the --data-dir that the bus runs with", config.DataDir)
+	}
+	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
+		return fmt.Errorf("making the data directory: %w", err)
+	}
+	return nil
+}
+
+func (e *embedded) open(ctx context.Context, register *damage.Register) error {
+	if err := e.takeLock(); err != nil {
+		return err
+	}
+	if e.config.Purpose == Inspecting {
+		if err := e.moveToCopy(); err != nil {
+			return err
+		}
+	}
+	if err := e.awaitRoom(ctx); err != nil {
+		return err
+	}
+	if err := e.raiseFormatFile(ctx, register); err != nil {
+		return err
+	}
+	verified := int64(verifiedAtStart)
+	if e.config.Purpose != Serving {
+		verified = math.MaxInt64
+	}
+	if err := mendFiles(e.config.DataDir, verified, register); err != nil {
+		return err
+	}
+	return e.start()
+}
+
+func (e *embedded) takeLock() error {
+	// A directory that has no lock is not in use, and a look at it must not add one.
+	if _, err := os.Stat(e.lock.Path()); e.config.locked || e.config.Purpose == Inspecting && errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	switch locked, err := e.lock.TryLock(); {
+	case err != nil:
+		return fmt.Errorf("locking the data directory: %w", err)
+	case !locked:
+		return fmt.Errorf("the data directory %s is in use by another eventbus: stop that one, or choose another --data-dir", e.config.DataDir)
+	}
+	return nil
+}
+
+// moveToCopy makes the server run on a temporary copy of the data directory, because it rewrites what it opens.
+func (e *embedded) moveToCopy() (err error) {
+	streams, err := listStreamFiles(e.config.DataDir)
+	if err != nil {
+		return fmt.Errorf("reading the data directory: %w", err)
+	}
+	needed := int64(2 * diskReserve)
+	for _, f := range streams {
+		needed += f.bytes
+	}
+	if free, err := freeSpace(os.TempDir()); err == nil && free < needed {
+		return fmt.Errorf("a check reads a copy of the data directory, which needs %d MiB, and %s has %d MiB free: set TMPDIR to a place with more",
+			needed>>20, os.TempDir(), free>>20)
+	}
+	if e.scratch, err = os.MkdirTemp("", "eventbus-check"); err != nil {
+		return err
+	}
+	original := e.config.DataDir
+	e.config.DataDir, e.config.SyncInterval = e.scratch, true
+	err = os.CopyFS(filepath.Join(e.scratch, server.JetStreamStoreDir), os.DirFS(filepath.Join(original, server.JetStreamStoreDir)))
+	if err != nil {
+		return fmt.Errorf("copying the data directory: %w", err)
+	}
+	format, err := os.ReadFile(filepath.Join(original, formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, os.WriteFile(filepath.Join(e.scratch, formatFile), format, 0o600))
 }
 
 // awaitRoom holds a start back on a full disk. Failing instead would only make a supervisor restart us in a loop.
@@ -179,7 +256,7 @@ func (e *embedded) close() error {
 	}
 	e.watching.Wait()
 	shutDown(e.server.Swap(nil))
-	return e.lock.Unlock()
+	return errors.Join(os.RemoveAll(e.scratch), e.lock.Unlock())
 }
 
 // serverLog passes on what the server finds wrong, and nothing else.

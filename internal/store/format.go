@@ -36,6 +36,16 @@ func checkFormat(version int) error {
 // can become one. It takes no lock, and never goes back to false.
 func (s *Store) Upgraded() bool { return s.upgraded.Load() }
 
+// HasFormat2 reports whether the layout has format 2, which may be a moment before Upgraded does. The catalog then
+// has its copy, and deletions leave their marks.
+func (s *Store) HasFormat2() bool { return s.hasFormat2.Load() }
+
+func (s *Store) beginFormat2() {
+	if !s.hasFormat2.Swap(true) {
+		s.copies.unsure.Store(true)
+	}
+}
+
 // Upgrade moves a shared store to format 2, unless a replica of format 1 is a member. hasOldMember must ask the
 // leader. Each step may be repeated, so whichever replica comes next finishes what a killed one began.
 func (s *Store) Upgrade(ctx context.Context, hasOldMember func() (bool, error)) error {
@@ -46,6 +56,7 @@ func (s *Store) Upgrade(ctx context.Context, hasOldMember func() (bool, error)) 
 	if err := s.raiseLayoutFormat(ctx); err != nil {
 		return err
 	}
+	s.beginFormat2()
 	// One that has started already, or was expelled and wakes up, never reads the layout again.
 	if err := s.fenceLeases(ctx); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
 // The format file is read before the server starts, because a server rewrites what it opens.
@@ -23,14 +26,51 @@ func readFormatFile(dir string) (int, error) {
 		return 0, err
 	}
 	version, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil || version < format1 {
+	switch numbered := err == nil && version >= format1; {
+	case !numbered && !hasStreams(dir):
 		return 0, fmt.Errorf("%s is not a data directory of eventbus: its file %q holds no format number", dir, formatFile)
+	case !numbered:
+		return 0, fmt.Errorf("%w: %s holds no format number; run `eventbus check --repair`", errFormatFile, filepath.Join(dir, formatFile))
+	case version > Format:
+		return 0, fmt.Errorf("%w. If no newer one ever ran here, %w; run `eventbus check --repair`", checkFormat(version), errFormatFile)
 	}
-	return version, checkFormat(version)
+	return version, nil
 }
 
-func writeFormatFile(dir string) error {
+var errFormatFile = errors.New("the format file is damaged")
+
+func hasStreams(dir string) bool {
+	_, err := os.Stat(streamsDir(dir))
+	return err == nil
+}
+
+// raiseFormatFile comes before any other write, so that from then on an old release leaves the directory alone.
+func (e *embedded) raiseFormatFile(ctx context.Context, register *damage.Register) error {
+	dir := e.config.DataDir
+	version, err := readFormatFile(dir)
+	if errors.Is(err, errFormatFile) && e.config.Purpose != Serving {
+		err = nil
+		// The layout tells a damaged file from a newer format. Opening a copy reads it, and changes nothing here.
+		if e.config.Purpose == Repairing {
+			err = tryCopy(ctx, dir)
+		}
+	}
+	if err != nil || version == Format {
+		return err
+	}
+	if version == 0 && hasStreams(dir) {
+		register.Note(damage.Finding{Kind: damage.Format, Detail: "the format file is missing, or holds no known format", Cost: "it is written again, and nothing is lost"})
+	}
 	return replaceFile(filepath.Join(dir, formatFile), fmt.Appendln(nil, Format))
+}
+
+// tryCopy opens a copy of a data directory that the caller has locked.
+func tryCopy(ctx context.Context, dir string) error {
+	s, err := Open(ctx, Config{DataDir: dir, Purpose: Inspecting, locked: true})
+	if err != nil {
+		return err
+	}
+	return s.Close()
 }
 
 // replaceFile leaves the old content or the new, whenever the power fails.

@@ -14,17 +14,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
-const (
-	streamJournal  = "EVENTBUS_JOURNAL"
-	streamBacklog  = "EVENTBUS_BACKLOG"
-	streamDead     = "EVENTBUS_DEADLETTERS"
-	streamAttempts = "EVENTBUS_ATTEMPTS"
-	streamLog      = "EVENTBUS_LOG_" // and the bus's ID
-
-	layoutKey = "layout"
-)
+const layoutKey = "layout"
 
 const (
 	minBudget      = 32 << 20
@@ -63,16 +56,60 @@ func (s *Store) LogBudget() int64 { return s.layout.logs() }
 // CatalogBudget returns the bytes that buses and subscriptions may take.
 func (s *Store) CatalogBudget() int64 { return s.layout.catalog() }
 
-// prepare brings the streams in line with the configuration. With redo, it does not trust that they follow the stored layout.
+// prepare mends the streams, and brings them in line with the configuration. With redo, it does not trust that they
+// follow the stored layout.
 func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
-	stored, revision, err := s.storedLayout(ctx)
+	stored, _, err := s.storedLayout(ctx)
 	if err != nil {
 		return err
 	}
-	if s.layout, err = s.plan(ctx, config, stored); err != nil || s.layout == stored && !redo {
+	// The layout is written after the shared streams and before any log, so it is read before they are listed.
+	streams, err := s.Streams(ctx)
+	if err != nil {
 		return err
 	}
-	if s.layout.Backlog < stored.Backlog || s.layout.DeadLetters < stored.DeadLetters {
+	if stored == (layout{}) && streams.hasAnyLog() {
+		if stored, err = s.guessLayout(ctx, streams); err != nil {
+			return err
+		}
+	}
+	if s.layout, err = s.plan(ctx, config, stored); err != nil {
+		return err
+	}
+	s.hasFormat2.Store(stored.Format >= format2)
+	switch {
+	case stored != (layout{}):
+		err = s.mend(ctx, stored, streams)
+	case config.Purpose != Serving:
+		err = errors.New("there is no data of eventbus here")
+	}
+	if err != nil || s.ReadOnly() {
+		return err
+	}
+	return s.applyLayout(ctx, config, stored, redo)
+}
+
+// mend leaves the streams as the stored layout has them. A new limit might drop messages before it is checked.
+func (s *Store) mend(ctx context.Context, stored layout, streams Streams) error {
+	planned := s.layout
+	defer func() { s.layout = planned }()
+	s.layout = stored
+	err := s.RestoreStreams(ctx, streams)
+	if err != nil || !s.HasFormat2() || s.ReadOnly() && !(streams[streamCopy] && streams[s.Catalog.stream]) {
+		return err
+	}
+	return s.restoreCatalog(ctx)
+}
+
+// applyLayout sets the streams to the planned layout, and then stores it.
+func (s *Store) applyLayout(ctx context.Context, config Config, before layout, redo bool) error {
+	stored, revision, err := s.storedLayout(ctx)
+	switch {
+	case err != nil || s.layout == stored && revision != 0 && !redo:
+		return err
+	case stored != before && stored != (layout{}):
+		return s.prepare(ctx, config, redo) // Another replica has started at the same time.
+	case s.layout.Backlog < before.Backlog || s.layout.DeadLetters < before.DeadLetters:
 		if err := s.checkShrinking(ctx); err != nil {
 			return err
 		}
@@ -83,28 +120,67 @@ func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
 	if err := s.adjustLogs(ctx); err != nil {
 		return err
 	}
-	if _, err = s.Catalog.Put(ctx, layoutKey, codec.JSON(s.layout), revision); errors.Is(err, ErrConflict) {
+	_, err = s.Catalog.Put(ctx, layoutKey, codec.JSON(s.layout), revision)
+	if errors.Is(err, ErrConflict) {
 		// Another replica started at the same time, and we may have set its streams to another budget.
-		stored, _, err = s.storedLayout(ctx)
-		if err == nil && stored != s.layout {
-			return s.prepare(ctx, config, true)
-		}
+		return s.prepare(ctx, config, true)
+	}
+	if err == nil && s.layout.Format >= format2 {
+		s.beginFormat2()
 	}
 	return err
 }
 
-// storedLayout returns a zero layout before the first start.
+// storedLayout returns a zero layout before the first start, and if neither the record nor its copy can be read. The
+// revision is the record's.
 func (s *Store) storedLayout(ctx context.Context) (stored layout, revision uint64, err error) {
 	record, err := s.Catalog.Get(ctx, layoutKey)
+	revision = record.Revision
 	if errors.Is(err, ErrNotFound) {
-		return stored, record.Revision, nil
+		record, _, err = s.copies.get(ctx, layoutKey)
 	}
 	if err != nil {
 		return stored, 0, err
 	}
 	// The other fields of a newer format may not fit, and then the format is the cause to name.
-	err = json.Unmarshal(record.Value, &stored)
-	return stored, record.Revision, cmp.Or(checkFormat(stored.Format), err)
+	if json.Unmarshal(record.Value, &stored) != nil {
+		return layout{}, revision, checkFormat(stored.Format)
+	}
+	return stored, revision, checkFormat(stored.Format)
+}
+
+// guessLayout stands in for a layout that is lost, by the limits that the streams still have.
+func (s *Store) guessLayout(ctx context.Context, streams Streams) (layout, error) {
+	// Another replica may have made the layout and a log since the first look.
+	if stored, _, err := s.storedLayout(ctx); err != nil || stored != (layout{}) {
+		return stored, err
+	}
+	l, logs := layout{Format: format1, Replicas: 1}, int64(0)
+	for name := range streams {
+		info, err := s.streamInfo(ctx, name)
+		if err != nil {
+			return l, err
+		}
+		l.Replicas = max(l.Replicas, info.Config.Replicas)
+		switch {
+		case name == streamBacklog:
+			l.Backlog = info.Config.MaxBytes
+		case name == streamDead:
+			l.DeadLetters = info.Config.MaxBytes
+		case name == s.Leases.stream && info.Config.SubjectTransform != nil:
+			l.Format = format2
+		case strings.HasPrefix(name, streamLog):
+			logs += info.Config.MaxBytes
+		}
+	}
+	// The other shares take less than a fifth, and the default bus has half of the logs' budget.
+	l.Budget = max((2*logs+l.Backlog+l.DeadLetters)/4*5, minBudget)
+	l.Backlog, l.DeadLetters = cmp.Or(l.Backlog, l.Budget/20), cmp.Or(l.DeadLetters, l.Budget/8)
+	s.Damage.Note(damage.Finding{
+		Kind: damage.Catalog, Detail: "the record of the store's budget is missing",
+		Cost: "the budget is estimated from the streams' limits: give --max-store once to set it again",
+	})
+	return l, nil
 }
 
 // checkShrinking refuses a budget below what is stored, because the server would drop the oldest to meet it.
@@ -223,28 +299,7 @@ func (s *Store) available(ctx context.Context, replicas int) (int64, error) {
 }
 
 func (s *Store) makeStreams(ctx context.Context) error {
-	l := s.layout
-	attempts := jetstream.StreamConfig{
-		Name: streamAttempts, Subjects: []string{subjectAttempts + ">"},
-		MaxBytes: l.attempts(), MaxMsgs: maxAttemptMessages,
-	}
-	if s.embedded != nil {
-		attempts.PersistMode = jetstream.AsyncPersistMode // not worth a sync; refused with replicas
-	}
-	streams := []jetstream.StreamConfig{
-		attempts,
-		{Name: streamJournal, Subjects: []string{subjectJournal + ">"}},
-		{
-			Name: streamBacklog, Subjects: []string{subjectBacklog + ">"},
-			MaxBytes: l.Backlog, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
-		},
-		{
-			Name: streamDead, Subjects: []string{subjectDead + ">"}, MaxMsgsPerSubject: 1,
-			MaxBytes: l.DeadLetters, MaxMsgs: maxDeadLetters, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
-		},
-		s.Catalog.config(), s.leasesConfig(l.Format), s.Tokens.config(),
-	}
-	for _, stream := range streams {
+	for _, stream := range s.sharedConfigs(s.layout) {
 		if err := s.putStream(ctx, stream); err != nil {
 			return fmt.Errorf("%s: %w", stream.Name, err)
 		}
@@ -264,10 +319,14 @@ func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) er
 			return err
 		}
 	}
-	return s.retry(ctx, func(ctx context.Context) error {
+	err := s.retry(ctx, func(ctx context.Context) error {
 		_, err := s.js.CreateOrUpdateStream(ctx, config)
 		return err
 	})
+	if err != nil || s.embedded == nil {
+		return err
+	}
+	return syncSettings(s.embedded.config.DataDir, config.Name)
 }
 
 // shrinkMargin is for what is written while a log's limit is being lowered.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
 const subjectLog = "eventbus.log."
@@ -29,10 +31,37 @@ func (s *Store) Log(bus ID) Log {
 
 // Configure makes the log or changes its limits. A dedupWindow of 0 is none.
 func (l Log) Configure(ctx context.Context, maxBytes int64, dedupWindow time.Duration) error {
-	return l.store.putStream(ctx, jetstream.StreamConfig{
+	return l.store.putStream(ctx, l.config(maxBytes, dedupWindow))
+}
+
+func (l Log) config(maxBytes int64, dedupWindow time.Duration) jetstream.StreamConfig {
+	return jetstream.StreamConfig{
 		Name: l.stream, Subjects: []string{l.subject},
 		MaxBytes: maxBytes, Discard: jetstream.DiscardNew, Duplicates: dedupWindow,
-	})
+	}
+}
+
+// Restore is Configure for a log that is missing, and notes that under the bus's name.
+func (l Log) Restore(ctx context.Context, bus string, maxBytes int64, dedupWindow time.Duration) error {
+	found, err := l.store.remake(ctx, l.config(maxBytes, dedupWindow))
+	if err == nil {
+		l.store.noteMissingStream(damage.Finding{
+			Kind: damage.Log, Bus: bus, Cost: "its events are gone, and subscriptions count those that they waited for as lost",
+		}, l.stream, found)
+	}
+	return err
+}
+
+// SkipTo makes a log that is empty go on at seq, and does nothing to any other.
+func (l Log) SkipTo(ctx context.Context, seq uint64) error { return l.store.skipTo(ctx, l.stream, seq) }
+
+// Limit returns the size at which the log refuses events.
+func (l Log) Limit(ctx context.Context) (int64, error) {
+	info, err := l.store.streamInfo(ctx, l.stream)
+	if err != nil {
+		return 0, err
+	}
+	return info.Config.MaxBytes, nil
 }
 
 // Extent asks the leader what the log holds.
@@ -82,26 +111,60 @@ func (l Log) Append(ctx context.Context, d Draft) (result Appended, err error) {
 	return result, err
 }
 
-// Get returns one pack, or ErrNotFound.
+// Get returns one pack, or ErrNotFound, also if it is damaged.
 func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {
 	m, err := l.store.get(ctx, l.stream, seq)
+	if isUnproven(err) && l.endAnew(ctx) {
+		m, err = l.store.get(ctx, l.stream, seq)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return decodePack(seq, m.data)
+	return l.decode(m)
 }
 
-// Read returns up to limit packs and about a megabyte, from seq or the first one after it. It may return none
-// although the leader has some.
-func (l Log) Read(ctx context.Context, seq uint64, limit int) ([]*Pack, error) {
-	p, err := l.store.read(ctx, l.stream, "", seq, min(limit, readMessages))
-	if err != nil {
-		return nil, err
+// endAnew appends an empty pack to a log whose last message cannot be read, and reports whether it did. Only a later
+// message can prove that one is gone.
+func (l Log) endAnew(ctx context.Context) bool {
+	extent, err := l.Extent(ctx)
+	if err != nil || l.store.ReadOnly() {
+		return false
 	}
-	packs := make([]*Pack, len(p.messages))
-	for i, m := range p.messages {
-		if packs[i], err = decodePack(m.seq, m.data); err != nil {
+	if _, err = l.store.get(ctx, l.stream, extent.Last); !isUnproven(err) {
+		return false
+	}
+	_, err = l.Append(ctx, NewDraft(time.Now(), 0, nil, false))
+	return err == nil
+}
+
+func (l Log) decode(m message) (*Pack, error) {
+	pack, err := decodePack(m.seq, m.data)
+	if !errors.Is(err, codec.ErrDamaged) {
+		return pack, err
+	}
+	l.store.Damage.Note(damage.Finding{
+		Kind: damage.Log, Detail: fmt.Sprintf("message %d of the stream %s cannot be decoded", m.seq, l.stream), Cost: "it counts as missing",
+	})
+	return nil, fmt.Errorf("%w: %w", ErrNotFound, err)
+}
+
+// Read returns up to limit packs and about a megabyte, from seq or the first one after it. It leaves out those that
+// are damaged, and may return none although the leader has some.
+func (l Log) Read(ctx context.Context, seq uint64, limit int) (packs []*Pack, err error) {
+	for len(packs) == 0 {
+		p, err := l.store.read(ctx, l.stream, "", seq, min(limit, readMessages))
+		if err != nil || len(p.messages) == 0 {
 			return nil, err
+		}
+		packs = make([]*Pack, 0, len(p.messages))
+		for _, m := range p.messages {
+			switch pack, err := l.decode(m); {
+			case err == nil:
+				packs = append(packs, pack)
+			case !errors.Is(err, ErrNotFound):
+				return nil, err
+			}
+			seq = m.seq + 1
 		}
 	}
 	return packs, nil

@@ -139,9 +139,35 @@ func (s *Store) confirmMissing(ctx context.Context, stream string, seq uint64) e
 		}
 	}
 	if err == nil || errors.Is(err, ErrNotFound) {
-		return fmt.Errorf("%w: message %d of %s cannot be read just now", ErrUnavailable, seq, stream)
+		return unproven{fmt.Errorf("%w: message %d of %s cannot be read just now", ErrUnavailable, seq, stream)}
 	}
 	return err
+}
+
+// unproven is the ErrUnavailable of a message that the server does not give, while nothing proves that it is gone.
+type unproven struct{ error }
+
+func (u unproven) Unwrap() error { return u.error }
+
+func isUnproven(err error) bool {
+	_, is := errors.AsType[unproven](err)
+	return is
+}
+
+// secondLook is how long the server has to get over a failure to read.
+const secondLook = time.Second
+
+// getOrGiveUp is get for a message that can be done without. It takes one for missing that stays unreadable, as the
+// last of a stream does after damage.
+func (s *Store) getOrGiveUp(ctx context.Context, stream string, seq uint64) (message, error) {
+	m, err := s.get(ctx, stream, seq)
+	if !isUnproven(err) || !sleep(ctx, secondLook) {
+		return m, err
+	}
+	if m, err = s.get(ctx, stream, seq); isUnproven(err) {
+		err = ErrNotFound
+	}
+	return m, err
 }
 
 func (s *Store) askLeader(ctx context.Context, stream string, request getRequest) (m message, err error) {

@@ -30,8 +30,23 @@ type Config struct {
 	// earlier start settled on, or else derives a value from the room there is.
 	MaxBytes, MaxBacklogBytes, MaxDeadLetterBytes int64
 
-	Logger *slog.Logger // nil logs nothing
+	Purpose Purpose
+	Logger  *slog.Logger // nil logs nothing
+
+	locked bool // says that this process holds the directory's lock already
 }
+
+// A Purpose is what a store is opened for.
+type Purpose int
+
+const (
+	// Serving makes what is not there yet, and mends what it finds damaged.
+	Serving Purpose = iota
+	// Repairing wants data to be there, verifies every file of an embedded server, and mends the format file too.
+	Repairing
+	// Inspecting changes nothing: it repairs a temporary copy of a data directory, and only reads an external server.
+	Inspecting
+)
 
 // A Store is a connection to JetStream with the bus's streams in place. It is safe for concurrent use.
 type Store struct {
@@ -46,11 +61,13 @@ type Store struct {
 	embedded *embedded // nil with an external server
 	logger   *slog.Logger
 	layout   layout
+	copies   *copies
+	readOnly bool
 
-	maxPayload int
-	upgraded   atomic.Bool
-	awaySince  atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
-	deadFullAt atomic.Int64
+	maxPayload           int
+	upgraded, hasFormat2 atomic.Bool
+	awaySince            atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
+	deadFullAt           atomic.Int64
 }
 
 // Open connects and makes what streams are missing. It waits for an external server until ctx ends.
@@ -58,6 +75,8 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
 	s.Damage = damage.NewRegister(s.logger)
 	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
+	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy}}
+	s.Catalog.copies, s.readOnly = s.copies, config.Purpose == Inspecting && config.URL != ""
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -71,7 +90,7 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 		if config.Replicas > 1 {
 			return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
 		}
-		if s.embedded, err = startEmbedded(ctx, config, s.logger); err != nil {
+		if s.embedded, err = startEmbedded(ctx, config, s.logger, s.Damage); err != nil {
 			return err
 		}
 		// The directory's lock and its format file keep every old replica out.
@@ -83,7 +102,7 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 				err = s.prepare(ctx, config, false)
 			}
 		}
-		if !errors.Is(err, ErrUnavailable) || s.embedded != nil {
+		if !errors.Is(err, ErrUnavailable) || s.embedded != nil || config.Purpose != Serving {
 			return err
 		}
 		if time.Since(warned) >= waitWarningEvery {
@@ -158,6 +177,9 @@ func (s *Store) Close() error {
 
 // Shared reports whether other processes may use the same data.
 func (s *Store) Shared() bool { return s.embedded == nil }
+
+// ReadOnly reports whether callers must write nothing. Whatever mends damage then only notes it.
+func (s *Store) ReadOnly() bool { return s.readOnly }
 
 // Writable returns why new data cannot be taken now, or nil. It asks no server.
 func (s *Store) Writable() error {

@@ -1,14 +1,19 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/damage"
 )
 
 const (
@@ -23,6 +28,11 @@ type Table struct {
 	store  *Store
 	stream string
 	prefix string
+
+	// copies is nil but for the catalog.
+	copies *copies
+	// newest is the highest revision that this replica has read.
+	newest atomic.Uint64
 }
 
 // A Record is one version of a key. Its Value is nil if the key was deleted.
@@ -30,10 +40,12 @@ type Record struct {
 	Key      string
 	Value    []byte
 	Revision uint64
+
+	body []byte // also of a deletion
 }
 
 func (s *Store) table(name string) *Table {
-	return &Table{store: s, stream: "KV_eventbus_" + name, prefix: "$KV.eventbus_" + name + "."}
+	return &Table{store: s, stream: streamTable + name, prefix: "$KV.eventbus_" + name + "."}
 }
 
 func (t *Table) config() jetstream.StreamConfig {
@@ -44,7 +56,7 @@ func (t *Table) config() jetstream.StreamConfig {
 }
 
 func (t *Table) record(m message) Record {
-	r := Record{Key: strings.Clone(strings.TrimPrefix(m.subject, t.prefix)), Revision: m.seq} // or it would pin all the headers
+	r := Record{Key: strings.Clone(strings.TrimPrefix(m.subject, t.prefix)), Revision: m.seq, body: m.data} // or it would pin all the headers
 	if m.header.Get(headerOperation) == "" {
 		r.Value = m.data
 	}
@@ -67,7 +79,7 @@ func (t *Table) Get(ctx context.Context, key string) (Record, error) {
 // Put replaces the given revision of a key; 0 creates the key. It returns the new revision, or ErrConflict.
 func (t *Table) Put(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
 	write := func(expected uint64) (uint64, error) {
-		return t.store.swap(ctx, t.stream, &nats.Msg{Subject: t.prefix + key, Header: nats.Header{}, Data: value}, expected)
+		return t.write(ctx, t.message(key, value), expected)
 	}
 	seq, err := write(revision)
 	if revision != 0 || !errors.Is(err, ErrConflict) {
@@ -85,13 +97,29 @@ func (t *Table) Put(ctx context.Context, key string, value []byte, revision uint
 
 // Delete removes the given revision of a key. If head is not 0, it also must be the newest revision of the table.
 func (t *Table) Delete(ctx context.Context, key string, revision, head uint64) (uint64, error) {
-	m := &nats.Msg{Subject: t.prefix + key, Header: nats.Header{
-		headerOperation: {"DEL"}, jetstream.MsgTTLHeader: {tombstoneAge.String()},
-	}}
+	m := t.message(key, nil)
+	markDeleted(m)
 	if head != 0 {
 		m.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(head, 10))
 	}
-	return t.store.swap(ctx, t.stream, m, revision)
+	return t.write(ctx, m, revision)
+}
+
+func (t *Table) message(key string, data []byte) *nats.Msg {
+	return &nats.Msg{Subject: t.prefix + key, Header: nats.Header{}, Data: data}
+}
+
+func markDeleted(m *nats.Msg) {
+	m.Header.Set(headerOperation, "DEL")
+	m.Header.Set(jetstream.MsgTTLHeader, tombstoneAge.String())
+}
+
+func (t *Table) write(ctx context.Context, m *nats.Msg, expected uint64) (uint64, error) {
+	seq, err := t.store.swap(ctx, t.stream, m, expected)
+	if err == nil && t.copies != nil {
+		t.copies.follow(ctx, t.record(message{seq, m.Subject, m.Header, m.Data}))
+	}
+	return seq, err
 }
 
 // Forget removes a key without a trace, so that Changes does not report it.
@@ -130,6 +158,9 @@ func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([
 				records[i], after = t.record(m), m.seq
 			}
 			apply(records)
+			for known := t.newest.Load(); known < after && !t.newest.CompareAndSwap(known, after); {
+				known = t.newest.Load()
+			}
 		}
 		if p.pending == 0 && after >= atLeast {
 			return after, nil
@@ -142,4 +173,62 @@ func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([
 			}
 		}
 	}
+}
+
+// each visits the records that the leader has, up to an error. It visits a key again if that changes meanwhile.
+func (t *Table) each(ctx context.Context, visit func(Record) error) (failure error) {
+	head, err := t.Head(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = t.Changes(ctx, 0, head, func(records []Record) {
+		for _, r := range records {
+			if failure == nil {
+				failure = visit(r)
+			}
+		}
+	})
+	return cmp.Or(failure, err)
+}
+
+// paddingKey is written only to use revisions up.
+const paddingKey = "padding"
+
+// catchUp uses up the revisions that this replica has read and the table has lost. A mirror would never see a write
+// that got one of them again.
+func (t *Table) catchUp(ctx context.Context) error {
+	newest := t.newest.Load()
+	head, err := t.Head(ctx)
+	if err != nil || head >= newest {
+		return err
+	}
+	kind, _ := kindOfStream(t.stream)
+	t.store.Damage.Note(damage.Finding{
+		Kind: kind, Detail: fmt.Sprintf("the stream %s has lost its writes after number %d", t.stream, head), Cost: sharedStreams[t.stream].cost,
+	})
+	if t.copies != nil {
+		t.copies.unsure.Store(true)
+	}
+	return t.advanceTo(ctx, newest)
+}
+
+// advanceTo makes sure that every later write gets a revision above the given one.
+func (t *Table) advanceTo(ctx context.Context, revision uint64) error {
+	if t.store.ReadOnly() {
+		return nil
+	}
+	if err := t.store.skipTo(ctx, t.stream, revision+1); err != nil {
+		return err
+	}
+	head, err := t.Head(ctx)
+	for err == nil && head < revision {
+		err = t.store.retry(ctx, func(ctx context.Context) error {
+			m := t.message(paddingKey, nil)
+			markDeleted(m)
+			a, err := t.store.askStream(ctx, m)
+			head = a.Seq
+			return err
+		})
+	}
+	return err
 }

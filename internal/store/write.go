@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -17,6 +18,15 @@ type answer struct {
 	Error     *jetstream.APIError `json:"error"`
 	Seq       uint64              `json:"seq"`
 	Duplicate bool                `json:"duplicate"`
+}
+
+// lastOnSubject returns the sequence number that a refused compare-and-set should have named, or 0.
+func (a answer) lastOnSubject() uint64 {
+	if a.Error == nil || a.Error.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
+		return 0
+	}
+	seq, _ := strconv.ParseUint(strings.TrimPrefix(a.Error.Description, "wrong last sequence: "), 10, 64)
+	return seq
 }
 
 // ask sends one request to JetStream.
@@ -45,12 +55,22 @@ func (s *Store) swap(ctx context.Context, stream string, m *nats.Msg, expected u
 		m.Header.Set(headerWrite, NewID().String())
 	}
 	m.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(expected, 10))
-	err = s.retry(ctx, func(ctx context.Context) error {
+	var a answer
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
 		tries++
-		a, err := s.askStream(ctx, m)
-		seq = a.Seq
+		a, err = s.askStream(ctx, m)
 		return err
 	})
+	seq = a.Seq
+	if actual := a.lastOnSubject(); expected == 0 && actual != 0 {
+		// The server does not give out a message whose checksum fails, and still expects the next to name it.
+		switch _, err := s.getOrGiveUp(ctx, stream, actual); {
+		case errors.Is(err, ErrNotFound):
+			return s.swap(ctx, stream, m, actual)
+		case err != nil:
+			return 0, err
+		}
+	}
 	if !errors.Is(err, ErrConflict) || tries == 1 {
 		return seq, err
 	}

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
@@ -35,13 +34,13 @@ type Catalog struct {
 	watcher Watcher
 
 	announced background.Signal
-	damaged   atomic.Bool
 
 	// mu guards the copy. It is not held while the watcher runs.
 	mu            sync.RWMutex
 	buses         map[string]*Bus
 	subscriptions map[string]*Subscription
 	countByBus    map[store.ID]int
+	unreadable    map[string]uint64 // It has their revisions, by key.
 	bytes         int64
 	sortedIDs     []string // It is nil after the ids have changed.
 }
@@ -51,6 +50,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 	c := &Catalog{
 		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
 		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
+		unreadable: map[string]uint64{},
 	}
 	c.Mirror = st.Catalog.Mirror(c.apply)
 	return c
@@ -65,9 +65,6 @@ func (c *Catalog) Follow(ctx context.Context) {
 
 // Announced tells Follow that another replica has changed the catalog.
 func (c *Catalog) Announced() { c.announced.Raise() }
-
-// Damaged reports whether a record could not be read. What seems to belong to nothing must then be left alone.
-func (c *Catalog) Damaged() bool { return c.damaged.Load() }
 
 // KnownBus returns a bus as the copy has it, or nil.
 func (c *Catalog) KnownBus(name string) *Bus {

@@ -48,6 +48,9 @@ func (c *Catalog) DeleteBus(ctx context.Context, name string) (deleted *Bus, err
 		if n := c.Count(deleted.UID); n > 0 {
 			return refusal.New(refusal.ErrConflict, "the bus %q still has subscriptions (%d): delete those first", name, n)
 		}
+		if err := c.store.MarkDeleted(ctx, deleted.UID); err != nil {
+			return err
+		}
 		return c.delete(ctx, busKeys.key(name), deleted.revision, head)
 	})
 	return deleted, err
@@ -88,6 +91,9 @@ func (c *Catalog) ChangeSubscription(ctx context.Context, id string, change func
 
 // DeleteSubscription removes a subscription.
 func (c *Catalog) DeleteSubscription(ctx context.Context, old *Subscription) error {
+	if err := c.store.MarkDeleted(ctx, old.UID); err != nil {
+		return err
+	}
 	return c.delete(ctx, subscriptionKeys.key(old.ID), old.revision, 0)
 }
 

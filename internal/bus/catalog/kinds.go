@@ -36,11 +36,7 @@ func (c *Catalog) apply(records []store.Record) {
 			if !ok {
 				continue
 			}
-			err := kind.apply(c, strings.ReplaceAll(name, "=", "."), r)
-			if err != nil {
-				c.damaged.Store(true)
-				c.logger.Error("a stored record cannot be read", "key", r.Key, "error", err)
-			}
+			c.noteReadable(r, kind.apply(c, strings.ReplaceAll(name, "=", "."), r))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
@@ -17,22 +18,23 @@ const balanceEvery = 500 * time.Millisecond
 
 func (c *Cluster) keepBalanced(ctx context.Context) {
 	for c.rebalance.Wait(ctx, balanceEvery) {
-		err := c.balance(ctx)
+		err := c.balance(ctx, new(sync.WaitGroup))
 		switch {
 		case errors.Is(err, store.ErrUnavailable):
 			// A failover is waiting for the next round, so it comes without a pause.
 			c.logger.Failure(ctx, "waiting for NATS", err)
 		case err != nil:
-			c.logger.Failure(ctx, "a shard could not be started", err)
+			c.logger.Failure(ctx, "the shards could not be balanced", err)
 			background.Sleep(ctx, background.RetryPause)
 		}
 	}
 }
 
 // balance takes one step toward an even spread: it expels the dead, hands over what is beyond this replica's
-// share, and claims shards without an owner up to that share.
-func (c *Cluster) balance(ctx context.Context) error {
-	self := c.self.Load()
+// share, and claims shards without an owner up to that share. tried counts the claims that go on after it returns.
+func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
+	// What is being opened is looked at first, so that no shard is missed between that and running.
+	self, opening := c.self.Load(), c.openingBuses()
 	if err := c.mirror.Poll(ctx); err != nil {
 		return err
 	}
@@ -67,17 +69,61 @@ func (c *Cluster) balance(ctx context.Context) error {
 
 	share := shareOf(self.id, held, len(all))
 	var errs []error
+	claims := map[store.ID][]store.ShardID{}
 	for i, id := range append(mine, free...) {
 		switch s, owner := c.localShard(id), leases[id].Owner; {
 		case s != nil && (i >= share || owner != self.id):
 			s.HandOver()
-		case s == nil && i < share:
-			errs = append(errs, c.claim(ctx, self, id, owner))
-		case s == nil && owner == self.id:
+		case s != nil || opening[id.Bus]:
+		case i < share:
+			claims[id.Bus] = append(claims[id.Bus], id)
+		case owner == self.id:
 			errs = append(errs, c.release(ctx, self, id))
 		}
 	}
+	for bus, ids := range claims {
+		c.setOpening(bus, true)
+		tried.Add(1)
+		c.balancing.Go(func() {
+			pause := c.claimAll(ctx, self, ids, leases)
+			tried.Done()
+			background.Sleep(ctx, pause)
+			c.setOpening(bus, false)
+		})
+	}
 	return errors.Join(errs...)
+}
+
+// claimAll claims shards of one bus, and returns the pause before the next try. Each bus has a goroutine for that, so
+// one whose log does not answer holds up no other.
+func (c *Cluster) claimAll(ctx context.Context, self *member, ids []store.ShardID, leases map[store.ShardID]leaseRecord) (pause time.Duration) {
+	for _, id := range ids {
+		err := c.claim(ctx, self, id, leases[id].Owner)
+		switch {
+		case errors.Is(err, store.ErrUnavailable):
+			c.logger.Failure(ctx, "waiting for NATS", err, "shard", id)
+			return 0
+		case err != nil:
+			c.logger.Failure(ctx, "a shard could not be started", err, "shard", id)
+			pause = background.RetryPause
+		}
+	}
+	return pause
+}
+
+func (c *Cluster) openingBuses() map[store.ID]bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return maps.Clone(c.opening)
+}
+
+func (c *Cluster) setOpening(bus store.ID, opening bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.opening, bus)
+	if opening {
+		c.opening[bus] = true
+	}
 }
 
 // shareOf gives the odd shards to those who hold most already, so that few have to move.
@@ -99,6 +145,10 @@ func (c *Cluster) expel(ctx context.Context, self *member) error {
 			continue
 		}
 		revision, err := c.table.Delete(ctx, memberKeys+id.String(), p.revision, 0)
+		if errors.Is(err, store.ErrConflict) {
+			// If the store has lost the record, only a new deletion can take it out of every replica's view.
+			revision, err = c.table.Delete(ctx, memberKeys+id.String(), 0, 0)
+		}
 		if errors.Is(err, store.ErrConflict) {
 			continue
 		}

@@ -3,9 +3,11 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -28,6 +31,8 @@ type Shards interface {
 	Deleted(ctx context.Context, bus store.ID) (bool, error)
 	// Open prepares a shard that this replica has claimed.
 	Open(ctx context.Context, id store.ShardID, lease *Lease) (Shard, error)
+	// Examine is Open for a store that is stopped. It returns the damage that only the running shard can make up for.
+	Examine(ctx context.Context, id store.ShardID, lease *Lease) ([]damage.Finding, error)
 	// Closed is told what Run returned, before the shard can be opened again.
 	Closed(id store.ShardID, err error)
 }
@@ -79,6 +84,8 @@ type Cluster struct {
 	leases map[store.ShardID]leaseRecord
 	local  map[store.ShardID]*localShard
 	locks  map[string]bool
+	// opening holds the buses whose shards are being opened, or wait for another try.
+	opening map[store.ID]bool
 }
 
 // A peer is a member as this replica has seen it, itself included.
@@ -102,14 +109,15 @@ func New(ctx context.Context, st *store.Store, logger *limitlog.Logger, shards S
 		store: st, table: st.Leases, logger: logger, shards: shards,
 		ctx: ctx, stopBalancing: func() {}, rebalance: background.NewSignal(), renewNow: background.NewSignal(),
 		peers: map[store.ID]peer{}, leases: map[store.ShardID]leaseRecord{}, local: map[store.ShardID]*localShard{}, locks: map[string]bool{},
+		opening: map[store.ID]bool{},
 	}
 	c.mirror = st.Leases.Mirror(c.apply)
 	c.self.Store(newMember())
 	return c
 }
 
-// Join makes this replica a member, and returns once it runs the shards of its share that were free. After an error
-// it may be called again.
+// Join makes this replica a member, and returns once it has tried to start the shards of its share that were free.
+// After an error it may be called again.
 func (c *Cluster) Join(ctx context.Context) error {
 	if c.stopHeartbeat == nil {
 		err := c.enroll(ctx, c.self.Load())
@@ -128,11 +136,17 @@ func (c *Cluster) Join(ctx context.Context) error {
 	if err := c.mirror.Latest(ctx); err != nil {
 		return err
 	}
-	if err := c.balance(ctx); err != nil {
-		return err
-	}
 	balancingCtx, stop := context.WithCancel(c.ctx)
 	c.stopBalancing = stop
+	// A start that is given up ends the first round, and nothing later.
+	defer context.AfterFunc(ctx, stop)()
+	var tried sync.WaitGroup
+	err := c.balance(balancingCtx, &tried)
+	tried.Wait()
+	if err := cmp.Or(ctx.Err(), err); err != nil {
+		stop()
+		return err
+	}
 	c.balancing.Go(func() { c.keepBalanced(balancingCtx) })
 	return nil
 }
@@ -193,6 +207,9 @@ func (c *Cluster) apply(records []store.Record) {
 		}
 		if err != nil {
 			c.logger.ErrorLimited("a stored record cannot be read", "key", r.Key, "error", err)
+			c.store.Damage.Note(damage.Finding{
+				Kind: damage.Leases, Detail: fmt.Sprintf("the record %s cannot be read: %v", r.Key, err), Cost: "it counts as missing, and nothing is lost",
+			})
 		}
 	}
 }

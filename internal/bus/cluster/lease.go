@@ -49,6 +49,12 @@ func (l *Lease) Publish(ctx context.Context, floor uint64, routed resource.Posit
 	return err
 }
 
+// Published returns the marks that the shard's owners have last published.
+func (l *Lease) Published() (floor uint64, routed resource.Position) {
+	known := l.cluster.knownLease(l.shard)
+	return known.Floor, known.Routed
+}
+
 // LowestFloor returns the lowest floor that the shards of the lease's bus, which has so many, have published.
 func (l *Lease) LowestFloor(shards int) uint64 {
 	floor := uint64(math.MaxUint64)
@@ -63,13 +69,16 @@ func (c *Cluster) Routed(id store.ShardID) resource.Position { return c.knownLea
 
 // changeLease rewrites a shard's lease if it has the given owner, and else returns ErrNotOwner.
 func (c *Cluster) changeLease(ctx context.Context, id store.ShardID, owner store.ID, change func(*leaseRecord)) error {
-	key, lease := leaseKeys+id.String(), leaseRecord{Format: store.Format1, Shard: id}
+	key := leaseKeys + id.String()
 	record, err := c.table.Get(ctx, key)
-	if err == nil {
-		err = json.Unmarshal(record.Value, &lease)
-	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
+	}
+	var lease leaseRecord
+	if json.Unmarshal(record.Value, &lease) != nil {
+		// The record is new, lost or unreadable. What this replica last saw of it is all that is known.
+		lease = c.knownLease(id)
+		lease.Format, lease.Shard = store.Format1, id
 	}
 	if lease.Owner != owner {
 		return ErrNotOwner

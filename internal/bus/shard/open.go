@@ -2,9 +2,10 @@ package shard
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -15,6 +16,8 @@ type Lease interface {
 	Valid() bool
 	// Publish tells the other replicas of a floor, and of a position before which no filter is needed any more.
 	Publish(ctx context.Context, floor uint64, routed resource.Position) error
+	// Published returns what Publish was last given, by any owner.
+	Published() (floor uint64, routed resource.Position)
 	// LowestFloor returns the lowest floor that the bus's shards, of which there are so many, have published.
 	LowestFloor(shards int) uint64
 }
@@ -27,30 +30,34 @@ func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Sha
 	if err != nil {
 		return nil, err
 	}
-	state, err := backlog.Restore(commits)
+	state, journalDamage, err := recoverState(ctx, config, store.History{Commits: commits, Broken: journal.Broken()})
 	if err != nil {
-		return nil, fmt.Errorf("the journal of shard %d of the bus %q: %w", config.ID.Number, config.BusName, err)
+		return nil, err
 	}
 	lastChunk, err := config.Store.LastChunk(ctx, config.ID)
 	if err != nil {
 		return nil, err
 	}
-	if err := config.Catalog.Latest(ctx); err != nil {
+	if err := recoverRecords(ctx, config, state); err != nil {
 		return nil, err
+	}
+	unseenFrom, unseenUntil, err := padLog(ctx, config, state)
+	if err != nil {
+		return nil, err
+	}
+	next := state.Marks.Next
+	if journalDamage != "" {
+		// A checkpoint that has moved is committed, and so replaces the damaged journal even if there is no lane.
+		state.Marks.Next = 0
 	}
 	s := newShard(engine, config, journal, state, lastChunk)
-	passed := state.Marks.Next
-	for _, sub := range s.subscriptions() {
-		passed = max(passed, sub.From)
-	}
-	if err := config.Log.PadTo(ctx, passed); err != nil {
-		return nil, err
-	}
+	s.set.Advance(max(next, resource.At(1, 0)), 0)
 
 	s.ctx, s.abandon = context.WithCancelCause(engine)
 	s.sending, s.cutShort = context.WithCancel(s.ctx)
 	err = config.Catalog.Hold(ctx, func() error {
 		s.restoreLanes(state.Lanes)
+		s.noteDamage(journalDamage, unseenFrom, unseenUntil)
 		attach(s)
 		return nil
 	})
@@ -59,6 +66,53 @@ func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Sha
 		return nil, err
 	}
 	return s, nil
+}
+
+// passedBy returns the first position that neither a shard nor any of its subscriptions has passed.
+func passedBy(config Config, state backlog.State) resource.Position {
+	_, passed := config.Lease.Published()
+	for _, sub := range subscriptionsOf(config) {
+		passed = max(passed, sub.From)
+	}
+	return max(passed, state.Marks.Next)
+}
+
+// padLog makes up for a log that has lost its end. It returns the part of that which the router has yet to read, and
+// where it will now find empty messages.
+func padLog(ctx context.Context, config Config, state backlog.State) (from, until resource.Position, err error) {
+	passed := passedBy(config, state)
+	extent, err := config.Log.Extent(ctx)
+	if err != nil || eventlog.End(extent) >= passed {
+		return 0, 0, err
+	}
+	until = resource.At(passed.Seq(), 0)
+	if extent.Messages == 0 && until.Seq() > extent.Last+2 {
+		// Skipping spares the writes, and leaves a gap that the router sees by itself. The last message is still
+		// padded, which notes the loss.
+		extent.Last = until.Seq() - 2
+		if err := config.Store.Log(config.ID.Bus).SkipTo(ctx, extent.Last+1); err != nil {
+			return 0, 0, err
+		}
+	}
+	return max(eventlog.End(extent), state.Marks.Next), until, config.Log.PadTo(ctx, passed)
+}
+
+// noteDamage tells the lanes' statuses what Open has found.
+func (s *Shard) noteDamage(journal string, unseenFrom, unseenUntil resource.Position) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if unseenFrom < unseenUntil {
+		s.reportRemovedLocked(unseenFrom, unseenUntil)
+	}
+	for _, h := range s.hosts {
+		switch {
+		case h.sub != nil && h.sub.IsStandIn():
+			h.lane.NoteDamage(catalog.StandInAdvice, now())
+		case journal != "":
+			h.lane.NoteDamage(journal, now())
+		}
+	}
+	s.noteChangesLocked()
 }
 
 // restoreLanes comes before any other goroutine knows the shard.

@@ -1,0 +1,83 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+
+	"github.com/minio/highwayhash"
+)
+
+// This file knows how the embedded server lays out a block of messages on disk. A block is a series of records:
+//
+//	length (4)  sequence (8)  time (8)  subject's length (2)  subject  [headers' length (4)  headers]  data  checksum (8)
+//
+// The numbers are little-endian, and the top bit of the length says whether there are headers.
+const (
+	recordHead     = 22
+	recordChecksum = 8
+	hasHeaders     = 1 << 31
+)
+
+// serverHash returns the checksum that the server uses for the file or block of the given name.
+func serverHash(name string) hash.Hash64 {
+	key := sha256.Sum256([]byte(name))
+	h, _ := highwayhash.New64(key[:]) // It fails only for a key of another length.
+	return h
+}
+
+// recordLength returns the length of the record that data begins with, or 0 if that is not a sound one.
+func recordLength(data []byte, h hash.Hash64) int {
+	if len(data) < recordHead+recordChecksum {
+		return 0
+	}
+	word := binary.LittleEndian.Uint32(data)
+	length, subjectEnd := int(word&^hasHeaders), recordHead+int(binary.LittleEndian.Uint16(data[20:]))
+	body, end := subjectEnd, length-recordChecksum
+	if word&hasHeaders != 0 {
+		body += 4
+	}
+	if length > len(data) || body > end {
+		return 0
+	}
+	// The checksum leaves out the headers' length.
+	if body > subjectEnd && int64(binary.LittleEndian.Uint32(data[subjectEnd:])) > int64(end-body) {
+		return 0
+	}
+	h.Reset()
+	h.Write(data[4:20])
+	h.Write(data[recordHead:subjectEnd])
+	h.Write(data[body:end])
+	if h.Sum64() != binary.LittleEndian.Uint64(data[end:]) {
+		return 0
+	}
+	return length
+}
+
+// mayBeginRecord spares the search for the next record a checksum at nearly every byte. A record has one of our
+// subjects, or is the bare mark of a deletion.
+func mayBeginRecord(data []byte) bool {
+	if len(data) < recordHead+recordChecksum {
+		return false
+	}
+	subject := data[recordHead:]
+	return binary.LittleEndian.Uint32(data) == recordHead+recordChecksum ||
+		bytes.HasPrefix(subject, []byte("eventbus.")) || bytes.HasPrefix(subject, []byte("$KV.eventbus_"))
+}
+
+// soundRecords returns a block without what is damaged in it. It moves the records within the block's memory.
+func soundRecords(block []byte, h hash.Hash64) []byte {
+	kept := 0
+	for at := 0; at < len(block); {
+		length := 0
+		if at == kept || mayBeginRecord(block[at:]) {
+			length = recordLength(block[at:], h)
+		}
+		if at != kept {
+			copy(block[kept:], block[at:at+length])
+		}
+		kept, at = kept+length, at+max(length, 1)
+	}
+	return block[:kept]
+}

@@ -1,0 +1,177 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/damage"
+)
+
+const (
+	streamJournal  = "EVENTBUS_JOURNAL"
+	streamBacklog  = "EVENTBUS_BACKLOG"
+	streamDead     = "EVENTBUS_DEADLETTERS"
+	streamAttempts = "EVENTBUS_ATTEMPTS"
+	streamCopy     = "EVENTBUS_CATALOG_COPY"
+	streamLog      = "EVENTBUS_LOG_" // and the bus's ID
+	streamTable    = "KV_eventbus_"  // and the table's name
+)
+
+// sharedStreams has every stream but the logs, with what it costs to lose one.
+var sharedStreams = map[string]struct {
+	kind damage.Kind
+	cost string
+}{
+	streamJournal:           {damage.Journal, "every shard routes its log again, which repeats events and loses none"},
+	streamBacklog:           {damage.Backlog, "subscriptions look for their waiting events in the log again, which repeats some"},
+	streamDead:              {damage.DeadLetters, "the dead letters are lost"},
+	streamAttempts:          {damage.Attempts, "traces lack the earlier attempts"},
+	streamCopy:              {damage.Catalog, "the catalog is copied again, and nothing is lost"},
+	streamTable + "catalog": {damage.Catalog, "its records are restored from their copies"},
+	streamTable + "leases":  {damage.Leases, "the replicas take the shards up again, as after a crash"},
+	streamTable + "tokens":  {damage.Tokens, "OAuth tokens are fetched again, and a refresh token that was rotated must be given anew"},
+}
+
+func kindOfStream(name string) (_ damage.Kind, ours bool) {
+	if strings.HasPrefix(name, streamLog) {
+		return damage.Log, true
+	}
+	stream, ours := sharedStreams[name]
+	return stream.kind, ours
+}
+
+// sharedConfigs returns the settings of the shared streams in a layout.
+func (s *Store) sharedConfigs(l layout) []jetstream.StreamConfig {
+	attempts := jetstream.StreamConfig{
+		Name: streamAttempts, Subjects: []string{subjectAttempts + ">"},
+		MaxBytes: l.attempts(), MaxMsgs: maxAttemptMessages,
+	}
+	if s.embedded != nil {
+		attempts.PersistMode = jetstream.AsyncPersistMode // not worth a sync; refused with replicas
+	}
+	return []jetstream.StreamConfig{
+		attempts,
+		{Name: streamJournal, Subjects: []string{subjectJournal + ">"}},
+		{
+			Name: streamBacklog, Subjects: []string{subjectBacklog + ">"},
+			MaxBytes: l.Backlog, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
+		},
+		{
+			Name: streamDead, Subjects: []string{subjectDead + ">"}, MaxMsgsPerSubject: 1,
+			MaxBytes: l.DeadLetters, MaxMsgs: maxDeadLetters, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
+		},
+		s.Catalog.config(), s.copies.table.config(), s.leasesConfig(l.Format), s.Tokens.config(),
+	}
+}
+
+// Streams is the set of our streams that the server has.
+type Streams map[string]bool
+
+// HasLog reports whether a bus's log is among them.
+func (s Streams) HasLog(bus ID) bool { return s[streamLog+bus.String()] }
+
+// HasShared reports whether all streams that are not logs are among them. The catalog's copy, which format 1 lacks, does not count.
+func (s Streams) HasShared() bool {
+	for name := range sharedStreams {
+		if !s[name] && name != streamCopy {
+			return false
+		}
+	}
+	return true
+}
+
+func (s Streams) hasAnyLog() bool {
+	for name := range s {
+		if strings.HasPrefix(name, streamLog) {
+			return true
+		}
+	}
+	return false
+}
+
+// Streams asks the server which there are.
+func (s *Store) Streams(ctx context.Context) (streams Streams, err error) {
+	err = s.retry(ctx, func(ctx context.Context) error {
+		streams = Streams{}
+		list := s.js.StreamNames(ctx)
+		for name := range list.Name() {
+			if _, ours := kindOfStream(name); ours {
+				streams[name] = true
+			}
+		}
+		return list.Err()
+	})
+	return streams, err
+}
+
+// RestoreStreams makes the shared streams again that are not among those given, and notes that.
+func (s *Store) RestoreStreams(ctx context.Context, present Streams) error {
+	l := s.layout
+	if s.HasFormat2() {
+		l.Format = format2
+	}
+	for _, config := range s.sharedConfigs(l) {
+		if present[config.Name] {
+			continue
+		}
+		stream := sharedStreams[config.Name]
+		found, err := s.remake(ctx, config)
+		if err != nil {
+			return err
+		}
+		// Format 1 has no copy of the catalog.
+		if config.Name != streamCopy || s.HasFormat2() {
+			s.noteMissingStream(damage.Finding{Kind: stream.kind, Cost: stream.cost}, config.Name, found)
+		}
+		if config.Name == s.Catalog.stream || config.Name == streamCopy {
+			s.copies.unsure.Store(true)
+		}
+	}
+	return nil
+}
+
+// remake makes a missing stream, and reports whether the server has found it on its disk, with only its settings lost.
+func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig) (found bool, err error) {
+	if s.ReadOnly() {
+		return false, nil
+	}
+	if s.embedded != nil {
+		_, err := os.Stat(filepath.Join(streamsDir(s.embedded.config.DataDir), config.Name))
+		found = err == nil
+	}
+	// The first call leaves a damaged file of settings as it is, and the second replaces it.
+	for range 2 {
+		if err := s.putStream(ctx, config); err != nil {
+			return false, fmt.Errorf("making the stream %s again: %w", config.Name, err)
+		}
+	}
+	info, err := s.streamInfo(ctx, config.Name)
+	if err != nil {
+		return false, err
+	}
+	// Other replicas may have written to the new stream already, but not before it was made.
+	return found || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created), nil
+}
+
+// noteMissingStream completes a finding whose Cost is that of losing the stream.
+func (s *Store) noteMissingStream(f damage.Finding, name string, found bool) {
+	f.Detail, f.Cost = "the stream "+name+" is missing", "it is made again; "+f.Cost
+	if found {
+		f.Detail, f.Cost = "the settings of the stream "+name+" cannot be read", "they are written again, and its messages are kept"
+	}
+	s.Damage.Note(f)
+}
+
+// skipTo makes an empty stream go on at seq, so that it does not give out a sequence number twice.
+func (s *Store) skipTo(ctx context.Context, stream string, seq uint64) error {
+	extent, err := s.state(ctx, stream)
+	if err != nil || extent.Messages > 0 || extent.Last+1 >= seq {
+		return err
+	}
+	return s.purge(ctx, stream, "", seq)
+}
