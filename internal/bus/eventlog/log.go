@@ -195,6 +195,23 @@ func (g *Log) Read(ctx context.Context, seq uint64, limit int) (packs []*store.P
 	return g.readFromLeader(ctx, seq)
 }
 
+// Prefetch brings the packs from seq on into the cache, within an owner's share of the reads.
+func (g *Log) Prefetch(ctx context.Context, owner fair.Owner, seq uint64) error {
+	if g.cached(seq) != nil {
+		return nil
+	}
+	turn, err := g.logs.Reads.Take(ctx, fair.Request{Class: g.class, Owner: owner, Amount: 1})
+	if err != nil {
+		return err
+	}
+	defer turn.Release()
+	packs, _, err := g.Read(ctx, seq, MaxRead)
+	for _, p := range packs {
+		g.Keep(p)
+	}
+	return err
+}
+
 // readFromLeader is for a pack that was there, and that a read did not find. Either a follower that lags has
 // answered, or all of the log is trimmed.
 func (g *Log) readFromLeader(ctx context.Context, seq uint64) (packs []*store.Pack, next uint64, err error) {

@@ -66,7 +66,13 @@ func (h *laneHost) scanApart() {
 		case task.step.From >= task.step.Until:
 			background.Sleep(ctx, scanPause)
 		default:
-			h.stepApart(ctx, scanner, task)
+			worked, err := h.stepApart(ctx, scanner, task)
+			if err != nil && ctx.Err() == nil {
+				h.reportScanFailure(err)
+			}
+			if !worked {
+				background.Sleep(ctx, background.RetryPause)
+			}
 		}
 		cancel()
 	}
@@ -99,27 +105,24 @@ func (h *laneHost) stopDecidingLocked() {
 }
 
 // stepApart goes through as many events as it can in one turn at the processor. If one of them takes longer, it
-// gives that all the turns that it needs. It holds no pack while it waits for one.
-func (h *laneHost) stepApart(ctx context.Context, scanner *scanner, task scanTask) {
-	turn, err := cpu.Take(ctx)
-	if err != nil {
-		return
+// gives that all the turns that it needs. It holds no pack while it waits for one. It reports whether it came further.
+func (h *laneHost) stepApart(ctx context.Context, scanner *scanner, task scanTask) (worked bool, err error) {
+	// Others wait for the turn, and so should not wait for the store.
+	if err := h.shard.config.Log.Prefetch(ctx, h.owner(), task.step.From.Seq()); err != nil {
+		return false, err
 	}
-	scanner.turn = turn
-	worked := scanner.step(ctx, []scanTask{task}, false)
-	turn.Release()
+	scanner.turn, err = cpu.Take(ctx)
+	if err != nil {
+		return false, err
+	}
+	worked = scanner.step(ctx, []scanTask{task}, false)
+	scanner.turn.Release()
 
 	if l := scanner.lanes[h]; worked && l.undecided != 0 {
-		step := task.step
-		step.From = l.undecided
-		err = h.decide(ctx, step, l.filters.matchers)
+		task.step.From = l.undecided
+		err = h.decide(ctx, task.step, l.filters.matchers)
 	}
-	if err != nil && ctx.Err() == nil {
-		h.reportScanFailure(err)
-	}
-	if err != nil || !worked {
-		background.Sleep(ctx, background.RetryPause)
-	}
+	return worked && err == nil, err
 }
 
 // decide tries the lane's filter on the first event of a step, however long that takes.
