@@ -132,3 +132,33 @@ func BenchmarkStats(b *testing.B) {
 	report(b, median(times[1]), "bus100000-ms")
 	report(b, median(times[1])/median(times[0]), "x-bus10")
 }
+
+// BenchmarkGreedy measures the latency of steady traffic while another subscription, with a concurrency of 1,000,
+// works off a backlog as fast as the processor lets it. Its sink is another bus, so that it has a process of its own.
+func BenchmarkGreedy(b *testing.B) {
+	bus, sink := startBus(b, "bus", orders(100), syncing), startBus(b, "sink", orders(10), notSyncing)
+	singly(bus).warm()
+	for range int(window.Seconds()+2) * 50 {
+		check(b, bus.publish("bulk", 1000, 10))
+	}
+	var calm, troubled spread
+	var rates []float64
+	for range *rounds {
+		f := bus.steady(*window)
+		f.wait(b)
+		calm.add(f.latencies(everyone))
+
+		const accepted = `eventbus_ingested_events_total{bus="default",outcome="accepted"}`
+		bus.add("greedy", "bulk", sink.url+"/events", `"start":"earliest","delivery":{"concurrency":1000}`)
+		time.Sleep(time.Second)
+		before, began := sink.metric(accepted), time.Now()
+		bus.profile(func() { f = bus.steady(*window) })
+		rates = append(rates, (sink.metric(accepted)-before)/time.Since(began).Seconds())
+		f.wait(b)
+		troubled.add(f.latencies(everyone))
+		bus.remove("greedy")
+		time.Sleep(rest)
+	}
+	report(b, median(rates), "greedy/s")
+	report(b, troubled.report(b, "greedy")/calm.report(b, "none"), "x-none-p99")
+}
