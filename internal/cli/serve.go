@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -166,6 +167,13 @@ func (p *program) logger(level, format string) *slog.Logger {
 }
 
 func (p *program) serve(ctx context.Context, config app.Config) error {
+	// Opening the store and stopping take memory too.
+	pacing, stopPacing := context.WithCancel(context.WithoutCancel(ctx))
+	var pacer sync.WaitGroup
+	defer pacer.Wait()
+	defer stopPacing()
+	pacer.Go(func() { paceCollector(pacing, p.Getenv) })
+
 	bus, err := app.Start(ctx, config)
 	if err != nil {
 		if ctx.Err() != nil {
@@ -173,9 +181,6 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 			return nil
 		}
 		return err
-	}
-	if p.Getenv("GOGC") == "" {
-		go paceCollector(ctx)
 	}
 	<-ctx.Done()
 	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
