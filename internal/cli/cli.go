@@ -102,7 +102,7 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand()}},
+		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand()}},
 		{"Events:", []*cobra.Command{p.sendCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand()}},
 		{"Subscriptions:", []*cobra.Command{
 			p.applyCommand(), p.testCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),

@@ -23,6 +23,7 @@ import (
 const (
 	exitFailed      = 1
 	exitMisuse      = 2
+	exitDamaged     = 3
 	exitInterrupted = 130 // as shells report SIGINT
 )
 

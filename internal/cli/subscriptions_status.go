@@ -88,6 +88,9 @@ func (p *program) printSubscriptions(rows []listed) {
 		if s.State == resource.Active && s.Failures > 0 {
 			state += terminal.Yellow.Of(", failing")
 		}
+		if s.Damage != "" {
+			state += terminal.Red.Of(", damaged")
+		}
 		table.Row(terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered),
 			alarming(s.Backlog, terminal.Yellow), alarming(s.DeadLetters, terminal.Red), row.Subscription.Sink)
 	}
@@ -139,8 +142,9 @@ func (p *program) printStatus(s resource.Status, index int) {
 	row(true, "dead letters", "%s", alarming(s.DeadLetters, terminal.Red))
 	row(s.Expired > 0, "expired", "%s", counted(s.Expired, "dead letter"))
 	if lost := s.Lost; lost != nil {
-		row(true, "lost", "%s to a storage limit, between %s and %s", terminal.Red.Of(counted(lost.Count, "event")), lost.From, lost.To)
+		row(true, "lost", "%s to a storage limit or damage, between %s and %s", terminal.Red.Of(counted(lost.Count, "event")), lost.From, lost.To)
 	}
+	row(s.Damage != "", "damage", "%s; a resume clears this note", terminal.Red.Of(s.Damage))
 	row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
 	row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
 	row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
@@ -148,7 +152,7 @@ func (p *program) printStatus(s resource.Status, index int) {
 		row(true, "replay", "from %s: %s", r.From, describeReplay(*r))
 	}
 	row(s.Failures > 0, "failures", "%s in a row", terminal.Red.Of(number(s.Failures)))
-	if last := s.LastError; last != nil {
+	if last := s.LastError; last != nil && last.Detail != s.Damage {
 		row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
 	}
 	p.out.Table("  ", table)

@@ -28,6 +28,7 @@ type replica struct {
 	*client.Client
 	name    string
 	flags   []string
+	binary  string   // if it is not the one under test
 	wrapper []string // a command that runs it
 	output  *output
 	doors   []*proxy // to NATS
@@ -56,12 +57,17 @@ func startNode(t *testing.T, dir string, flags ...string) *replica {
 func (r *replica) launch(t *testing.T) {
 	t.Helper()
 	r.spawn(t)
+	r.connect(t)
+}
+
+func (r *replica) connect(t *testing.T) {
+	t.Helper()
 	r.Client = must(client.New(client.Config{URL: r.awaitLog(t, `msg=listening url=(\S+)\s`)[1]}))
 }
 
 func (r *replica) spawn(t *testing.T) {
 	t.Helper()
-	serve := []string{binary, "serve", "--listen", "127.0.0.1:0", "--log-level", "debug"}
+	serve := []string{cmp.Or(r.binary, binary), "serve", "--listen", "127.0.0.1:0", "--log-level", "debug"}
 	r.process = startProcess(t, r.output, nil, slices.Concat(r.wrapper, serve, r.identity, r.flags)...)
 }
 

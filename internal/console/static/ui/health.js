@@ -11,6 +11,7 @@ export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 const HEALTH = [
   { text: 'Stalled', tone: 'bad', applies: ({ state }) => state === 'stalled' },
   { text: 'Down', tone: 'bad', applies: ({ state }) => state === 'down' },
+  { text: 'Damaged', tone: 'bad', applies: ({ damage }) => Boolean(damage) },
   { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
   { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },
   { text: 'Paused', tone: 'neutral', applies: ({ state }) => state === 'paused' },
@@ -26,7 +27,7 @@ export function healthBadge(status) {
   return badge(tone, text);
 }
 
-const trouble = (status) => sentence((status.failures > 0 && status.state !== 'paused' && status.lasterror?.detail) || status.reason || '');
+const trouble = (status) => sentence((status.failures > 0 && status.state !== 'paused' && status.lasterror?.detail) || status.damage || status.reason || '');
 
 /** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
 export function statusTable(statuses, { brief } = {}) {

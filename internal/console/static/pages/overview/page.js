@@ -10,6 +10,7 @@ import { statusTable, worstFirst } from '../../ui/health.js';
 import { card, emptyState, figure, pageHeader, tiles } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { chart } from './chart.js';
+import { damageNotice } from './damage.js';
 import { record } from './rates.js';
 
 const STATS_MS = 1000;
@@ -25,6 +26,7 @@ const RATES = [
 export function overviewPage(route, signal) {
   const charts = RATES.map(chart);
   const totals = h('div.totals');
+  const damage = h('div.error-slot.damage');
   const health = h('div.list');
   const buses = h('div.list');
   const [statsErrors, listErrors] = [errorSlot(), errorSlot()];
@@ -33,6 +35,7 @@ export function overviewPage(route, signal) {
     const stats = await read('stats', run);
     const runs = record(stats);
     RATES.forEach(({ name }, i) => charts[i].update(runs, `${compact(stats[name])} since start`));
+    patch(damage, damageNotice(stats.damage));
     patch(totals, tiles(
       ['Subscriptions', figure(stats.subscriptions), 'on all buses'],
       ['Backlog', figure(stats.backlog), 'waiting for delivery'],
@@ -49,6 +52,7 @@ export function overviewPage(route, signal) {
   return h('div.page',
     pageHeader('Overview', 'Traffic and health, over all buses and replicas.'),
     statsErrors.element,
+    damage,
     h('div.charts', charts.map(({ element }) => element)),
     totals,
     h('div.overview-lists',

@@ -59,7 +59,7 @@ export function subscriptionPage({ id, query }, signal) {
     });
   }
 
-  function actionButtons({ state }) {
+  function actionButtons({ state, damage }) {
     const post = (action, done) => async () => {
       await request('POST', `${url}/${action}`);
       toast(done);
@@ -68,6 +68,7 @@ export function subscriptionPage({ id, query }, signal) {
     const resume = (label) => button(label, post('resume', 'Resumed.'), { symbol: 'play', kind: 'primary' });
     return [
       state === 'throttled' && resume('Resume now'),
+      damage && state !== 'paused' && state !== 'throttled' && button('Clear the damage note', post('resume', 'Cleared.')),
       state === 'paused' ? resume('Resume') : button('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
       button('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
       linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
@@ -96,14 +97,15 @@ export function subscriptionPage({ id, query }, signal) {
     errors.element, summary, body);
 }
 
-function statusNotices({ state, reason, until, failures, lasterror, lost, indexed }) {
+function statusNotices({ state, reason, until, failures, lasterror, lost, damage, indexed }) {
   const failing = failures > 0 && lasterror;
   const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? 'warn';
   return [
     (reason || failing) && notice(tone,
       h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),
       failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
-    lost && notice('bad', `A storage limit ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
+    damage && notice('bad', h('p', h('b', 'The store was damaged')), h('p', `${sentence(damage)}.`)),
+    lost && notice('bad', `A storage limit or damage ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
     !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. An exact, prefix or suffix condition would index it.'),
   ];
 }
