@@ -41,8 +41,7 @@ func recordLength(data []byte, h hash.Hash64) int {
 	if length > len(data) || body > end {
 		return 0
 	}
-	// The checksum leaves out the headers' length.
-	if body > subjectEnd && int64(binary.LittleEndian.Uint32(data[subjectEnd:])) > int64(end-body) {
+	if !wellDivided(data[recordHead:subjectEnd], data[subjectEnd:body], data[body:end]) {
 		return 0
 	}
 	h.Reset()
@@ -53,6 +52,18 @@ func recordLength(data []byte, h hash.Hash64) int {
 		return 0
 	}
 	return length
+}
+
+// wellDivided tests the lengths of the subject and of the headers, which the checksum leaves out.
+func wellDivided(subject, headersLength, body []byte) bool {
+	if len(headersLength) > 0 {
+		n := int64(binary.LittleEndian.Uint32(headersLength))
+		return n <= int64(len(body)) && bytes.HasSuffix(body[:n], []byte("\r\n\r\n"))
+	}
+	// Without headers, the subject is followed by the tag of a format, which no subject can hold.
+	isTag := func(r rune) bool { return r == format1 || r == format2 }
+	strayed := bytes.TrimLeft(body, "abcdefghijklmnopqrstuvwxyz0123456789.-")
+	return !bytes.ContainsFunc(subject, isTag) && (len(strayed) == len(body) || len(strayed) == 0 || !isTag(rune(strayed[0])))
 }
 
 // mayBeginRecord spares the search for the next record a checksum at nearly every byte. A record has one of our

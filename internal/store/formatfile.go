@@ -32,7 +32,7 @@ func readFormatFile(dir string) (int, error) {
 	case !numbered:
 		return 0, fmt.Errorf("%w: %s holds no format number; run `eventbus check --repair`", errFormatFile, filepath.Join(dir, formatFile))
 	case version > Format:
-		return 0, fmt.Errorf("%w. If no newer one ever ran here, %w; run `eventbus check --repair`", checkFormat(version), errFormatFile)
+		return 0, fmt.Errorf("%s. If no newer one ever ran here, %w; run `eventbus check --repair`", checkFormat(version).Error(), errFormatFile)
 	}
 	return version, nil
 }

@@ -117,6 +117,12 @@ func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {
 	if isUnproven(err) && l.endAnew(ctx) {
 		m, err = l.store.get(ctx, l.stream, seq)
 	}
+	if errors.Is(err, errGap) {
+		// The bus only ever trims a log from its start.
+		l.store.Damage.Note(damage.Finding{
+			Kind: damage.Log, Detail: "the stream " + l.stream + " has a gap", Cost: "subscriptions that wait for its events count them as lost",
+		})
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -135,7 +135,7 @@ func (s *Store) confirmMissing(ctx context.Context, stream string, seq uint64) e
 	if err == nil {
 		var next message
 		if next, err = s.askLeader(ctx, stream, getRequest{Seq: seq, NextFor: ">"}); err == nil && next.seq > seq {
-			return ErrNotFound
+			return errGap
 		}
 	}
 	if err == nil || errors.Is(err, ErrNotFound) {
@@ -143,6 +143,9 @@ func (s *Store) confirmMissing(ctx context.Context, stream string, seq uint64) e
 	}
 	return err
 }
+
+// errGap is the ErrNotFound of a message that is gone while earlier ones are kept.
+var errGap = fmt.Errorf("%w", ErrNotFound)
 
 // unproven is the ErrUnavailable of a message that the server does not give, while nothing proves that it is gone.
 type unproven struct{ error }

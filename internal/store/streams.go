@@ -147,7 +147,8 @@ func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig) (foun
 	// The first call leaves a damaged file of settings as it is, and the second replaces it.
 	for range 2 {
 		if err := s.putStream(ctx, config); err != nil {
-			return false, fmt.Errorf("making the stream %s again: %w", config.Name, err)
+			return false, fmt.Errorf("the stream %s is missing, and cannot be made again; if the NATS server's log says that it cannot read "+
+				"that stream's files, stop the server and move that stream's directory away: %w", config.Name, err)
 		}
 	}
 	info, err := s.streamInfo(ctx, config.Name)

@@ -33,7 +33,7 @@ func (s *site) flip(t *testing.T, stream, text string, pick func(n int) bool) (c
 		for rest := block; bytes.Contains(rest, []byte(text)); count++ {
 			rest = rest[bytes.Index(rest, []byte(text))+len(text):]
 			if pick(count) {
-				rest[2] ^= 1
+				rest[8] ^= 1
 			}
 		}
 		check(t, os.WriteFile(path, block, 0o600))
@@ -55,7 +55,9 @@ func TestDamageToAStoppedStore(t *testing.T) {
 			t.Run("none", s.noDamage)
 			t.Run("catalog", s.catalogIsDamaged)
 			t.Run("chunk", s.chunkIsDamaged)
-			t.Run("dead-letter", s.deadLetterIsDamaged)
+			if *long {
+				t.Run("dead-letter", s.deadLetterIsDamaged)
+			}
 			t.Run("journal", s.journalIsDamaged)
 			t.Run("settings", s.settingsAreEmpty)
 			t.Run("last-message", s.lastMessageIsDamaged)

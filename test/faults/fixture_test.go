@@ -139,18 +139,19 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 			_, err := js.Publish(ctx, "$KV.eventbus_catalog.layout", []byte(`{"format": `+newer+`, "budget": "of another type"}`))
 			return err
 		}))
-		describe := func() map[string]any {
-			all := map[string]any{}
-			for _, s := range eventually(t, server.streams) {
-				all[s.Config.Name] = []any{s.Config, s.State}
-			}
-			return all
-		}
-		before := describe()
+		before := server.describe(t)
 		r.flags = append(r.flags, "--max-store", "1GiB")
 		r.refusesToStart(t, "format "+newer, "nothing was changed")
-		sameJSON(t, "the streams", describe(), before)
+		sameJSON(t, "the streams", server.describe(t), before)
 	})
+}
+
+func (n *natsServer) describe(t *testing.T) map[string]any {
+	all := map[string]any{}
+	for _, s := range eventually(t, n.streams) {
+		all[s.Config.Name] = []any{s.Config, s.State}
+	}
+	return all
 }
 
 func describeTree(t *testing.T, dir string) (lines []string) {

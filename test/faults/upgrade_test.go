@@ -1,0 +1,163 @@
+//go:build unix && !race
+
+package faults
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// lastRelease is the commit of the last release, which stores format 1.
+const lastRelease = "ff0a301"
+
+const upgradeLine = "the store now has a new format"
+
+func buildLastRelease(t *testing.T) string {
+	if !*long {
+		t.Skip("part of the long form, since it builds the last release")
+	}
+	dir := t.TempDir()
+	source, built := filepath.Join(dir, "source.tar"), filepath.Join(dir, "eventbus")
+	if out, err := exec.Command("git", "-C", "../..", "archive", "-o", source, lastRelease).CombinedOutput(); err != nil {
+		t.Skipf("the last release cannot be taken from the repository's history: %v: %s", err, out)
+	}
+	run(t, "tar", "-xf", source, "-C", dir)
+	if out, err := exec.Command("go", "build", "-C", dir, "-buildvcs=false", "-o", built, "./cmd/eventbus").CombinedOutput(); err != nil {
+		t.Skipf("the last release cannot be built here: %v: %s", err, out)
+	}
+	return built
+}
+
+func TestUpgradeFromTheLastRelease(t *testing.T) {
+	begin(t)
+	old := buildLastRelease(t)
+	t.Run("rolling", func(t *testing.T) { rollingUpgrade(t, old) })
+	t.Run("old-replica-wakes-up", func(t *testing.T) { oldReplicaWakesUp(t, old) })
+	t.Run("embedded", func(t *testing.T) { embeddedUpgrade(t, old) })
+}
+
+const upgradeShards = 6
+
+func startOldFleet(t *testing.T, old string, size int) (*natsServer, fleet) {
+	server := newNATS(t, "nats", "")
+	server.start(t)
+	var replicas fleet
+	for n := range size {
+		r := newReplica(t, fmt.Sprint("bus-", n), "--nats-url", server.url(), "--shards", fmt.Sprint(upgradeShards))
+		r.binary = old
+		r.start(t)
+		replicas = append(replicas, r)
+	}
+	replicas.awaitEven(t, upgradeShards)
+	return server, replicas
+}
+
+func rollingUpgrade(t *testing.T, old string) {
+	server, replicas := startOldFleet(t, old, 3)
+	tr := startTraffic(t, replicas...)
+	restart := func(r *replica, binary string) {
+		// Backlogs and retries change hands too.
+		tr.sink.setDown(true)
+		tr.awaitAccepted(600)
+		r.stop(t)
+		r.binary = binary
+		r.start(t)
+		tr.sink.setDown(false)
+		replicas.awaitEven(t, upgradeShards)
+		tr.flow()
+	}
+	// One goes back halfway, and so has to read all that the new ones have written.
+	restart(replicas[0], "")
+	restart(replicas[1], "")
+	restart(replicas[0], old)
+	restart(replicas[0], "")
+	logs := func() string {
+		return replicas[0].output.from(0) + replicas[1].output.from(0) + replicas[2].output.from(0)
+	}
+	check(t, expect(!strings.Contains(logs(), upgradeLine), "the store was upgraded beside an old replica"))
+	restart(replicas[2], "")
+	check(t, expect(strings.Contains(logs(), upgradeLine), "the store was not upgraded"))
+	tr.finishExactlyOnce()
+	sameJSON(t, "the findings", replicas[0].findings(t), nil)
+
+	for _, r := range replicas {
+		r.stop(t)
+	}
+	before := server.describe(t)
+	replicas[0].binary = old
+	replicas[0].refusesToStart(t, "format 2", "nothing was changed")
+	sameJSON(t, "the streams", server.describe(t), before)
+}
+
+// oldReplicaWakesUp is the case of a replica that has read the layout before the upgrade, and joins after it.
+func oldReplicaWakesUp(t *testing.T, old string) {
+	_, replicas := startOldFleet(t, old, 2)
+	sleeper, upgraded := replicas[0], replicas[1]
+	tr := startTraffic(t, replicas...)
+	upgraded.stop(t)
+	upgraded.binary = ""
+	upgraded.start(t)
+	replicas.awaitEven(t, upgradeShards)
+	sleeper.freeze(t)
+	upgraded.awaitLog(t, upgradeLine)
+	tr.flow()
+	fleet{upgraded}.awaitEven(t, upgradeShards)
+	sleeper.signal(t, syscall.SIGCONT)
+	for range 3 {
+		tr.flow()
+		sleeper.awaitUnready(t, "NATS")
+		fleet{upgraded}.awaitEven(t, upgradeShards)
+	}
+	tr.finish()
+}
+
+func embeddedUpgrade(t *testing.T, old string) {
+	dir := t.TempDir()
+	node := newReplica(t, "bus", "--data-dir", dir, "--shards", "2")
+	node.binary = old
+	node.start(t)
+	tr := startTraffic(t, node)
+	tr.sink.setDown(true)
+	tr.awaitAccepted(600)
+	node.kill()
+	tr.sink.setDown(false)
+	node.binary = ""
+	node.start(t)
+	tr.flow()
+	tr.finish()
+	sameJSON(t, "the findings", node.findings(t), nil)
+	node.stop(t)
+
+	before := describeTree(t, dir)
+	node.binary = old
+	node.refusesToStart(t, "format 2", "nothing was changed")
+	sameJSON(t, "the data directory", describeTree(t, dir), before)
+}
+
+func TestAMigrationSurvivesBeingKilled(t *testing.T) {
+	begin(t)
+	for round := range byForm(1, 25) {
+		t.Run(fmt.Sprint(round), func(t *testing.T) {
+			dir, c := unpack(t, "testdata/format-1.zip")
+			node, luck := newReplica(t, "bus", "--data-dir", dir), dice(t.Name())
+			for range 3 {
+				node.spawn(t)
+				// The migration begins with the format file, and takes some tens of milliseconds.
+				node.awaitLog(t, "msg=listening")
+				await(t, func() error {
+					return expect(string(must(os.ReadFile(filepath.Join(dir, "format")))) == "2\n", "the format is not raised")
+				})
+				time.Sleep(time.Duration(luck.IntN(60_000)) * time.Microsecond)
+				node.kill()
+			}
+			node.start(t)
+			c.verify(t, node)
+		})
+	}
+}
