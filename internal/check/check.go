@@ -68,7 +68,7 @@ func (r *Report) examine(ctx context.Context, st *store.Store) error {
 		return err
 	}
 	r.Buses, r.Subscriptions = len(found.Logs), found.Subscriptions
-	lasting := found.Lasting
+	lasting := slices.Compact(found.Lasting) // Each shard of a bus finds the same in its log.
 	for _, name := range slices.Sorted(maps.Keys(found.Logs)) {
 		events, gaps, err := readLog(ctx, name, found.Logs[name])
 		if err != nil {

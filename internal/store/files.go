@@ -135,7 +135,7 @@ func (f streamFiles) dropDamagedRecords(register *damage.Register) error {
 		}
 		kind, _ := kindOfStream(f.name)
 		register.Note(damage.Finding{
-			Kind: kind, Detail: fmt.Sprintf("%d bytes in block %d of the stream %s are no sound record", len(block)-len(sound), n, f.name),
+			Kind: kind, Detail: fmt.Sprintf("block %d of the stream %s has %d bytes of damaged or unfinished records", n, f.name, len(block)-len(sound)),
 			Cost: "they are cut out, and the records around them are kept",
 		})
 		// A block that the server's index does not list makes it count the messages anew. Unlike deleting the index,

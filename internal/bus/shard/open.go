@@ -26,6 +26,21 @@ type Lease interface {
 // Open calls attach at a moment when the catalog stands still. From then on the caller must pass each change of the
 // shard's subscriptions to PutSubscription or RemoveSubscription.
 func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Shard, error) {
+	s, err := open(ctx, engine, config, attach)
+	if err != nil {
+		return nil, err
+	}
+	floor, _ := s.committer.marks()
+	extent, err := config.Log.Extent(ctx)
+	s.warn(ctx, "the start of a log could not be checked", err)
+	for _, f := range lostStart(config, floor, extent) {
+		config.Store.Damage.Note(f)
+	}
+	return s, nil
+}
+
+// open is Open without the finding that no repair can end.
+func open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Shard, error) {
 	journal, commits, err := config.Store.ClaimJournal(ctx, config.ID)
 	if err != nil {
 		return nil, err

@@ -105,6 +105,17 @@ func recoverRecords(ctx context.Context, config Config, state backlog.State) err
 	return nil
 }
 
+// lostStart returns a finding if a log begins after a shard's floor, beyond which the bus never trims it.
+func lostStart(config Config, floor uint64, extent store.Extent) []damage.Finding {
+	if extent.First <= max(floor, 1) {
+		return nil
+	}
+	return []damage.Finding{{
+		Kind: damage.Log, Bus: config.BusName, Detail: fmt.Sprintf("the log has lost its messages before %s", resource.At(extent.First, 0)),
+		Cost: "their events are gone, and subscriptions that still wait for them count them as lost",
+	}}
+}
+
 func subscriptionsOf(config Config) []*catalog.Subscription {
 	return config.Catalog.Subscriptions(func(sub *catalog.Subscription) bool { return sub.Shard == config.ID })
 }
@@ -127,6 +138,7 @@ func Inspect(ctx context.Context, config Config) (lasting []damage.Finding, err 
 	if err != nil {
 		return nil, err
 	}
+	lasting = lostStart(config, state.Marks.Floor, extent)
 	if end, passed := eventlog.End(extent), passedBy(config, state); end < passed && config.Store.ReadOnly() {
 		lasting = append(lasting, damage.Finding{
 			Kind: damage.Log, Bus: config.BusName, Detail: fmt.Sprintf("the log has lost its last messages, from %s up to %s", end, passed),
@@ -146,7 +158,7 @@ func Inspect(ctx context.Context, config Config) (lasting []damage.Finding, err 
 
 // Repair opens a shard, saves what that has mended, and closes it again without sending anything.
 func Repair(ctx context.Context, config Config) error {
-	s, err := Open(ctx, ctx, config, func(*Shard) {})
+	s, err := open(ctx, ctx, config, func(*Shard) {})
 	if err != nil {
 		return err
 	}

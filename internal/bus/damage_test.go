@@ -1,0 +1,128 @@
+package bus
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+func (r *rig) stream(name string) jetstream.Stream {
+	r.t.Helper()
+	return must(r.jetStream().Stream(r.ctx, name))(r.t)
+}
+
+func (r *rig) awaitFinding(kind damage.Kind, text string) {
+	r.t.Helper()
+	r.await("a finding that says "+text, func() bool {
+		return slices.ContainsFunc(must(r.Stats(r.ctx))(r.t).Damage, func(f damage.Finding) bool {
+			return f.Kind == kind && strings.Contains(f.Detail+f.Cost, text)
+		})
+	})
+}
+
+func TestAShardThatCannotOpenHoldsUpNeitherTheStartNorAnyOther(t *testing.T) {
+	r := newRig(t, onNATS)
+	_, _, err := r.PutBus(r.ctx, "broken", resource.BusSettings{})
+	check(t, err)
+	r.subscribe("waits", "bus: broken")
+	r.subscribe("runs")
+	r.settled("waits")
+	shard := r.catalog.KnownSubscription("waits").Shard
+	check(t, r.stop())
+	must(r.jetStream().Publish(r.ctx, "eventbus.journal."+shard.String(), []byte{store.Format + 1}))(t)
+	r.start()
+	check(t, r.Ready())
+	r.awaitFinding(damage.Journal, "cannot be opened")
+	want := idsOf(r.publishTo("broken", r.event("t", "")))
+	r.publish(r.event("t", ""))
+	equal(t, "delivered on the other bus", r.settled("runs").Delivered, 1)
+
+	check(t, r.stream("EVENTBUS_JOURNAL").Purge(r.ctx, jetstream.WithPurgeSubject("eventbus.journal."+shard.String())))
+	r.settled("waits")
+	equalIDs(t, "events", r.sink.accepted("waits"), want)
+}
+
+func TestALeaseThatCannotBeReadIsReplaced(t *testing.T) {
+	r := newRig(t, onNATS)
+	r.subscribe("s")
+	shard := r.catalog.KnownSubscription("s").Shard
+	check(t, r.stop())
+	must(r.jetStream().Publish(r.ctx, "eventbus.leases.shard."+shard.String(), []byte(`{"owner": [`)))(t)
+	r.start()
+	r.awaitFinding(damage.Leases, "cannot be read")
+	r.publish(r.event("t", ""))
+	equal(t, "delivered", r.settled("s").Delivered, 1)
+}
+
+func TestAJournalThatLostItsTailGoesOnFromItsLastCommitOrFromTheFloor(t *testing.T) {
+	for cost, trimmed := range map[string]bool{"goes on from its last sound commit": false, "routed again": true} {
+		t.Run(cost, func(t *testing.T) {
+			r := newRig(t, onNATS)
+			r.subscribe("s")
+			shard, journal := r.catalog.KnownSubscription("s").Shard, r.stream("EVENTBUS_JOURNAL")
+			subject := "eventbus.journal." + shard.String()
+			r.publish(r.events(2, "t", "")...)
+			r.settled("s")
+			r.pause("s")
+			r.publish(r.events(3, "t", "")...)
+			r.awaitStatus("s", "a backlog", func(s resource.Status) bool { return s.Backlog == 3 })
+			check(t, r.stop())
+			var early [][]byte
+			for info, seq := must(journal.Info(r.ctx))(t), uint64(1); seq <= info.State.LastSeq; seq++ {
+				if m, err := journal.GetMsg(r.ctx, seq); err == nil {
+					early = append(early, m.Data)
+				}
+			}
+
+			r.start()
+			r.resume("s")
+			r.settled("s")
+			if trimmed {
+				r.configure(resource.BusSettings{Retention: minRetention})
+				r.await("the log to be trimmed", func() bool { return r.extent().Messages == 0 })
+				r.configure(resource.BusSettings{})
+			}
+			r.pause("s")
+			late := r.publish(r.events(4, "t", "")...)
+			r.await("the checkpoint to be published", func() bool { return r.cluster.Routed(shard) > late[3].Position })
+			check(t, r.stop())
+			check(t, journal.Purge(r.ctx))
+			for _, data := range early {
+				must(r.jetStream().Publish(r.ctx, subject, data))(t)
+			}
+
+			r.start()
+			r.awaitFinding(damage.Journal, cost)
+			equal(t, "the status names it", strings.Contains(r.status("s").Damage, "has lost its last commits"), true)
+			r.resume("s")
+			status, delivered := r.settled("s"), r.sink.accepted("s")
+			equal(t, "lost", status.Lost, nil)
+			equal(t, "damage after a resume", status.Damage, "")
+			equal(t, "different events", len(slices.Compact(sorted(delivered))), 9)
+			equal(t, "repeats", len(delivered)-9, map[bool]int{false: 3, true: 0}[trimmed])
+		})
+	}
+}
+
+func TestWhatWasDeletedJustBeforeACrashIsNotTakenForLost(t *testing.T) {
+	r := newRig(t)
+	_, _, err := r.PutBus(r.ctx, "orders", resource.BusSettings{})
+	check(t, err)
+	r.subscribe("s")
+	r.publishTo("orders", r.event("t", ""))
+	r.publish(r.event("t", ""))
+	r.settled("s")
+	r.stopRouters()
+	must(r.DeleteSubscription(r.ctx, "s", 0))(t)
+	must(r.catalog.DeleteBus(r.ctx, "orders"))(t)
+	r.restart()
+	stats := must(r.Stats(r.ctx))(t)
+	equal(t, "subscriptions, buses and findings", fmt.Sprint(stats.Subscriptions, len(r.catalog.Buses()), stats.Damage), "0 1 []")
+}
