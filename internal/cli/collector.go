@@ -44,16 +44,17 @@ var (
 
 // next is given the least that was scanned and live lately, and the most room that there was.
 func (p pace) next(heap heapSizes) pace {
+	ample := heap.live + heap.live/2
 	switch {
 	case heap.scanned > costlyScan || p == costlyPace && heap.scanned > costlyScan/2:
 		return costlyPace
 	case p == costlyPace:
-		return pace{usualPace.percent, max(softLimit, 2*heap.live)}
-	case heap.live < p.limit/2:
-		p.limit = max(softLimit, 2*heap.live)
+		return pace{usualPace.percent, max(softLimit, ample)}
+	case ample < p.limit:
+		p.limit = max(softLimit, ample)
 	case heap.room < heap.live/8:
 		// What is really in use has outgrown the limit, and collecting more often would not help.
-		p.limit = max(p.limit+p.limit/4, heap.live+heap.live/2)
+		p.limit = max(p.limit+p.limit/8, heap.live+heap.live/4)
 	}
 	return p
 }

@@ -74,18 +74,23 @@ func (d *draft) count(work int) error {
 	}
 	if d.work += min(work, maxWork+1); d.work > maxWork {
 		d.halt = errWork
-	} else if d.halt = d.ctx.Err(); d.halt == nil && !d.meter.Spend(work) {
+	} else {
+		d.halt = d.ctx.Err()
+	}
+	return d.pace(work)
+}
+
+// pace is for work that may have to wait for a turn, but counts toward no limit.
+func (d *draft) pace(work int) error {
+	if d.halt == nil && !d.meter.Spend(work) {
 		d.halt = errStopped
 	}
 	return d.halt
 }
 
-// descend is called before a text is gone over once for each of so many levels. That counts toward no limit.
+// descend is called before a text is gone over once for each of so many levels.
 func (d *draft) descend(text string, levels int) error {
-	if d.halt == nil && !d.meter.Spend(min(levels, event.MaxDepth)*len(text)) {
-		d.halt = errStopped
-	}
-	return d.halt
+	return d.pace(min(levels, event.MaxDepth) * len(text))
 }
 
 func (d *draft) size() int {

@@ -48,6 +48,10 @@ func (t *template) render(d *draft) (string, error) {
 	for i, h := range t.holes {
 		size += len(h.before) + len(values[i])
 	}
+	// The text is written, copied and then checked as an event's data.
+	if err := d.pace(4 * min(size, event.MaxSize)); err != nil {
+		return "", err
+	}
 	out := make([]byte, 0, min(size, event.MaxSize))
 	for i, h := range t.holes {
 		out = append(out, h.before...)

@@ -20,12 +20,14 @@ func longCases(size int) map[string]longCase {
 	deep, path := strings.Repeat(`{"a":`, depth)+quote(strings.Repeat("x", size))+strings.Repeat("}", depth), "$.data"+strings.Repeat(".a", depth)
 	list := `{"list":[` + strings.Repeat(`{"n":1},`, size/4) + `{"n":1}]}`
 	return map[string]longCase{
-		"regex":         {`{"pipeline":[{"command":["replace_with_regex","$.data.s","(a?){400}b","c"]}]}`, `{"s":` + quote(strings.Repeat("a", size/50)) + `}`},
-		"foreach":       {`{"pipeline":[{"command":["array_foreach","$.data.list",["create","$.data.m",2]]}]}`, list},
-		"deep edit":     {`{"pipeline":[{"command":["upper_case","` + path + `"]}]}`, deep},
-		"deep template": {`{"template":{"x":"<` + path + `>"}}`, deep},
-		"deep jq":       {`{"jq":".data = 1"}`, deep},
-		"jq":            {`{"jq":".data = ([.data.list[].n] | add)"}`, list},
+		"regex":           {`{"pipeline":[{"command":["replace_with_regex","$.data.s","(a?){400}b","c"]}]}`, `{"s":` + quote(strings.Repeat("a", size/50)) + `}`},
+		"foreach":         {`{"pipeline":[{"command":["array_foreach","$.data.list",["create","$.data.m",2]]}]}`, list},
+		"deep edit":       {`{"pipeline":[{"command":["upper_case","` + path + `"]}]}`, deep},
+		"deep template":   {`{"template":{"x":"<` + path + `>"}}`, deep},
+		"deep jq":         {`{"jq":".data = 1"}`, deep},
+		"large jq output": {`{"jq":".data = \"x\" * 900000"}`, `1`},
+		"large template":  {`{"template":"` + strings.Repeat("<$.data>", 900) + `"}`, quote(strings.Repeat("x", 1000))},
+		"jq":              {`{"jq":".data = ([.data.list[].n] | add)"}`, list},
 	}
 }
 

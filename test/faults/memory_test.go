@@ -26,8 +26,11 @@ import (
 	"github.com/eventbus/eventbus/internal/timetext"
 )
 
-// largeData makes an event that is close to the largest.
-const largeData = 1_000_000
+const (
+	// largeData makes an event that is close to the largest.
+	largeData = 1_000_000
+	busyBuses = 48
+)
 
 // startMeasured runs a bus with no setting of the collector, and holds its peak to the documented limit at the end.
 func startMeasured(t *testing.T, flags ...string) *replica {
@@ -132,6 +135,28 @@ func TestMemoryWithDelayedEventsOutOfLogOrder(t *testing.T) {
 	awaitCounter(t, &sink.ok, len(delayed), "deliveries")
 }
 
+// The embedded server keeps the last block, of 8 MiB, of each log that was written to in the last 10 s. Nothing makes it
+// let go sooner, so the limit holds only for so many busy buses.
+func TestMemoryWithManyBusyBuses(t *testing.T) {
+	begin(t)
+	node := startMeasured(t)
+	buses := addBuses(t, node, byForm(10, busyBuses))
+	for range byForm(10, 100) {
+		for _, bus := range buses {
+			node.publish(t, bus, numbered("busy", 1, 200_000))
+		}
+	}
+}
+
+func addBuses(t *testing.T, r *replica, count int) (names []string) {
+	for n := range count {
+		names = append(names, fmt.Sprint("bus", n))
+		_, err := r.PutBus(t.Context(), names[n], resource.BusSettings{MaxBytes: 48 << 20, Shards: 1, Retention: timetext.Duration(time.Hour)})
+		check(t, err)
+	}
+	return names
+}
+
 // hostileKinds are the subscriptions of the hostile mix: how many, and their fields. SINK stands for the drain.
 var hostileKinds = []struct {
 	count  int
@@ -160,10 +185,7 @@ func TestMemoryUnderAHostileMix(t *testing.T) {
 	const buses, crowded, producers, duration = 99, 4, 64, time.Minute
 	sink := newDrain(t, 4*time.Second)
 	node := startMeasured(t)
-	for n := range buses {
-		_, err := node.PutBus(t.Context(), fmt.Sprint("bus", n), resource.BusSettings{MaxBytes: 48 << 20, Shards: 1, Retention: timetext.Duration(time.Hour)})
-		check(t, err)
-	}
+	addBuses(t, node, buses)
 	for k, kind := range hostileKinds {
 		for n := range kind.count {
 			name := fmt.Sprint(k, "-", n)

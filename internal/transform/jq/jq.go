@@ -180,8 +180,15 @@ func (m *machine) encode(output any) ([]byte, error) {
 	if size.values+size.bytes > maxOutput {
 		return nil, fmt.Errorf("the program's output is over the event size limit of %d bytes", event.MaxSize)
 	}
+	if !m.meter.pace.Allocate(encodingCost * size.total()) {
+		return nil, errStopped
+	}
 	return gojq.Marshal(output)
 }
+
+// encodingCost is the work, for each byte of the output, of writing it and reading it as an event. It counts toward no
+// limit.
+const encodingCost = 4
 
 // maxOutput leaves room for data_base64, which shrinks when decoded. The event's own limit is applied afterwards.
 const maxOutput = 2 * event.MaxSize
