@@ -108,7 +108,7 @@ func (s *Server) route(metrics http.Handler) {
 	get("/subscriptions/{id}/attempts", reading(listAttempts, "limit"))
 	get("/subscriptions/{id}/deadletters", reading(s.scans.limit(listDeadLetters), "limit", "after"))
 	r.Delete("/subscriptions/{id}/deadletters", writing(deleteDeadLetters, "position"))
-	r.Post("/subscriptions/{id}/deadletters/redrive", writing(s.withBody(redrive)))
+	r.Post("/subscriptions/{id}/deadletters/redrive", writing(s.withBody(s.redrive)))
 
 	get("/stats", reading(getStats))
 	get("/metrics", s.withoutEngine(read, metrics))

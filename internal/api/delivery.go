@@ -1,8 +1,10 @@
 package api
 
 import (
+	"context"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -77,11 +79,11 @@ func deleteDeadLetters(c call) error {
 	if err != nil {
 		return err
 	}
-	n, err := c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), chosen)
+	n, err := patiently(c, func() (int, error) { return c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), chosen) })
 	return answer(c, http.StatusOK, map[string]int{"deleted": n}, err)
 }
 
-func redrive(c call, body []byte) error {
+func (s *Server) redrive(c call, body []byte) error {
 	var texts []string
 	if err := readFields(body, field{"positions", &texts, `a list of positions such as ["42-0"]`}); err != nil {
 		return err
@@ -90,8 +92,24 @@ func redrive(c call, body []byte) error {
 	if err != nil {
 		return err
 	}
-	n, err := c.engine.Redrive(c.ctx(), c.param("id"), chosen)
-	return answer(c, http.StatusAccepted, map[string]int{"redriven": n}, err)
+	// A stop ends the redrive, which then answers with what remains.
+	ctx, cancel := context.WithCancel(c.ctx())
+	defer cancel()
+	defer context.AfterFunc(s.draining, cancel)()
+	result, err := patiently(c, func() (resource.Redrive, error) { return c.engine.Redrive(ctx, c.param("id"), chosen) })
+	return answer(c, http.StatusAccepted, result, err)
+}
+
+// lateAnswerTimeout is for writing the few bytes that answer a request which had no time limit.
+const lateAnswerTimeout = 10 * time.Second
+
+// patiently lifts the server's time limits from a request whose body is read, while work runs.
+func patiently[T any](c call, work func() (T, error)) (T, error) {
+	// These fail only for a connection that has no such limits, or is broken, which ends the work.
+	control := http.NewResponseController(c.w)
+	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
+	defer func() { _ = control.SetWriteDeadline(time.Now().Add(lateAnswerTimeout)) }()
+	return work()
 }
 
 // positions keeps nil, which means all, apart from an empty list, which means none.

@@ -17,8 +17,9 @@ const (
 	recordLaneGone
 	recordChunk
 	recordChunkGone
-	// This one is of format 2, and follows the recordLane that it adds to.
+	// These are of format 2, and follow the recordLane that they add to.
 	recordLaneRepair
+	recordLaneTally
 )
 
 // Marks are a shard's places in the log.
@@ -45,6 +46,17 @@ type Progress struct {
 	LastError   string
 
 	Repair Repair
+	Tally  Tally
+}
+
+// A Tally says how many dead letters the store must have for a subscription. It rises after they are stored and falls
+// before they are deleted, so a crash can leave more than it says, and only damage fewer.
+type Tally struct {
+	Count uint64
+	// Newest is the time of the last one that was counted, in nanoseconds since the epoch.
+	Newest int64
+	// Their positions lie within these.
+	From, To resource.Position
 }
 
 // Repair is what a subscription remembers of damage to the store.
@@ -83,6 +95,10 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 	if p.Repair != (Repair{}) {
 		commit = codec.Fixed(append(commit, recordLaneRepair), lane)
 		commit = codec.Text(codec.Uints(commit, uint64(p.Repair.RedoUntil)), p.Repair.Damage)
+	}
+	if t := p.Tally; t != (Tally{}) {
+		commit = codec.Fixed(append(commit, recordLaneTally), lane)
+		commit = codec.Uints(commit, t.Count, uint64(t.Newest), uint64(t.From), uint64(t.To))
 	}
 	return commit
 }
@@ -192,6 +208,12 @@ func Restore(commits [][]byte) (State, error) {
 			case recordLaneRepair:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {
 					lane.Progress.Repair = Repair{RedoUntil: resource.Position(r.Uint()), Damage: string(r.Bytes())}
+				} else {
+					r.Fail()
+				}
+			case recordLaneTally:
+				if lane := state.Lanes[r.Fixed()]; lane != nil {
+					lane.Progress.Tally = Tally{r.Uint(), int64(r.Uint()), resource.Position(r.Uint()), resource.Position(r.Uint())}
 				} else {
 					r.Fail()
 				}

@@ -3,11 +3,11 @@ package bus
 import (
 	"context"
 	"errors"
-	"slices"
-	"strconv"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -15,12 +15,22 @@ import (
 )
 
 // deadLetterParts are what the engine keeps for dead letters.
-type deadLetterParts struct{}
+type deadLetterParts struct{ keeper *deadletters.Keeper }
 
 // wireDeadLetters comes before the cluster and the calls between replicas exist.
 func (e *Engine) wireDeadLetters(prometheus.Registerer) shard.DeadLetterConfig {
-	e.dead = deadLetterParts{}
-	return shard.DeadLetterConfig{}
+	e.dead.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers})
+	return shard.DeadLetterConfig{Keeper: e.dead.keeper}
+}
+
+func (e *Engine) deadLettersOf(s *catalog.Subscription) deadletters.Client {
+	return deadletters.Client{
+		Subscription: s.UID, Stored: e.store.DeadLetters(s.Shard),
+		Ask: func(ctx context.Context, q deadletters.Query) (*deadletters.Answer, error) {
+			response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, DeadLetters: &q})
+			return response.DeadLetters, err
+		},
+	}
 }
 
 // DeadLetters returns a page, oldest first, and the cursor of the next page if there is one.
@@ -30,128 +40,95 @@ func (e *Engine) DeadLetters(ctx context.Context, id, after string, limit int) (
 	if err != nil {
 		return nil, "", err
 	}
-	var seq uint64
-	if after != "" {
-		seq, err = strconv.ParseUint(after, 10, 63)
-		if err != nil {
-			return nil, "", refusal.BadInput("/after", "%.40q is no cursor: follow the Link header of the page before", after)
-		}
+	letters, next, err := e.deadLettersOf(s).List(ctx, after, pageSize(limit), pageBytes)
+	for _, l := range letters {
+		page = append(page, resource.DeadLetter{Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Attempts: l.Attempts, Time: l.Time})
 	}
-	dead := e.store.DeadLetters(s.Shard)
-	last, err := dead.Last(ctx, s.UID)
-	for size := 0; err == nil && seq < last; {
-		if len(page) == pageSize(limit) || size > pageBytes {
-			return page, strconv.FormatUint(seq, 10), nil
-		}
-		var letters []store.DeadLetter
-		letters, err = dead.Read(ctx, s.UID, seq, pageSize(limit)-len(page))
-		if len(letters) == 0 {
-			break
-		}
-		for _, l := range letters {
-			page = append(page, resource.DeadLetter{Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Attempts: l.Attempts, Time: l.Time})
-			seq, size = l.Seq, size+l.Item.Size()
-		}
-	}
-	return page, "", err
+	return page, next, err
 }
 
-// Redrive delivers dead letters again: those at the given positions, or all if that is nil. Each is appended to the
-// log for this subscription alone, since the log may no longer have the original, and is deleted after that.
-func (e *Engine) Redrive(ctx context.Context, id string, positions []resource.Position) (int, error) {
-	return e.takeDeadLetters(ctx, id, positions, func(b *openBus, letters []store.DeadLetter) error {
-		items := make([]store.Item, len(letters))
-		for i, letter := range letters {
-			var via store.Via
-			if letter.Item.Via != nil {
-				via = *letter.Item.Via
-			}
-			via.For, via.Origin = letter.Subscription, letter.Position
-			items[i] = store.Item{Event: letter.Item.Event, Via: &via}
-		}
-		_, err := b.log.Append(context.WithoutCancel(ctx), items, false)
+// Redrive delivers dead letters again: those at the given positions, or all if that is nil. It may take as long as the
+// sink does. When ctx ends or the engine stops, it returns what it has done by then.
+func (e *Engine) Redrive(ctx context.Context, id string, positions []resource.Position) (result resource.Redrive, err error) {
+	defer explain(&err)
+	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, b *openBus) (err error) {
+		result, err = e.deadLettersOf(s).Redrive(ctx, positions, deadletters.Destination{
+			Log: b.log, MaxBytes: func() int64 { return e.maxBytes(b.UID) },
+			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },
+		})
 		return err
 	})
+	if result.Remaining > 0 && (ctx.Err() != nil || e.stopping.Load()) {
+		return result, nil
+	}
+	return result, err
+}
+
+func (e *Engine) redriveProgress(ctx context.Context, s *catalog.Subscription) (deadletters.Progress, error) {
+	if e.stopping.Load() {
+		return deadletters.Progress{}, refusal.ErrStopping
+	}
+	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Statuses: []store.ID{s.UID}, Queue: s.UID})
+	if err == nil && len(response.List) == 0 {
+		err = store.ErrNotFound
+	}
+	if err != nil {
+		return deadletters.Progress{}, err
+	}
+	status, queue := response.List[0], response.Queue
+	if queue == nil {
+		// The owner is of format 1.
+		queue = &shard.Queue{Open: int(status.Backlog), Ahead: int(status.Backlog)}
+	}
+	return deadletters.Progress{
+		Sending: status.State == resource.Active, Open: queue.Open, Queued: queue.Ahead,
+		Delivered: status.Delivered + status.Dropped, Routed: response.Next,
+	}, nil
 }
 
 // DeleteDeadLetters removes those at the given positions, or all if that is nil.
-func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, positions []resource.Position) (int, error) {
-	return e.takeDeadLetters(ctx, id, positions, func(*openBus, []store.DeadLetter) error { return nil })
+func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, positions []resource.Position) (deleted int, err error) {
+	defer explain(&err)
+	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, _ *openBus) (err error) {
+		deleted, err = e.deadLettersOf(s).Delete(ctx, positions)
+		return err
+	})
+	return deleted, err
 }
 
-// takeDeadLetters removes dead letters, each after use has had it.
-func (e *Engine) takeDeadLetters(ctx context.Context, id string, positions []resource.Position, use func(*openBus, []store.DeadLetter) error) (taken int, err error) {
-	defer explain(&err)
+// takeDeadLetters calls take while no other request has the subscription's dead letters. Two at once would redrive the
+// same events.
+func (e *Engine) takeDeadLetters(ctx context.Context, id string, positions []resource.Position, take func(*catalog.Subscription, *openBus) error) error {
 	s, b, err := e.subscriptionAt(ctx, id, 0)
 	if err != nil {
-		return 0, err
+		return err
 	}
-	// Two requests at once would redrive the same events.
+	if len(positions) > MaxPage {
+		return refusal.BadInput("/positions", "give at most %d positions at a time", MaxPage)
+	}
 	unlock, err := e.cluster.TryLock(ctx, "redrive."+s.UID.String())
 	if errors.Is(err, store.ErrConflict) {
 		err = refusal.New(ErrConflict, "another request is redriving or deleting this subscription's dead letters: wait for it to end")
 	}
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer unlock()
-	dead := e.store.DeadLetters(s.Shard)
-	useHere := func(letters []store.DeadLetter) error { return use(b, letters) }
-	if positions == nil {
-		return takeAll(ctx, dead, s.UID, useHere)
-	}
-	return takeChosen(ctx, dead, s.UID, positions, useHere)
+	return take(s, b)
 }
 
-func takeAll(ctx context.Context, dead store.DeadLetters, uid store.ID, use func([]store.DeadLetter) error) (taken int, err error) {
-	// Events that fail again at once become new dead letters, which this request must leave alone.
-	last, err := dead.Last(ctx, uid)
-	for seq := uint64(0); err == nil && seq < last; {
-		var letters []store.DeadLetter
-		letters, err = dead.Read(ctx, uid, seq, MaxPage)
-		letters = slices.DeleteFunc(letters, func(l store.DeadLetter) bool { return l.Seq > last })
-		if len(letters) == 0 {
-			break
-		}
-		err = use(letters)
-		if err == nil {
-			seq, taken = letters[len(letters)-1].Seq, taken+len(letters)
-			err = dead.DeleteThrough(context.WithoutCancel(ctx), uid, seq)
-		}
+// deadLetterPeers is deadletters.Peers. Its calls are wired after it is made.
+type deadLetterPeers struct{ calls *peerCalls }
+
+func (p deadLetterPeers) Holdings(ctx context.Context) (all []deadletters.Holdings, err error) {
+	responses, err := p.calls.CallEveryone(ctx, peerRequest{Holdings: true})
+	for _, response := range responses {
+		all = append(all, response.Holdings)
 	}
-	return taken, err
+	return all, err
 }
 
-func takeChosen(ctx context.Context, dead store.DeadLetters, uid store.ID, positions []resource.Position, use func([]store.DeadLetter) error) (taken int, err error) {
-	if len(positions) > MaxPage {
-		return 0, refusal.BadInput("/positions", "give at most %d positions at a time", MaxPage)
-	}
-	positions = slices.Compact(slices.Sorted(slices.Values(positions)))
-	get := func(p resource.Position) (store.DeadLetter, error) {
-		letter, err := dead.Get(ctx, uid, p)
-		if errors.Is(err, store.ErrNotFound) {
-			err = refusal.New(ErrNotFound, "the subscription has no dead letter at %s", p)
-		}
-		return letter, err
-	}
-	// Look at all before touching any, but hold only one at a time: each may be a megabyte.
-	for _, p := range positions {
-		if _, err := get(p); err != nil {
-			return 0, err
-		}
-	}
-	for _, p := range positions {
-		letter, err := get(p)
-		if err == nil {
-			err = use([]store.DeadLetter{letter})
-		}
-		if err != nil {
-			return taken, err
-		}
-		taken++
-		if err := dead.Delete(context.WithoutCancel(ctx), letter.Seq); err != nil {
-			return taken, err
-		}
-	}
-	return taken, nil
+func (p deadLetterPeers) GiveWay(ctx context.Context, id store.ShardID, claim deadletters.Claim) (bool, error) {
+	response, err := p.calls.CallOwner(ctx, id, peerRequest{Shard: id, GiveWay: &claim})
+	return response.GaveWay, err
 }

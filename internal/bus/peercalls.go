@@ -5,12 +5,14 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// A peerRequest asks a replica what only its memory knows. Replicas of different versions exchange it as JSON.
+// A peerRequest asks a replica what only its memory knows, or for what only a shard's owner may do.
+// Replicas of different versions exchange it as JSON.
 type peerRequest struct {
 	// Revision is one of the catalog, which the owner first catches up with.
 	Revision uint64 `json:"revision"`
@@ -20,13 +22,30 @@ type peerRequest struct {
 	Statuses     []store.ID        `json:"statuses,omitempty"`
 	Trace        *shard.TraceQuery `json:"trace,omitempty"`
 	SaveAttempts bool              `json:"saveattempts,omitempty"`
+	// Queue names a subscription.
+	Queue       store.ID           `json:"queue,omitzero"`
+	DeadLetters *deadletters.Query `json:"deadletters,omitempty"`
+	GiveWay     *deadletters.Claim `json:"giveway,omitempty"`
+	// Holdings asks, with a zero Shard, who holds most dead letters.
+	Holdings bool `json:"holdings,omitempty"`
 }
 
 type peerResponse struct {
 	shard.Statuses
 	Trace  shard.OwnerTrace `json:"trace,omitzero"`
 	Totals resource.Stats   `json:"totals,omitzero"`
+
+	// A replica of format 1 sets none of the rest.
+	DeadLetterCounts map[store.ID]uint64  `json:"deadlettercounts,omitempty"`
+	Queue            *shard.Queue         `json:"queue,omitempty"`
+	DeadLetters      *deadletters.Answer  `json:"deadletters,omitempty"`
+	GaveWay          bool                 `json:"gaveway,omitempty"`
+	Holdings         deadletters.Holdings `json:"holdings,omitzero"`
+	// DeadLetterSurplus comes with the totals. It is by how much the replica's dead letters outnumber their records.
+	DeadLetterSurplus int64 `json:"deadlettersurplus,omitempty"`
 }
+
+type peerCalls = cluster.PeerCalls[peerRequest, peerResponse]
 
 // callOwner makes sure that the owner knows every change of the catalog that this replica does.
 func (e *Engine) callOwner(ctx context.Context, request peerRequest) (peerResponse, error) {
@@ -38,12 +57,16 @@ func (e *Engine) callOwner(ctx context.Context, request peerRequest) (peerRespon
 type peerHandler struct {
 	catalog  *catalog.Catalog
 	registry *registry
+	keeper   *deadletters.Keeper
 	self     func() store.ID
 }
 
 func (h peerHandler) handle(ctx context.Context, request peerRequest) (response peerResponse, err error) {
+	if request.Holdings {
+		return peerResponse{Holdings: h.keeper.Holdings()}, nil
+	}
 	if request.Shard.Bus == 0 {
-		return peerResponse{Totals: h.totals()}, nil
+		return peerResponse{Totals: h.totals(), DeadLetterSurplus: h.keeper.Surplus()}, nil
 	}
 	s := h.registry.shard(request.Shard)
 	if s == nil || !s.Current() {
@@ -52,9 +75,20 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	if err := h.catalog.Reach(ctx, request.Revision); err != nil {
 		return response, err
 	}
+	if len(request.Statuses) > 0 {
+		s.DeadLetters().Settle(ctx)
+	}
+	// Each of these covers at least the events that the one before it does.
 	response.Statuses = s.Statuses(request.Statuses)
-	if request.Trace != nil {
+	response.Queue, response.DeadLetterCounts = s.Queue(request.Queue), s.DeadLetterCounts(request.Statuses)
+	switch {
+	case request.Trace != nil:
 		response.Trace, err = s.Trace(ctx, *request.Trace)
+	case request.DeadLetters != nil:
+		response.DeadLetters = &deadletters.Answer{}
+		*response.DeadLetters, err = s.DeadLetters().Answer(ctx, *request.DeadLetters)
+	case request.GiveWay != nil:
+		response.GaveWay, err = s.DeadLetters().GiveWay(ctx, *request.GiveWay)
 	}
 	if request.SaveAttempts {
 		s.SaveAttempts(ctx)
@@ -62,6 +96,6 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	return response, err
 }
 
-func (e *Engine) wirePeerCalls() cluster.PeerCalls[peerRequest, peerResponse] {
-	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.cluster.Self}.handle)
+func (e *Engine) wirePeerCalls() peerCalls {
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.dead.keeper, e.cluster.Self}.handle)
 }

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -63,11 +64,13 @@ func (e *Engine) statuses(ctx context.Context, subs []*catalog.Subscription, sta
 	for _, s := range subs {
 		byShard[s.Shard], byID[s.ID] = append(byShard[s.Shard], s.UID), s
 	}
+	counts := map[store.ID]uint64{}
 	for id, uids := range byShard {
 		response, err := e.callOwner(ctx, peerRequest{Shard: id, Statuses: uids})
 		if err != nil {
 			return nil, err
 		}
+		maps.Copy(counts, response.DeadLetterCounts)
 		found := response.Statuses
 		found.List = slices.DeleteFunc(found.List, func(s resource.Status) bool { return state != "" && s.State != state })
 		if err := e.addLags(ctx, id.Bus, found); err != nil {
@@ -78,14 +81,15 @@ func (e *Engine) statuses(ctx context.Context, subs []*catalog.Subscription, sta
 	slices.SortFunc(statuses, func(a, b resource.Status) int { return strings.Compare(a.ID, b.ID) })
 	statuses = statuses[:min(len(statuses), limit)]
 	for i, status := range statuses {
-		if status.Matched == 0 {
-			continue
-		}
 		s := byID[status.ID]
-		statuses[i].DeadLetters, err = e.store.DeadLetters(s.Shard).Count(ctx, s.UID)
+		count, known := counts[s.UID]
+		if !known && status.Matched > 0 {
+			count, err = e.store.DeadLetters(s.Shard).Count(ctx, s.UID, 0)
+		}
 		if err != nil {
 			return nil, err
 		}
+		statuses[i].DeadLetters = count
 	}
 	return statuses, nil
 }

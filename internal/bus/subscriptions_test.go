@@ -161,13 +161,13 @@ func TestRedriveAndDeleteDeadLetters(t *testing.T) {
 	r.settled("s")
 	equalIDs(t, "dead", r.deadIDs("s"), idsOf(receipts))
 
-	equal(t, "redriven to fail again", must(r.Redrive(r.ctx, "s", nil))(t), 150)
+	equal(t, "redriven to fail again", must(r.Redrive(r.ctx, "s", nil))(t).Redriven, 150)
 	equal(t, "dead letters", r.settled("s").DeadLetters, 150)
 
 	r.sink.answer("s", nil)
 	_, err := r.Redrive(r.ctx, "s", []resource.Position{receipts[0].Position, resource.At(999, 0)})
 	refused(t, err, ErrNotFound)
-	equal(t, "redriven", must(r.Redrive(r.ctx, "s", []resource.Position{receipts[7].Position, receipts[7].Position}))(t), 1)
+	equal(t, "redriven", must(r.Redrive(r.ctx, "s", []resource.Position{receipts[7].Position, receipts[7].Position}))(t).Redriven, 1)
 	equal(t, "deleted", must(r.DeleteDeadLetters(r.ctx, "s", []resource.Position{receipts[8].Position}))(t), 1)
 	equal(t, "dead letters", r.settled("s").DeadLetters, 148)
 	equalIDs(t, "delivered", r.sink.accepted("s"), idsOf(receipts[7:8]))

@@ -108,10 +108,10 @@ func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane 
 		return nil
 	}
 	if (inLane.Matched || last.Outcome != "") && last.Outcome != resource.Delivered {
-		letter, err := e.store.DeadLetters(s.Shard).Get(ctx, s.UID, ev.Position)
+		reason, err := e.deadLettersOf(s).Reason(ctx, ev.Position)
 		switch {
 		case err == nil:
-			fate.Outcome, fate.Summary = resource.DeadLettered, "It is a dead letter: "+letter.Reason
+			fate.Outcome, fate.Summary = resource.DeadLettered, "It is a dead letter: "+reason
 			return nil
 		case !errors.Is(err, store.ErrNotFound):
 			return err
@@ -129,28 +129,32 @@ func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane 
 	case inLane.Matched:
 		fate.Outcome, fate.Summary = resource.Settled, "It matched and no longer waits. The attempt log does not reach back to it."
 	default:
-		explainFiltered(s, ev, fate)
+		return explainFiltered(ctx, s, ev, fate)
 	}
 	return nil
 }
 
-func explainFiltered(s *catalog.Subscription, ev resource.StoredEvent, fate *resource.Fate) {
+func explainFiltered(ctx context.Context, s *catalog.Subscription, ev resource.StoredEvent, fate *resource.Fate) error {
 	filter, earlier := s.EarlierFilter(ev.Position)
 	if !earlier {
 		var err error
 		filter, err = s.Filter()
 		if err != nil {
 			fate.Outcome, fate.Summary = resource.Settled, "It does not wait. The filter does not compile, and so cannot tell whether it matched: "+err.Error()
-			return
+			return nil
 		}
 	}
-	explanation := filter.Explain(ev.Event)
+	explanation, err := filter.ExplainContext(ctx, ev.Event)
+	if err != nil {
+		return err
+	}
 	fate.Outcome, fate.Summary, fate.Explanation = resource.Filtered, explanation.Summary, &explanation
 	if !s.Remembers(ev.Position) {
 		fate.Summary += " (by a later filter: the one in force then is no longer kept)"
 	} else if earlier {
 		fate.Summary += " (by the filter in force then; it has changed since)"
 	}
+	return nil
 }
 
 func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, dispatch.StatusText(a.Status)) }

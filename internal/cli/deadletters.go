@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -26,9 +27,11 @@ func (p *program) deadLettersCommand() *cobra.Command {
 		Use:        "redrive SUBSCRIPTION (POSITION... | --all)",
 		SuggestFor: []string{"retry", "replay"},
 		Short:      "Queue dead letters to be delivered again",
+		Long: `Queue dead letters to be delivered again. If the bus's log has little room or time, that goes at the sink's pace.
+If the subscription then delivers nothing, the rest stay dead letters, and the command fails and says how many.`,
 		Example: `  eventbus deadletters redrive billing 42-0 57-3
   eventbus deadletters redrive billing --all`,
-	}, "redriven", (*client.Client).Redrive), p.changeDeadLettersCommand(&cobra.Command{
+	}, "redriven", redriveDeadLetters), p.changeDeadLettersCommand(&cobra.Command{
 		Use:        "delete SUBSCRIPTION (POSITION... | --all)",
 		Aliases:    []string{"rm"},
 		SuggestFor: []string{"purge", "clear"},
@@ -38,7 +41,7 @@ func (p *program) deadLettersCommand() *cobra.Command {
   # Keep a copy first
   eventbus deadletters list billing --limit 0 -o json > dead.json
   eventbus deadletters delete billing --all`,
-	}, "deleted", (*client.Client).DeleteDeadLetters))
+	}, "deleted", deleteDeadLetters))
 }
 
 func (p *program) listDeadLettersCommand() *cobra.Command {
@@ -76,8 +79,19 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 	})
 }
 
-// A deadLetterChange acts on the dead letters at some positions, or on all if there are none, and counts them.
-type deadLetterChange func(c *client.Client, ctx context.Context, id string, positions []resource.Position) (int, error)
+// A deadLetterChange acts on the dead letters at some positions, or on all if there are none, and counts those that
+// it has dealt with and those that it has left.
+type deadLetterChange func(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error)
+
+func redriveDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
+	result, err := c.Redrive(ctx, id, positions)
+	return result.Redriven, result.Remaining, err
+}
+
+func deleteDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
+	done, err = c.DeleteDeadLetters(ctx, id, positions)
+	return done, 0, err
+}
 
 func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string, change deadLetterChange) *cobra.Command {
 	var all bool
@@ -99,23 +113,39 @@ func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string
 		if all {
 			requests = append(requests, nil)
 		}
-		total := 0
+		total, remaining := 0, 0
 		for _, some := range requests {
-			n, err := change(c, ctx, name, some)
+			if remaining > 0 {
+				remaining += len(some)
+				continue
+			}
+			n, left, err := change(ctx, c, name, some)
 			if err != nil && total > 0 {
 				return withHint(err, "the %s before position %s were %s", counted(total, "dead letter"), some[0], participle)
 			} else if err != nil {
 				return aboutSubscription(ctx, c, name, err)
 			}
-			total += n
+			total, remaining = total+n, left
 		}
-		if p.json() {
-			p.out.JSON(map[string]int{participle: total})
-		} else {
-			p.out.Line("%s %s of %s %s", markGood, counted(total, "dead letter"), name, participle)
-		}
-		return nil
+		return p.printDeadLetterChange(name, participle, total, remaining)
 	})
+}
+
+func (p *program) printDeadLetterChange(name, participle string, total, remaining int) error {
+	counts := map[string]int{participle: total}
+	if remaining > 0 {
+		counts["remaining"] = remaining
+	}
+	if p.json() {
+		p.out.JSON(counts)
+	} else {
+		p.out.Line("%s %s of %s %s", markGood, counted(total, "dead letter"), name, participle)
+	}
+	if remaining == 0 {
+		return nil
+	}
+	return withHint(fmt.Errorf("%s remaining: %s is not delivering fast enough for the room in its bus's log, or the bus is stopping", counted(remaining, "dead letter"), name),
+		"see `eventbus subscriptions status %s`, and redrive again once it delivers", name)
 }
 
 func deadLetterPositions(ctx context.Context, c *client.Client, args []string, _ string) ([]string, error) {

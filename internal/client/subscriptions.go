@@ -87,13 +87,22 @@ func (c *Client) DeadLetters(ctx context.Context, id string) iter.Seq2[resource.
 }
 
 // Redrive queues the dead letters at these positions again, or all if positions is empty, and counts them.
-func (c *Client) Redrive(ctx context.Context, id string, positions []resource.Position) (int, error) {
+// That may take as long as the sink does.
+func (c *Client) Redrive(ctx context.Context, id string, positions []resource.Position) (resource.Redrive, error) {
 	r := post(route("subscriptions", id, "deadletters", "redrive"), nil)
 	if len(positions) > 0 {
 		r.body = map[string][]resource.Position{"positions": positions}
 	}
-	answer, err := call[struct{ Redriven int }](ctx, c, r)
-	return answer.Redriven, err
+	return callPatiently[resource.Redrive](ctx, c, r)
+}
+
+// callPatiently is call without a limit on the wait for the answer. TCP's keep-alives still notice a server that is gone.
+func callPatiently[T any](ctx context.Context, c *Client, r request) (T, error) {
+	transport := c.http.Transport.(*http.Transport).Clone()
+	transport.ResponseHeaderTimeout = 0
+	patient := &Client{config: c.config, http: &http.Client{Transport: transport, CheckRedirect: c.http.CheckRedirect}}
+	defer patient.Close()
+	return call[T](ctx, patient, r)
 }
 
 // DeleteDeadLetters deletes the dead letters at these positions, or all if positions is empty, and counts them.
@@ -102,6 +111,6 @@ func (c *Client) DeleteDeadLetters(ctx context.Context, id string, positions []r
 	for _, p := range positions {
 		r.query.Add("position", p.String())
 	}
-	answer, err := call[struct{ Deleted int }](ctx, c, r)
+	answer, err := callPatiently[struct{ Deleted int }](ctx, c, r)
 	return answer.Deleted, err
 }

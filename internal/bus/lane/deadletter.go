@@ -131,8 +131,47 @@ func (l *Lane) DeadLettersRefused(letters []DeadLetter, why string, now int64) {
 	l.compact()
 }
 
-// CountExpired counts a dead letter that was removed for its age.
-func (l *Lane) CountExpired() {
-	l.progress.Expired++
+// CountExpired counts dead letters that were removed for their age.
+func (l *Lane) CountExpired(n uint64) {
+	l.progress.Expired += n
 	l.touch()
+}
+
+// DeadLettersGone counts as lost what had been counted as dead-lettered, and returns that loss. After a crash it may be
+// less than what has gone, because the journal does not know of the last letters, whose events then still wait.
+func (l *Lane) DeadLettersGone(gone resource.Loss) resource.Loss {
+	gone.Count = min(gone.Count, l.progress.DeadLettered)
+	if gone.Count > 0 {
+		l.progress.DeadLettered -= gone.Count
+		l.progress.Lost = l.progress.Lost.Join(gone)
+		l.touch()
+	}
+	return gone
+}
+
+// Tally returns what SetTally was last given.
+func (l *Lane) Tally() backlog.Tally { return l.progress.Tally }
+
+// SetTally has the journal remember how many dead letters the store holds, if its format allows that.
+func (l *Lane) SetTally(t backlog.Tally) {
+	if l.set.format2 && t != l.progress.Tally {
+		l.progress.Tally = t
+		l.touch()
+	}
+}
+
+// Queue counts the matches that are open, which leaves out the queued retries and delayed events, and those of them that
+// one more would have to wait behind. A batch that is still being filled holds nothing up.
+func (l *Lane) Queue() (open, ahead int) {
+	ready := l.queues.Ready()
+	open, ahead = ready+len(l.window), ready
+	for _, j := range l.window {
+		if j.state == waiting {
+			ahead++
+		}
+	}
+	if l.policy != nil && l.policy.BatchSize > 1 {
+		ahead = max(ahead-l.policy.BatchSize, 0)
+	}
+	return open, ahead
 }

@@ -1,7 +1,11 @@
 package shard
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sort"
+	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -11,13 +15,13 @@ import (
 )
 
 const (
-	// Dead letters are kept for deadLetterAge, and older ones are looked for every expireEvery.
-	deadLetterAge = 30 * 24 * time.Hour
-	expireEvery   = time.Hour
-	// expiryPage bounds the dead letters that are read at a time.
-	expiryPage = 1000
-
 	messageCleanup = "what is no longer needed could not be deleted"
+
+	// cleanUpEvery only bounds a wait for the signal.
+	cleanUpEvery = time.Hour
+	// purgeAbove is how many chunks are worth the read that a purge takes. Of those that it leaves, so many are deleted
+	// one by one before it is tried again.
+	purgeAbove = 16
 )
 
 // garbage is what the store holds for a shard and its journal no longer refers to.
@@ -42,22 +46,18 @@ func (s *Shard) addGarbage(chunks []backlog.Ref, removed []lane.ID) {
 	s.cleanUpNow.Raise()
 }
 
-// keepCleaningUp deletes garbage and old dead letters. Deletes are slow, so nothing else waits for them.
+// keepCleaningUp deletes garbage, and looks after the dead letters. Deletes are slow, so nothing else waits for them.
 func (s *Shard) keepCleaningUp(ctx context.Context) {
-	var expired time.Time
+	var box sync.WaitGroup
+	defer box.Wait()
+	box.Go(func() { s.dead.Run(ctx, deadLetterJournal{s}) })
 	for pause := time.Duration(0); s.cleanUpNow.Wait(ctx, pause); {
 		err := s.deleteChunks(ctx)
 		if err == nil {
 			err = s.deleteRemovedDeadLetters(ctx)
 		}
-		if err == nil && time.Since(expired) >= expireEvery {
-			err = s.expireDeadLetters(ctx)
-			if err == nil {
-				expired = time.Now()
-			}
-		}
 		s.warn(ctx, messageCleanup, err)
-		pause = expireEvery
+		pause = cleanUpEvery
 		if err != nil {
 			pause = background.RetryPause
 		}
@@ -71,22 +71,42 @@ func (s *Shard) deleteChunks(ctx context.Context) error {
 		}
 		g.sweepTo, g.inUse = 0, nil
 	}
-	return workOff(s, &s.garbage.chunks, func(c backlog.Ref) error { return s.config.Store.DeleteChunk(ctx, c.Seq, c.Label) })
-}
-
-func (s *Shard) deleteRemovedDeadLetters(ctx context.Context) error {
-	return workOff(s, &s.garbage.removed, func(id lane.ID) error {
-		last, err := s.dead.Last(ctx, store.ID(id))
-		if err != nil || last == 0 {
-			return err
+	deleted := purgeAbove
+	return workOff(s, &s.garbage.chunks, func(chunks []backlog.Ref) (done int, err error) {
+		if len(chunks) > purgeAbove && deleted >= purgeAbove {
+			deleted = 0
+			return s.purgeChunks(ctx, chunks)
 		}
-		return s.dead.DeleteThrough(ctx, store.ID(id), last)
+		deleted++
+		return 1, s.config.Store.DeleteChunk(ctx, chunks[0].Seq, chunks[0].Label)
 	})
 }
 
-// workOff empties a list that the shard's mu guards, without holding that during the work. An item stays in the
-// list until its work has succeeded. Others may append to the list meanwhile.
-func workOff[T any](s *Shard, list *[]T, work func(T) error) error {
+// purgeChunks deletes at once those that are the shard's oldest, as after an eviction. It moves them to the front, and
+// returns how many they are.
+func (s *Shard) purgeChunks(ctx context.Context, chunks []backlog.Ref) (int, error) {
+	unused := make(map[uint64]uint64, len(chunks))
+	for _, c := range chunks {
+		unused[c.Seq] = c.Label
+	}
+	through, err := s.config.Store.PurgeChunks(ctx, s.config.ID, unused)
+	if err != nil {
+		return 0, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	chunks = s.garbage.chunks[:len(chunks)]
+	slices.SortFunc(chunks, func(a, b backlog.Ref) int { return cmp.Compare(a.Seq, b.Seq) })
+	return sort.Search(len(chunks), func(i int) bool { return chunks[i].Seq > through }), nil
+}
+
+func (s *Shard) deleteRemovedDeadLetters(ctx context.Context) error {
+	return workOff(s, &s.garbage.removed, func(ids []lane.ID) (int, error) { return 1, s.dead.Drop(ctx, store.ID(ids[0])) })
+}
+
+// workOff empties a list that the shard's mu guards, without holding that during the work, which says how many of the
+// first items it has dealt with. An item stays in the list until then. Others may append to the list meanwhile.
+func workOff[T any](s *Shard, list *[]T, work func([]T) (done int, err error)) error {
 	for {
 		s.mu.Lock()
 		items := *list
@@ -94,44 +114,12 @@ func workOff[T any](s *Shard, list *[]T, work func(T) error) error {
 		if len(items) == 0 {
 			return nil
 		}
-		if err := work(items[0]); err != nil {
+		done, err := work(items)
+		if err != nil {
 			return err
 		}
 		s.mu.Lock()
-		*list = (*list)[1:]
+		*list = (*list)[done:]
 		s.mu.Unlock()
 	}
-}
-
-func (s *Shard) expireDeadLetters(ctx context.Context) error {
-	cutoff := time.Now().Add(-deadLetterAge)
-	for {
-		letters, err := s.dead.Read(ctx, 0, 0, expiryPage)
-		n := 0
-		for n < len(letters) && letters[n].Time.Before(cutoff) {
-			n++
-		}
-		if err != nil || n == 0 {
-			return err
-		}
-		if err := s.dead.DeleteThrough(ctx, 0, letters[n-1].Seq); err != nil {
-			return err
-		}
-		s.countExpired(letters[:n])
-	}
-}
-
-func (s *Shard) countExpired(letters []store.DeadLetter) {
-	from, to := letters[0].Position, letters[0].Position
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, letter := range letters {
-		from, to = min(from, letter.Position), max(to, letter.Position)
-		if h := s.hosts[letter.Subscription]; h != nil {
-			h.lane.CountExpired()
-		}
-	}
-	s.noteChangesLocked()
-	s.config.Counters.Expired.Add(uint64(len(letters)))
-	s.config.Logger.Warn("dead letters expired", "bus", s.config.BusName, "count", len(letters), "from", from, "to", to)
 }

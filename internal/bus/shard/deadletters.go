@@ -1,30 +1,29 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"time"
+	"iter"
+	"slices"
 
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
-	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// One write of dead letters holds at most so many, and about so much.
-const (
-	maxDeadLettersPerWrite     = 1000
-	maxDeadLetterBytesPerWrite = 4 << 20
-)
-
-var errDeadLettersFull = errors.New("the dead-letter store is full: redrive or delete dead letters, or raise --max-deadletters")
-
 // DeadLetterConfig is what a shard needs for its dead letters.
-type DeadLetterConfig struct{}
+type DeadLetterConfig struct{ Keeper *deadletters.Keeper }
 
-type deadLetterStore = store.DeadLetters
+type deadLetterStore = *deadletters.Box
 
-func openDeadLetters(config Config) deadLetterStore { return config.Store.DeadLetters(config.ID) }
+func openDeadLetters(config Config) deadLetterStore {
+	return config.DeadLetters.Keeper.NewBox(deadletters.Config{Shard: config.ID, Event: config.Log.Item, MayWrite: config.Lease.Valid})
+}
+
+// DeadLetters returns the shard's.
+func (s *Shard) DeadLetters() *deadletters.Box { return s.dead }
 
 // A deadLetterQueue gathers the dead letters of all lanes during one write, for the next. Their jobs stay in the lanes'
 // windows, which bounds it.
@@ -51,82 +50,136 @@ func (h *laneHost) WriteDeadLetters(letters []lane.DeadLetter) {
 	}
 }
 
+// writeQueuedDeadLetters looks at the queue after every slice, so that no lane waits for all the letters of another.
 func (s *Shard) writeQueuedDeadLetters() {
+	var w deadLetterWrite
 	for {
 		s.mu.Lock()
-		letters := s.deadLetters.letters
-		s.deadLetters = deadLetterQueue{writing: len(letters) > 0}
+		w.add(s.deadLetters.letters)
+		// What is stored for a lane that was removed has been deleted already, or is about to be.
+		w.waiting = slices.DeleteFunc(w.waiting, func(its *laneLetters) bool { return its.letters[0].Lane.Removed() })
+		more := len(w.waiting) > 0
+		s.deadLetters = deadLetterQueue{writing: more}
 		s.mu.Unlock()
-		if len(letters) == 0 {
+		if !more {
 			s.handoverMoved.Raise()
 			return
 		}
-		s.warn(s.ctx, "dead letters could not be stored, and stay in the backlog", s.writeDeadLetters(s.ctx, letters, canWait))
+		s.warn(s.ctx, "dead letters could not be stored, and stay in the backlog", s.writeSlice(s.ctx, &w, canWait))
 	}
 }
 
 // writeDeadLetters answers the lanes for every one of the letters.
-func (s *Shard) writeDeadLetters(ctx context.Context, letters []lane.DeadLetter, urgency urgency) error {
-	for len(letters) > 0 {
-		records, err := s.deadLetterRecords(ctx, letters)
-		saved := 0
-		if len(records) > 0 {
-			saved, err = s.dead.Save(ctx, records)
+func (s *Shard) writeDeadLetters(ctx context.Context, letters []lane.DeadLetter, urgency urgency) (err error) {
+	var w deadLetterWrite
+	w.add(letters)
+	for len(w.waiting) > 0 {
+		err = cmp.Or(err, s.writeSlice(ctx, &w, urgency))
+	}
+	return err
+}
+
+// A deadLetterWrite is the letters that lanes wait for an answer about.
+type deadLetterWrite struct {
+	// waiting has those lanes first whose turn it is.
+	waiting []*laneLetters
+	byLane  map[*lane.Lane]*laneLetters
+}
+
+// laneLetters are one lane's letters, as the lane and as the store know them.
+type laneLetters struct {
+	letters []lane.DeadLetter
+	request deadletters.Request
+}
+
+func (w *deadLetterWrite) add(letters []lane.DeadLetter) {
+	if w.byLane == nil {
+		w.byLane = map[*lane.Lane]*laneLetters{}
+	}
+	for run := range runsByLane(letters) {
+		its := w.byLane[run[0].Lane]
+		if its == nil {
+			its = &laneLetters{letters: run, request: deadletters.Request{Subscription: store.ID(run[0].Lane.ID())}}
+			w.byLane[run[0].Lane], w.waiting = its, append(w.waiting, its)
+		} else {
+			its.letters = append(its.letters, run...)
 		}
-		s.deadLettersStored(letters[:saved])
-		letters = letters[saved:]
-		switch {
-		case len(records) == 0 && eventlog.IsMissing(err):
-			s.deadLettersLost(letters[:1], "the log no longer has them")
-			letters = letters[1:]
-		case errors.Is(err, store.ErrFull) && urgency == cannotWait:
-			s.deadLettersLost(letters, "the log or the backlog is at its size limit, and the dead-letter store is full")
-			return nil
-		case err != nil:
-			if errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull) {
-				err = errDeadLettersFull
+		its.request.Letters = slices.Grow(its.request.Letters, len(run))
+		for _, letter := range run {
+			its.request.Letters = append(its.request.Letters, letterToStore(letter))
+		}
+	}
+}
+
+// runsByLane yields the stretches of letters that are of one lane. Appending to one copies it.
+func runsByLane(letters []lane.DeadLetter) iter.Seq[[]lane.DeadLetter] {
+	return func(yield func([]lane.DeadLetter) bool) {
+		for len(letters) > 0 {
+			n := 1
+			for n < len(letters) && letters[n].Lane == letters[0].Lane {
+				n++
 			}
-			s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
-				h.lane.DeadLettersRefused(its, err.Error(), now)
-			})
-			return err
+			if !yield(letters[:n:n]) {
+				return
+			}
+			letters = letters[n:]
 		}
 	}
-	return nil
 }
 
-// deadLetterRecords makes what is stored for the first of the letters. Its error is about the one after those.
-func (s *Shard) deadLetterRecords(ctx context.Context, letters []lane.DeadLetter) (records []store.DeadLetter, err error) {
-	if err := s.dead.Room(); err != nil {
-		return nil, err
+func letterToStore(letter lane.DeadLetter) deadletters.Letter {
+	e, reason := letter.Entry, letter.Reason
+	if reason == "" {
+		reason = "given up: " + dispatch.StatusText(int(e.Status))
 	}
-	if !s.config.Lease.Valid() {
-		return nil, errLeaseLapsed
-	}
-	size := 0
-	for _, letter := range letters[:min(len(letters), maxDeadLettersPerWrite)] {
-		item, err := s.config.Log.Item(ctx, letter.Entry.Pos)
-		if err != nil {
-			return records, err
-		}
-		item.Event = eventlog.Detach(item.Event)
-		reason := letter.Reason
-		if reason == "" {
-			reason = "given up: " + dispatch.StatusText(int(letter.Entry.Status))
-		}
-		records = append(records, store.DeadLetter{
-			Subscription: store.ID(letter.Lane.ID()), Position: letter.Entry.Known(), Time: time.Now(),
-			Attempts: int(letter.Entry.Attempts), Reason: reason, Item: item,
-		})
-		size += item.Size()
-		if size > maxDeadLetterBytesPerWrite {
-			break
-		}
-	}
-	return records, nil
+	return deadletters.Letter{At: e.Pos, Known: e.Known(), Attempts: int(e.Attempts), Reason: reason}
 }
 
-func (s *Shard) deadLettersStored(letters []lane.DeadLetter) {
+// writeSlice stores some of the letters, and answers the lanes for those and for any that cannot be stored. It returns
+// why some were handed back.
+func (s *Shard) writeSlice(ctx context.Context, w *deadLetterWrite, urgency urgency) (failure error) {
+	form, requests := deadletters.Single, make([]deadletters.Request, len(w.waiting))
+	if urgency == cannotWait {
+		form = deadletters.Listed
+	}
+	for i, its := range w.waiting {
+		requests[i] = its.request
+	}
+	var passedOver, served []*laneLetters
+	for i, result := range s.dead.Write(ctx, requests, form) {
+		its := w.waiting[i]
+		l, rest := its.letters[0].Lane, its.letters[result.Done:]
+		s.deadLettersDone(its.letters[:result.Done], result.Missing)
+		its.letters, its.request.Letters = rest, its.request.Letters[result.Done:]
+		switch {
+		case len(rest) == 0 || result.Err != nil:
+			failure = cmp.Or(failure, s.deadLettersFailed(rest, result.Err, urgency))
+			delete(w.byLane, l)
+		case result.Done == 0:
+			passedOver = append(passedOver, its)
+		default:
+			served = append(served, its)
+		}
+	}
+	w.waiting = append(passedOver, served...)
+	return failure
+}
+
+// deadLettersDone is told the indexes of the letters whose events the log has lost. The others are stored.
+func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
+	var lost []lane.DeadLetter
+	if len(missing) > 0 {
+		all := letters
+		letters = nil
+		for i, letter := range all {
+			if _, isMissing := slices.BinarySearch(missing, i); isMissing {
+				lost = append(lost, letter)
+			} else {
+				letters = append(letters, letter)
+			}
+		}
+	}
+	s.deadLettersLost(lost, "the log no longer has them")
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, _ int64) {
 		h.lane.DeadLettersStored(its)
 		first := its[0].Entry
@@ -136,26 +189,41 @@ func (s *Shard) deadLettersStored(letters []lane.DeadLetter) {
 	})
 }
 
+// deadLettersFailed returns the error if the letters stay in the backlog.
+func (s *Shard) deadLettersFailed(letters []lane.DeadLetter, err error, urgency urgency) error {
+	if errors.Is(err, store.ErrFull) && urgency == cannotWait {
+		s.deadLettersLost(letters, "the log or the backlog is at its size limit, and the dead-letter store is full")
+		return nil
+	}
+	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
+		h.lane.DeadLettersRefused(its, err.Error(), now)
+	})
+	return err
+}
+
 func (s *Shard) deadLettersLost(letters []lane.DeadLetter, why string) {
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
 		h.reportLossLocked(h.lane.DeadLettersLost(its, why, now), why)
 	})
 }
 
-// answerLanes calls answer, under the lock, for each lane that has some of the letters and still exists.
+// answerLanes calls answer, under the lock, for each lane that has some of the letters and still exists. It lets go of
+// the lock between lanes.
 func (s *Shard) answerLanes(letters []lane.DeadLetter, answer func(h *laneHost, its []lane.DeadLetter, now int64)) {
-	byLane := map[store.ID][]lane.DeadLetter{}
-	for _, letter := range letters {
-		uid := store.ID(letter.Lane.ID())
-		byLane[uid] = append(byLane[uid], letter)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := now()
-	for uid, its := range byLane {
-		if h := s.hosts[uid]; h != nil {
-			answer(h, its, now)
-			s.pumpLocked(h.lane, now)
+	byLane := map[*lane.Lane][]lane.DeadLetter{}
+	for run := range runsByLane(letters) {
+		l := run[0].Lane
+		if earlier := byLane[l]; earlier != nil {
+			run = append(earlier, run...)
 		}
+		byLane[l] = run
+	}
+	for l, its := range byLane {
+		s.mu.Lock()
+		if h, now := s.hostOfLocked(l), now(); h != nil {
+			answer(h, its, now)
+			s.pumpLocked(l, now)
+		}
+		s.mu.Unlock()
 	}
 }

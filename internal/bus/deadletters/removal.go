@@ -1,0 +1,376 @@
+package deadletters
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// listsPerTurn bounds the lists that an expiry or a deleted subscription reads while others wait.
+const listsPerTurn = 256
+
+// A removal is letters that are to go. Gathering them reads lists, and changes nothing.
+type removal struct {
+	box   *Box
+	index *index
+	// cuts has each account's in the order of its records.
+	cuts map[*account][]cut
+	// released counts, for each shared copy, the lists that would let go of it.
+	released map[resource.Position]int32
+	// freed is the weight that the store would get back.
+	freed int64
+}
+
+// A cut is what goes of one record.
+type cut struct {
+	record record
+	gone   resource.Loss
+	// rest is nil unless a part of a list stays.
+	rest *store.DeadList
+	// overwritten is set for a letter whose place another has taken in the store.
+	overwritten bool
+}
+
+func goneBy(cuts []cut) (gone resource.Loss) {
+	for _, c := range cuts {
+		gone = gone.Join(c.gone)
+	}
+	return gone
+}
+
+func (b *Box) newRemoval(x *index) *removal {
+	return &removal{box: b, index: x, cuts: map[*account][]cut{}, released: map[resource.Position]int32{}}
+}
+
+// list reads a record that is a list.
+func (b *Box) list(ctx context.Context, a *account, r record) (store.DeadList, error) {
+	list, err := b.stored.List(ctx, a.id, time.Unix(0, r.time))
+	if errors.Is(err, store.ErrNotFound) || err == nil && len(list.Entries) != int(r.count) {
+		return list, b.distrust(errOutOfDate)
+	}
+	return list, err
+}
+
+// cut adds those letters of a record whose positions are among the given ones, which ascend. nil means all.
+func (m *removal) cut(ctx context.Context, a *account, r record, positions []resource.Position) error {
+	if !r.listed {
+		m.cuts[a] = append(m.cuts[a], cut{record: r, gone: resource.Loss{Count: 1, From: r.from, To: r.to}})
+		m.freed += m.index.weight(r)
+		return nil
+	}
+	list, err := m.box.list(ctx, a, r)
+	if err != nil {
+		return err
+	}
+	c := cut{record: r}
+	list.EventBytes = 0
+	list.Entries = slices.DeleteFunc(list.Entries, func(e store.DeadEntry) bool {
+		if _, chosen := slices.BinarySearch(positions, e.Position); !chosen && positions != nil {
+			list.EventBytes += int(m.index.copies[e.Position].size)
+			return false
+		}
+		c.gone = c.gone.Join(resource.Loss{Count: 1, From: e.Position, To: e.Position})
+		m.release(e.Position)
+		return true
+	})
+	if len(list.Entries) > 0 {
+		c.rest = &list
+	} else {
+		m.freed += m.index.weigh(store.DeadOverhead + int(r.count))
+	}
+	if c.gone.Count > 0 {
+		m.cuts[a] = append(m.cuts[a], c)
+	}
+	return nil
+}
+
+func (m *removal) release(p resource.Position) {
+	m.released[p]++
+	if c := m.index.copies[p]; c.lists == m.released[p] {
+		m.freed += m.index.weigh(int(c.size))
+	}
+}
+
+// cutWhere adds an account's letters at the positions, which ascend, from the records that satisfy among.
+func (m *removal) cutWhere(ctx context.Context, a *account, positions []resource.Position, among func(record) bool) error {
+	if len(positions) == 0 || a.tally.Count == 0 || positions[0] > a.tally.To {
+		return nil
+	}
+	for _, r := range a.records {
+		if !r.mayHold(positions) || !among(r) {
+			continue
+		}
+		if err := m.cut(ctx, a, r, positions); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cutOldest adds an account's next oldest records for as long as they satisfy while.
+func (m *removal) cutOldest(ctx context.Context, a *account, while func(record) bool) error {
+	for _, r := range a.records[len(m.cuts[a]):] {
+		if !while(r) {
+			break
+		}
+		if err := m.cut(ctx, a, r, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cutReplaced adds the letters up to the given time whose positions a later record has too.
+func (m *removal) cutReplaced(ctx context.Context, a *account, through int64) error {
+	var positions []resource.Position
+	for _, r := range slices.Backward(a.records) {
+		if r.time <= through {
+			break
+		}
+		entries, err := m.box.entries(ctx, a, r)
+		if err != nil {
+			return err
+		}
+		for _, e := range entries {
+			positions = append(positions, e.Position)
+		}
+	}
+	slices.Sort(positions)
+	return m.cutWhere(ctx, a, positions, func(r record) bool { return r.time <= through })
+}
+
+func (b *Box) entries(ctx context.Context, a *account, r record) ([]store.DeadEntry, error) {
+	if !r.listed {
+		return []store.DeadEntry{{Position: r.from}}, nil
+	}
+	list, err := b.list(ctx, a, r)
+	return list.Entries, err
+}
+
+// detach takes a removal's letters out of the index.
+func (x *index) detach(m *removal) {
+	for a, cuts := range m.cuts {
+		first, _ := slices.BinarySearchFunc(a.records, cuts[0].record, compareRecords)
+		kept := a.records[:first]
+		for _, r := range a.records[first:] {
+			if len(cuts) == 0 || r != cuts[0].record {
+				kept = append(kept, r)
+				continue
+			}
+			a.tally.Count, a.held = a.tally.Count-cuts[0].gone.Count, a.held-x.weight(r)
+			if rest := cuts[0].rest; rest != nil {
+				r = listRecord(r.seq, *rest)
+				kept, a.held = append(kept, r), a.held+x.weight(r)
+			}
+			cuts = cuts[1:]
+		}
+		a.records = kept
+		if len(kept) <= cap(kept)/4 {
+			a.records = append([]record(nil), kept...)
+		}
+	}
+	for p, lists := range m.released {
+		x.release(p, lists)
+	}
+}
+
+// remove carries a removal out.
+func (b *Box) remove(ctx context.Context, m *removal, cause Cause) error {
+	if err := b.announce(m, cause); err != nil {
+		return err
+	}
+	return b.erase(ctx, m)
+}
+
+// announce has the journal stop counting a removal's letters, or a crash would make their deletion look like damage.
+func (b *Box) announce(m *removal, cause Cause) error {
+	if len(m.cuts) == 0 {
+		return nil
+	}
+	if !b.config.MayWrite() {
+		return errLapsed
+	}
+	b.index.detach(m)
+	changes := make([]Change, 0, len(m.cuts))
+	for a, cuts := range m.cuts {
+		changes = append(changes, Change{Subscription: a.id, Gone: goneBy(cuts), Cause: cause})
+	}
+	b.note(changes)
+	return b.commit()
+}
+
+func (b *Box) commit() error {
+	if err := b.journal.Commit(); err != nil {
+		return b.distrust(err)
+	}
+	return nil
+}
+
+// erase deletes from the store what has been announced, and then the copies that no list needs.
+func (b *Box) erase(ctx context.Context, m *removal) error {
+	var rests []store.DeadRecord
+	for a, cuts := range m.cuts {
+		if err := b.eraseRecords(ctx, a, cuts); err != nil {
+			return b.distrust(err)
+		}
+		for _, c := range cuts {
+			if c.rest != nil {
+				rests = append(rests, *c.rest)
+			}
+		}
+	}
+	seqs, err := b.stored.Save(ctx, rests)
+	if err != nil {
+		return b.distrust(err)
+	}
+	for i, seq := range seqs {
+		list := rests[i].(store.DeadList)
+		records := b.index.accounts[list.Subscription].records
+		at, _ := slices.BinarySearchFunc(records, listRecord(seq, list), compareRecords)
+		records[at].seq, b.index.lastSeq = seq, max(b.index.lastSeq, seq)
+	}
+	return b.tidy(ctx)
+}
+
+// eraseRecords takes one request for all the records that were stored before any that stays.
+func (b *Box) eraseRecords(ctx context.Context, a *account, cuts []cut) error {
+	firstKept, through := uint64(math.MaxUint64), uint64(0)
+	for _, r := range a.records {
+		firstKept = min(firstKept, r.seq)
+	}
+	var others []store.DeadKey
+	for _, c := range cuts {
+		switch {
+		case c.rest != nil || c.overwritten:
+		case c.record.seq < firstKept && len(cuts) > 1:
+			through = max(through, c.record.seq)
+		default:
+			others = append(others, c.record.key(a.id))
+		}
+	}
+	err := b.stored.DeleteThrough(ctx, a.id, through)
+	for i := 0; i < len(others) && err == nil; i++ {
+		err = b.stored.Delete(ctx, others[i])
+	}
+	return err
+}
+
+// tidy deletes the bundles that no list needs, and writes anew those of which lists need only a part. So a few letters
+// do not keep the events of many.
+func (b *Box) tidy(ctx context.Context) error {
+	x := b.index
+	if len(x.untidy) == 0 {
+		return nil
+	}
+	// Deleting comes first, since it makes the room that a cluster wants even for a smaller record.
+	bundles := slices.Collect(maps.Keys(x.untidy))
+	for _, partly := range []bool{false, true} {
+		for _, one := range bundles {
+			needed := slices.DeleteFunc(slices.Clone(one.positions), func(p resource.Position) bool { return !x.needs(one, p) })
+			if len(needed) > 0 != partly {
+				continue
+			}
+			// A bundle that finds no room stays as it is, and untidy.
+			if err := b.shrink(ctx, one, needed); err != nil && !errors.Is(err, store.ErrFull) {
+				return b.distrust(err)
+			}
+		}
+	}
+	b.note(nil)
+	return nil
+}
+
+func (b *Box) shrink(ctx context.Context, one *bundle, needed []resource.Position) (err error) {
+	x := b.index
+	switch {
+	case len(needed) == len(one.positions):
+	case !b.config.MayWrite():
+		return errLapsed
+	case len(needed) == 0:
+		err = b.stored.Delete(ctx, store.DeadCopies{ID: one.id}.Key())
+		x.bundles--
+	default:
+		err = b.rewrite(ctx, one)
+	}
+	if err != nil {
+		return err
+	}
+	for _, p := range one.positions {
+		if c := x.copies[p]; c.bundle == one && c.lists == 0 {
+			delete(x.copies, p)
+		}
+	}
+	one.positions = needed
+	delete(x.untidy, one)
+	return nil
+}
+
+func (b *Box) rewrite(ctx context.Context, one *bundle) error {
+	copies, err := b.stored.Copies(ctx, one.id)
+	if errors.Is(err, store.ErrNotFound) {
+		return errOutOfDate
+	}
+	if err != nil {
+		return err
+	}
+	copies.Copies = slices.DeleteFunc(copies.Copies, func(c store.DeadCopy) bool { return !b.index.needs(one, c.Position) })
+	_, err = b.stored.Save(ctx, []store.DeadRecord{copies})
+	return err
+}
+
+// expire deletes the letters from before a time.
+func (b *Box) expire(ctx context.Context, before time.Time) error {
+	return b.removeOldest(ctx, Expired, func(x *index) []*account { return slices.Collect(maps.Values(x.accounts)) }, before.UnixNano())
+}
+
+// Drop deletes all dead letters of a subscription that no longer exists. It also works after Run.
+func (b *Box) Drop(ctx context.Context, subscription store.ID) error {
+	indexed := false
+	err := b.removeOldest(ctx, Taken, func(x *index) []*account {
+		indexed = true
+		a := x.accounts[subscription]
+		if a == nil || len(a.records) == 0 {
+			delete(x.accounts, subscription)
+			return nil
+		}
+		return []*account{a}
+	}, math.MaxInt64)
+	if errors.Is(err, errClosed) || err == nil && !indexed {
+		// The next owner finds the copies that this leaves.
+		return b.stored.DeleteAll(ctx, subscription)
+	}
+	return err
+}
+
+// removeOldest deletes the letters of some accounts from before a time, and lets others have their turns in between.
+func (b *Box) removeOldest(ctx context.Context, cause Cause, accounts func(*index) []*account, before int64) (err error) {
+	for more := true; more && err == nil; {
+		more = false
+		err = b.serve(ctx, func(ctx context.Context) error {
+			if b.index == nil {
+				return nil
+			}
+			m, lists := b.newRemoval(b.index), 0
+			for _, a := range accounts(b.index) {
+				err := m.cutOldest(ctx, a, func(r record) bool {
+					if r.listed && r.time < before {
+						lists++
+					}
+					return r.time < before && lists <= listsPerTurn
+				})
+				if err != nil {
+					return err
+				}
+			}
+			more = len(m.cuts) > 0
+			return b.remove(ctx, m, cause)
+		})
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package deadletters
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// A write that the store turns down has usually lost a race with another shard's, and the next one shares out what is
+// left. After maxRefusals the server is taken to have less room than the budget says.
+const maxRefusals = 4
+
+// ErrFull is the store.ErrFull of a subscription that has no more claim to the store than the others.
+var ErrFull error = fullError{}
+
+type fullError struct{}
+
+func (fullError) Error() string {
+	return "the dead-letter store is full: redrive or delete dead letters, or raise --max-deadletters"
+}
+
+func (fullError) Unwrap() error { return store.ErrFull }
+
+// A Letter is a dead letter to be written.
+type Letter struct {
+	// At is where the log has the event, and Known the position by which users know it.
+	At, Known resource.Position
+	Attempts  int
+	Reason    string
+}
+
+// A Request is the letters of one subscription.
+type Request struct {
+	Subscription store.ID
+	Letters      []Letter
+}
+
+// A Result says what became of a Request.
+type Result struct {
+	// The first Done letters are stored, but for those whose indexes are in Missing: the log no longer has their events.
+	Done    int
+	Missing []int
+	// Err is why the next letter cannot be stored. Without one, the rest only wait for the next write.
+	Err error
+}
+
+// A Form is how letters are stored.
+type Form uint8
+
+const (
+	// Single letters each have their event with them.
+	Single Form = iota
+	// Listed letters share their events with the other subscriptions of the shard. That pays for many at once.
+	Listed
+)
+
+// Write stores a few megabytes of the letters, taking one of each request in turn, and returns a result for each
+// request. No two may be for the same subscription. A letter replaces an earlier one at its position.
+func (b *Box) Write(ctx context.Context, requests []Request, form Form) []Result {
+	s := &slice{box: b, form: form, hopeless: b.recentlyHopeless()}
+	s.drafts = make([]draft, len(requests))
+	for i, r := range requests {
+		s.drafts[i].Request = r
+	}
+	err := b.enter(ctx)
+	if err == nil {
+		err = b.writeSlice(ctx, s)
+		b.leave()
+	}
+	if err == nil {
+		b.claimRoom(ctx, s.drafts)
+	}
+	results := make([]Result, len(requests))
+	for i, d := range s.drafts {
+		d.result.Missing = slices.DeleteFunc(d.result.Missing, func(i int) bool { return i >= d.result.Done })
+		results[i] = d.result
+		if d.result.Done < len(d.Letters) {
+			results[i].Err = cmp.Or(d.result.Err, err)
+		}
+	}
+	return results
+}
+
+func (b *Box) writeSlice(ctx context.Context, s *slice) error {
+	if err := take(ctx, b.keeper.transfers); err != nil {
+		return err
+	}
+	defer func() { <-b.keeper.transfers }()
+	space, err := b.space(ctx)
+	if err != nil {
+		return err
+	}
+	s.index, s.free = b.index, b.free(space, b.keeper.copies.Load())
+	if b.index == nil {
+		s.index, s.form = newIndex(b.unit()), Single
+	}
+	s.fill(ctx)
+	records, ends := s.records()
+	replaced, err := s.replaced(ctx)
+	if err != nil {
+		return err
+	}
+	if !b.config.MayWrite() {
+		return errLapsed
+	}
+	if err := b.announce(replaced, Taken); err != nil {
+		return err
+	}
+
+	seqs, err := b.stored.Save(ctx, records)
+	s.settle(ends[:len(seqs)], err == nil)
+	if b.index != nil {
+		b.adopt(ctx, records, seqs, replaced, err)
+	}
+	if !errors.Is(err, store.ErrFull) {
+		b.refusals = 0
+		return err
+	}
+	b.refusals++
+	if b.refusals > maxRefusals {
+		return err
+	}
+	return nil
+}
+
+// adopt brings the index up to date after a write, which stored the first records and may have failed.
+func (b *Box) adopt(ctx context.Context, records []store.DeadRecord, seqs []uint64, replaced *removal, failure error) {
+	x := b.index
+	// Sequence numbers go back when the stream was made anew.
+	sure := len(seqs) == 0 || seqs[0] > x.lastSeq
+	sure = sure && (failure == nil || errors.Is(failure, store.ErrFull) && len(replaced.cuts) == 0)
+	var changes []Change
+	changed := map[*account]bool{nil: true}
+	for i, seq := range seqs {
+		if a := x.add(seq, records[i]); !changed[a] {
+			changed[a], changes = true, append(changes, Change{Subscription: a.id})
+		}
+	}
+	if !sure {
+		_ = b.distrust(failure)
+		return
+	}
+	// The letters are stored whatever becomes of those that they replace.
+	if err := b.erase(ctx, replaced); err != nil {
+		b.journal.Warn(err)
+		return
+	}
+	b.note(changes)
+}
+
+// nextTime returns a time for a record that is later than that of the subscription's others, whatever the clocks say.
+func (d *draft) nextTime() time.Time {
+	d.newest = max(time.Now().UnixNano(), d.newest+1)
+	return time.Unix(0, d.newest)
+}

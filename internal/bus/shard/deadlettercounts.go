@@ -1,0 +1,120 @@
+package shard
+
+import (
+	"fmt"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
+	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// A deadLetterJournal is the deadletters.Journal of a shard. The box's turn comes before the shard's locks.
+type deadLetterJournal struct{ shard *Shard }
+
+func (j deadLetterJournal) Tallies() map[store.ID]backlog.Tally {
+	j.shard.mu.Lock()
+	defer j.shard.mu.Unlock()
+	tallies := map[store.ID]backlog.Tally{}
+	for uid, h := range j.shard.hosts {
+		if t := h.lane.Tally(); t != (backlog.Tally{}) {
+			tallies[uid] = t
+		}
+	}
+	return tallies
+}
+
+func (j deadLetterJournal) Note(changes []deadletters.Change) {
+	s := j.shard
+	for _, c := range changes {
+		s.mu.Lock()
+		if h := s.hosts[c.Subscription]; h != nil {
+			s.followFormatLocked()
+			h.noteDeadLettersLocked(c)
+			s.noteChangesLocked()
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
+	config, gone := &h.shard.config, c.Gone
+	h.lane.SetTally(c.Tally)
+	if gone.Count == 0 {
+		return
+	}
+	switch c.Cause {
+	case deadletters.Taken:
+	case deadletters.Expired:
+		h.lane.CountExpired(gone.Count)
+		config.Counters.Expired.Add(gone.Count)
+		config.Logger.Warn("dead letters expired", "subscription", h.nameLocked(), "bus", config.BusName, "count", gone.Count, "from", gone.From, "to", gone.To)
+	case deadletters.Displaced:
+		const why = "the dead-letter store is full, and this subscription held most of it, so its oldest dead letters made room for another's"
+		h.reportLossLocked(h.lane.DeadLettersGone(gone), why)
+		h.lane.NoteError("events were lost: "+why, now())
+	case deadletters.Vanished:
+		detail := fmt.Sprintf("%d dead letters from %s to %s are missing from the store or cannot be read, and are counted as lost", gone.Count, gone.From, gone.To)
+		h.reportLossLocked(h.lane.DeadLettersGone(gone), "their dead letters are missing from the store")
+		h.lane.NoteDamage(detail, now())
+		config.Store.Damage.Note(damage.Finding{Kind: damage.DeadLetters, Bus: config.BusName, Subscription: h.nameLocked(), Detail: detail})
+	}
+}
+
+func (j deadLetterJournal) Commit() error { return j.shard.commit(j.shard.ctx) }
+
+// Owner takes a subscription without a lane to exist while the catalog is damaged, since its record may turn up again.
+func (j deadLetterJournal) Owner(uid store.ID) (owner fair.Owner, exists bool) {
+	s := j.shard
+	s.mu.Lock()
+	h := s.hosts[uid]
+	if h != nil {
+		owner = h.owner()
+	}
+	s.mu.Unlock()
+	if h == nil {
+		return fair.Owner{Subscription: uint64(uid)}, s.config.Catalog.Damaged()
+	}
+	return owner, true
+}
+
+func (j deadLetterJournal) Warn(err error) {
+	j.shard.warn(j.shard.ctx, "the dead letters could not be checked or tidied", err)
+}
+
+// DeadLetterCounts returns how many dead letters the subscriptions have. It leaves out those that only the store can count.
+func (s *Shard) DeadLetterCounts(uids []store.ID) map[store.ID]uint64 {
+	counts := make(map[store.ID]uint64, len(uids))
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, uid := range uids {
+		count, known := s.dead.Count(uid)
+		if h := s.hosts[uid]; h != nil && !known {
+			tally := h.lane.Tally()
+			count, known = tally.Count, tally != backlog.Tally{}
+		}
+		if known {
+			counts[uid] = count
+		}
+	}
+	return counts
+}
+
+// A Queue is the work that a subscription has before it. Replicas exchange it as JSON.
+type Queue struct {
+	Open  int `json:"open"`
+	Ahead int `json:"ahead"`
+}
+
+// Queue returns nil if the shard does not have the subscription.
+func (s *Shard) Queue(uid store.ID) *Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.hosts[uid]
+	if h == nil {
+		return nil
+	}
+	open, ahead := h.lane.Queue()
+	return &Queue{open, ahead}
+}
