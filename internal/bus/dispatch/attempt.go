@@ -28,9 +28,7 @@ type Task struct {
 	Parts []lane.Part
 	// Speed is how the sink has answered so far.
 	Speed lane.Speed
-	// InFlight counts the lane's other attempts.
-	InFlight int
-	Owner    Owner
+	Owner Owner
 }
 
 // An Owner is who a Task is carried out for.
@@ -46,9 +44,6 @@ type Owner interface {
 // Run makes at most one request, and sets the Result of each part. The response is about those that are Sent. If ctx
 // cuts the request short they are Untried instead, and the response's Error says so.
 func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
-	if d.passGate(ctx, task) != nil {
-		return response
-	}
 	memory := reservation{pool: d.Memory, owner: task.Plan.Owner, use: use(task.Speed)}
 	if task.Plan.transforms {
 		memory.use += transforming

@@ -46,12 +46,11 @@ type Dispatcher struct {
 
 	config  Config
 	workers workerPool
-	gate    *fair.Pool
 }
 
 // New returns a Dispatcher that has no goroutines yet.
 func New(config Config) *Dispatcher {
-	return &Dispatcher{Memory: fair.NewPool(memoryBudget), config: config, gate: newGate()}
+	return &Dispatcher{Memory: fair.NewPool(memoryBudget), config: config}
 }
 
 // Go runs work on one of the dispatcher's goroutines. The caller's socket is what bounds those.

@@ -23,7 +23,8 @@ type socketWait struct {
 type attempt struct {
 	host    *laneHost
 	leased  *lane.Attempt
-	task    dispatch.Task
+	plan    *dispatch.Plan
+	speed   lane.Speed
 	socket  fair.Grant
 	context attemptContext
 
@@ -42,13 +43,11 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	if !ok {
 		return false
 	}
-	a := &attempt{host: h, socket: socket, context: s.contexts.take(s.sending)}
+	a := &attempt{host: h, plan: h.plan, speed: offer.Speed(), socket: socket, context: s.contexts.take(s.sending)}
 	if h.awaitsPump && offer.InFlight() == 0 {
 		a.round = s.throttle.join(offer.LastTook())
 	}
-	a.task = dispatch.Task{Plan: h.plan, Speed: offer.Speed(), InFlight: offer.InFlight(), Owner: a}
 	a.leased = offer.Lease()
-	a.task.Parts = a.leased.Parts
 	s.inFlight[a] = struct{}{}
 	s.helpers.Add(1)
 	s.config.Dispatcher.Go(a)
@@ -102,7 +101,7 @@ func (h *laneHost) socketFreed(wait *socketWait, socket fair.Grant) (taken bool)
 func (a *attempt) Do() {
 	s := a.host.shard
 	defer s.helpers.Done()
-	response := s.config.Dispatcher.Run(a.context.ctx, a.task)
+	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Speed: a.speed, Owner: a})
 	a.socket.Release()
 	a.host.input(func(now int64) { a.settleLocked(response, now) })
 }
@@ -110,7 +109,7 @@ func (a *attempt) Do() {
 // Item, StillWanted and MaySend make the attempt a dispatch.Owner.
 
 func (a *attempt) Item(ctx context.Context, p resource.Position) (store.Item, error) {
-	return a.host.shard.config.Log.ItemFor(ctx, a.task.Plan.Owner, p)
+	return a.host.shard.config.Log.ItemFor(ctx, a.plan.Owner, p)
 }
 
 func (a *attempt) StillWanted() bool {
