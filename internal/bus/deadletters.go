@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
@@ -13,15 +11,6 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
-
-// deadLetterParts are what the engine keeps for dead letters.
-type deadLetterParts struct{ keeper *deadletters.Keeper }
-
-// wireDeadLetters comes before the cluster and the calls between replicas exist.
-func (e *Engine) wireDeadLetters(prometheus.Registerer) shard.DeadLetterConfig {
-	e.dead.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers})
-	return shard.DeadLetterConfig{Keeper: e.dead.keeper}
-}
 
 func (e *Engine) deadLettersOf(s *catalog.Subscription) deadletters.Client {
 	return deadletters.Client{

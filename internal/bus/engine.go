@@ -16,6 +16,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
@@ -56,7 +57,7 @@ type Engine struct {
 	dispatcher *dispatch.Dispatcher
 	sockets    *dispatch.Sockets
 	tokens     *dispatch.Tokens
-	dead       deadLetterParts
+	keeper     *deadletters.Keeper
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -96,9 +97,10 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.dispatcher = dispatch.New(dispatch.Config{
 		Sender: e.sender, Tokens: e.tokens, Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
 	})
+	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
-		Backlogs: shard.NewBacklogs(), DeadLetters: e.wireDeadLetters(config.Metrics),
+		Backlogs: shard.NewBacklogs(), DeadLetters: e.keeper,
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
 	e.peers = e.wirePeerCalls()

@@ -97,5 +97,5 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 }
 
 func (e *Engine) wirePeerCalls() peerCalls {
-	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.dead.keeper, e.cluster.Self}.handle)
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.cluster.Self}.handle)
 }

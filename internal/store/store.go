@@ -67,7 +67,6 @@ type Store struct {
 	maxPayload           int
 	upgraded, hasFormat2 atomic.Bool
 	awaySince            atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
-	deadFullAt           atomic.Int64
 }
 
 // Open connects and makes what streams are missing. It waits for an external server until ctx ends.

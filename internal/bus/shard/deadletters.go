@@ -13,15 +13,6 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// DeadLetterConfig is what a shard needs for its dead letters.
-type DeadLetterConfig struct{ Keeper *deadletters.Keeper }
-
-type deadLetterStore = *deadletters.Box
-
-func openDeadLetters(config Config) deadLetterStore {
-	return config.DeadLetters.Keeper.NewBox(deadletters.Config{Shard: config.ID, Event: config.Log.Item, MayWrite: config.Lease.Valid})
-}
-
 // DeadLetters returns the shard's.
 func (s *Shard) DeadLetters() *deadletters.Box { return s.dead }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
@@ -40,14 +41,13 @@ type Config struct {
 	BusName string
 	Lease   Lease
 
-	Store      *store.Store
-	Log        *eventlog.Log
-	Catalog    *catalog.Catalog
-	Dispatcher *dispatch.Dispatcher
-	Sockets    *dispatch.Sockets
-	Backlogs   *Backlogs
-
-	DeadLetters DeadLetterConfig
+	Store       *store.Store
+	Log         *eventlog.Log
+	Catalog     *catalog.Catalog
+	Dispatcher  *dispatch.Dispatcher
+	Sockets     *dispatch.Sockets
+	Backlogs    *Backlogs
+	DeadLetters *deadletters.Keeper
 
 	Logger   *limitlog.Logger
 	Counters *Counters
@@ -61,7 +61,7 @@ type Config struct {
 // methods of lane.Host.
 type Shard struct {
 	config Config
-	dead   deadLetterStore
+	dead   *deadletters.Box
 
 	// engine ends when the replica has stopped, ctx also when the shard has stopped or is abandoned, and sending also
 	// when a handover is cut short.
@@ -102,7 +102,8 @@ type Shard struct {
 // newShard returns a shard that goes on from a state, and has no lanes yet.
 func newShard(engine context.Context, config Config, journal *store.Journal, state backlog.State, lastChunk uint64) *Shard {
 	s := &Shard{
-		config: config, dead: openDeadLetters(config), engine: engine,
+		config: config, engine: engine,
+		dead:    config.DeadLetters.NewBox(deadletters.Config{Shard: config.ID, Event: config.Log.Item, MayWrite: config.Lease.Valid}),
 		changed: background.NewSignal(), trimNow: background.NewSignal(), cleanUpNow: background.NewSignal(),
 		handoverAsked: background.NewSignal(), handoverMoved: background.NewSignal(),
 		scanNow: background.NewSignal(), scanning: map[*laneHost]struct{}{},
