@@ -22,7 +22,8 @@ func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 	if err != nil {
 		return stats, err
 	}
-	stats.Time, stats.DeadLetters = time.Now().UTC(), dead.Messages
+	stats.Time = time.Now().UTC()
+	deadLetters := int64(dead.Messages)
 	stats.Subscriptions, _ = e.catalog.Size()
 	responses, err := e.peers.CallEveryone(ctx, peerRequest{})
 	for _, response := range responses {
@@ -32,9 +33,11 @@ func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 		stats.Failed += t.Failed
 		stats.DeadLettered += t.DeadLettered
 		stats.Backlog += t.Backlog
+		deadLetters += response.DeadLetterSurplus
 		stats.Replicas = append(stats.Replicas, t.Replicas...)
 		stats.Damage = append(stats.Damage, t.Damage...)
 	}
+	stats.DeadLetters = uint64(max(deadLetters, 0))
 	slices.SortStableFunc(stats.Damage, func(a, b damage.Finding) int { return b.Time.Compare(a.Time) })
 	stats.Damage = stats.Damage[:min(len(stats.Damage), damage.MaxFindings)]
 	slices.SortFunc(stats.Replicas, func(a, b resource.Replica) int { return strings.Compare(a.ID, b.ID) })
