@@ -272,11 +272,19 @@ func TestDamagedDeadLettersAreCountedAndNamed(t *testing.T) {
 			}
 			check(t, c.harm(must(filepath.Glob(filepath.Join(dir, "jetstream/*/streams/EVENTBUS_DEADLETTERS/msgs/1.blk")))[0]))
 
+			stopped := &site{place: []string{"--data-dir", dir}}
+			code, found := stopped.check(t)
+			check(t, expect(code == 3 && strings.Contains(found, "subscription s"), "the check ended with %d:\n%s", code, found))
+			if !c.killed {
+				stopped.repair(t)
+			}
+
 			node.start(t)
 			s := node.awaitStatus(t, "s", "name the damage", func(s resource.Status) bool { return s.Damage != "" })
 			lost, listed := checkSums(t, s), len(node.deadLetters(t, "s"))
 			t.Logf("%d are listed, and %d counted as lost", listed, lost)
 			check(t, expect(lost > 0 && listed == int(s.DeadLetters) && listed+int(lost) == count, "%d are listed, with the status %+v", listed, s))
+			check(t, expect(strings.Contains(found, fmt.Sprint(lost, " dead letters from")), "%d are lost, and the check had found:\n%s", lost, found))
 			node.awaitLog(t, `msg="the store is damaged" kind=deadletters bus=default subscription=s`)
 		})
 	}

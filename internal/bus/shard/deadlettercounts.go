@@ -1,12 +1,18 @@
 package shard
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -55,11 +61,31 @@ func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 		h.reportLossLocked(h.lane.DeadLettersGone(gone), why)
 		h.lane.NoteError("events were lost: "+why, now())
 	case deadletters.Vanished:
-		detail := fmt.Sprintf("%d dead letters from %s to %s are missing from the store or cannot be read, and are counted as lost", gone.Count, gone.From, gone.To)
+		f := vanishedFinding(config.BusName, h.nameLocked(), gone)
 		h.reportLossLocked(h.lane.DeadLettersGone(gone), "their dead letters are missing from the store")
-		h.lane.NoteDamage(detail, now())
-		config.Store.Damage.Note(damage.Finding{Kind: damage.DeadLetters, Bus: config.BusName, Subscription: h.nameLocked(), Detail: detail})
+		h.lane.NoteDamage(f.Detail, now())
+		config.Store.Damage.Note(f)
 	}
+}
+
+func vanishedFinding(bus, subscription string, gone resource.Loss) damage.Finding {
+	return damage.Finding{
+		Kind: damage.DeadLetters, Bus: bus, Subscription: subscription,
+		Detail: fmt.Sprintf("%d dead letters from %s to %s are missing from the store or cannot be read, and are counted as lost", gone.Count, gone.From, gone.To),
+	}
+}
+
+// inspectDeadLetters returns what the shard will find missing when it runs again.
+func inspectDeadLetters(ctx context.Context, config Config, state backlog.State) (findings []damage.Finding, err error) {
+	vanished, err := deadletters.Check(ctx, config.Store, config.ID, state)
+	names := map[store.ID]string{}
+	for _, sub := range subscriptionsOf(config) {
+		names[sub.UID] = sub.ID
+	}
+	for _, uid := range slices.Sorted(maps.Keys(vanished)) {
+		findings = append(findings, vanishedFinding(config.BusName, cmp.Or(names[uid], catalog.StandInName(uid)), vanished[uid]))
+	}
+	return findings, err
 }
 
 func (j deadLetterJournal) Commit() error { return j.shard.commit(j.shard.ctx) }

@@ -145,6 +145,11 @@ func Inspect(ctx context.Context, config Config) (lasting []damage.Finding, err 
 			Cost: "subscriptions that still wait for those count them as lost",
 		})
 	}
+	vanished, err := inspectDeadLetters(ctx, config, state)
+	if err != nil {
+		return nil, err
+	}
+	lasting = append(lasting, vanished...)
 	missing, err := config.Store.CountMissingChunks(ctx, config.ID, state.Stored)
 	if missing > 0 {
 		lasting = append(lasting, damage.Finding{
