@@ -107,14 +107,20 @@ func (e *Engine) takeDeadLetters(ctx context.Context, id string, positions []res
 }
 
 // deadLetterPeers is deadletters.Peers. Its calls are wired after it is made.
-type deadLetterPeers struct{ calls *peerCalls }
+type deadLetterPeers struct {
+	calls    *peerCalls
+	registry *registry
+}
 
-func (p deadLetterPeers) Holdings(ctx context.Context) (all []deadletters.Holdings, err error) {
+func (p deadLetterPeers) Holdings(ctx context.Context) (all []deadletters.Holdings, shards int, err error) {
 	responses, err := p.calls.CallEveryone(ctx, peerRequest{Holdings: true})
 	for _, response := range responses {
 		all = append(all, response.Holdings)
 	}
-	return all, err
+	for _, b := range p.registry.allBuses() {
+		shards += b.Settings.Shards
+	}
+	return all, shards, err
 }
 
 func (p deadLetterPeers) GiveWay(ctx context.Context, id store.ShardID, claim deadletters.Claim) (bool, error) {

@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // evictFor pauses subscriptions on the smallest log, and returns the events of which most have then been evicted.
@@ -62,6 +63,7 @@ func TestEvictedEventsAreStoredOnceAndServedByEveryReplica(t *testing.T) {
 	for _, r := range []*rig{first, second} {
 		equalIDs(t, "listed", r.deadIDs("a"), idsOf(receipts[:dead]))
 		equal(t, "counted", r.addsUp("b").DeadLetters, uint64(dead))
+		equal(t, "in the totals", must(r.Stats(r.ctx))(t).DeadLetters, uint64(dead*len(names)))
 	}
 
 	first.configure(resource.BusSettings{MaxBytes: 100 << 20})
@@ -224,4 +226,26 @@ func TestEvictionLeavesNoChunksBehind(t *testing.T) {
 	r.evictFor(120)
 	r.await("the chunks to go", func() bool { return chunks() == 0 })
 	equal(t, "subscriptions that lost events", slices.IndexFunc(names, func(name string) bool { return lostBy(r.addsUp(name)) > 0 }), -1)
+}
+
+func TestLettersThatGiveWayAsSoonAsTheyAreStoredAreCountedAsLost(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.store.MaxDeadLetterBytes = 256 << 10 })
+	r.configure(resource.BusSettings{MaxBytes: minBusBytes})
+	data := func(size int) string { return `"data":"` + strings.Repeat("x", size) + `"` }
+	// The two are evicted together, and only one fits. Chance decides which of them is stored first.
+	for round := range 8 {
+		names := []string{fmt.Sprint("large", round), fmt.Sprint("small", round)}
+		for _, name := range names {
+			r.subscribe(name, "types: ["+name+"]")
+			r.pause(name)
+		}
+		r.insist([]event.Event{r.event(names[0], data(170<<10)), r.event(names[1], data(100<<10))})
+		r.evictFor(100)
+		for _, name := range names {
+			s := r.addsUp(name)
+			equal(t, name+": kept or lost", s.DeadLetters+lostBy(s), 1)
+			must(r.DeleteSubscription(r.ctx, name, 0))(t)
+		}
+		r.await("an empty store", func() bool { return r.deadBytes() == 0 })
+	}
 }

@@ -97,7 +97,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.dispatcher = dispatch.New(dispatch.Config{
 		Sender: e.sender, Tokens: e.tokens, Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
 	})
-	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers})
+	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers, e.registry})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
 		Backlogs: shard.NewBacklogs(), DeadLetters: e.keeper,

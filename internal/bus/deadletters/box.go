@@ -3,12 +3,12 @@ package deadletters
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -26,10 +26,10 @@ const (
 )
 
 var (
-	errClosed = fmt.Errorf("%w: the shard is being handed over", store.ErrUnavailable)
+	errClosed = refusal.New(store.ErrUnavailable, "the shard is being handed over")
 	errLapsed = errors.New("this replica's lease has run out")
 	// errOutOfDate means that the store lacks what the index has. Reading the index again finds out what that is.
-	errOutOfDate = fmt.Errorf("%w: some dead letters are missing, and the rest are being checked", store.ErrUnavailable)
+	errOutOfDate = refusal.New(store.ErrUnavailable, "some dead letters are missing, and the rest are being checked")
 )
 
 // Config is what a Box needs of its shard from the start.

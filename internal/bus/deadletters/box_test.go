@@ -231,3 +231,37 @@ func TestACrowdedShardFindsItsOwnLettersAmongOthers(t *testing.T) {
 	equal(t, "letters", count, 12_000)
 	equal(t, "vanished", crowded.gone(1, Vanished).Count, 0)
 }
+
+func TestAWriteThatComesAfterItsSubscriptionWasDroppedLeavesNothing(t *testing.T) {
+	s := newWorld(t, 64<<20).shard(10)
+	s.write(Listed, request(1, 0, 5))
+	s.mu.Lock()
+	s.deleted = 1
+	s.mu.Unlock()
+	check(t, s.box.Drop(t.Context(), 1))
+	equal(t, "dealt with", s.write(Listed, request(1, 5, 5))[0], 5)
+	equal(t, "records", s.space().Messages, 0)
+}
+
+func TestNoClaimIsGivenUpWhileTheLargestUsersShardMoves(t *testing.T) {
+	w := newWorld(t, 1<<20)
+	large, small := w.shard(2000), w.shard(100<<10)
+	large.write(Listed, request(1, 0, 1000))
+	check(t, large.Commit())
+	large.stop()
+	claim := func() error {
+		small.box.Write(t.Context(), []Request{request(2, 0, 1)}, Listed)
+		return small.box.Write(t.Context(), []Request{request(2, 0, 1)}, Listed)[0].Err
+	}
+	equal(t, "the refusal", claim(), errHoldingsUnknown)
+	large.start()
+	equal(t, "stored", small.write(Listed, request(2, 0, 1))[0], 1)
+}
+
+func TestClaimsDoNotWaitWithoutEndForAShardThatNeverOpens(t *testing.T) {
+	var k Keeper
+	waits := func(after time.Duration) bool { return k.awaitsUnknown(time.Unix(0, 0).Add(after)) }
+	equal(t, "at first", waits(0) && waits(unknownPatience/2), true)
+	equal(t, "while it lasts", waits(unknownPatience) || waits(2*unknownPatience), false)
+	equal(t, "another time", waits(4*unknownPatience), true)
+}

@@ -35,8 +35,8 @@ func newWorld(t *testing.T, allowed int64) *world {
 	return w
 }
 
-func (w *world) Holdings(context.Context) ([]Holdings, error) {
-	return []Holdings{w.keeper.Holdings()}, nil
+func (w *world) Holdings(context.Context) ([]Holdings, int, error) {
+	return []Holdings{w.keeper.Holdings()}, len(w.shards), nil
 }
 
 func (w *world) GiveWay(ctx context.Context, shard store.ShardID, claim Claim) (bool, error) {
@@ -64,6 +64,8 @@ type testShard struct {
 	noted, committed ledger
 	// dieAtCommit lets the next commit through, and then has it fail as if the replica had died.
 	dieAtCommit bool
+	// deleted names a subscription that no longer exists.
+	deleted store.ID
 }
 
 type ledger struct {
@@ -144,7 +146,9 @@ func (s *testShard) Commit() error {
 }
 
 func (s *testShard) Owner(id store.ID) (fair.Owner, bool) {
-	return fair.Owner{Subscription: uint64(id)}, true
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return fair.Owner{Subscription: uint64(id)}, id != s.deleted
 }
 
 func (s *testShard) Warn(err error) { s.t.Log(err) }

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
@@ -33,8 +34,8 @@ const (
 
 // Peers reaches the keepers of all replicas, this one's included.
 type Peers interface {
-	// Holdings calls [Keeper.Holdings] on every replica that answers.
-	Holdings(ctx context.Context) ([]Holdings, error)
+	// Holdings calls [Keeper.Holdings] on every replica that answers, and says how many shards there are in all.
+	Holdings(ctx context.Context) (replicas []Holdings, shards int, err error)
 	// GiveWay calls [Box.GiveWay] on a shard's owner.
 	GiveWay(ctx context.Context, shard store.ShardID, claim Claim) (bool, error)
 }
@@ -51,9 +52,11 @@ type Keeper struct {
 	copies    atomic.Int64
 	transfers chan struct{}
 
-	// mu guards the boxes that run.
+	// mu guards the rest. boxes has those that run.
 	mu    sync.Mutex
 	boxes map[*Box]struct{}
+	// Claims have found some shard's holdings unknown from unknownSince on, and last did so at unknownAt.
+	unknownSince, unknownAt time.Time
 }
 
 // NewKeeper returns a Keeper that has no boxes yet.
@@ -67,8 +70,8 @@ func NewKeeper(s *store.Store, peers Peers) *Keeper {
 // Holdings names those on one replica that hold most of the store: the largest of each shard.
 type Holdings struct {
 	Largest []Holding `json:"largest,omitempty"`
-	// Incomplete is set while a shard is still reading its dead letters.
-	Incomplete bool `json:"incomplete,omitempty"`
+	// Shards counts those that it covers, which leaves out any that is still reading its dead letters.
+	Shards int `json:"shards,omitempty"`
 }
 
 // A Holding is what one subscription holds, and where.
@@ -81,7 +84,9 @@ type Holding struct {
 func (k *Keeper) Holdings() (h Holdings) {
 	for _, b := range k.running() {
 		holdings, known := b.holdings()
-		h.Incomplete = h.Incomplete || !known
+		if known {
+			h.Shards++
+		}
 		if i := fair.Largest(holdings); i >= 0 {
 			h.Largest = append(h.Largest, Holding{holdings[i], b.config.Shard})
 		}

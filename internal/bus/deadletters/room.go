@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -27,9 +27,12 @@ const (
 	claimPatience = 3 * time.Second
 	// hopelessFor is how long a subscription for which nobody gave way is refused without asking again.
 	hopelessFor = time.Second
+	// unknownPatience is how long claims wait for a shard that is moving or reading its dead letters. It outlasts a
+	// failover, and keeps a shard that cannot be opened from holding up the evictions of all others.
+	unknownPatience = 30 * time.Second
 )
 
-var errHoldingsUnknown = fmt.Errorf("%w: the dead-letter store is full, and a shard has yet to read who holds it", store.ErrUnavailable)
+var errHoldingsUnknown = refusal.New(store.ErrUnavailable, "the dead-letter store is full, and a shard has yet to say who holds it")
 
 // A Claim asks for room, for a subscription that holds so much and wants to add more.
 type Claim struct {
@@ -84,7 +87,7 @@ func (b *Box) claimRoom(ctx context.Context, drafts []draft) {
 		return
 	}
 	smallest := slices.MinFunc(short, func(p, q *draft) int { return cmp.Compare(p.claim.floor(), q.claim.floor()) })
-	made, err := b.keeper.makeRoom(ctx, *smallest.claim)
+	made, err := b.keeper.makeRoom(ctx, *smallest.claim, b.stored.Allowed())
 	if made {
 		return
 	}
@@ -99,23 +102,25 @@ func (b *Box) claimRoom(ctx context.Context, drafts []draft) {
 }
 
 // makeRoom asks the shards of the largest users, on any replica, until one gives way.
-func (k *Keeper) makeRoom(ctx context.Context, claim Claim) (made bool, failure error) {
+func (k *Keeper) makeRoom(ctx context.Context, claim Claim, allowed int64) (made bool, failure error) {
 	ctx, cancel := context.WithTimeout(ctx, claimPatience)
 	defer cancel()
 	claim.Keeper, claim.Copies = k.id, k.copies.Load()
-	replicas, err := k.peers.Holdings(ctx)
+	replicas, unknown, err := k.peers.Holdings(ctx)
 	if err != nil {
 		return false, err
 	}
 	var holdings []fair.Holding
 	shards := map[fair.Owner]store.ShardID{}
 	for _, r := range replicas {
-		if r.Incomplete {
-			failure = errHoldingsUnknown
-		}
+		unknown -= r.Shards
 		for _, h := range r.Largest {
 			holdings, shards[h.Owner] = append(holdings, h.Holding), h.Shard
 		}
+	}
+	// A claimant that holds about half of the store has no larger user to wait for.
+	if unknown > 0 && allowed-claim.Held > claim.floor() && k.awaitsUnknown(time.Now()) {
+		failure = errHoldingsUnknown
 	}
 	for range maxAsked {
 		i := fair.Largest(holdings)
@@ -133,6 +138,17 @@ func (k *Keeper) makeRoom(ctx context.Context, claim Claim) (made bool, failure 
 		holdings = slices.Delete(holdings, i, i+1)
 	}
 	return false, failure
+}
+
+// awaitsUnknown notes that a shard's holdings are unknown, and reports whether claims should still wait for them.
+func (k *Keeper) awaitsUnknown(now time.Time) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if now.Sub(k.unknownAt) > unknownPatience {
+		k.unknownSince = now
+	}
+	k.unknownAt = now
+	return now.Sub(k.unknownSince) < unknownPatience
 }
 
 // GiveWay deletes the oldest letters of the shard's largest subscriptions until the store has room for a claim, and

@@ -49,8 +49,9 @@ type slice struct {
 type draft struct {
 	Request
 	result Result
-	// taken counts the letters that are in the slice, or missing.
-	taken int
+	// taken counts the letters that are in the slice, or missing. Those are listed by their indexes.
+	taken   int
+	missing []int
 	// claim is set if the next letter needs more room than there is.
 	claim *Claim
 
@@ -80,6 +81,10 @@ func (s *slice) fill(ctx context.Context) {
 		d := &s.drafts[i]
 		if a := s.index.accounts[d.Subscription]; a != nil {
 			d.held, d.newest = a.held, a.tally.Newest
+		}
+		// A subscription's letters are dropped in a turn after its deletion, so these would stay behind.
+		if _, exists := s.box.journal.Owner(d.Subscription); !exists {
+			d.taken = len(d.Letters)
 		}
 		open[i] = d
 	}
@@ -161,7 +166,7 @@ func (s *slice) event(ctx context.Context, d *draft, letter Letter) (item store.
 	}
 	switch {
 	case eventlog.IsMissing(err):
-		s.missing[letter.At], d.result.Missing = true, append(d.result.Missing, d.taken)
+		s.missing[letter.At], d.missing = true, append(d.missing, d.taken)
 		return item, false, true
 	case err != nil:
 		d.result.Err = err
@@ -178,7 +183,7 @@ func (s *slice) admit(d *draft, held, cost int64) bool {
 		return true
 	case s.box.index == nil || s.hopeless[d.Subscription]:
 		d.result.Err = ErrFull
-	case d.taken == len(d.result.Missing):
+	case d.taken == len(d.missing):
 		// The others find out in the next write, by what the store then really holds.
 		d.claim = &Claim{Held: d.held, More: cost}
 	}
@@ -251,6 +256,16 @@ func (s *slice) settle(stored []end, all bool) {
 			d.result.Done = d.taken
 		case d.result.Done < d.taken:
 			d.result.Err = nil // It was about a later letter.
+		}
+	}
+}
+
+// count tells each request of the letters that are done.
+func (s *slice) count() {
+	for _, d := range s.drafts {
+		if done := d.result.Done; done > 0 && d.Count != nil {
+			n, _ := slices.BinarySearch(d.missing, done)
+			d.Count(done, d.missing[:n])
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
@@ -38,13 +37,16 @@ type Letter struct {
 type Request struct {
 	Subscription store.ID
 	Letters      []Letter
+	// Count, if it is set, is told that the first letters are stored, but for those at the indexes in missing: the log no
+	// longer has their events. It is called while others wait, so that no letter gives way before it is counted, and it
+	// must not call the box.
+	Count func(done int, missing []int)
 }
 
 // A Result says what became of a Request.
 type Result struct {
-	// The first Done letters are stored, but for those whose indexes are in Missing: the log no longer has their events.
-	Done    int
-	Missing []int
+	// Done is how many of the first letters are dealt with.
+	Done int
 	// Err is why the next letter cannot be stored. Without one, the rest only wait for the next write.
 	Err error
 }
@@ -70,6 +72,7 @@ func (b *Box) Write(ctx context.Context, requests []Request, form Form) []Result
 	err := b.enter(ctx)
 	if err == nil {
 		err = b.writeSlice(ctx, s)
+		s.count()
 		b.leave()
 	}
 	if err == nil {
@@ -77,7 +80,6 @@ func (b *Box) Write(ctx context.Context, requests []Request, form Form) []Result
 	}
 	results := make([]Result, len(requests))
 	for i, d := range s.drafts {
-		d.result.Missing = slices.DeleteFunc(d.result.Missing, func(i int) bool { return i >= d.result.Done })
 		results[i] = d.result
 		if d.result.Done < len(d.Letters) {
 			results[i].Err = cmp.Or(d.result.Err, err)

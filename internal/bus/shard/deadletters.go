@@ -135,12 +135,12 @@ func (s *Shard) writeSlice(ctx context.Context, w *deadLetterWrite, urgency urge
 	}
 	for i, its := range w.waiting {
 		requests[i] = its.request
+		requests[i].Count = func(done int, missing []int) { s.deadLettersDone(its.letters[:done], missing) }
 	}
 	var passedOver, served []*laneLetters
 	for i, result := range s.dead.Write(ctx, requests, form) {
 		its := w.waiting[i]
 		l, rest := its.letters[0].Lane, its.letters[result.Done:]
-		s.deadLettersDone(its.letters[:result.Done], result.Missing)
 		its.letters, its.request.Letters = rest, its.request.Letters[result.Done:]
 		switch {
 		case len(rest) == 0 || result.Err != nil:
