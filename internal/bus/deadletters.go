@@ -41,13 +41,13 @@ func (e *Engine) DeadLetters(ctx context.Context, id, after string, limit int) (
 func (e *Engine) Redrive(ctx context.Context, id string, positions []resource.Position) (result resource.Redrive, err error) {
 	defer explain(&err)
 	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, b *openBus) (err error) {
-		result, err = e.deadLettersOf(s).Redrive(ctx, positions, deadletters.Destination{
+		result, err = e.keeper.Redrive(ctx, e.deadLettersOf(s), positions, deadletters.Destination{
 			Log: b.log, MaxBytes: func() int64 { return e.maxBytes(b.UID) },
 			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },
 		})
 		return err
 	})
-	if result.Remaining > 0 && (ctx.Err() != nil || e.stopping.Load()) {
+	if result.Remaining > 0 && (errors.Is(err, refusal.ErrStopping) || ctx.Err() != nil && errors.Is(err, ctx.Err())) {
 		return result, nil
 	}
 	return result, err

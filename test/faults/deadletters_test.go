@@ -222,6 +222,30 @@ func TestARedriveGoesAtTheSinksPace(t *testing.T) {
 	}
 }
 
+func TestMemoryWithManyRedrivesAtOnce(t *testing.T) {
+	begin(t)
+	node, sink, subscriptions := startMeasured(t), newPacedSink(t), byForm(20, 400)
+	sink.refusing.Store(true)
+	for n := range subscriptions {
+		node.subscribe(t, "{name: s%d, sink: %q}", n, sink.url)
+	}
+	last := node.publish(t, resource.DefaultBus, numbered("large", 1, largeData))
+	for n := range subscriptions {
+		node.awaitStatus(t, fmt.Sprint("s", n), "settle", settledAt(last))
+	}
+	t.Logf("peak memory before the redrives: %d MiB", node.peakMemory(t)>>20)
+	sink.refusing.Store(false)
+	var redriving sync.WaitGroup
+	for n := range subscriptions {
+		redriving.Go(func() {
+			if result, err := node.Redrive(t.Context(), fmt.Sprint("s", n), nil); err != nil || result != (resource.Redrive{Redriven: 1}) {
+				t.Errorf("the redrive of s%d gave %+v, %v", n, result, err)
+			}
+		})
+	}
+	redriving.Wait()
+}
+
 func TestAStopEndsARedriveAndTheCommandSaysWhatRemains(t *testing.T) {
 	begin(t)
 	node, sink := startNode(t, t.TempDir(), "--max-store", "1GiB"), newPacedSink(t)

@@ -28,6 +28,10 @@ const (
 	// sliceBytes the memory that those take.
 	maxTransfers = 4
 
+	// maxRedriving bounds the batches that a replica's redrives read and append at once. So they take little memory, and
+	// leave most of a log's queue to those who publish.
+	maxRedriving = 4
+
 	// maxHoldings keeps a replica's answer within one message.
 	maxHoldings = 64
 )
@@ -49,8 +53,8 @@ type Keeper struct {
 	// maxRecords also bounds the indexes' memory, because each shared copy is counted as a record of its own.
 	maxRecords int64
 	// copies counts the shared copies of all boxes.
-	copies    atomic.Int64
-	transfers chan struct{}
+	copies               atomic.Int64
+	transfers, redriving chan struct{}
 
 	// mu guards the rest. boxes has those that run.
 	mu    sync.Mutex
@@ -63,7 +67,7 @@ type Keeper struct {
 func NewKeeper(s *store.Store, peers Peers) *Keeper {
 	return &Keeper{
 		id: store.NewID(), store: s, peers: peers, maxRecords: store.MaxDeadRecords,
-		transfers: make(chan struct{}, maxTransfers), boxes: map[*Box]struct{}{},
+		transfers: make(chan struct{}, maxTransfers), redriving: make(chan struct{}, maxRedriving), boxes: map[*Box]struct{}{},
 	}
 }
 

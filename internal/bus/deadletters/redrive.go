@@ -30,12 +30,12 @@ type Destination struct {
 // this subscription alone, since the log may no longer have the original, and is deleted after that. It goes only as fast
 // as the subscription can deliver them before the log turns over, and leaves the rest if that makes no progress. The
 // result also holds after an error.
-func (c Client) Redrive(ctx context.Context, positions []resource.Position, to Destination) (resource.Redrive, error) {
+func (k *Keeper) Redrive(ctx context.Context, c Client, positions []resource.Position, to Destination) (resource.Redrive, error) {
 	letters, err := c.choose(ctx, positions)
 	if err != nil {
 		return resource.Redrive{}, err
 	}
-	r := &redrive{Client: c, to: to, letters: letters, others: map[store.ID]time.Time{}}
+	r := &redrive{Client: c, places: k.redriving, to: to, letters: letters, others: map[store.ID]time.Time{}}
 	for goOn := true; goOn && letters.left > 0; {
 		goOn, err = r.step(ctx)
 	}
@@ -44,6 +44,7 @@ func (c Client) Redrive(ctx context.Context, positions []resource.Position, to D
 
 type redrive struct {
 	Client
+	places  chan struct{}
 	to      Destination
 	letters *selection
 	pace    pace
@@ -94,6 +95,10 @@ func (r *redrive) step(ctx context.Context) (goOn bool, err error) {
 }
 
 func (r *redrive) append(ctx context.Context, refs []Ref) error {
+	if err := take(ctx, r.places); err != nil {
+		return err
+	}
+	defer func() { <-r.places }()
 	letters, err := r.fetch(ctx, refs, r.letters.chosen == nil)
 	if err != nil || len(letters) == 0 {
 		return err
@@ -146,6 +151,10 @@ func (r *redrive) watchLog(ctx context.Context, extent store.Extent, now time.Ti
 	if from == 0 || from >= r.next {
 		return nil
 	}
+	if err := take(ctx, r.places); err != nil {
+		return err
+	}
+	defer func() { <-r.places }()
 	packs, _, err := r.to.Log.Read(ctx, from, int(min(r.next-from, eventlog.MaxRead)))
 	var foreign int64
 	for _, p := range packs {
