@@ -220,6 +220,11 @@ func (d DeadLetters) DeleteThrough(ctx context.Context, subscription ID, seq uin
 	return d.store.purge(ctx, streamDead, d.prefix+subscription.String()+".>", seq+1)
 }
 
+// DeleteListsThrough removes the lists of all the shard's subscriptions up to and including seq.
+func (d DeadLetters) DeleteListsThrough(ctx context.Context, seq uint64) error {
+	return d.store.purge(ctx, streamDead, d.prefix+"*"+listToken+"*", seq+1)
+}
+
 // DeleteAll removes all of a subscription's letters and lists.
 func (d DeadLetters) DeleteAll(ctx context.Context, subscription ID) error {
 	return d.store.purge(ctx, streamDead, d.prefix+subscription.String()+".>", 0)

@@ -265,3 +265,21 @@ func TestClaimsDoNotWaitWithoutEndForAShardThatNeverOpens(t *testing.T) {
 	equal(t, "while it lasts", waits(unknownPatience) || waits(2*unknownPatience), false)
 	equal(t, "another time", waits(4*unknownPatience), true)
 }
+
+func TestACrowdsOldestListsGoAndNothingElse(t *testing.T) {
+	w := newWorld(t, 64<<20)
+	s, other := w.shard(10), w.shard(10)
+	const subscriptions = requestsPerTurn + 2*manyAccounts
+	other.write(Listed, request(1, 0, 3))
+	s.write(Listed, crowd(1, subscriptions, 0, 5)...)
+	old := time.Now()
+	s.write(Listed, crowd(1, subscriptions, 5, 2)...)
+	s.write(Single, request(1, 10, 1))
+	check(t, s.box.expire(t.Context(), old))
+	s.crash()
+	for id := range store.ID(subscriptions) {
+		equal(t, "expired and vanished", [2]uint64{s.gone(id+1, Expired).Count, s.gone(id+1, Vanished).Count}, [2]uint64{5, 0})
+	}
+	equal(t, "records", len(s.records()), subscriptions+2)
+	equal(t, "another shard's letters", len(other.list(1, 10)), 3)
+}

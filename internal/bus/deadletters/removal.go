@@ -12,8 +12,15 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// listsPerTurn bounds the lists that an expiry or a deleted subscription reads while others wait.
-const listsPerTurn = 256
+const (
+	// While others wait, an expiry or a deleted subscription makes about requestsPerTurn requests to the store, and
+	// gathers up to recordsPerTurn records in memory.
+	requestsPerTurn = 256
+	recordsPerTurn  = 20_000
+
+	// manyAccounts is how many subscriptions' deletes are worth a look at all of the shard's records.
+	manyAccounts = 8
+)
 
 // A removal is letters that are to go. Gathering them reads lists, and changes nothing.
 type removal struct {
@@ -214,9 +221,13 @@ func (b *Box) commit() error {
 
 // erase deletes from the store what has been announced, and then the copies that no list needs.
 func (b *Box) erase(ctx context.Context, m *removal) error {
+	listsThrough := m.oldestLists()
+	if err := b.stored.DeleteListsThrough(ctx, listsThrough); err != nil {
+		return b.distrust(err)
+	}
 	var rests []store.DeadRecord
 	for a, cuts := range m.cuts {
-		if err := b.eraseRecords(ctx, a, cuts); err != nil {
+		if err := b.eraseRecords(ctx, a, cuts, listsThrough); err != nil {
 			return b.distrust(err)
 		}
 		for _, c := range cuts {
@@ -238,8 +249,34 @@ func (b *Box) erase(ctx context.Context, m *removal) error {
 	return b.tidy(ctx)
 }
 
-// eraseRecords takes one request for all the records that were stored before any that stays.
-func (b *Box) eraseRecords(ctx context.Context, a *account, cuts []cut) error {
+// oldestLists returns a sequence number up to which all the shard's lists go, or 0. Subscriptions that were evicted
+// together give way together, and a request for each of thousands would hold up the shard's next eviction. It comes
+// after detach.
+func (m *removal) oldestLists() (through uint64) {
+	if len(m.cuts) < manyAccounts {
+		return 0
+	}
+	firstKept := uint64(math.MaxUint64)
+	for _, a := range m.index.accounts {
+		for _, r := range a.records {
+			if r.listed {
+				firstKept = min(firstKept, r.seq)
+			}
+		}
+	}
+	for _, cuts := range m.cuts {
+		for _, c := range cuts {
+			if c.record.listed && c.record.seq < firstKept {
+				through = max(through, c.record.seq)
+			}
+		}
+	}
+	return through
+}
+
+// eraseRecords takes one request for all the records that were stored before any that stays. The lists up to
+// listsThrough are gone already.
+func (b *Box) eraseRecords(ctx context.Context, a *account, cuts []cut, listsThrough uint64) error {
 	firstKept, through := uint64(math.MaxUint64), uint64(0)
 	for _, r := range a.records {
 		firstKept = min(firstKept, r.seq)
@@ -247,7 +284,7 @@ func (b *Box) eraseRecords(ctx context.Context, a *account, cuts []cut) error {
 	var others []store.DeadKey
 	for _, c := range cuts {
 		switch {
-		case c.rest != nil || c.overwritten:
+		case c.rest != nil, c.overwritten, c.record.listed && c.record.seq <= listsThrough:
 		case c.record.seq < firstKept && len(cuts) > 1:
 			through = max(through, c.record.seq)
 		default:
@@ -356,13 +393,18 @@ func (b *Box) removeOldest(ctx context.Context, cause Cause, accounts func(*inde
 			if b.index == nil {
 				return nil
 			}
-			m, lists := b.newRemoval(b.index), 0
+			m, requests, records := b.newRemoval(b.index), 0, 0
 			for _, a := range accounts(b.index) {
 				err := m.cutOldest(ctx, a, func(r record) bool {
-					if r.listed && r.time < before {
-						lists++
+					if r.time >= before || requests >= requestsPerTurn || records >= recordsPerTurn {
+						return false
 					}
-					return r.time < before && lists <= listsPerTurn
+					// Each list is read, and each account takes a delete.
+					if r.listed || len(m.cuts[a]) == 0 {
+						requests++
+					}
+					records++
+					return true
 				})
 				if err != nil {
 					return err
