@@ -485,6 +485,7 @@ paths:
                   deleted: {type: integer}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /subscriptions/{id}/deadletters/redrive:
@@ -494,7 +495,10 @@ paths:
       operationId: redrive
       tags: [delivery]
       summary: Try all dead letters again, or those given
-      description: Without `positions` it takes them all, and with an empty list none. If one position is unknown, nothing is done.
+      description: >-
+        Without `positions` it takes them all, and with an empty list none. If one position is unknown, nothing is done.
+        If the bus's log has little room or time, the request lasts as long as the sink takes, and the server sets it no
+        time limit. Hanging up ends it: what was not redriven stays a dead letter, and the next request goes on from there.
       x-scope: admin
       requestBody:
         content:
@@ -513,8 +517,14 @@ paths:
                 required: [redriven]
                 properties:
                   redriven: {type: integer}
+                  remaining:
+                    type: integer
+                    description: >-
+                      How many of those asked for are still dead letters, because the subscription stopped delivering
+                      while the log had no room for them, or the replica is stopping. Absent if there are none.
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
   /stats:
@@ -974,7 +984,7 @@ components:
         dropped: {type: integer, description: Events for which the transformer gave no output.}
         backlog: {type: integer, description: "Events that are queued, delayed, in flight or waiting for a retry."}
         deadletters: {type: integer, description: Dead letters kept now.}
-        deadlettered: {type: integer, description: Dead letters ever made.}
+        deadlettered: {type: integer, description: "Dead letters ever made, less those that are now counted in `lost`."}
         expired: {type: integer, description: Dead letters that aged out.}
         lost:
           description: Events that a storage limit or damage ended.

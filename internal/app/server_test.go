@@ -45,6 +45,21 @@ func TestSlowClientsAreDroppedButNotTails(t *testing.T) {
 	}
 }
 
+func TestARedriveOutlastsTheTimeLimits(t *testing.T) {
+	t.Parallel()
+	b, sink := apptest.Start(t, func(c *app.Config) { c.ShortenTimeouts(2 * time.Second) }), apptest.NewSink(t)
+	b.Do("PUT", "/buses/default", `{"maxbytes": 1048576}`).Want(200)
+	b.Subscribe(`{"name": "s", "sink": "` + sink.URL + `"}`)
+	sink.Answer(400, "")
+	for range 40 {
+		b.Settle("s", b.Publish(`{"id": "1", "source": "/s", "type": "t", "data": "` + strings.Repeat("x", 30<<10) + `"}`)[0].Position)
+	}
+	sink.Answer(200, "")
+	// At this rate, and with a log that has no room for them, the redrive takes longer than any of the limits.
+	b.Do("PUT", "/subscriptions/s", `{"sink": "`+sink.URL+`", "delivery": {"ratelimit": 7}}`).Want(200)
+	b.Do("POST", "/subscriptions/s/deadletters/redrive", "").Want(202, `{"redriven":40}`)
+}
+
 func TestConnectionLimit(t *testing.T) {
 	t.Parallel()
 	const limit = 4

@@ -64,9 +64,10 @@ export async function reach(step) {
 /**
  * Sends a request and returns {value, text, etag, next}, where `next` is the cursor of the following page.
  * Once `signal` has aborted it always throws, so that an answer that is no longer wanted is never shown.
+ * A `patient` request has no time limit.
  */
 export async function request(method, url, options = {}) {
-  const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS), options.signal].filter(Boolean));
+  const signal = AbortSignal.any([!options.patient && AbortSignal.timeout(TIMEOUT_MS), options.signal].filter(Boolean));
   const response = await open(method, url, { ...options, signal });
   const text = await reach(response.text());
   options.signal?.throwIfAborted();

@@ -17,4 +17,5 @@ function show(tone, content) {
 }
 
 export const toast = (...content) => show('good', content);
+export const toastWarning = (...content) => show('bad', content);
 export const toastError = (error) => show('bad', errorText(error));

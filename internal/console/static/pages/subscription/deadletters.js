@@ -2,7 +2,7 @@
 
 import { request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
-import { plural, sentence } from '../../lib/format.js';
+import { count, plural, sentence } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
 import { jsonView } from '../../ui/code.js';
@@ -10,7 +10,7 @@ import { button, pager } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { emptyState, table, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
-import { toast } from '../../ui/toast.js';
+import { toast, toastWarning } from '../../ui/toast.js';
 
 // Each comes with its whole event, which may be a mebibyte.
 const PAGE_SIZE = 25;
@@ -31,18 +31,24 @@ export function deadLettersTab({ id, url, bus, changed }) {
       : emptyState('inbox', 'No dead letters', 'An event that the sink refuses for good, or that runs out of retries, is kept here for 30 days.'));
   }
 
-  function finish(message) {
-    toast(message);
+  function finish() {
     choose([]);
     pages.reset();
     polling.refresh();
     changed();
   }
 
-  // In both, no list of positions means all of them.
+  // In both, no list of positions means all of them. A redrive may take as long as the sink does.
   async function redrive(positions) {
-    const { value } = await request('POST', `${url}/deadletters/redrive`, { body: JSON.stringify({ positions }) });
-    finish(`Redriving ${plural(value.redriven, 'dead letter')}.`);
+    const { value } = await request('POST', `${url}/deadletters/redrive`, { body: JSON.stringify({ positions }), patient: true });
+    const begun = `Redriving ${plural(value.redriven, 'dead letter')}.`;
+    if (value.remaining > 0) {
+      toastWarning(`${begun} ${count(value.remaining)} remaining: the subscription is not delivering fast enough for the room in its bus’s log, `
+        + 'or the bus is stopping. Redrive again once it delivers.');
+    } else {
+      toast(begun);
+    }
+    finish();
   }
 
   function confirmDeletion(positions) {
@@ -52,8 +58,9 @@ export function deadLettersTab({ id, url, bus, changed }) {
       action: 'Delete',
       kind: 'danger',
       async submit() {
-        const { value } = await request('DELETE', `${url}/deadletters`, { query: { position: positions } });
-        finish(`Deleted ${plural(value.deleted, 'dead letter')}.`);
+        const { value } = await request('DELETE', `${url}/deadletters`, { query: { position: positions }, patient: true });
+        toast(`Deleted ${plural(value.deleted, 'dead letter')}.`);
+        finish();
       },
     });
   }
