@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -118,7 +119,12 @@ func (s *Store) askStream(ctx context.Context, m *nats.Msg) (answer, error) {
 	if !isLease {
 		return s.ask(ctx, m)
 	}
-	first, second := m, &nats.Msg{Subject: subjectLeases + key, Header: m.Header, Data: m.Data}
+	fenced := &nats.Msg{Subject: subjectLeases + key, Header: maps.Clone(m.Header), Data: m.Data}
+	if m.Header.Get(jetstream.ExpectedLastSubjSeqHeader) != "" {
+		// A cluster of nats-server 2.12 would compare on the subject as it was sent, under which nothing is stored.
+		fenced.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, m.Subject)
+	}
+	first, second := m, fenced
 	if s.Upgraded() {
 		first, second = second, first
 	}

@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log"
 	"os"
@@ -20,6 +21,8 @@ import (
 
 // natsConfigVariable turns the test binary into a nats-server with that configuration file.
 const natsConfigVariable = "FAULTS_NATS_CONFIG"
+
+var natsBinary = flag.String("nats-server", "", "the `path` of a nats-server to test against, in place of the release that eventbus embeds")
 
 func serveNATS(config string) {
 	options, err := server.ProcessConfigFile(config)
@@ -76,11 +79,26 @@ func (n *natsServer) start(t *testing.T) {
 	if n.dir != "" {
 		config += fmt.Sprintf("jetstream {store_dir: %q, max_file_store: 10GB}\n", n.dir)
 	}
+	file := writeFile(t, "nats.conf", []byte(config))
+	if *natsBinary != "" {
+		n.startBinary(t, file)
+		return
+	}
 	self, err := os.Executable()
 	check(t, err)
-	n.process = startProcess(t, n.output, []string{natsConfigVariable + "=" + writeFile(t, "nats.conf", []byte(config))}, self)
+	n.process = startProcess(t, n.output, []string{natsConfigVariable + "=" + file}, self)
 	match := n.awaitLog(t, `clients at (\S+) routes at (\S+)\n`)
 	n.connect(match[1], match[2])
+}
+
+func (n *natsServer) startBinary(t *testing.T, config string) {
+	t.Helper()
+	n.process = startProcess(t, n.output, nil, *natsBinary, "--config", config)
+	clients, routes := n.awaitLog(t, `Listening for client connections on (\S+)\n`)[1], ""
+	if len(n.incoming) > 0 {
+		routes = n.awaitLog(t, `Listening for route connections on (\S+)\n`)[1]
+	}
+	n.connect(clients, routes)
 }
 
 func (n *natsServer) connect(clients, routes string) {
