@@ -2,6 +2,7 @@ package bus
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -125,4 +126,54 @@ func TestWhatWasDeletedJustBeforeACrashIsNotTakenForLost(t *testing.T) {
 	r.restart()
 	stats := must(r.Stats(r.ctx))(t)
 	equal(t, "subscriptions, buses and findings", fmt.Sprint(stats.Subscriptions, len(r.catalog.Buses()), stats.Damage), "0 1 []")
+}
+
+func TestALongLogThatIsLostIsNotPaddedOneMessageAtATime(t *testing.T) {
+	for name, streams := range map[string][]string{"alone": nil, "with the leases": {"KV_eventbus_leases"}} {
+		t.Run(name, func(t *testing.T) {
+			const age = 50_000_000
+			r := newRig(t, onNATS)
+			shard := store.ShardID{Bus: r.catalog.KnownBus(resource.DefaultBus).UID}
+			check(t, r.stop())
+			log := "EVENTBUS_LOG_" + shard.Bus.String()
+			check(t, r.stream(log).Purge(r.ctx, jetstream.WithPurgeSequence(age)))
+			r.start()
+			r.subscribe("s")
+			last := r.publish(r.event("t", ""))[0].Position
+			r.await("the checkpoint to be published", func() bool { return r.cluster.Routed(shard) > last })
+			check(t, r.stop())
+			for _, stream := range append(streams, log) {
+				check(t, r.jetStream().DeleteStream(r.ctx, stream))
+			}
+
+			r.start()
+			next := r.publish(r.event("t", ""))[0].Position
+			equal(t, "the new event comes after the lost one", next > last, true)
+			equal(t, "delivered", r.settled("s").Delivered, 2)
+		})
+	}
+}
+
+func TestARepairSendsNothingAndLeavesItsNoteInTheStatus(t *testing.T) {
+	r := newRig(t, onNATS)
+	r.sink.answer("s", always(http.StatusServiceUnavailable))
+	r.subscribe("s", "delivery: {retry: {attempts: 1000, backoff: 1ms, maxbackoff: 1ms}}")
+	shard := r.catalog.KnownSubscription("s").Shard
+	last := r.publish(r.event("t", ""))[0].Position
+	r.await("the checkpoint to be published", func() bool { return r.cluster.Routed(shard) > last })
+	check(t, r.stop())
+	repair := func() {
+		config := r.store
+		config.Purpose = store.Repairing
+		st := must(store.Open(r.ctx, config))(t)
+		must(Examine(r.ctx, st))(t)
+		check(t, st.Close())
+	}
+	sent := len(r.sink.received("s"))
+	repair()
+	check(t, r.stream("EVENTBUS_JOURNAL").Purge(r.ctx))
+	repair()
+	equal(t, "requests", len(r.sink.received("s")), sent)
+	r.start()
+	equal(t, "the status names it", strings.Contains(r.status("s").Damage, "the journal of shard 0 is gone"), true)
 }

@@ -52,9 +52,7 @@ func (e *Engine) restoreLog(ctx context.Context, b *openBus) error {
 	if err := e.catalog.Latest(ctx); err != nil || e.catalog.BusByUID(b.UID) == nil {
 		return err
 	}
-	log := e.store.Log(b.UID)
-	err := log.Restore(ctx, b.Name, eventlog.Capacity(b.Settings.MaxBytes), time.Duration(b.Settings.DedupWindow))
-	if err != nil || e.store.ReadOnly() {
+	if err := e.cluster.Refresh(ctx); err != nil {
 		return err
 	}
 	// New events must not get the positions of the lost ones. The next write makes up for what this replica knows
@@ -63,7 +61,9 @@ func (e *Engine) restoreLog(ctx context.Context, b *openBus) error {
 	for n := range b.Settings.Shards {
 		routed = max(routed, e.cluster.Routed(store.ShardID{Bus: b.UID, Number: n}))
 	}
-	if err := log.SkipTo(ctx, routed.Seq()); err != nil {
+	err := e.store.Log(b.UID).Restore(ctx, b.Name, eventlog.Capacity(b.Settings.MaxBytes), time.Duration(b.Settings.DedupWindow), routed.Seq())
+	// If the leases are lost too, a write would keep the shards from skipping to what their journals say.
+	if err != nil || e.store.ReadOnly() || routed == 0 {
 		return err
 	}
 	return b.log.MarkRevision(ctx)

@@ -59,7 +59,7 @@ func (e *Engine) examineCatalog(ctx context.Context) error {
 		return err
 	}
 	if !e.store.ReadOnly() {
-		if err := errors.Join(e.catalog.DropUnreadable(ctx), e.store.MendTables(ctx)); err != nil {
+		if err := errors.Join(e.cluster.ResumeFormat(ctx), e.catalog.DropUnreadable(ctx), e.store.MendTables(ctx)); err != nil {
 			return err
 		}
 	}

@@ -35,7 +35,7 @@ func readLog(ctx context.Context, bus string, log store.Log) (events uint64, fin
 		next = seq + 1
 	}
 	for next <= extent.Last {
-		packs, err := log.Read(ctx, next, eventlog.MaxRead)
+		packs, err := log.ReadCurrent(ctx, next, eventlog.MaxRead)
 		if err != nil {
 			return 0, nil, fmt.Errorf("reading the log of the bus %q: %w", bus, err)
 		}

@@ -23,3 +23,9 @@ func syncDir(dir string) error {
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
+
+// belongsToAnother reports whether a file is known to have an owner other than this process's user.
+func belongsToAnother(path string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil && int(stat.Uid) != os.Geteuid()
+}

@@ -14,3 +14,6 @@ func freeSpace(dir string) (int64, error) {
 
 // syncDir does nothing, because Windows cannot sync a directory.
 func syncDir(string) error { return nil }
+
+// belongsToAnother reports false, because on Windows a new file takes its permissions from its directory.
+func belongsToAnother(string) bool { return false }

@@ -76,6 +76,8 @@ func findDataDir(config Config) error {
 		return errors.New("give a data directory or a NATS URL")
 	case config.Purpose != Serving && !hasStreams(config.DataDir):
 		return fmt.Errorf("%s is not a data directory of eventbus: give the --data-dir that the bus runs with", config.DataDir)
+	case config.Purpose == Repairing && belongsToAnother(streamsDir(config.DataDir)):
+		return fmt.Errorf("%s belongs to another user, who could not read the files that a repair makes: run it as that user", config.DataDir)
 	}
 	if err := os.MkdirAll(config.DataDir, 0o700); err != nil {
 		return fmt.Errorf("making the data directory: %w", err)
@@ -88,7 +90,7 @@ func (e *embedded) open(ctx context.Context, register *damage.Register) error {
 		return err
 	}
 	if e.config.Purpose == Inspecting {
-		if err := e.moveToCopy(); err != nil {
+		if err := e.moveToCopy(ctx); err != nil {
 			return err
 		}
 	}
@@ -123,7 +125,7 @@ func (e *embedded) takeLock() error {
 }
 
 // moveToCopy makes the server run on a temporary copy of the data directory, because it rewrites what it opens.
-func (e *embedded) moveToCopy() (err error) {
+func (e *embedded) moveToCopy(ctx context.Context) (err error) {
 	streams, err := listStreamFiles(e.config.DataDir)
 	if err != nil {
 		return fmt.Errorf("reading the data directory: %w", err)
@@ -141,7 +143,7 @@ func (e *embedded) moveToCopy() (err error) {
 	}
 	original := e.config.DataDir
 	e.config.DataDir, e.config.SyncInterval = e.scratch, true
-	err = os.CopyFS(filepath.Join(e.scratch, server.JetStreamStoreDir), os.DirFS(filepath.Join(original, server.JetStreamStoreDir)))
+	err = copyTree(ctx, filepath.Join(original, server.JetStreamStoreDir), filepath.Join(e.scratch, server.JetStreamStoreDir))
 	if err != nil {
 		return fmt.Errorf("copying the data directory: %w", err)
 	}

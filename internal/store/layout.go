@@ -68,6 +68,11 @@ func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
 	if err != nil {
 		return err
 	}
+	if stored == (layout{}) {
+		if stored, err = s.uncoverLayout(ctx, config, streams); err != nil {
+			return err
+		}
+	}
 	if stored == (layout{}) && streams.hasAnyLog() {
 		if stored, err = s.guessLayout(ctx, streams); err != nil {
 			return err
@@ -147,6 +152,33 @@ func (s *Store) storedLayout(ctx context.Context) (stored layout, revision uint6
 		return layout{}, revision, checkFormat(stored.Format)
 	}
 	return stored, revision, checkFormat(stored.Format)
+}
+
+// uncoverLayout tells a first start from a store whose catalog has lost only its settings, by making the streams of the
+// catalog and its copy before any other. They have no limits, whereas a new budget could cut the others short. It adds
+// to streams those that the server found on its disk.
+func (s *Store) uncoverLayout(ctx context.Context, config Config, streams Streams) (layout, error) {
+	// A cluster also has the settings in its Raft log, so only a single server can lose them.
+	s.layout.Replicas = 1
+	seemsNew := s.Shared() && config.Purpose == Serving && config.Replicas <= 1 && !streams.hasAnyLog()
+	for _, t := range []*Table{s.Catalog, s.copies.table} {
+		if streams[t.stream] || !seemsNew && !s.hasFilesOf(t.stream) {
+			continue
+		}
+		was, err := s.remake(ctx, t.config(), 1)
+		if err != nil {
+			return layout{}, err
+		}
+		if was == streamLostSettings {
+			s.noteSharedStream(t.stream, was)
+			streams[t.stream] = true
+		}
+	}
+	if !streams[s.Catalog.stream] && !streams[streamCopy] {
+		return layout{}, nil
+	}
+	stored, _, err := s.storedLayout(ctx)
+	return stored, err
 }
 
 // guessLayout stands in for a layout that is lost, by the limits that the streams still have.

@@ -41,13 +41,14 @@ func (l Log) config(maxBytes int64, dedupWindow time.Duration) jetstream.StreamC
 	}
 }
 
-// Restore is Configure for a log that is missing, and notes that under the bus's name.
-func (l Log) Restore(ctx context.Context, bus string, maxBytes int64, dedupWindow time.Duration) error {
-	found, err := l.store.remake(ctx, l.config(maxBytes, dedupWindow))
+// Restore is Configure for a log that is missing, and notes that under the bus's name. If nothing is left of the log,
+// it goes on at next.
+func (l Log) Restore(ctx context.Context, bus string, maxBytes int64, dedupWindow time.Duration, next uint64) error {
+	was, err := l.store.remake(ctx, l.config(maxBytes, dedupWindow), next)
 	if err == nil {
 		l.store.noteMissingStream(damage.Finding{
 			Kind: damage.Log, Bus: bus, Cost: "its events are gone, and subscriptions count those that they waited for as lost",
-		}, l.stream, found)
+		}, l.stream, was)
 	}
 	return err
 }
@@ -156,9 +157,22 @@ func (l Log) decode(m message) (*Pack, error) {
 
 // Read returns up to limit packs and about a megabyte, from seq or the first one after it. It leaves out those that
 // are damaged, and may return none although the leader has some.
-func (l Log) Read(ctx context.Context, seq uint64, limit int) (packs []*Pack, err error) {
+func (l Log) Read(ctx context.Context, seq uint64, limit int) ([]*Pack, error) {
+	return l.read(seq, func(seq uint64) (page, error) {
+		return l.store.read(ctx, l.stream, "", seq, min(limit, readMessages))
+	})
+}
+
+// ReadCurrent is Read, but returns none only on the leader's word.
+func (l Log) ReadCurrent(ctx context.Context, seq uint64, limit int) ([]*Pack, error) {
+	return l.read(seq, func(seq uint64) (page, error) {
+		return l.store.readCurrent(ctx, l.stream, l.subject, seq, min(limit, readMessages))
+	})
+}
+
+func (l Log) read(seq uint64, pageFrom func(seq uint64) (page, error)) (packs []*Pack, err error) {
 	for len(packs) == 0 {
-		p, err := l.store.read(ctx, l.stream, "", seq, min(limit, readMessages))
+		p, err := pageFrom(seq)
 		if err != nil || len(p.messages) == 0 {
 			return nil, err
 		}

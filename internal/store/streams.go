@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -119,14 +120,13 @@ func (s *Store) RestoreStreams(ctx context.Context, present Streams) error {
 		if present[config.Name] {
 			continue
 		}
-		stream := sharedStreams[config.Name]
-		found, err := s.remake(ctx, config)
+		was, err := s.remake(ctx, config, s.firstUnusedRevision(config.Name))
 		if err != nil {
 			return err
 		}
 		// Format 1 has no copy of the catalog.
 		if config.Name != streamCopy || s.HasFormat2() {
-			s.noteMissingStream(damage.Finding{Kind: stream.kind, Cost: stream.cost}, config.Name, found)
+			s.noteSharedStream(config.Name, was)
 		}
 		if config.Name == s.Catalog.stream || config.Name == streamCopy {
 			s.copies.unsure.Store(true)
@@ -135,34 +135,81 @@ func (s *Store) RestoreStreams(ctx context.Context, present Streams) error {
 	return nil
 }
 
-// remake makes a missing stream, and reports whether the server has found it on its disk, with only its settings lost.
-func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig) (found bool, err error) {
+// firstUnusedRevision returns where a shared stream has to go on, for this replica's mirror of it to see new writes.
+func (s *Store) firstUnusedRevision(stream string) uint64 {
+	for _, t := range []*Table{s.Catalog, s.Leases} {
+		if t.stream == stream {
+			return t.newest.Load() + 1
+		}
+	}
+	return 1
+}
+
+// A streamFate is what had become of a stream that the server did not list.
+type streamFate int
+
+const (
+	streamSound        streamFate = iota // The list was wrong, or another replica has made the stream again since.
+	streamLostSettings                   // Its messages were still on the server's disk.
+	streamGone
+)
+
+// remake makes a stream that the server did not list. If nothing is left of it, it goes on at the sequence number next.
+func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig, next uint64) (streamFate, error) {
+	// The list comes in pages, which a deletion shifts, and a server that is stopping empties it. Our settings may be
+	// out of date, and would then cut a sound stream short.
+	if _, err := s.streamInfo(ctx, config.Name); !errors.Is(err, ErrNotFound) {
+		return streamSound, err
+	}
 	if s.ReadOnly() {
-		return false, nil
+		return streamGone, nil
 	}
-	if s.embedded != nil {
-		_, err := os.Stat(filepath.Join(streamsDir(s.embedded.config.DataDir), config.Name))
-		found = err == nil
-	}
+	onDisk := s.hasFilesOf(config.Name)
 	// The first call leaves a damaged file of settings as it is, and the second replaces it.
 	for range 2 {
 		if err := s.putStream(ctx, config); err != nil {
-			return false, fmt.Errorf("the stream %s is missing, and cannot be made again; if the NATS server's log says that it cannot read "+
-				"that stream's files, stop the server and move that stream's directory away: %w", config.Name, err)
+			return streamGone, fmt.Errorf("making the stream %s: %w; if the NATS server's log says that it cannot read "+
+				"that stream's files, stop the server and move that stream's directory away", config.Name, err)
 		}
 	}
 	info, err := s.streamInfo(ctx, config.Name)
 	if err != nil {
-		return false, err
+		return streamGone, err
 	}
 	// Other replicas may have written to the new stream already, but not before it was made.
-	return found || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created), nil
+	if onDisk || info.State.Msgs > 0 && info.State.FirstTime.Before(info.Created) {
+		return streamLostSettings, nil
+	}
+	if info.State.LastSeq+1 >= next {
+		return streamGone, nil
+	}
+	// What they have written has numbers that every reader has passed, so they write it again. Were it kept, the
+	// numbers up to next would have to be used up one write at a time.
+	return streamGone, s.purge(ctx, config.Name, "", next)
+}
+
+// hasFilesOf reports false with an external server, whose files cannot be seen.
+func (s *Store) hasFilesOf(stream string) bool {
+	if s.embedded == nil {
+		return false
+	}
+	_, err := os.Stat(filepath.Join(streamsDir(s.embedded.config.DataDir), stream))
+	return err == nil
+}
+
+func (s *Store) noteSharedStream(name string, was streamFate) {
+	stream := sharedStreams[name]
+	s.noteMissingStream(damage.Finding{Kind: stream.kind, Cost: stream.cost}, name, was)
 }
 
 // noteMissingStream completes a finding whose Cost is that of losing the stream.
-func (s *Store) noteMissingStream(f damage.Finding, name string, found bool) {
-	f.Detail, f.Cost = "the stream "+name+" is missing", "it is made again; "+f.Cost
-	if found {
+func (s *Store) noteMissingStream(f damage.Finding, name string, was streamFate) {
+	switch was {
+	case streamSound:
+		return
+	case streamGone:
+		f.Detail, f.Cost = "the stream "+name+" is missing", "it is made again; "+f.Cost
+	case streamLostSettings:
 		f.Detail, f.Cost = "the settings of the stream "+name+" cannot be read", "they are written again, and its messages are kept"
 	}
 	s.Damage.Note(f)

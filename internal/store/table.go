@@ -102,7 +102,10 @@ func (t *Table) Delete(ctx context.Context, key string, revision, head uint64) (
 	if head != 0 {
 		m.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(head, 10))
 	}
-	return t.write(ctx, m, revision)
+	if t.copies == nil {
+		return t.write(ctx, m, revision)
+	}
+	return t.copies.withdraw(ctx, key, revision, func() (uint64, error) { return t.write(ctx, m, revision) })
 }
 
 func (t *Table) message(key string, data []byte) *nats.Msg {
@@ -198,17 +201,23 @@ const paddingKey = "padding"
 // that got one of them again.
 func (t *Table) catchUp(ctx context.Context) error {
 	newest := t.newest.Load()
-	head, err := t.Head(ctx)
-	if err != nil || head >= newest {
+	extent, err := t.store.state(ctx, t.stream)
+	if err != nil || extent.Last >= newest {
 		return err
 	}
-	kind, _ := kindOfStream(t.stream)
-	t.store.Damage.Note(damage.Finding{
-		Kind: kind, Detail: fmt.Sprintf("the stream %s has lost its writes after number %d", t.stream, head), Cost: sharedStreams[t.stream].cost,
-	})
 	if t.copies != nil {
 		t.copies.unsure.Store(true)
 	}
+	// A leader may tell of a state that a follower has left behind, but it cannot put a write there.
+	if extent.Messages > 0 {
+		if next, err := t.pad(ctx); err != nil || next > newest {
+			return err
+		}
+	}
+	kind, _ := kindOfStream(t.stream)
+	t.store.Damage.Note(damage.Finding{
+		Kind: kind, Detail: fmt.Sprintf("the stream %s has lost its writes after number %d", t.stream, extent.Last), Cost: sharedStreams[t.stream].cost,
+	})
 	return t.advanceTo(ctx, newest)
 }
 
@@ -222,13 +231,19 @@ func (t *Table) advanceTo(ctx context.Context, revision uint64) error {
 	}
 	head, err := t.Head(ctx)
 	for err == nil && head < revision {
-		err = t.store.retry(ctx, func(ctx context.Context) error {
-			m := t.message(paddingKey, nil)
-			markDeleted(m)
-			a, err := t.store.askStream(ctx, m)
-			head = a.Seq
-			return err
-		})
+		head, err = t.pad(ctx)
 	}
 	return err
+}
+
+// pad uses a revision up, and returns it.
+func (t *Table) pad(ctx context.Context) (revision uint64, err error) {
+	err = t.store.retry(ctx, func(ctx context.Context) error {
+		m := t.message(paddingKey, nil)
+		markDeleted(m)
+		a, err := t.store.askStream(ctx, m)
+		revision = a.Seq
+		return err
+	})
+	return revision, err
 }

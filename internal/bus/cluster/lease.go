@@ -64,6 +64,9 @@ func (l *Lease) LowestFloor(shards int) uint64 {
 	return floor
 }
 
+// Refresh reads the latest leases, also before Join.
+func (c *Cluster) Refresh(ctx context.Context) error { return c.mirror.Latest(ctx) }
+
 // Routed returns a position before which a shard needs no filter any more.
 func (c *Cluster) Routed(id store.ShardID) resource.Position { return c.knownLease(id).Routed }
 

@@ -34,6 +34,14 @@ func (c *Cluster) CheckIdle(ctx context.Context) error {
 	return nil
 }
 
+// ResumeFormat lets a repair write records of format 2 to a store that has it. It upgrades no other.
+func (c *Cluster) ResumeFormat(ctx context.Context) error {
+	if !c.store.HasFormat2() {
+		return nil
+	}
+	return c.upgrade(ctx)
+}
+
 // Examine lends a shard's lease, whoever owns it, to [Shards.Examine].
 func (c *Cluster) Examine(ctx context.Context, id store.ShardID) ([]damage.Finding, error) {
 	owner := newMember()
