@@ -99,6 +99,10 @@ func stock(t *testing.T, r *replica) contents {
 	must(r.Redrive(t.Context(), "redriven", []resource.Position{last}))
 	wait("redriven", waiting{}, failing[2:])
 
+	c.stockTurnedLog(t, r, sink)
+
+	must(r.PutBus(t.Context(), "deleted", resource.BusSettings{}))
+	check(t, r.DeleteBus(t.Context(), "deleted"))
 	subscribe("deleted", "source: nobody")
 	must(r.DeleteSubscription(t.Context(), "deleted", 0))
 
@@ -112,6 +116,31 @@ func stock(t *testing.T, r *replica) contents {
 		c.Statuses, c.DeadLetters[s.ID] = append(c.Statuses, r.status(t, s.ID)), r.deadLetters(t, s.ID)
 	}
 	return c
+}
+
+// stockTurnedLog lets a log turn over beneath two paused subscriptions. They then share the dead letters of the events
+// that were evicted, and one copy of the delayed event, which was carried to the log's end.
+func (c *contents) stockTurnedLog(t *testing.T, r *replica, sink *sink) {
+	const small = "small"
+	ids := []string{"evicted-a", "evicted-b"}
+	must(r.PutBus(t.Context(), small, resource.BusSettings{MaxBytes: smallBus}))
+	for _, id := range ids {
+		r.subscribe(t, "{name: %s, bus: %s, sink: %q}", id, small, sink.url+id)
+		must(r.Pause(t.Context(), id))
+	}
+	carried, due := numbered("carried", 1, 8), time.Now().Add(29*24*time.Hour)
+	carried[0].DeliverAt = due.Format(time.RFC3339Nano)
+	bulky := numbered("bulky", 20, 50_000)
+	for batch := range slices.Chunk(slices.Concat(carried, bulky), 3) {
+		r.publish(t, small, batch)
+	}
+	r.awaitTrimmed(t, small)
+	for _, id := range ids {
+		c.Waiting[id] = []waiting{{Event: carried[0], Due: due}}
+		for _, ev := range bulky[len(r.deadLetters(t, id)):] {
+			c.Waiting[id] = append(c.Waiting[id], waiting{Event: ev})
+		}
+	}
 }
 
 func readCatalog(t *testing.T, r *replica) ([]resource.Bus, map[string][]resource.StoredEvent, []subscription.Subscription) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -23,6 +24,10 @@ const (
 	catalogStream = "KV_eventbus_catalog"
 	copyStream    = "EVENTBUS_CATALOG_COPY"
 	journalStream = "EVENTBUS_JOURNAL"
+	deadStream    = "EVENTBUS_DEADLETTERS"
+
+	// These are in the subjects of the records that shared dead letters take.
+	deadList, deadCopies = ".list.", ".shared.copies."
 )
 
 // flip damages the records of a stream at those occurrences of a text that pick accepts, and returns how many there are.
@@ -55,6 +60,7 @@ func TestDamageToAStoppedStore(t *testing.T) {
 			t.Run("none", s.noDamage)
 			t.Run("catalog", s.catalogIsDamaged)
 			t.Run("chunk", s.chunkIsDamaged)
+			t.Run("shared-dead-letters", s.sharedDeadLettersAreDamaged)
 			if *long {
 				t.Run("dead-letter", s.deadLetterIsDamaged)
 			}
@@ -78,7 +84,7 @@ func (s *specimen) verifyNoLoss(t *testing.T, site *site) {
 func (s *specimen) noDamage(t *testing.T) {
 	site := s.copy(t)
 	code, text := site.check(t)
-	check(t, expect(code == 0 && strings.Contains(text, "sound, with 4 subscriptions and 1,264 events in 2 logs"), "a check ended with %d:\n%s", code, text))
+	check(t, expect(code == 0 && regexp.MustCompile(`sound, with 6 subscriptions and 1,2[78]\d events in 3 logs`).MatchString(text), "a check ended with %d:\n%s", code, text))
 	site.start(t)
 	code, text = site.check(t)
 	check(t, expect(code == 1 && strings.Contains(text, "stop "), "a check of a running bus ended with %d:\n%s", code, text))
@@ -137,11 +143,29 @@ func (s *specimen) chunkIsDamaged(t *testing.T) {
 
 func (s *specimen) deadLetterIsDamaged(t *testing.T) {
 	site := s.copy(t)
-	site.flip(t, "EVENTBUS_DEADLETTERS", "poison-2-0", only(0))
+	site.flip(t, deadStream, "poison-2-0", only(0))
 	site.start(t)
 	gone := s.verify(t, site)
 	check(t, expect(gone == 1 || s.external && gone > 0, "%d dead letters are gone with one that was damaged", gone))
 	site.awaitFinding(t, damage.DeadLetters, "")
+}
+
+func (s *specimen) sharedDeadLettersAreDamaged(t *testing.T) {
+	for _, record := range byForm([]string{deadCopies}, []string{deadCopies, deadList}) {
+		t.Run(record, func(t *testing.T) {
+			site := s.copy(t)
+			site.flip(t, deadStream, record, only(0))
+			code, text := site.check(t)
+			check(t, expect(code == exitDamaged && strings.Contains(text, "deadletters, bus small, subscription evicted-"), "a check ended with %d:\n%s", code, text))
+			site.repair(t)
+			site.start(t)
+			check(t, expect(s.verify(t, site) > 0, "no dead letter is gone"))
+			site.awaitFinding(t, damage.DeadLetters, "counted as lost")
+			site.stop(t)
+			code, text = site.check(t)
+			check(t, expect(code == 0 && !strings.Contains(text, "earlier repair"), "after the bus has counted them, a check ended with %d:\n%s", code, text))
+		})
+	}
 }
 
 func (s *specimen) journalIsDamaged(t *testing.T) {
@@ -218,7 +242,7 @@ func TestStreamsAreDeletedUnderARunningBus(t *testing.T) {
 		{journalStream, damage.Journal, false, false},
 		{"EVENTBUS_LOG_", damage.Log, true, false},
 		{"EVENTBUS_BACKLOG", damage.Backlog, false, true},
-		{"EVENTBUS_DEADLETTERS", damage.DeadLetters, true, true},
+		{deadStream, damage.DeadLetters, true, true},
 		{"EVENTBUS_ATTEMPTS", damage.Attempts, false, true},
 		{catalogStream, damage.Catalog, false, true},
 		{copyStream, damage.Catalog, false, true},

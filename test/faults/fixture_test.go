@@ -5,6 +5,7 @@ package faults
 import (
 	"archive/zip"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -93,14 +94,12 @@ func (c contents) verifyHidden(t *testing.T, dir string) {
 	var got []resource.DeadLetter
 	for _, id := range must(st.Logs(t.Context(), c.Made.Add(time.Hour))) {
 		for n := range mostShards {
-			letters, err := st.DeadLetters(store.ShardID{Bus: id, Number: n}).Read(t.Context(), 0, 0, bus.MaxPage)
-			check(t, err)
-			for _, l := range letters {
-				got = append(got, resource.DeadLetter{Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Attempts: l.Attempts, Time: l.Time})
-			}
+			got = append(got, storedDeadLetters(t, st.DeadLetters(store.ShardID{Bus: id, Number: n}))...)
 		}
 	}
-	byID := func(a, b resource.DeadLetter) int { return strings.Compare(a.Event.ID(), b.Event.ID()) }
+	byID := func(a, b resource.DeadLetter) int {
+		return cmp.Or(strings.Compare(a.Event.ID(), b.Event.ID()), a.Time.Compare(b.Time))
+	}
 	want := slices.Concat(slices.Collect(maps.Values(c.DeadLetters))...)
 	sameJSON(t, "the stored dead letters", slices.SortedFunc(slices.Values(got), byID), slices.SortedFunc(slices.Values(want), byID))
 
@@ -115,6 +114,35 @@ func (c contents) verifyHidden(t *testing.T, dir string) {
 			check(t, expect(strings.Contains(stored, `"`+secret+`"`), "%s has lost the secret %s", id, secret))
 		}
 	}
+}
+
+// storedDeadLetters reads a shard's dead letters, whether they have their events with them or share them.
+func storedDeadLetters(t *testing.T, stored store.DeadLetters) (letters []resource.DeadLetter) {
+	var all []store.ScannedDead
+	for scan, more := stored.Scan(), true; more; {
+		records, further, err := scan.Next(t.Context())
+		check(t, err)
+		all, more = append(all, records...), further
+	}
+	shared := map[resource.Position]store.Item{}
+	for _, scanned := range all {
+		if copies, ok := scanned.Record.(store.DeadCopies); ok {
+			for _, c := range copies.Copies {
+				shared[c.Position] = c.Item
+			}
+		}
+	}
+	for _, scanned := range all {
+		switch r := scanned.Record.(type) {
+		case store.DeadLetter:
+			letters = append(letters, resource.DeadLetter{Position: r.Position, Event: r.Item.Event, Reason: r.Reason, Attempts: r.Attempts, Time: r.Time})
+		case store.DeadList:
+			for _, e := range r.Entries {
+				letters = append(letters, resource.DeadLetter{Position: e.Position, Event: shared[e.Position].Event, Reason: r.Reason, Attempts: e.Attempts, Time: r.Time})
+			}
+		}
+	}
+	return letters
 }
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +86,11 @@ func (s *specimen) survive(t *testing.T, luck *rand.Rand) (outcome string) {
 
 const exitDamaged = 3
 
+// In a block, a record's subject comes after recordHead bytes.
+var subjectOfRecord = regexp.MustCompile(`eventbus\.|\$KV\.`)
+
+const recordHead = 22
+
 // damageAtRandom flips a bit in one file of a store, cuts it off or removes it, and says which. Each stream is as
 // likely as any other, whatever its size.
 func damageAtRandom(t *testing.T, dir string, luck *rand.Rand) string {
@@ -102,6 +108,10 @@ func damageAtRandom(t *testing.T, dir string, luck *rand.Rand) string {
 	path := files[luck.IntN(len(files))]
 	content, name := must(os.ReadFile(path)), strings.TrimPrefix(path, dir)
 	at := luck.IntN(len(content))
+	// A few large records would otherwise take nearly all the damage to their stream.
+	if subjects := subjectOfRecord.FindAllIndex(content, -1); len(subjects) > 0 && luck.IntN(2) == 0 {
+		at = min(max(subjects[luck.IntN(len(subjects))][0]-recordHead, 0)+luck.IntN(200), len(content)-1)
+	}
 	switch luck.IntN(4) {
 	case 0:
 		check(t, os.Remove(path))

@@ -4,14 +4,19 @@ package faults
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -30,9 +35,15 @@ type specimen struct {
 	delivered map[string][]arrival
 }
 
-// The subscriptions of a specimen. The first is up to date, the next two are paused with a backlog, and the last has
-// dead letters.
-var specimenBuses = map[string]string{"live": "default", "waiting": "default", "ordered": "orders", "rejected": "orders"}
+// The subscriptions of a specimen. The first is up to date, the next two are paused with a backlog, and the fourth has
+// dead letters of its own. The last two are paused on a log that has turned over, and so share their dead letters.
+var specimenBuses = map[string]string{
+	"live": "default", "waiting": "default", "ordered": "orders", "rejected": "orders", "evicted-a": "small", "evicted-b": "small",
+}
+
+var specimenPaused = []string{"waiting", "ordered", "evicted-a", "evicted-b"}
+
+const smallBus = 1 << 20
 
 const specimenLetters = 24
 
@@ -43,25 +54,29 @@ func newSpecimen(t *testing.T, external, killed bool) *specimen {
 	site.flags = append(site.flags, "--max-store", "512MiB", "--shards", "2")
 	site.start(t)
 	must(site.PutBus(t.Context(), "orders", resource.BusSettings{MaxBytes: 64 << 20}))
+	must(site.PutBus(t.Context(), "small", resource.BusSettings{MaxBytes: smallBus}))
 	const inBatches = "protocolsettings: {mode: batch}, delivery: {batch: {size: 100, wait: 1ms}}"
 	for _, sub := range [][2]string{
 		{"deleted", "source: nobody"}, {"live", inBatches}, {"waiting", inBatches}, {"ordered", "types: [plain], delivery: {orderby: '*'}"}, {"rejected", "types: [poison]"},
+		{"evicted-a", "types: [plain]"}, {"evicted-b", "types: [plain]"},
 	} {
 		site.subscribe(t, "{name: %s, bus: %q, sink: %q, %s}", sub[0], specimenBuses[sub[0]], s.sink.url+sub[0], sub[1])
 		s.owed[sub[0]] = map[string]resource.Position{}
 	}
 	must(site.DeleteSubscription(t.Context(), "deleted", 0))
 	delete(s.owed, "deleted")
-	must(site.Pause(t.Context(), "waiting"))
-	must(site.Pause(t.Context(), "ordered"))
+	for _, id := range specimenPaused {
+		must(site.Pause(t.Context(), id))
+	}
 
 	// Each round waits for the journals, so that those have several commits. In the long form a log takes two blocks.
-	var last [2]resource.Position
+	var last [3]resource.Position
 	const rounds = 4
 	for round := range rounds {
 		last[0] = s.publish(t, site, numbered(fmt.Sprint("small-", round), 300, 8), "live", "waiting")
 		s.publish(t, site, numbered(fmt.Sprint("large-", round), 10, byForm(100, 250_000)), "ordered")
 		last[1] = s.publish(t, site, poisoned(numbered(fmt.Sprint("poison-", round), specimenLetters/rounds, 8)), "rejected")
+		last[2] = s.publish(t, site, numbered(fmt.Sprint("bulky-", round), 9, 50_000), "evicted-a", "evicted-b")
 		before := len(readBlocks(t, s.dir, "EVENTBUS_JOURNAL"))
 		site.awaitStatus(t, "live", "settle", settledAt(last[0]))
 		site.awaitStatus(t, "rejected", "settle", settledAt(last[1]))
@@ -69,6 +84,8 @@ func newSpecimen(t *testing.T, external, killed bool) *specimen {
 			return expect(round == rounds-1 || len(readBlocks(t, s.dir, "EVENTBUS_JOURNAL")) != before || s.published(t, last), "nothing is committed")
 		})
 	}
+	site.awaitTrimmed(t, "small")
+	await(t, s.hasEveryKindOfRecord(t))
 	// Of an event that only the log knows, nothing can tell that it was ever there.
 	await(t, func() error { return expect(s.published(t, last), "the shards have not published their checkpoints") })
 	site.end(t, killed)
@@ -91,13 +108,57 @@ func (s *specimen) publish(t *testing.T, site *site, events []cloudEvent, matchi
 	return last
 }
 
-// published reports whether the leases of the default bus's two shards, and of the other's one, are past the positions.
-func (s *specimen) published(t *testing.T, last [2]resource.Position) bool {
-	leases := readBlocks(t, s.dir, "KV_eventbus_leases")
-	count := func(p resource.Position) int {
-		return bytes.Count(leases, fmt.Appendf(nil, `"routed":"%s"`, resource.At(p.Seq()+1, 0)))
+// awaitTrimmed waits until a bus of the size smallBus has no more to evict.
+func (r *replica) awaitTrimmed(t *testing.T, bus string) {
+	t.Helper()
+	await(t, func() error {
+		b, err := r.Bus(t.Context(), bus)
+		return cmp.Or(err, expect(b.Bytes <= eventlog.TrimAbove(smallBus), "the log still has %d bytes", b.Bytes))
+	})
+}
+
+// hasEveryKindOfRecord also fails for a stream that it does not know, so that a new one cannot be left undamaged.
+func (s *specimen) hasEveryKindOfRecord(t *testing.T) func() error {
+	kinds := map[string][]string{
+		"EVENTBUS_LOG":       {"eventbus.log."},
+		journalStream:        {"eventbus.journal."},
+		"EVENTBUS_BACKLOG":   {"eventbus.backlog."},
+		deadStream:           {"poison-0-0", deadList, deadCopies},
+		"EVENTBUS_ATTEMPTS":  {"eventbus.attempts."},
+		catalogStream:        {"layout", "bus.small", "subscription.live", "KV-Operation"},
+		copyStream:           {"layout", "bus.small", "subscription.live", "KV-Operation"},
+		"KV_eventbus_leases": {"member.", "shard."},
+		"KV_eventbus_tokens": {"deleted."},
 	}
-	return count(last[0]) >= 2 && count(last[1]) >= 1
+	return func() (err error) {
+		for _, stream := range must(os.ReadDir(streamsIn(s.dir))) {
+			name, blocks := stream.Name(), readBlocks(t, s.dir, stream.Name())
+			if strings.HasPrefix(name, "EVENTBUS_LOG") {
+				name = "EVENTBUS_LOG"
+			}
+			check(t, expect(kinds[name] != nil, "the specimen knows nothing of the stream %s", name))
+			for _, text := range kinds[name] {
+				err = errors.Join(err, expect(bytes.Contains(blocks, []byte(text)), "%s has no %q", name, text))
+			}
+		}
+		return err
+	}
+}
+
+var routedInLease = regexp.MustCompile(`"shard":({[^}]+})[^{}]*"routed":"([^"]+)"`)
+
+// published reports whether the leases of the default bus's two shards, and of the others' one, are past the positions.
+func (s *specimen) published(t *testing.T, last [3]resource.Position) bool {
+	routed := map[string]string{}
+	for _, match := range routedInLease.FindAllSubmatch(readBlocks(t, s.dir, "KV_eventbus_leases"), -1) {
+		routed[string(match[1])] = string(match[2])
+	}
+	var want []string
+	for _, p := range append(last[:], last[0]) {
+		want = append(want, resource.At(p.Seq()+1, 0).String())
+	}
+	slices.Sort(want)
+	return slices.Equal(slices.Sorted(maps.Values(routed)), want)
 }
 
 func streamsIn(dir string) string { return filepath.Join(dir, "jetstream", "$G", "streams") }
@@ -216,13 +277,16 @@ func (s *specimen) verify(t *testing.T, site *site) (gone int) {
 	for _, sub := range must(client.Collect(site.Subscriptions(t.Context(), client.SubscriptionQuery{}), 0)) {
 		ids = append(ids, sub.ID)
 	}
-	sameJSON(t, "the subscriptions", ids, []string{"live", "ordered", "rejected", "waiting"})
+	sameJSON(t, "the subscriptions", ids, slices.Sorted(maps.Keys(specimenBuses)))
 	check(t, expect(site.status(t, "waiting").State == resource.Paused, "a pause is forgotten"))
-	must(site.Resume(t.Context(), "waiting"))
-	must(site.Resume(t.Context(), "ordered"))
+	for _, id := range specimenPaused {
+		must(site.Resume(t.Context(), id))
+	}
 	fresh := numbered("fresh", 2, 8)
 	poisoned(fresh[1:])
-	last := map[string]resource.Position{"default": site.publish(t, "default", fresh[:1]), "orders": site.publish(t, "orders", fresh)}
+	last := map[string]resource.Position{
+		"default": site.publish(t, "default", fresh[:1]), "orders": site.publish(t, "orders", fresh), "small": site.publish(t, "small", fresh[:1]),
+	}
 	for _, id := range ids {
 		site.awaitStatus(t, id, "settle", settledAt(last[specimenBuses[id]]))
 		gone += eventually(t, func() (int, error) { return s.account(t, site, id) })
