@@ -313,3 +313,59 @@ func TestDamagedDeadLettersAreCountedAndNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestDeadLettersThroughAnUpgrade(t *testing.T) {
+	begin(t)
+	const subscriptions, count = 12, 20
+	old := buildLastRelease(t)
+	_, replicas := startOldFleet(t, old, 2)
+	sink := newPacedSink(t)
+	sink.refusing.Store(true)
+	var names []string
+	for n := range subscriptions {
+		names = append(names, fmt.Sprint("s", n))
+		replicas[0].subscribe(t, "{name: %s, sink: %q}", names[n], sink.url)
+	}
+	var last resource.Position
+	fail := func(prefix string) {
+		last = replicas[1].publish(t, resource.DefaultBus, numbered(prefix, count/2, 100))
+		for _, name := range names {
+			replicas[1].awaitStatus(t, name, "settle", settledAt(last))
+		}
+	}
+	upgrade := func(r *replica) {
+		r.stop(t)
+		r.binary = ""
+		r.start(t)
+		replicas.awaitEven(t, upgradeShards)
+	}
+	fail("before")
+	upgrade(replicas[0])
+	fail("mixed")
+	sink.refusing.Store(false)
+
+	// Each release asks each as the owner, since the subscriptions are spread over both.
+	for _, name := range names {
+		for _, r := range replicas {
+			letters := r.deadLetters(t, name)
+			sameJSON(t, "redriven", must(r.Redrive(t.Context(), name, []resource.Position{letters[1].Position})), resource.Redrive{Redriven: 1})
+			sameJSON(t, "deleted", must(r.DeleteDeadLetters(t.Context(), name, []resource.Position{letters[0].Position})), 1)
+		}
+	}
+	// The last release's command stands for any program that was written against it.
+	redriveAll := func(names []string) {
+		for _, name := range names {
+			out, err := exec.CommandContext(t.Context(), old, "deadletters", "redrive", name, "--all", "--url", replicas[0].URL()).CombinedOutput()
+			check(t, expect(err == nil && strings.Contains(string(out), fmt.Sprint(count-4, " dead letters")), "the old command gave %v: %s", err, out))
+		}
+	}
+	redriveAll(names[:subscriptions/2])
+	upgrade(replicas[1])
+	replicas[0].awaitLog(t, upgradeLine)
+	redriveAll(names[subscriptions/2:])
+	for _, name := range names {
+		s := replicas[0].awaitStatus(t, name, "deliver them", func(s resource.Status) bool { return s.Delivered >= count-2 && s.Backlog == 0 })
+		check(t, expect(checkSums(t, s) == 0 && s.Delivered == count-2 && s.DeadLetters == 0, "the status is %+v", s))
+	}
+	sameJSON(t, "the findings", replicas[0].findings(t), nil)
+}
