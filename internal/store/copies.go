@@ -74,31 +74,16 @@ func (c *copies) follow(ctx context.Context, r Record) {
 	}
 }
 
-// withdraw marks the copy of a revision as deleted before it calls remove, which deletes the record. In the other order,
-// a kill in between would leave a copy that outlives the tombstone, and then brings the record back.
-func (c *copies) withdraw(ctx context.Context, key string, revision uint64, remove func() (uint64, error)) (tombstone uint64, err error) {
-	if !c.store.HasFormat2() {
-		return remove()
-	}
-	if err = c.put(ctx, Record{Key: key, Revision: revision}); err == nil {
-		tombstone, err = remove()
-	}
-	if err != nil {
-		c.unsure.Store(true) // The record may still be there, and then needs its copy again.
-	}
-	return tombstone, err
-}
-
 // put leaves the copy of a later revision alone.
 func (c *copies) put(ctx context.Context, r Record) error {
 	for {
 		copied, revision, err := c.get(ctx, r.Key)
-		if err != nil || copied.Revision > r.Revision || versionOf(copied) == versionOf(r) {
+		if err != nil || copied.Revision >= r.Revision {
 			return err
 		}
 		m := c.table.message(r.Key, encodeCopy(r))
 		if r.Value == nil {
-			markDeleted(m)
+			c.table.markDeleted(m)
 		}
 		if _, err = c.store.swap(ctx, c.table.stream, m, revision); !errors.Is(err, ErrConflict) {
 			return err
@@ -140,15 +125,13 @@ type version struct {
 	deleted  bool
 }
 
-func versionOf(r Record) version { return version{r.Revision, r.Value == nil} }
-
 // compare restores what the catalog has lost, and passes on the records whose copies are behind.
 func (c *copies) compare(ctx context.Context, behind func(Record) error) error {
 	// The copies are read first, so that a write in between cannot pass for a loss.
 	copied, newest := map[string]version{}, uint64(0)
 	err := c.table.each(ctx, func(stored Record) error {
 		r := decodeCopy(stored)
-		copied[r.Key], newest = versionOf(r), max(newest, r.Revision)
+		copied[r.Key], newest = version{r.Revision, r.Value == nil}, max(newest, r.Revision)
 		return nil
 	})
 	if err == nil {
@@ -165,7 +148,7 @@ func (c *copies) compare(ctx context.Context, behind func(Record) error) error {
 		}
 		delete(copied, r.Key)
 		delete(outdated, r.Key)
-		if versionOf(r) == known || r.Key == paddingKey {
+		if r.Revision == known.revision || r.Key == paddingKey {
 			return nil
 		}
 		return behind(r)
@@ -212,7 +195,7 @@ func (c *copies) restore(ctx context.Context, key string) (lost bool, err error)
 	switch {
 	case err != nil && !errors.Is(err, ErrNotFound):
 		return false, err
-	case stored.Revision >= copied.Revision, stored.Revision == 0 && copied.Value == nil:
+	case stored.Revision >= copied.Revision:
 		return false, nil
 	case c.store.ReadOnly():
 		return true, nil

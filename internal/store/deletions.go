@@ -6,7 +6,7 @@ import (
 )
 
 // A log without a bus, or a lane without a subscription, is either what a deletion has left behind, or has lost its
-// record. A mark that is written before each deletion tells the two apart. It expires like a tombstone.
+// record. A mark that is written before each deletion tells the two apart. It expires after tombstoneAge.
 const deletionKeys = "deleted."
 
 // MarkDeleted says that the bus or subscription with this UID is about to be deleted on purpose.

@@ -121,7 +121,7 @@ func (s *Store) askStream(ctx context.Context, m *nats.Msg) (answer, error) {
 	}
 	fenced := &nats.Msg{Subject: subjectLeases + key, Header: maps.Clone(m.Header), Data: m.Data}
 	if m.Header.Get(jetstream.ExpectedLastSubjSeqHeader) != "" {
-		// A cluster of nats-server 2.12 would compare on the subject as it was sent, under which nothing is stored.
+		// Early releases of nats-server 2.12 would, in a cluster, compare on the subject as it was sent, which holds nothing.
 		fenced.Header.Set(jetstream.ExpectedLastSubjSeqSubjHeader, m.Subject)
 	}
 	first, second := m, fenced

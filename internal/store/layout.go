@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
@@ -253,11 +253,8 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 
 // checkServer refuses a server that can never work, and explains the wait for one that does not work yet.
 func (s *Store) checkServer(ctx context.Context) error {
-	version := s.conn.ConnectedServerVersion()
-	major, rest, _ := strings.Cut(version, ".")
-	minor, _, _ := strings.Cut(rest, ".")
-	if n, err := strconv.Atoi(minor); err == nil && major == "2" && n < 12 {
-		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12 or later", version)
+	if version := s.conn.ConnectedServerVersion(); tooOld(version) {
+		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12.2 or later", version)
 	}
 	if s.maxPayload < minPayload {
 		return fmt.Errorf("the NATS server's max_payload is %d, and eventbus needs %d or more", s.maxPayload, minPayload)
@@ -273,6 +270,14 @@ func (s *Store) checkServer(ctx context.Context) error {
 		return fmt.Errorf("%w; check that JetStream is enabled for the account, and that most of the servers are up", err)
 	}
 	return nil
+}
+
+// tooOld reports false for a version that it cannot read. Atomic batches came with 2.12.0, and until 2.12.2 a read of
+// several messages could deadlock with a write to their stream.
+func tooOld(version string) bool {
+	var major, minor, patch int
+	_, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch)
+	return err == nil && slices.Compare([]int{major, minor, patch}, []int{2, 12, 2}) < 0
 }
 
 func (s *Store) account(ctx context.Context) (account *jetstream.AccountInfo, err error) {

@@ -126,40 +126,32 @@ func TestAStreamThatIsMadeAgainSkipsAheadThoughAWriterComesFirst(t *testing.T) {
 	}
 }
 
-func TestADeletionThatWasCutShortIsNotUndoneWhenItsTombstoneExpires(t *testing.T) {
-	x := startExternal(t, t.TempDir())
-	s, other := x.open(Config{}), x.open(Config{})
-	revision, err := s.Catalog.Put(background, "subscription.gone", []byte("{}"), 0)
+func TestADeletedRecordDoesNotComeBackWhenTheServerReadsItsBlocksAnew(t *testing.T) {
+	dir := t.TempDir()
+	s := reopen(t, dir)
+	const key = "subscription.gone"
+	revision, err := s.Catalog.Put(background, key, []byte("{}"), 0)
 	ok(t, err)
-	x.intercept(s.Catalog.prefix+"subscription.gone", func() *nats.Msg {
-		// The replica dies with the tombstone written, and nothing runs until that has expired.
-		if err := errors.Join(other.Catalog.Forget(background, "subscription.gone"), s.Close()); err != nil {
-			t.Error(err)
+	_, err = s.Catalog.Delete(background, key, revision, 0)
+	ok(t, err)
+	tables := []*Table{s.Catalog, s.copies.table}
+	for _, table := range tables {
+		// This is what the server does to a message that has a time to live, once that is over.
+		tombstone, err := s.askLeader(background, table.stream, getRequest{LastFor: table.prefix + key})
+		if ok(t, err); tombstone.header.Get(jetstream.MsgTTLHeader) != "" {
+			ok(t, s.deleteMessage(background, table.stream, tombstone.seq))
 		}
-		s.awaySince.Store(1)
-		return &nats.Msg{}
-	})
-	if _, err := s.Catalog.Delete(background, "subscription.gone", revision, 0); err == nil {
-		t.Fatal("the deletion was not cut short")
 	}
-	s = x.open(Config{})
-	if _, err := s.Catalog.Get(background, "subscription.gone"); !errors.Is(err, ErrNotFound) {
+	ok(t, s.Close())
+	for _, table := range tables {
+		// A kill leaves the index out of date, which comes to the same.
+		ok(t, os.Remove(filepath.Join(streamsDir(dir), table.stream, "msgs", "index.db")))
+	}
+	s = reopen(t, dir)
+	if _, err := s.Catalog.Get(background, key); !errors.Is(err, ErrNotFound) {
 		t.Errorf("the subscription is back: %v", err)
 	}
 	wantNoFindings(t, s)
-}
-
-func TestARecordWhoseDeletionFailsKeepsItsCopy(t *testing.T) {
-	s := openEmbedded(t)
-	revision, err := s.Catalog.Put(background, "bus.kept", []byte("{}"), 0)
-	ok(t, err, s.MendTables(background))
-	if _, err := s.Catalog.Delete(background, "bus.kept", revision, revision+1); !errors.Is(err, ErrConflict) {
-		t.Fatalf("got %v, want a conflict", err)
-	}
-	ok(t, s.MendTables(background))
-	if copied, _, err := s.copies.get(background, "bus.kept"); string(copied.Value) != "{}" {
-		t.Errorf("the copy is %+v: %v", copied, err)
-	}
 }
 
 func TestASlowRestoreDoesNotUndoADeletion(t *testing.T) {
@@ -264,5 +256,15 @@ func TestAFollowerThatLagsMakesNoGapInALog(t *testing.T) {
 	x.intercept("$JS.API.DIRECT.GET."+log.stream, func() *nats.Msg { return &nats.Msg{Header: nats.Header{"Status": {"404"}}} })
 	if packs, err := log.ReadCurrent(background, 1, 10); len(packs) != 1 {
 		t.Errorf("got %d packs: %v", len(packs), err)
+	}
+}
+
+func TestTheServersThatCanWork(t *testing.T) {
+	for version, want := range map[string]bool{
+		"1.4.1": false, "2.11.9": false, "2.12.0": false, "2.12.1-RC.2": false, "2.12.2": true, "2.14.0-dev": true, "3.0.0": true, "": true,
+	} {
+		if got := !tooOld(version); got != want {
+			t.Errorf("version %q: got %t, want %t", version, got, want)
+		}
 	}
 }

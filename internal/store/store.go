@@ -74,7 +74,8 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
 	s.Damage = damage.NewRegister(s.logger)
 	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
-	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy}}
+	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy, keepsTombstones: true}}
+	s.Catalog.keepsTombstones = true
 	s.Catalog.copies, s.readOnly = s.copies, config.Purpose == Inspecting && config.URL != ""
 	if err := s.open(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())

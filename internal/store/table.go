@@ -31,6 +31,9 @@ type Table struct {
 
 	// copies is nil but for the catalog.
 	copies *copies
+	// keepsTombstones is for a table in which a deleted record must never come back. The server leaves a replaced record
+	// in its block, unmarked. When it reads the blocks anew, as after a kill, only a later record of that key hides it.
+	keepsTombstones bool
 	// newest is the highest revision that this replica has read.
 	newest atomic.Uint64
 }
@@ -98,23 +101,22 @@ func (t *Table) Put(ctx context.Context, key string, value []byte, revision uint
 // Delete removes the given revision of a key. If head is not 0, it also must be the newest revision of the table.
 func (t *Table) Delete(ctx context.Context, key string, revision, head uint64) (uint64, error) {
 	m := t.message(key, nil)
-	markDeleted(m)
+	t.markDeleted(m)
 	if head != 0 {
 		m.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(head, 10))
 	}
-	if t.copies == nil {
-		return t.write(ctx, m, revision)
-	}
-	return t.copies.withdraw(ctx, key, revision, func() (uint64, error) { return t.write(ctx, m, revision) })
+	return t.write(ctx, m, revision)
 }
 
 func (t *Table) message(key string, data []byte) *nats.Msg {
 	return &nats.Msg{Subject: t.prefix + key, Header: nats.Header{}, Data: data}
 }
 
-func markDeleted(m *nats.Msg) {
+func (t *Table) markDeleted(m *nats.Msg) {
 	m.Header.Set(headerOperation, "DEL")
-	m.Header.Set(jetstream.MsgTTLHeader, tombstoneAge.String())
+	if !t.keepsTombstones {
+		m.Header.Set(jetstream.MsgTTLHeader, tombstoneAge.String())
+	}
 }
 
 func (t *Table) write(ctx context.Context, m *nats.Msg, expected uint64) (uint64, error) {
@@ -240,7 +242,7 @@ func (t *Table) advanceTo(ctx context.Context, revision uint64) error {
 func (t *Table) pad(ctx context.Context) (revision uint64, err error) {
 	err = t.store.retry(ctx, func(ctx context.Context) error {
 		m := t.message(paddingKey, nil)
-		markDeleted(m)
+		t.markDeleted(m)
 		a, err := t.store.askStream(ctx, m)
 		revision = a.Seq
 		return err
