@@ -44,10 +44,7 @@ type Owner interface {
 // Run makes at most one request, and sets the Result of each part. The response is about those that are Sent. If ctx
 // cuts the request short they are Untried instead, and the response's Error says so.
 func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
-	memory := reservation{pool: d.Memory, owner: task.Plan.Owner, use: use(task.Speed)}
-	if task.Plan.transforms {
-		memory.use += transforming
-	}
+	memory := reservation{pool: d.Memory, owner: task.Plan.Owner, use: task.Plan.use(task.Speed)}
 	defer memory.release()
 	message, covered := d.prepare(ctx, task, &memory)
 	for !covered {
@@ -122,7 +119,7 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 // panic that ended the process would do so again after every restart.
 func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (out event.Event, result lane.Result, detail string) {
 	plan := task.Plan
-	if !plan.transforms {
+	if plan.transforming == nil {
 		return ev, lane.Sent, ""
 	}
 	defer func() {
@@ -132,11 +129,18 @@ func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (
 				"subscription", plan.id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
-	waited := !plan.transforming.TryLock()
-	if waited {
-		plan.transforming.Lock()
+	waited := false
+	select {
+	case plan.transforming <- struct{}{}:
+	default:
+		select {
+		case plan.transforming <- struct{}{}:
+			waited = true
+		case <-ctx.Done():
+			return out, lane.Untried, ""
+		}
 	}
-	defer plan.transforming.Unlock()
+	defer func() { <-plan.transforming }()
 	if waited && !task.Owner.StillWanted() {
 		return out, lane.Untried, ""
 	}

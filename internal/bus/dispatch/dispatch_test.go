@@ -8,12 +8,14 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -55,6 +57,10 @@ func (s *script) Send(_ context.Context, m delivery.Message) Response {
 	return Response{Answer: lane.Answer{Verdict: lane.Done}}
 }
 
+func transformingPlan(owner uint64, shaper shaper, sink Sink) *Plan {
+	return &Plan{Owner: fair.Owner{Subscription: owner}, id: "s", shaper: shaper, sink: sink, transforming: make(chan struct{}, 1)}
+}
+
 // run carries out one attempt at the events with the given ids.
 func run(t *testing.T, ids ...string) (parts []lane.Part, results []lane.Result, sent []string, logged string) {
 	var log strings.Builder
@@ -63,7 +69,7 @@ func run(t *testing.T, ids ...string) (parts []lane.Part, results []lane.Result,
 	for i := range ids {
 		parts = append(parts, lane.Part{Entry: backlog.Entry{Pos: resource.Position(i)}})
 	}
-	d.Run(t.Context(), Task{Plan: &Plan{id: "s", shaper: s, transforms: true, sink: s}, Parts: parts, Owner: s})
+	d.Run(t.Context(), Task{Plan: transformingPlan(0, s, s), Parts: parts, Owner: s})
 	for _, part := range parts {
 		results = append(results, part.Result)
 	}
@@ -85,6 +91,62 @@ func TestNothingOvertakesAnEventThatCannotBeRead(t *testing.T) {
 	want := []lane.Result{lane.Sent, lane.Missing, lane.Dropped, lane.Unreadable, lane.Untried}
 	if !slices.Equal(results, want) || !slices.Equal(sent, []string{"a"}) || parts[3].Detail != store.ErrUnavailable.Error() {
 		t.Fatalf("the parts are %+v, and %v were sent", parts, sent)
+	}
+}
+
+// A stuckShaper says when it has begun, and then waits as a transformer does for its turn at the processor.
+type stuckShaper struct {
+	script
+	begun chan struct{}
+}
+
+func (s *stuckShaper) Transform(ctx context.Context, ev event.Event) (event.Event, bool, error) {
+	close(s.begun)
+	<-ctx.Done()
+	return ev, false, ctx.Err()
+}
+
+// A doomedContext ends as soon as somebody has seen it alive.
+type doomedContext struct {
+	context.Context
+	cancel context.CancelFunc
+}
+
+func (c doomedContext) Err() error {
+	defer c.cancel()
+	return c.Context.Err()
+}
+
+// An eviction waits for the attempts that it has cut short, and ingest waits for the eviction.
+func TestAnAttemptThatIsCutShortDoesNotWaitForAnothersTransformer(t *testing.T) {
+	d := New(Config{})
+	s := &stuckShaper{script: script{ids: []string{"a"}}, begun: make(chan struct{})}
+	plan := transformingPlan(0, s, s)
+	first, endFirst := context.WithTimeout(t.Context(), time.Minute)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer endFirst()
+	running.Go(func() { d.Run(first, Task{Plan: plan, Parts: make([]lane.Part, 1), Owner: s}) })
+	<-s.begun
+
+	second, cancel := context.WithCancel(t.Context())
+	parts := make([]lane.Part, 1)
+	d.Run(doomedContext{second, cancel}, Task{Plan: plan, Parts: parts, Owner: s})
+	if first.Err() != nil || parts[0].Result != lane.Untried {
+		t.Fatalf("the first attempt has ended with %v, and the second with %+v", first.Err(), parts[0])
+	}
+}
+
+// An attempt holds its socket while its transformer waits for the processor, however quick its sink is.
+func TestTransformersCannotUseUpTheSocketsOfOthers(t *testing.T) {
+	sockets := NewSockets(100)
+	for _, speed := range []lane.Speed{lane.Unknown, lane.Quick} {
+		for owner := range uint64(100) {
+			sockets.TryTake(transformingPlan(owner, nil, nil).SocketRequest(speed, 0))
+		}
+		if _, ok := sockets.TryTake((&Plan{Owner: fair.Owner{Subscription: 100}}).SocketRequest(speed, 0)); !ok {
+			t.Errorf("a sink of speed %d gets no socket", speed)
+		}
 	}
 }
 

@@ -22,7 +22,7 @@ const (
 	sizeClasses = 3
 )
 
-// A use is what memory is held for, which tells how soon it will be released.
+// A use is what memory or a socket is held for, which tells how soon it will be released.
 type use uint8
 
 const (

@@ -62,8 +62,7 @@ func (s *heldSink) attempt(ctx context.Context, d *Dispatcher, owner uint64, eve
 	for i := range parts {
 		parts[i].Entry = backlog.Entry{Pos: resource.Position(i)}
 	}
-	plan := &Plan{Owner: fair.Owner{Subscription: owner}, shaper: s, transforms: true, sink: s}
-	d.Run(ctx, Task{Plan: plan, Parts: parts, Owner: s})
+	d.Run(ctx, Task{Plan: transformingPlan(owner, s, s), Parts: parts, Owner: s})
 }
 
 func TestEventsInFlightStayWithinTheBudgetAndSmallOnesPass(t *testing.T) {

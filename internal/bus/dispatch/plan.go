@@ -3,7 +3,6 @@ package dispatch
 import (
 	"context"
 	"hash/maphash"
-	"sync"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
@@ -25,9 +24,9 @@ type Plan struct {
 	shaper shaper
 	sink   Sink
 
-	transforms bool
-	// transforming lets the subscription transform one event at a time, so that it cannot take every core.
-	transforming sync.Mutex
+	// transforming is nil without a transformer. It lets the subscription transform one event at a time, so that it
+	// cannot take every core. It is no mutex, because an attempt that is cut short must be able to leave the queue.
+	transforming chan struct{}
 }
 
 // A shaper is the part of a compiled subscription that works on its events.
@@ -47,7 +46,7 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 		return nil, err
 	}
 	retry := compiled.Retry
-	return &Plan{
+	plan := &Plan{
 		Filter: compiled.Filter, Owner: fair.Owner{Subscription: uint64(sub.UID)},
 		Policy: lane.Policy{
 			Sink: compiled.Target.URL, Concurrency: compiled.Concurrency, RateLimit: compiled.RateLimit,
@@ -55,9 +54,21 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
 			MaxAge: retry.MaxAge.Milliseconds(),
 		},
-		id: sub.ID, uid: sub.UID, shaper: compiled, transforms: len(spec.Transformer) > 0,
+		id: sub.ID, uid: sub.UID, shaper: compiled,
 		sink: &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}},
-	}, nil
+	}
+	if len(spec.Transformer) > 0 {
+		plan.transforming = make(chan struct{}, 1)
+	}
+	return plan, nil
+}
+
+// use tells how soon an attempt will release what it holds. One with a transformer may wait for the processor.
+func (p *Plan) use(speed lane.Speed) use {
+	if p.transforming != nil {
+		return use(speed) + transforming
+	}
+	return use(speed)
 }
 
 var keySeed = maphash.MakeSeed()

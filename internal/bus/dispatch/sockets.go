@@ -24,9 +24,10 @@ func (s *Sockets) InUse() int {
 	return int(used)
 }
 
-// SocketRequest asks for a socket for a lane that has so many requests in flight. Each speed is a class, so sinks
-// that hang cannot use up what others need. So are first requests, because a few lanes with a high concurrency would
-// otherwise fill their class before the others had asked, and keep it for as long as their sinks take.
-func SocketRequest(owner fair.Owner, speed lane.Speed, inFlight int) fair.Request {
-	return fair.Request{Class: fair.Class(int(speed)*2 + min(inFlight, 1)), Owner: owner, Amount: 1}
+// SocketRequest asks for a socket for a lane that has so many requests in flight. Each use is a class, so neither
+// sinks that hang nor transformers that wait can use up what others need. So are first requests, because a few lanes
+// with a high concurrency would otherwise fill their class before the others had asked, and keep it for as long as
+// their sinks take.
+func (p *Plan) SocketRequest(speed lane.Speed, inFlight int) fair.Request {
+	return fair.Request{Class: fair.Class(int(p.use(speed))*2 + min(inFlight, 1)), Owner: p.Owner, Amount: 1}
 }

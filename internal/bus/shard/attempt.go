@@ -55,7 +55,7 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 }
 
 func (h *laneHost) acquireSocketLocked(offer lane.Offer) (fair.Grant, bool) {
-	sockets, request := h.shard.config.Sockets, dispatch.SocketRequest(h.owner(), offer.Speed(), offer.InFlight())
+	sockets, request := h.shard.config.Sockets, h.plan.SocketRequest(offer.Speed(), offer.InFlight())
 	switch wait := h.socketWait; {
 	case wait == nil:
 	case wait.granted.Amount() > 0:
