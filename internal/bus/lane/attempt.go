@@ -122,8 +122,14 @@ type Answer struct {
 
 func (a Answer) rejects() bool { return a.Verdict == Reject || a.AlsoReject }
 
-// Wants reports whether an attempt that has waited, and has sent nothing yet, should still go on.
-func (l *Lane) Wants(a *Attempt) bool { return !l.paused() && l.set.handover.phase == a.phase }
+// Wants reports whether an attempt that has waited, and has sent nothing yet, should still go on. The wait may have
+// been long, and whatever would keep the lane from offering it now stops it.
+func (l *Lane) Wants(a *Attempt, now int64) bool {
+	if l.paused() || l.set.handover.phase != a.phase {
+		return false
+	}
+	return a.sink == l.policy.Sink && l.progress.HoldUntil <= now && (a.probe || !l.health.down())
+}
 
 // Settle ends an attempt, and returns the events that were lost in it. The answer is about the parts that were Sent.
 func (l *Lane) Settle(a *Attempt, answer Answer, now int64) (loss resource.Loss) {

@@ -155,9 +155,10 @@ func (s *Set) SetHorizon(p resource.Position) { s.horizon = min(p, s.marks.Next)
 func (s *Set) Horizon() resource.Position { return s.horizon }
 
 // Overdue returns the steps that bring lanes up to the horizon, also for those that are suspended. The host reads them
-// even if it is scanning for the lane already, and counts what it cannot decide quickly as missed.
+// even if it is scanning for the lane already, and counts what it cannot decide quickly as missed. Unlike other
+// scans these go on during a handover, which may wait minutes for a sink while the log fills.
 func (s *Set) Overdue() map[*Lane]ScanStep {
-	if s.handover.phase != running || s.Unread() >= s.horizon {
+	if !s.open() || s.Unread() >= s.horizon {
 		return nil
 	}
 	steps := map[*Lane]ScanStep{}
@@ -174,7 +175,7 @@ func (s *Set) Overdue() map[*Lane]ScanStep {
 func (l *Lane) Awaits(step ScanStep) bool {
 	p := &l.progress
 	switch {
-	case l.mode == removed || l.set.handover.phase != running:
+	case l.mode == removed || !l.set.open():
 		return false
 	case step.Replay != 0:
 		return step.Replay == p.Replay.Number && step.From == p.Replay.Cursor

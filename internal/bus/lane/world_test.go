@@ -147,6 +147,7 @@ func (w *world) restart() {
 		if w.now > deadline {
 			violated("a handover does not end")
 		}
+		w.hurry(w.set.Horizon().Seq())
 		w.pumpAll()
 		w.runUntil(func() bool { return w.set.HandoverCanAdvance() && w.writes == 0 && w.eviction == nil }, lane.QuickAnswer)
 	}

@@ -116,7 +116,7 @@ func (a *attempt) StillWanted() bool {
 	s := a.host.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return a.host.lane.Wants(a.leased)
+	return a.host.lane.Wants(a.leased, now())
 }
 
 func (a *attempt) MaySend() bool { return a.host.shard.config.Lease.Valid() }
