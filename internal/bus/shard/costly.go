@@ -42,7 +42,9 @@ func (v *verdicts) appendHits(hits []hit) []hit {
 	return hits
 }
 
-func (m *matcher) cheap() bool { return !m.host.costly(now()) }
+// cheap reports whether the router gives a filter the usual time. A greedy one may be at one event for far longer than
+// costlyFor, and would meanwhile use up the time of the others at every new event.
+func (m *matcher) cheap() bool { return !m.host.greedy.Load() && !m.host.costly(now()) }
 
 func (h *laneHost) costly(now int64) bool { return now < h.costlyUntil.Load() }
 
@@ -92,7 +94,7 @@ func (h *laneHost) nextTaskApart(stop context.CancelFunc) (scanTask, bool) {
 	if ok {
 		h.stopDeciding = stop
 	} else {
-		h.lane.Recount(now())
+		h.scanEndedLocked(now())
 	}
 	return h.scanTaskLocked(step), ok
 }

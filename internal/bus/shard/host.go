@@ -21,12 +21,15 @@ import (
 )
 
 // A laneHost is the lane.Host of one subscription. It has no goroutine while its lane is idle. The shard's mu guards
-// its fields but for the first three.
+// its fields but for the first four.
 type laneHost struct {
 	shard *Shard
 	lane  *lane.Lane
 	// costlyUntil is when the lane's filter, which has taken too long, is given the usual time again.
 	costlyUntil atomic.Int64
+	// greedy is set once the filter has passed its allowance with nothing else to share that with, until the lane has
+	// caught up. One that is merely costly may only have found the allowance used up by others.
+	greedy atomic.Bool
 
 	// sub is nil if the subscription's record cannot be read.
 	sub *catalog.Subscription

@@ -50,6 +50,11 @@ func (h *laneHost) Scan() {
 	s.scanNow.Raise()
 }
 
+func (h *laneHost) scanEndedLocked(now int64) {
+	h.greedy.Store(false)
+	h.lane.Recount(now)
+}
+
 // scanFilters are the versions of a lane's filter from a position on. A lane that reads the log again may need earlier
 // ones than the router has.
 type scanFilters struct {
@@ -167,7 +172,7 @@ func (s *Shard) usualScanTasksLocked() (tasks []scanTask, waiting bool) {
 		switch {
 		case !ok:
 			delete(s.scanning, h)
-			h.lane.Recount(now)
+			h.scanEndedLocked(now)
 		case h.costly(now):
 			delete(s.scanning, h)
 			h.Scan()

@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // maxScanHits bounds the matches of one step, over all its lanes.
@@ -36,6 +37,8 @@ type scannedLane struct {
 	filters scanFilters
 	// listed and served are the last steps in which the lane had something to read, and was read for.
 	listed, served uint64
+	// greedy is the host's, as of the start of the step.
+	greedy bool
 
 	result lane.ScanResult
 	why    string
@@ -94,7 +97,7 @@ func (c *scanner) list(tasks []scanTask, overdue bool) (lanes []*scannedLane) {
 			l = &scannedLane{}
 			c.lanes[task.host] = l
 		}
-		l.scanTask, l.listed = task, c.steps
+		l.scanTask, l.listed, l.greedy = task, c.steps, task.host.greedy.Load()
 		old := l.filters.matchers
 		changed := l.filters.update(task)
 		if changed {
@@ -172,13 +175,13 @@ func (c *scanner) spent(hits int, first *scannedLane) bool {
 
 // try gives an event to the lanes whose filters match it, and returns how many hits there were.
 func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
-	patient := (*matcher).cheap
-	// This is the event's last chance, or else the filter has the time to itself.
-	if overdue || c.turn != nil {
-		patient = nil
+	if overdue {
+		c.matchOverdue(p, item.Event)
+	} else {
+		// With a turn, the filter has the time to itself.
+		c.found.try(c.index, item.Event, func(m *matcher) bool { return c.needs(m, p) && (c.turn != nil || !m.host.costly(now())) })
+		c.hits = c.found.appendHits(c.hits[:0])
 	}
-	c.found.try(c.index, item.Event, patient)
-	c.hits = c.found.appendHits(c.hits[:0])
 	if len(c.hits) == 0 {
 		return 0
 	}
@@ -186,7 +189,7 @@ func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 	entry := newEntry(p, item, now)
 	for _, h := range c.hits {
 		switch l := c.lanes[h.host]; {
-		case l.served != c.steps || !l.wants(p) || !h.appliesIn(l.step, p):
+		case !c.needs(h.matcher, p):
 		case !h.undecided:
 			l.result.Matches = append(l.result.Matches, entry)
 		case overdue:
@@ -194,9 +197,32 @@ func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 		default:
 			l.result.UpTo, l.undecided = p, p
 			l.host.noteCostly(now)
+			if c.turn != nil {
+				l.host.greedy.Store(true)
+			}
 		}
 	}
 	return len(c.hits)
+}
+
+// matchOverdue is an event's last chance. Greedy filters are tried after the others and on an allowance of their own,
+// since a lane would otherwise lose the event because they had used up its time.
+func (c *scanner) matchOverdue(p resource.Position, ev event.Event) {
+	greedy := func(h hit) bool { return c.lanes[h.host].greedy }
+	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && !c.lanes[m.host].greedy })
+	c.hits = c.found.appendHits(c.hits[:0])
+	if !slices.ContainsFunc(c.hits, func(h hit) bool { return h.undecided && greedy(h) && c.needs(h.matcher, p) }) {
+		return
+	}
+	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && c.lanes[m.host].greedy })
+	again := slices.DeleteFunc(c.found.appendHits(nil), func(h hit) bool { return !greedy(h) })
+	c.hits = append(slices.DeleteFunc(c.hits, greedy), again...)
+}
+
+// needs reports whether the present step has any use for a filter's verdict on the event at p.
+func (c *scanner) needs(m *matcher, p resource.Position) bool {
+	l := c.lanes[m.host]
+	return l.served == c.steps && l.wants(p) && m.appliesIn(l.step, p)
 }
 
 func (l *scannedLane) wants(p resource.Position) bool { return p >= l.step.From && p < l.result.UpTo }
