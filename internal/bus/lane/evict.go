@@ -1,6 +1,8 @@
 package lane
 
 import (
+	"slices"
+
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -16,6 +18,8 @@ type Eviction struct {
 	reason string
 	// lanes lists all that it concerns, and unfinished those that still have matches to evict.
 	lanes, unfinished []*Lane
+	// letters is what Next last returned, kept to use its memory again.
+	letters []DeadLetter
 }
 
 // BeginEviction is for every match before a position. It returns nil if there is none.
@@ -59,7 +63,7 @@ func (e *Eviction) unlessEmpty() *Eviction {
 
 // Next returns either about limit dead letters to write, or the chunks to load first. The caller answers for them as
 // a [Host] does, or for a letter that is [Lane.Delayed] with [Lane.Carried]. Next returns neither while it waits for
-// attempts, or for other dead letters.
+// attempts, or for other dead letters. The letters are valid until the next call.
 func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 	for _, l := range e.unfinished[:min(len(e.unfinished), limit/evictStep+1)] {
 		if stored := l.queues.StoredBelow(l.evictBefore); stored != nil {
@@ -70,6 +74,7 @@ func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 		return nil, loads
 	}
 	var rest, visited []*Lane
+	letters = e.letters[:0]
 	for i, l := range e.unfinished {
 		if len(letters) >= limit {
 			rest = e.unfinished[i:]
@@ -81,6 +86,7 @@ func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 			visited = append(visited, l)
 		}
 	}
+	e.letters = letters
 	// Lanes that only wait for an attempt must not keep those behind them from their loads.
 	e.unfinished = append(rest, visited...)
 	if len(letters) == 0 && len(e.unfinished) > 1 {
@@ -115,10 +121,17 @@ func (e *Eviction) evictFrom(l *Lane, letters []DeadLetter) (_ []DeadLetter, mor
 			break
 		}
 		l.touch()
-		for _, entry := range taken {
-			l.add(entry)
+		jobs := make([]job, len(taken))
+		l.window = slices.Grow(l.window, len(taken))
+		for i, entry := range taken {
+			jobs[i].Entry = entry
+			l.addJob(&jobs[i])
 		}
 		count += len(taken)
+	}
+	if cap(letters)-len(letters) < len(l.window) {
+		// Append would grow so large a list in many small steps.
+		letters = slices.Grow(letters, len(letters)+len(l.window))
 	}
 	for _, j := range l.window {
 		switch {

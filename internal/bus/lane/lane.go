@@ -236,14 +236,18 @@ func (l *Lane) mayLookAhead() bool {
 // add puts an entry at the end of the window.
 func (l *Lane) add(entry backlog.Entry) *job {
 	j := &job{Entry: entry}
+	l.addJob(j)
+	return j
+}
+
+func (l *Lane) addJob(j *job) {
 	l.window = append(l.window, j)
 	l.set.jobs++
-	l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
+	l.mayHoldGivenUp = l.mayHoldGivenUp || j.GivenUp
 	if l.order != nil {
 		l.order.unlinked++
 	}
 	l.touch()
-	return j
 }
 
 // end is for a job that the caller has counted as delivered, dropped, dead-lettered or lost. The caller then calls

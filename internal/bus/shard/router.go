@@ -36,6 +36,8 @@ type matcher struct {
 	host        *laneHost
 	filter      *dialects.Filter
 	from, until resource.Position
+	// scanned is nil but in a scanner's index, where it spares each hit a search for its lane.
+	scanned *scannedLane
 }
 
 func (m *matcher) covers(p resource.Position) bool { return p >= m.from && p < m.until }

@@ -64,7 +64,7 @@ func (c *scanner) step(ctx context.Context, tasks []scanTask, overdue bool) bool
 	packs, next, err := c.shard.config.Log.Read(ctx, from, int(min((lanes[0].step.Until-1).Seq()-from+1, eventlog.MaxRead)))
 	lanes = slices.DeleteFunc(lanes, func(l *scannedLane) bool { return l.step.From.Seq() >= max(next, from+1) })
 	for _, l := range lanes {
-		l.served, l.result, l.undecided = c.steps, lane.ScanResult{UpTo: l.step.Until}, 0
+		l.served, l.result, l.undecided = c.steps, lane.ScanResult{UpTo: l.step.Until, Matches: l.result.Matches[:0]}, 0
 		if err != nil && ctx.Err() == nil {
 			l.host.reportScanFailure(err)
 		}
@@ -77,7 +77,10 @@ func (c *scanner) step(ctx context.Context, tasks []scanTask, overdue bool) bool
 	for _, l := range lanes {
 		l.result.UpTo = min(l.result.UpTo, upTo)
 		taken := l.host.takeScanned(l.step, l.result, l.why)
-		l.result = lane.ScanResult{}
+		// The lists are used again, as long as all together stay near the size of one step.
+		if cap(l.result.Matches) > 2*maxScanHits/len(c.lanes) {
+			l.result.Matches = nil
+		}
 		if taken && overdue {
 			l.host.input(func(int64) { l.host.stopDecidingLocked() })
 		}
@@ -101,6 +104,9 @@ func (c *scanner) list(tasks []scanTask, overdue bool) (lanes []*scannedLane) {
 		old := l.filters.matchers
 		changed := l.filters.update(task)
 		if changed {
+			for _, m := range l.filters.matchers {
+				m.scanned = l
+			}
 			c.reindex(old, l.filters.matchers)
 		}
 		lanes = append(lanes, l)
@@ -188,7 +194,7 @@ func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 	now := now()
 	entry := newEntry(p, item, now)
 	for _, h := range c.hits {
-		switch l := c.lanes[h.host]; {
+		switch l := h.scanned; {
 		case !c.needs(h.matcher, p):
 		case !h.undecided:
 			l.result.Matches = append(l.result.Matches, entry)
@@ -208,20 +214,20 @@ func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 // matchOverdue is an event's last chance. Greedy filters are tried after the others and on an allowance of their own,
 // since a lane would otherwise lose the event because they had used up its time.
 func (c *scanner) matchOverdue(p resource.Position, ev event.Event) {
-	greedy := func(h hit) bool { return c.lanes[h.host].greedy }
-	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && !c.lanes[m.host].greedy })
+	greedy := func(h hit) bool { return h.scanned.greedy }
+	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && !m.scanned.greedy })
 	c.hits = c.found.appendHits(c.hits[:0])
 	if !slices.ContainsFunc(c.hits, func(h hit) bool { return h.undecided && greedy(h) && c.needs(h.matcher, p) }) {
 		return
 	}
-	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && c.lanes[m.host].greedy })
+	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && m.scanned.greedy })
 	again := slices.DeleteFunc(c.found.appendHits(nil), func(h hit) bool { return !greedy(h) })
 	c.hits = append(slices.DeleteFunc(c.hits, greedy), again...)
 }
 
 // needs reports whether the present step has any use for a filter's verdict on the event at p.
 func (c *scanner) needs(m *matcher, p resource.Position) bool {
-	l := c.lanes[m.host]
+	l := m.scanned
 	return l.served == c.steps && l.wants(p) && m.appliesIn(l.step, p)
 }
 
