@@ -113,7 +113,14 @@ func (e *Eviction) evictFrom(l *Lane, letters []DeadLetter) (_ []DeadLetter, mor
 	if l.mode == removed {
 		return letters, false
 	}
-	for count := 0; count < evictStep; {
+	// What the store has refused is still in the window, which must not grow by a step with every try.
+	count := 0
+	for _, j := range l.window {
+		if j.Pos < l.evictBefore && j.state == waiting {
+			count++
+		}
+	}
+	for more = true; count < evictStep; {
 		var taken []backlog.Entry
 		var stored *backlog.Chunk
 		taken, more, stored = l.queues.TakeBelow(l.evictBefore)
