@@ -187,6 +187,36 @@ func TestBackfillsOnAFullLogRefuseNoEvent(t *testing.T) {
 	t.Logf("%d events were accepted meanwhile, and %d of the oldest matches became dead letters", live, dead)
 }
 
+// No sink keeps up with so many matches, so the log turns over only as fast as they are found and evicted. That may
+// slow the producer down.
+func TestBackfillsThatMatchEverythingRefuseNoEvent(t *testing.T) {
+	begin(t)
+	subscriptions, size := byForm(50, 2000), byForm(4<<20, 64<<20)
+	sink := newStallingSink(t, func(string, cloudEvent) bool { return true })
+	node := startNode(t, t.TempDir(), "--max-store", "2GiB")
+	node.putBus(t, "full", int64(size))
+	node.produce(t, "full", 20_000, size/1000, 1, nil)
+
+	made := make(chan struct{})
+	go func() {
+		defer close(made)
+		for n := range subscriptions {
+			spec := fmt.Appendf(nil, "{name: s%d, bus: full, start: earliest, sink: %q, delivery: {concurrency: 1, timeout: 5m}}", n, sink.url+"all")
+			if _, err := node.CreateSubscription(t.Context(), spec); err != nil {
+				t.Error(err)
+			}
+		}
+	}()
+	defer func() { <-made }()
+	began := time.Now()
+	live := node.produce(t, "full", 2000, size/1000, 1, made)
+	t.Logf("%d events were accepted in %v", live, time.Since(began))
+	for n := range subscriptions {
+		s := node.status(t, fmt.Sprint("s", n))
+		check(t, expect(s.Lost == nil && s.Matched == s.Backlog+s.DeadLettered, "the status is %+v", s))
+	}
+}
+
 func TestADelayedEventOutlivesTheLog(t *testing.T) {
 	begin(t)
 	sink := newSink(t)

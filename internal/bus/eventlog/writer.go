@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
@@ -25,6 +26,9 @@ const (
 	// fullPatience is how long a write to a full log waits for trimming to make room, and fullPause how often it looks.
 	fullPatience = 2 * time.Second
 	fullPause    = 20 * time.Millisecond
+	// busyPatience takes the place of fullPatience while a shard is known to be at work on that. With thousands of
+	// subscriptions behind, the first room takes seconds to make.
+	busyPatience = 10 * time.Second
 )
 
 // A Placement says where an item was stored. For a duplicate that is where the first copy is.
@@ -109,6 +113,19 @@ type writer struct {
 	// allowance is how much may be written before its size is looked at again.
 	fullSince time.Time
 	allowance int64
+
+	// makingRoom is when MakingRoom was last called, or nil.
+	makingRoom atomic.Pointer[time.Time]
+}
+
+// MakingRoom notes a step toward trimming the log, so that producers are slowed down rather than refused.
+func (g *Log) MakingRoom() { g.writer.makingRoom.Store(new(time.Now())) }
+
+func (w *writer) outOfPatience(now time.Time) bool {
+	if step := w.makingRoom.Load(); step != nil && now.Sub(*step) <= fullPatience {
+		return now.Sub(w.fullSince) > busyPatience
+	}
+	return now.Sub(w.fullSince) > fullPatience
 }
 
 // A submission is items that keep their order, and where they went.
@@ -239,7 +256,7 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 			w.fullSince = time.Now()
 		}
 		config.Full(g.bus)
-		if time.Since(w.fullSince) > fullPatience || !background.Sleep(ctx, fullPause) {
+		if w.outOfPatience(time.Now()) || !background.Sleep(ctx, fullPause) {
 			config.Logger.WarnLimited("the log is full, so events are refused", "bus", g.name)
 			return appended, refusal.New(store.ErrFull,
 				"the log of the bus %s has reached its maxbytes, with events that are not routed or dead-lettered yet", g.name)

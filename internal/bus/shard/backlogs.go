@@ -161,9 +161,11 @@ func (s *Shard) evictForBacklog(ctx context.Context) error {
 	if len(cuts) == 0 {
 		return nil
 	}
-	err := s.evict(ctx, eviction, rescueNone)
+	// The chunks that were given up are deleted after the commit.
+	commit := func() error { return s.commit(ctx) }
+	err := s.evict(ctx, eviction, rescueNone, commit)
 	if err == nil {
-		err = s.commit(ctx)
+		err = commit()
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

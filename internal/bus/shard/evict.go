@@ -30,8 +30,9 @@ func rescueNone(_ context.Context, letters []lane.DeadLetter) ([]lane.DeadLetter
 	return letters, nil
 }
 
-// evict carries out an eviction, which may be nil. Only the goroutine that trims calls it.
-func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescue) error {
+// evict carries out an eviction, which may be nil. Only the goroutine that trims calls it. Millions of matches take
+// longer than a producer waits for room, so it calls free after each full batch to give up the room made so far.
+func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescue, free func() error) error {
 	if eviction == nil {
 		return nil
 	}
@@ -53,6 +54,9 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 		// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
 		rest, err := rescue(s.sending, letters)
 		err = cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
+		if err == nil && !done && len(letters) >= evictBatch {
+			err = free()
+		}
 		if err == nil {
 			err = s.loadChunks(ctx, loads)
 		}

@@ -59,7 +59,11 @@ func (s *Shard) trim(ctx context.Context) error {
 	s.mu.Unlock()
 	if wanted > extent.First {
 		s.carrier.beginRound(extent, wanted, b.Settings)
-		if err := s.evictForLog(ctx, wanted); err != nil {
+		trimSoFar := func() error {
+			log.MakingRoom()
+			return s.trimTo(ctx, &extent, wanted, b.Settings.Shards)
+		}
+		if err := s.evictForLog(ctx, wanted, trimSoFar); err != nil {
 			return err
 		}
 	}
@@ -70,14 +74,20 @@ func (s *Shard) trim(ctx context.Context) error {
 		}
 		wanted = max(wanted, byAge)
 	}
+	return s.trimTo(ctx, &extent, wanted, b.Settings.Shards)
+}
+
+// trimTo goes as far toward wanted as all the bus's shards allow, and moves the extent's start there.
+func (s *Shard) trimTo(ctx context.Context, extent *store.Extent, wanted uint64, shards int) error {
 	if err := s.raiseFloor(ctx, wanted); err != nil {
 		return err
 	}
-	lowest := min(lease.LowestFloor(b.Settings.Shards), extent.Last+1)
+	lowest := min(s.config.Lease.LowestFloor(shards), extent.Last+1)
 	if lowest <= extent.First {
 		return nil
 	}
-	return log.Trim(ctx, lowest)
+	extent.First = lowest
+	return s.config.Log.Trim(ctx, lowest)
 }
 
 // floorBySize returns the first message to keep, if the log is to be somewhat below the size where trimming starts.
@@ -129,7 +139,7 @@ func (s *Shard) raiseFloor(ctx context.Context, wanted uint64) error {
 }
 
 // evictForLog clears the matches before a message that the log has to begin with.
-func (s *Shard) evictForLog(ctx context.Context, floor uint64) error {
+func (s *Shard) evictForLog(ctx context.Context, floor uint64, trimSoFar func() error) error {
 	s.mu.Lock()
 	// No eviction beyond what a scan has yet to read would free the log.
 	before := min(resource.At(floor, 0), s.set.Unread())
@@ -140,7 +150,7 @@ func (s *Shard) evictForLog(ctx context.Context, floor uint64) error {
 	s.mu.Lock()
 	eviction := s.set.BeginEviction(before, "the log reached the bus's maxbytes before the event was delivered")
 	s.mu.Unlock()
-	err := s.evict(ctx, eviction, s.carryDelayed)
+	err := s.evict(ctx, eviction, s.carryDelayed, trimSoFar)
 	s.carrier.cramped = errors.Is(err, errNoRoomToCarry)
 	if s.carrier.cramped {
 		s.trimNow.Raise()

@@ -86,6 +86,7 @@ func (c *scanner) step(ctx context.Context, tasks []scanTask, overdue bool) bool
 		}
 	}
 	if overdue {
+		c.shard.config.Log.MakingRoom()
 		c.shard.trimNow.Raise()
 	}
 	return true
