@@ -2,6 +2,7 @@ package bus
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -174,5 +175,56 @@ func TestTheLargestBacklogGivesWayWhicheverBusItIsOn(t *testing.T) {
 	status := r.awaitStatus("large", "to give way", func(s resource.Status) bool { return s.DeadLetters > 0 })
 	if i := slices.IndexFunc(append(small, "oldest"), func(name string) bool { return r.status(name).DeadLettered > 0 }); i >= 0 {
 		t.Fatalf("small backlog %d gave way while the large one held %d", i, status.Backlog)
+	}
+}
+
+// Lanes fall behind, catch up, join each other's scans and change their filters at moments that nobody picks.
+func TestScansKeepEachLanesOrderAcrossRestartsAndEdits(t *testing.T) {
+	r := newRig(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	type subscription struct {
+		name, ending string
+		want         []string
+	}
+	var subscriptions []*subscription
+	var published []event.Event
+	settings := func(s *subscription) []string {
+		return []string{strings.Replace(costlyFilter(random.IntN(3)*15), "yes", s.ending, 1), `delivery: {orderby: "*"}`}
+	}
+	note := func(s *subscription, events []event.Event) {
+		for _, ev := range events {
+			if strings.HasSuffix(ev.Record(), s.ending+`"}`) {
+				s.want = append(s.want, ev.ID())
+			}
+		}
+	}
+	ending := func() string { return []string{"yes", "no"}[random.IntN(2)] }
+	for round := range 60 {
+		var events []event.Event
+		for range 1 + random.IntN(6) {
+			events = append(events, r.text([]int{0, 5, 3000, 20_000}[random.IntN(4)], ending()))
+		}
+		r.publish(events...)
+		published = append(published, events...)
+		for _, s := range subscriptions {
+			note(s, events)
+		}
+		switch roll := random.IntN(10); {
+		case roll < 2 || round == 0:
+			s := &subscription{name: fmt.Sprint("s", round), ending: ending()}
+			r.subscribe(s.name, append(settings(s), "start: earliest")...)
+			note(s, published)
+			subscriptions = append(subscriptions, s)
+		case roll < 6:
+			s := subscriptions[random.IntN(len(subscriptions))]
+			s.ending = ending()
+			r.update(s.name, append(settings(s), "start: earliest")...)
+		case roll < 7:
+			r.restart()
+		}
+	}
+	for _, s := range subscriptions {
+		equal(t, "lost", r.settled(s.name).Lost, nil)
+		equalIDs(t, s.name, r.sink.accepted(s.name), s.want)
 	}
 }
