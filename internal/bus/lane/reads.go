@@ -77,6 +77,9 @@ func (c *ChunkLoad) Loaded(data []byte) Gap {
 type Gap struct {
 	// RedoFrom is where the lane reads the log again from, to rebuild its backlog.
 	RedoFrom resource.Position
+	// EarlierReplays is set if the backlog may have held matches of a replay before the last. The lane knows the range
+	// of the last one only, and so cannot find those again.
+	EarlierReplays bool
 	// Lost is set instead while a replica of format 1 may take the lane over, which would not go on with that.
 	Lost resource.Loss
 }
@@ -90,7 +93,7 @@ func (c *ChunkLoad) Missing() Gap {
 	case l.mode == removed || c.chunk.Ref() != c.Ref:
 		return Gap{}
 	case l.set.format2:
-		return Gap{RedoFrom: l.redo()}
+		return Gap{RedoFrom: l.redo(), EarlierReplays: l.control.Replay.Number > 1}
 	}
 	loss := l.queues.Discard(c.chunk)
 	l.progress.Lost = l.progress.Lost.Join(loss)

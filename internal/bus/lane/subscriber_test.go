@@ -154,6 +154,9 @@ func (s *subscriber) loadChunk(load *lane.ChunkLoad) (ok bool) {
 	default:
 		gap := load.Missing()
 		s.note("misses a chunk: it loses %d, and reads again from %d", gap.Lost.Count, gap.RedoFrom.Seq())
+		if gap.EarlierReplays {
+			s.note("may have dropped an earlier replay")
+		}
 		s.promises.chunkLost(gap, true)
 	}
 	return true

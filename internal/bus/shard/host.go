@@ -132,6 +132,9 @@ func (h *laneHost) reportGapLocked(gap lane.Gap, now int64) {
 		return
 	}
 	detail := fmt.Sprintf("%s, so the log is read again from %s: no event is lost, and some may be repeated", what, gap.RedoFrom)
+	if gap.EarlierReplays {
+		detail += "; if a replay before the last had not been delivered yet, ask for it again"
+	}
 	if gap.RedoFrom == 0 {
 		detail = fmt.Sprintf("%s, and %d events are lost with it", what, gap.Lost.Count)
 	}
