@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -176,4 +177,38 @@ func TestARepairSendsNothingAndLeavesItsNoteInTheStatus(t *testing.T) {
 	equal(t, "requests", len(r.sink.received("s")), sent)
 	r.start()
 	equal(t, "the status names it", strings.Contains(r.status("s").Damage, "the journal of shard 0 is gone"), true)
+}
+
+func TestReplicasMendTheSameDamageAtOnce(t *testing.T) {
+	first := newRig(t, onNATS, func(r *rig) { r.config.Shards = 2 })
+	second := first.replica()
+	awaitSpread(1, first, second)
+	names := []string{"a", "b", "c", "d"}
+	for _, name := range append(names, "deleted") {
+		first.subscribe(name)
+		first.pause(name)
+	}
+	must(second.DeleteSubscription(first.ctx, "deleted", 0))(t)
+	want := idsOf(first.publish(first.events(20, "t", "")...))
+	js := first.jetStream()
+	for _, stream := range []string{"KV_eventbus_catalog", "EVENTBUS_JOURNAL", "KV_eventbus_leases", "EVENTBUS_BACKLOG"} {
+		check(t, js.DeleteStream(first.ctx, stream))
+	}
+	var mending sync.WaitGroup
+	for _, r := range []*rig{first, second} {
+		mending.Go(func() {
+			if err := r.mend(r.ctx); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	mending.Wait()
+
+	// A replica that starts now knows only what the store has.
+	third := first.replica()
+	equalIDs(t, "subscriptions", third.catalog.IDsAfter(""), names)
+	for _, name := range names {
+		third.resume(name)
+		first.await(name+" to deliver", func() bool { return slices.Equal(slices.Compact(sorted(first.sink.accepted(name))), want) })
+	}
 }

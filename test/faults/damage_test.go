@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -63,6 +64,7 @@ func TestDamageToAStoppedStore(t *testing.T) {
 			t.Run("shared-dead-letters", s.sharedDeadLettersAreDamaged)
 			if *long {
 				t.Run("dead-letter", s.deadLetterIsDamaged)
+				t.Run("killed-repair", s.repairIsKilled)
 			}
 			t.Run("journal", s.journalIsDamaged)
 			t.Run("settings", s.settingsAreEmpty)
@@ -218,6 +220,35 @@ func (s *specimen) lastMessageIsDamaged(t *testing.T) {
 	status := site.awaitStatus(t, "waiting", "drain", func(s resource.Status) bool { return s.Backlog == 0 })
 	check(t, expect(status.Delivered == 1100 && status.Lost != nil && status.Lost.Count == 100, "the status is %+v", status))
 	site.awaitFinding(t, damage.Log, "")
+}
+
+func (s *specimen) repairIsKilled(t *testing.T) {
+	damaged := func() *site {
+		site := s.copy(t)
+		site.flip(t, catalogStream, "subscription.waiting", every)
+		site.flip(t, journalStream, "eventbus.journal.", func(n int) bool { return n%5 == 4 })
+		site.flip(t, "EVENTBUS_BACKLOG", "eventbus.backlog.", only(1))
+		check(t, os.RemoveAll(filepath.Join(streamsIn(site.dir), "EVENTBUS_ATTEMPTS")))
+		site.startServer(t)
+		return site
+	}
+	// A whole repair tells over how much time the kills have to be spread.
+	site, luck := damaged(), dice(t.Name())
+	began := time.Now()
+	code, text := site.check(t, "--repair")
+	took := time.Since(began)
+	check(t, expect(code == 0, "the repair ended with %d:\n%s", code, text))
+	for range 5 {
+		site := damaged()
+		for range 3 {
+			p := startProcess(t, &output{}, nil, slices.Concat([]string{binary, "check", "--repair"}, site.place)...)
+			time.Sleep(time.Duration(luck.Float64() * float64(took)))
+			p.destroy()
+		}
+		site.start(t)
+		s.verifyNoLoss(t, site)
+		site.stop(t)
+	}
 }
 
 func (s *specimen) formatFileIsDamaged(t *testing.T) {

@@ -38,6 +38,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	begin(t)
 	old := buildLastRelease(t)
 	t.Run("rolling", func(t *testing.T) { rollingUpgrade(t, old) })
+	t.Run("on-a-cluster", func(t *testing.T) { upgradeOnACluster(t, old) })
 	t.Run("old-replica-wakes-up", func(t *testing.T) { oldReplicaWakesUp(t, old) })
 	t.Run("embedded", func(t *testing.T) { embeddedUpgrade(t, old) })
 }
@@ -47,15 +48,38 @@ const upgradeShards = 6
 func startOldFleet(t *testing.T, old string, size int) (*natsServer, fleet) {
 	server := newNATS(t, "nats", "")
 	server.start(t)
-	var replicas fleet
+	return server, startOldReplicas(t, old, size, "--nats-url", server.url())
+}
+
+func startOldReplicas(t *testing.T, old string, size int, flags ...string) (replicas fleet) {
 	for n := range size {
-		r := newReplica(t, fmt.Sprint("bus-", n), "--nats-url", server.url(), "--shards", fmt.Sprint(upgradeShards))
+		r := newReplica(t, fmt.Sprint("bus-", n), append([]string{"--shards", fmt.Sprint(upgradeShards)}, flags...)...)
 		r.binary = old
 		r.start(t)
 		replicas = append(replicas, r)
 	}
 	replicas.awaitEven(t, upgradeShards)
-	return server, replicas
+	return replicas
+}
+
+// upgradeOnACluster changes the leases' subjects on three servers while the leases are being renewed.
+func upgradeOnACluster(t *testing.T, old string) {
+	servers := newNATSCluster(t)
+	servers.start(t)
+	servers.awaitFormed(t)
+	replicas := startOldReplicas(t, old, 2, "--nats-url", servers[0].url()+","+servers[1].url()+","+servers[2].url(), "--replicas", "3")
+	tr := startTraffic(t, replicas...)
+	for _, r := range replicas {
+		r.stop(t)
+		r.binary = ""
+		r.start(t)
+		replicas.awaitEven(t, upgradeShards)
+		tr.flow()
+	}
+	check(t, expect(strings.Contains(replicas[0].log()+replicas[1].log(), upgradeLine), "the store was not upgraded"))
+	tr.finishExactlyOnce()
+	servers.awaitWhole(t)
+	sameJSON(t, "the findings", replicas[0].findings(t), nil)
 }
 
 func rollingUpgrade(t *testing.T, old string) {
