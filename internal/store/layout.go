@@ -100,7 +100,7 @@ func (s *Store) mend(ctx context.Context, stored layout, streams Streams) error 
 	defer func() { s.layout = planned }()
 	s.layout = stored
 	err := s.RestoreStreams(ctx, streams)
-	if err != nil || !s.HasFormat2() || s.ReadOnly() && !(streams[streamCopy] && streams[s.Catalog.stream]) {
+	if err != nil || !s.HasFormat2() || s.ReadOnly() && (!streams[streamCopy] || !streams[s.Catalog.stream]) {
 		return err
 	}
 	return s.restoreCatalog(ctx)
