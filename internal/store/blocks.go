@@ -92,3 +92,21 @@ func soundRecords(block []byte, h hash.Hash64) []byte {
 	}
 	return block[:kept]
 }
+
+// outdated changes a stream's index so that it no longer fits the blocks. An index ends with the checksum of the last
+// record that it knows, and then with its own. A damaged one stays as it is, since the server does not trust that.
+func outdated(index []byte, h hash.Hash64) []byte {
+	end := len(index) - recordChecksum
+	if end < recordChecksum {
+		return index
+	}
+	h.Reset()
+	h.Write(index[:end])
+	if !bytes.Equal(h.Sum(nil), index[end:]) {
+		return index
+	}
+	copy(index[end-recordChecksum:], "outdated")
+	h.Reset()
+	h.Write(index[:end])
+	return h.Sum(index[:end])
+}

@@ -67,12 +67,18 @@ func FuzzBlocksAndCopies(f *testing.F) {
 	block, _ := realBlock(f)
 	f.Add(block)
 	f.Add(block[7:])
+	h := serverHash(streamBacklog + "-1")
+	h.Write(block)
+	f.Add(h.Sum(bytes.Clone(block)))
 	f.Add(encodeCopy(Record{Value: []byte("{}"), Revision: 9}))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		h := serverHash(streamBacklog + "-1")
 		sound := soundRecords(bytes.Clone(data), h)
 		if again := soundRecords(bytes.Clone(sound), h); !bytes.Equal(again, sound) {
 			t.Fatalf("%d of the %d bytes that were kept are sound", len(again), len(sound))
+		}
+		if index := outdated(bytes.Clone(data), h); len(index) != len(data) {
+			t.Fatalf("an index of %d bytes has %d when it is outdated", len(data), len(index))
 		}
 		r := decodeCopy(Record{Value: data, body: data})
 		encoded := encodeCopy(r)
@@ -132,5 +138,34 @@ func TestTheLastChunkIsMissingOnceItIsGone(t *testing.T) {
 	ok(t, err, s.deleteMessage(background, streamBacklog, seqs[1]))
 	if _, err := s.LoadChunk(background, seqs[1], 2); !errors.Is(err, ErrNotFound) {
 		t.Fatalf("got %v, want none found", err)
+	}
+}
+
+// The server writes its index only now and then, so a kill leaves the one that lists the records that were cut out.
+func TestTheServerCountsAnewAfterAMendHoweverOftenItIsKilled(t *testing.T) {
+	t.Run("in the middle", func(t *testing.T) { mendAndKill(t, 1) })
+	t.Run("and at the end", func(t *testing.T) { mendAndKill(t, 2) })
+}
+
+func mendAndKill(t *testing.T, damaged int) {
+	dir := t.TempDir()
+	s := reopen(t, dir)
+	for _, key := range []string{"before", "damaged", "after", "damaged-last"} {
+		_, err := s.Tokens.Put(background, key, []byte("value of "+key), 0)
+		ok(t, err)
+	}
+	ok(t, s.Close())
+	files := streamFiles{dir: filepath.Join(streamsDir(dir), s.Tokens.stream)}
+	block, err := os.ReadFile(files.block(1))
+	ok(t, err, os.WriteFile(files.block(1), bytes.Replace(block, []byte("value of damaged"), []byte("value of damages"), damaged), 0o600))
+
+	for range 3 {
+		s = reopen(t, dir)
+		if extent, err := s.state(background, s.Tokens.stream); extent.Messages != uint64(4-damaged) || extent.Last != 4 {
+			t.Fatalf("the server has %+v: %v", extent, err)
+		}
+		killed := t.TempDir()
+		ok(t, copyTree(background, filepath.Join(dir, "jetstream"), filepath.Join(killed, "jetstream")), s.Close())
+		dir = killed
 	}
 }

@@ -175,9 +175,7 @@ func (f streamFiles) dropDamagedRecords(register *damage.Register) error {
 			Kind: kind, Detail: fmt.Sprintf("block %d of the stream %s has %d bytes of damaged or unfinished records", n, f.name, len(block)-len(sound)),
 			Cost: "they are cut out, and the records around them are kept",
 		})
-		// A block that the server's index does not list makes it count the messages anew. Unlike deleting the index,
-		// that keeps the last sequence number from being given out twice.
-		if err := replaceFile(f.block(f.blocks[len(f.blocks)-1]+1), nil); err != nil {
+		if err := f.outdateIndex(); err != nil {
 			return err
 		}
 		if err := replaceFile(f.block(n), sound); err != nil {
@@ -185,4 +183,18 @@ func (f streamFiles) dropDamagedRecords(register *damage.Register) error {
 		}
 	}
 	return nil
+}
+
+// outdateIndex makes the server count the stream's messages anew at every start, until it has written a new index.
+// Unlike deleting the index, that keeps the last sequence number from being given out twice.
+func (f streamFiles) outdateIndex() error {
+	path := filepath.Join(f.dir, "msgs", "index.db")
+	index, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return replaceFile(path, outdated(index, serverHash(f.name)))
 }
