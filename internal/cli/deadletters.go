@@ -132,14 +132,14 @@ func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string
 }
 
 func (p *program) printDeadLetterChange(name, participle string, total, remaining int) error {
-	counts := map[string]int{participle: total}
+	counts, mark := map[string]int{participle: total}, markGood
 	if remaining > 0 {
-		counts["remaining"] = remaining
+		counts["remaining"], mark = remaining, markWaiting
 	}
 	if p.json() {
 		p.out.JSON(counts)
 	} else {
-		p.out.Line("%s %s of %s %s", markGood, counted(total, "dead letter"), name, participle)
+		p.out.Line("%s %s of %s %s", mark, counted(total, "dead letter"), name, participle)
 	}
 	if remaining == 0 {
 		return nil
