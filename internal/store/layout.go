@@ -253,8 +253,11 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 
 // checkServer refuses a server that can never work, and explains the wait for one that does not work yet.
 func (s *Store) checkServer(ctx context.Context) error {
-	if version := s.conn.ConnectedServerVersion(); tooOld(version) {
-		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12.2 or later", version)
+	switch version := s.conn.ConnectedServerVersion(); {
+	case olderThan(version, 2, 12, 0): // atomic batches came with 2.12
+		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12 or later", version)
+	case olderThan(version, 2, 12, 2):
+		s.logger.Warn("this NATS server can deadlock when a stream is read and written at once: upgrade it to 2.12.2 or later", "version", version)
 	}
 	if s.maxPayload < minPayload {
 		return fmt.Errorf("the NATS server's max_payload is %d, and eventbus needs %d or more", s.maxPayload, minPayload)
@@ -272,12 +275,11 @@ func (s *Store) checkServer(ctx context.Context) error {
 	return nil
 }
 
-// tooOld reports false for a version that it cannot read. Atomic batches came with 2.12.0, and until 2.12.2 a read of
-// several messages could deadlock with a write to their stream.
-func tooOld(version string) bool {
-	var major, minor, patch int
-	_, err := fmt.Sscanf(version, "%d.%d.%d", &major, &minor, &patch)
-	return err == nil && slices.Compare([]int{major, minor, patch}, []int{2, 12, 2}) < 0
+// olderThan reports false for a version that it cannot read.
+func olderThan(version string, major, minor, patch int) bool {
+	var got [3]int
+	_, err := fmt.Sscanf(version, "%d.%d.%d", &got[0], &got[1], &got[2])
+	return err == nil && slices.Compare(got[:], []int{major, minor, patch}) < 0
 }
 
 func (s *Store) account(ctx context.Context) (account *jetstream.AccountInfo, err error) {

@@ -259,11 +259,11 @@ func TestAFollowerThatLagsMakesNoGapInALog(t *testing.T) {
 	}
 }
 
-func TestTheServersThatCanWork(t *testing.T) {
+func TestServerVersionsAreCompared(t *testing.T) {
 	for version, want := range map[string]bool{
 		"1.4.1": false, "2.11.9": false, "2.12.0": false, "2.12.1-RC.2": false, "2.12.2": true, "2.14.0-dev": true, "3.0.0": true, "": true,
 	} {
-		if got := !tooOld(version); got != want {
+		if got := !olderThan(version, 2, 12, 2); got != want {
 			t.Errorf("version %q: got %t, want %t", version, got, want)
 		}
 	}
