@@ -32,6 +32,8 @@ func sizeClass(size int) int { return bits.Len(uint(max(size, 1)-1) / smallestBu
 type buffer struct {
 	bytes  []byte
 	budget *budget
+	// dropped is the share that is still held for bytes that were let go of.
+	dropped int
 }
 
 func (b *budget) buffer(size int) (*buffer, error) {
@@ -51,8 +53,25 @@ func (b *budget) buffer(size int) (*buffer, error) {
 	return &buffer{bytes: make([]byte, 0, size), budget: b}, nil
 }
 
+// drop lets go of a body that has been copied, and keeps its share of the budget for the copy. A small buffer stays,
+// emptied, since it is of use for the answer.
+func (b *buffer) drop() {
+	if cap(b.bytes) > smallestBuffer {
+		b.dropped = cap(b.bytes)
+		(&buffer{bytes: b.bytes}).recycle()
+		b.bytes = nil
+	}
+	b.bytes = b.bytes[:0]
+}
+
 func (b *buffer) release() {
-	b.budget.give(cap(b.bytes))
+	b.budget.give(cap(b.bytes) + b.dropped)
+	if b.dropped == 0 {
+		b.recycle()
+	}
+}
+
+func (b *buffer) recycle() {
 	if class := sizeClass(cap(b.bytes)); class < pooledSizes {
 		b.bytes, b.budget = b.bytes[:0], nil
 		bufferPools[class].Put(b)

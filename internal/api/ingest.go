@@ -32,7 +32,6 @@ func (s *Server) ingest(c call, busName string) (err error) {
 	if err != nil {
 		return err
 	}
-	// The events take the body's place in the budget until they are stored.
 	defer body.release()
 	if err := c.engine.RoomFor(busName, len(body.bytes)); err != nil {
 		return err
@@ -41,6 +40,7 @@ func (s *Server) ingest(c call, busName string) (err error) {
 	if err != nil {
 		return err
 	}
+	body.drop()
 	receipts, err := c.engine.Publish(c.ctx(), busName, events, origin)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (s *Server) ingest(c call, busName string) (err error) {
 		c.w.Header().Set("Cache-Control", "private") // the webhook spec asks it of a URL with a token
 	}
 	c.w.WriteHeader(http.StatusAccepted)
-	_, _ = c.w.Write(appendAccepted(body.bytes[:0], receipts)) // the events are stored, heard or not
+	_, _ = c.w.Write(appendAccepted(body.bytes, receipts)) // the events are stored, heard or not
 	return nil
 }
 

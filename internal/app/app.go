@@ -34,6 +34,7 @@ const (
 type App struct {
 	url    string
 	server *server
+	engine *bus.Engine
 
 	mu sync.Mutex // held by Stop
 	// cleanups undo what was started, and run in reverse after the server has stopped.
@@ -107,6 +108,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 		return err
 	}
 	a.cleanups = append(a.cleanups, engine.Stop)
+	a.engine = engine
 	handler.Attach(engine)
 	config.Logger.Info("ready", "url", a.url, "version", config.Version, "tokens", tokens.Len())
 	return nil
@@ -167,6 +169,9 @@ func baseURL(address netip.AddrPort, secure bool) string {
 
 // URL returns where the bus can be reached from this machine, without a trailing slash.
 func (a *App) URL() string { return a.url }
+
+// Subscriptions returns how many there are on all buses.
+func (a *App) Subscriptions() int { return a.engine.SubscriptionCount() }
 
 // Stop closes intake, waits for the requests and deliveries in flight, saves
 // and closes the store. Ending ctx cuts the waits short, which loses nothing

@@ -21,6 +21,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -56,6 +57,7 @@ type Engine struct {
 	peers      cluster.PeerCalls[peerRequest, peerResponse]
 	dispatcher *dispatch.Dispatcher
 	sockets    *dispatch.Sockets
+	evictions  *fair.Pool
 	tokens     *dispatch.Tokens
 	keeper     *deadletters.Keeper
 
@@ -86,6 +88,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e := &Engine{
 		store: config.Store, sender: config.Sender, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
 		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())), stopListening: func() {},
+		evictions: shard.NewEvictions(),
 	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.catalog = catalog.New(e.store, e.logger, e.registry)
@@ -100,7 +103,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers, e.registry})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
-		Backlogs: shard.NewBacklogs(), DeadLetters: e.keeper,
+		Backlogs: shard.NewBacklogs(), Evictions: e.evictions, DeadLetters: e.keeper,
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
 	e.peers = e.wirePeerCalls()

@@ -15,10 +15,10 @@ var (
 )
 
 // A sharesCollector reports on what the subscriptions of a replica share.
-type sharesCollector struct{ sockets, memory, reads *fair.Pool }
+type sharesCollector struct{ sockets, memory, reads, evictions *fair.Pool }
 
 func (e *Engine) newSharesCollector() sharesCollector {
-	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads}
+	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions}
 }
 
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
@@ -32,7 +32,7 @@ func (c sharesCollector) Collect(out chan<- prometheus.Metric) {
 		set(descShareLimit, limit, name)
 		set(descShareWaiting, int64(waiting), name)
 	}
-	for name, pool := range map[string]*fair.Pool{"sockets": c.sockets, "memory": c.memory, "reads": c.reads} {
+	for name, pool := range map[string]*fair.Pool{"sockets": c.sockets, "memory": c.memory, "reads": c.reads, "evictions": c.evictions} {
 		used, waiting := pool.Usage()
 		report(name, used, pool.Capacity(), waiting)
 	}

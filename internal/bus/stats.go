@@ -12,6 +12,12 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
+// SubscriptionCount returns how many subscriptions this replica knows of. It does no I/O.
+func (e *Engine) SubscriptionCount() int {
+	count, _ := e.catalog.Size()
+	return count
+}
+
 // Stats sums up all replicas. One that does not answer within a second is left out.
 func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 	defer explain(&err)
@@ -24,7 +30,7 @@ func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 	}
 	stats.Time = time.Now().UTC()
 	deadLetters := int64(dead.Messages)
-	stats.Subscriptions, _ = e.catalog.Size()
+	stats.Subscriptions = e.SubscriptionCount()
 	responses, err := e.peers.CallEveryone(ctx, peerRequest{})
 	for _, response := range responses {
 		t := response.Totals

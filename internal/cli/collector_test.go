@@ -4,6 +4,7 @@ import (
 	"math"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,28 +20,34 @@ func settledPace() pace {
 	return pace{percent, debug.SetMemoryLimit(-1)}
 }
 
-func TestCollectorIsPacedByPointersAlone(t *testing.T) {
+func noSubscriptions() int { return 0 }
+
+func TestOnlySubscriptionsRaiseTheLimitOfASmallHeap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		go paceCollector(t.Context(), func(string) string { return "" })
-		expect := func(want pace) {
-			t.Helper()
-			if got := settledPace(); got != want {
-				t.Errorf("the pace is %+v, want %+v", got, want)
+		var subscriptions atomic.Int64
+		go paceCollector(t.Context(), func(string) string { return "" }, func() int { return int(subscriptions.Load()) })
+		pointers := make([]*int, softLimit/2/8) // It is never written to, and so takes no memory.
+		for _, step := range []struct {
+			subscriptions int64
+			want          pace
+		}{
+			{10_000, usualPace},
+			{20_240, pace{100, 720 << 20}},
+			{112_400, pace{200, 1800 << 20}},
+			{0, usualPace},
+		} {
+			subscriptions.Store(step.subscriptions)
+			if got := settledPace(); got != step.want {
+				t.Errorf("with %d subscriptions the pace is %+v, want %+v", step.subscriptions, got, step.want)
 			}
 		}
-		buffer := make([]byte, costlyScan)
-		expect(usualPace)
-		runtime.KeepAlive(buffer)
-		pointers := make([]*int, costlyScan/4)
-		expect(costlyPace)
 		runtime.KeepAlive(pointers)
-		expect(usualPace)
 	})
 }
 
 func TestTheLimitGivesWayToWhatIsReallyInUse(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		go paceCollector(t.Context(), func(string) string { return "" })
+		go paceCollector(t.Context(), func(string) string { return "" }, noSubscriptions)
 		buffer := make([]byte, softLimit) // It is never written to, and so takes no memory.
 		if got := settledPace(); got.limit < softLimit*5/4 || got.limit > 2*softLimit {
 			t.Errorf("the limit is %d MiB", got.limit>>20)
@@ -57,7 +64,7 @@ func TestTheEnvironmentsLimitStands(t *testing.T) {
 	debug.SetMemoryLimit(own)
 	defer debug.SetMemoryLimit(math.MaxInt64)
 	synctest.Test(t, func(t *testing.T) {
-		go paceCollector(t.Context(), func(name string) string { return map[string]string{"GOMEMLIMIT": "5GiB"}[name] })
+		go paceCollector(t.Context(), func(name string) string { return map[string]string{"GOMEMLIMIT": "5GiB"}[name] }, noSubscriptions)
 		if got := settledPace(); got.limit != own {
 			t.Errorf("the limit is %d", got.limit)
 		}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -172,7 +173,15 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 	var pacer sync.WaitGroup
 	defer pacer.Wait()
 	defer stopPacing()
-	pacer.Go(func() { paceCollector(pacing, p.Getenv) })
+	var started atomic.Pointer[app.App]
+	pacer.Go(func() {
+		paceCollector(pacing, p.Getenv, func() int {
+			if bus := started.Load(); bus != nil {
+				return bus.Subscriptions()
+			}
+			return 0
+		})
+	})
 
 	bus, err := app.Start(ctx, config)
 	if err != nil {
@@ -182,6 +191,7 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 		}
 		return err
 	}
+	started.Store(bus)
 	<-ctx.Done()
 	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
 	err = bus.Stop(p.hurry)

@@ -3,6 +3,7 @@ package eventlog
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -113,5 +114,26 @@ func TestAWriteAfterCloseIsRefused(t *testing.T) {
 	g.logs.Close()
 	if _, err := g.Append(t.Context(), itemWith(t, "x"), false); !errors.Is(err, refusal.ErrUnavailable) {
 		t.Fatal(err)
+	}
+}
+
+func TestStalledBusesLeaveRoomForAnother(t *testing.T) {
+	logs := newLog(t).logs
+	stalled := make(chan struct{})
+	defer close(stalled)
+	logs.config.Wrote = func(time.Duration) { <-stalled }
+	large := itemWith(t, strings.Repeat("x", 1000<<10))
+	var queued []int
+	for range 4 {
+		bus := store.NewID()
+		check(t, logs.config.Store.Log(bus).Configure(t.Context(), 100<<20, 0))
+		w, count := &logs.Open("stalled", bus).writer, 0
+		for w.submit(&submission{items: large, bytes: 1 << 20, done: make(chan error, 1)}) == nil {
+			count++
+		}
+		queued = append(queued, count)
+	}
+	if want := []int{32, 16, 8, 4}; !slices.Equal(queued, want) {
+		t.Errorf("the buses queued %v MiB, want %v", queued, want)
 	}
 }

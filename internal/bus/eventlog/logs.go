@@ -28,7 +28,7 @@ type Config struct {
 }
 
 // maxReads bounds the packs that are being fetched from the store for their events. Each may be a megabyte.
-const maxReads = 64
+const maxReads = 32
 
 // Logs opens the buses' logs, and owns their cache and the goroutines that write. It is safe for concurrent use.
 type Logs struct {
@@ -36,6 +36,7 @@ type Logs struct {
 	Reads *fair.Pool
 
 	opened atomic.Uint32
+	queued atomic.Int64 // bytes that wait in the writers' queues
 	config Config
 	cache  *cache
 

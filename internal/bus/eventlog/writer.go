@@ -20,8 +20,9 @@ const (
 	// PackBytes trades syncs per byte against what is read to get at one event of the backlog.
 	PackBytes = 256 << 10
 
-	// maxQueuedBytes is what may wait for one bus's log before ingest is refused.
-	maxQueuedBytes = 32 << 20
+	// maxQueuedBytes is what may wait for the logs of all buses. Each must leave as much free as it takes, so one
+	// gets half, and buses whose logs are full or stalled cannot take the memory that requests for others need.
+	maxQueuedBytes = 64 << 20
 
 	// fullPatience is how long a write to a full log waits for trimming to make room, and fullPause how often it looks.
 	fullPatience = 2 * time.Second
@@ -150,14 +151,16 @@ func (w *writer) submit(s *submission) error {
 		return refusal.ErrStopping
 	}
 	w.queue, w.bytes = append(w.queue, s), w.bytes+s.bytes
+	w.log.logs.queued.Add(int64(s.bytes))
 	return nil
 }
 
-// roomFor needs the lock.
+// roomFor needs the lock. An empty queue takes any request.
 func (w *writer) roomFor(bytes int) error {
-	if w.bytes+bytes > maxQueuedBytes && bytes > 0 {
-		return refusal.New(refusal.ErrOverloaded, "%d MiB of events already wait to be stored in the bus %q: slow down, and try again",
-			maxQueuedBytes>>20, w.log.name)
+	free := maxQueuedBytes - int(w.log.logs.queued.Load()) - bytes
+	if w.bytes+bytes > free && w.bytes > 0 && bytes > 0 {
+		return refusal.New(refusal.ErrOverloaded, "%.1f MiB of events already wait to be stored in the bus %q: slow down, and try again",
+			float64(w.bytes)/(1<<20), w.log.name)
 	}
 	return nil
 }
@@ -180,6 +183,7 @@ func (w *writer) drain() {
 		if err == nil {
 			queue = place(queue, appended, len(items))
 		}
+		clear(items)
 		w.finish(len(queue), err)
 	}
 }
@@ -228,6 +232,7 @@ func (w *writer) finish(n int, err error) {
 	}
 	for _, s := range w.queue[:n] {
 		w.bytes -= s.bytes
+		w.log.logs.queued.Add(-int64(s.bytes))
 		s.done <- err
 	}
 	clear(w.queue[:n])

@@ -18,8 +18,6 @@ type Eviction struct {
 	reason string
 	// lanes lists all that it concerns, and unfinished those that still have matches to evict.
 	lanes, unfinished []*Lane
-	// letters is what Next last returned, kept to use its memory again.
-	letters []DeadLetter
 }
 
 // BeginEviction is for every match before a position. It returns nil if there is none.
@@ -61,9 +59,12 @@ func (e *Eviction) unlessEmpty() *Eviction {
 	return e
 }
 
+// Step returns about how many dead letters Next gives if nothing limits it.
+func (e *Eviction) Step() int { return len(e.unfinished) * evictStep }
+
 // Next returns either about limit dead letters to write, or the chunks to load first. The caller answers for them as
 // a [Host] does, or for a letter that is [Lane.Delayed] with [Lane.Carried]. Next returns neither while it waits for
-// attempts, or for other dead letters. The letters are valid until the next call.
+// attempts, or for other dead letters.
 func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 	for _, l := range e.unfinished[:min(len(e.unfinished), limit/evictStep+1)] {
 		if stored := l.queues.StoredBelow(l.evictBefore); stored != nil {
@@ -74,7 +75,6 @@ func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 		return nil, loads
 	}
 	var rest, visited []*Lane
-	letters = e.letters[:0]
 	for i, l := range e.unfinished {
 		if len(letters) >= limit {
 			rest = e.unfinished[i:]
@@ -86,7 +86,6 @@ func (e *Eviction) Next(limit int) (letters []DeadLetter, loads []*ChunkLoad) {
 			visited = append(visited, l)
 		}
 	}
-	e.letters = letters
 	// Lanes that only wait for an attempt must not keep those behind them from their loads.
 	e.unfinished = append(rest, visited...)
 	if len(letters) == 0 && len(e.unfinished) > 1 {

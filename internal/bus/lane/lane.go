@@ -17,7 +17,7 @@ const (
 	// maxJobs is for the windows of a whole replica. Beyond its part of that, a set holds each lane to an equal share,
 	// or to smallestShare, and a lane looks ahead only when all its keys are blocked and its sink is not down.
 	maxJobs       = 250_000
-	smallestShare = 64
+	smallestShare = 32
 )
 
 // An ID tells a lane from all others, in the journal too.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/fair"
 )
 
 const (
@@ -19,9 +20,14 @@ const (
 	// evictBatch bounds the matches that are taken from the lanes at a time. All that share an event in one batch share
 	// its copy.
 	evictBatch = 1 << 17
+	// A batch up to smallEviction never queues behind a larger one.
+	smallEviction = evictBatch / 16
 	// evictLoads is how many chunks are loaded at once.
 	evictLoads = 8
 )
+
+// NewEvictions returns what bounds the matches that all shards of a replica are evicting. Each takes about 350 bytes.
+func NewEvictions() *fair.Pool { return fair.NewPool(evictBatch + evictBatch/2) }
 
 // A rescue takes care of some evicted matches, and returns the rest, which become dead letters even after an error.
 type rescue func(context.Context, []lane.DeadLetter) (rest []lane.DeadLetter, err error)
@@ -45,16 +51,11 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 	}()
 
 	for began, done := time.Now(), false; !done; {
+		count, loads, err := s.evictSome(ctx, eviction, rescue, began)
 		s.mu.Lock()
-		s.cutAttemptsShortLocked(eviction, time.Since(began) > evictGrace)
-		letters, loads := eviction.Next(evictBatch)
 		done = eviction.Done()
 		s.mu.Unlock()
-
-		// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
-		rest, err := rescue(s.sending, letters)
-		err = cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
-		if err == nil && !done && len(letters) >= evictBatch {
+		if err == nil && !done && count >= evictBatch {
 			err = free()
 		}
 		if err == nil {
@@ -63,11 +64,36 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 		if err != nil {
 			return err
 		}
-		if len(letters)+len(loads) == 0 && !done && !background.Sleep(ctx, trimPause) {
+		if count+len(loads) == 0 && !done && !background.Sleep(ctx, trimPause) {
 			return ctx.Err()
 		}
 	}
 	return nil
+}
+
+// evictSome writes one batch, within the bus's share of the memory for that. It returns how many matches that took, or
+// else the chunks to load first.
+func (s *Shard) evictSome(ctx context.Context, eviction *lane.Eviction, rescue rescue, began time.Time) (int, []*lane.ChunkLoad, error) {
+	s.mu.Lock()
+	request := fair.Request{Owner: fair.Owner{Subscription: uint64(s.config.ID.Bus)}, Amount: int64(min(eviction.Step(), evictBatch))}
+	s.mu.Unlock()
+	if request.Amount > smallEviction {
+		request.Class++
+	}
+	room, err := s.config.Evictions.Take(ctx, request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer room.Release()
+
+	s.mu.Lock()
+	s.cutAttemptsShortLocked(eviction, time.Since(began) > evictGrace)
+	letters, loads := eviction.Next(evictBatch)
+	s.mu.Unlock()
+
+	// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
+	rest, err := rescue(s.sending, letters)
+	return len(letters), loads, cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
 }
 
 func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {

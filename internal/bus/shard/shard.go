@@ -19,6 +19,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -47,6 +48,7 @@ type Config struct {
 	Dispatcher  *dispatch.Dispatcher
 	Sockets     *dispatch.Sockets
 	Backlogs    *Backlogs
+	Evictions   *fair.Pool
 	DeadLetters *deadletters.Keeper
 
 	Logger   *limitlog.Logger
