@@ -124,7 +124,7 @@ func TestStalledBusesLeaveRoomForAnother(t *testing.T) {
 	logs.config.Wrote = func(time.Duration) { <-stalled }
 	large := itemWith(t, strings.Repeat("x", 1000<<10))
 	var queued []int
-	for range 4 {
+	for range 7 {
 		bus := store.NewID()
 		check(t, logs.config.Store.Log(bus).Configure(t.Context(), 100<<20, 0))
 		w, count := &logs.Open("stalled", bus).writer, 0
@@ -133,7 +133,7 @@ func TestStalledBusesLeaveRoomForAnother(t *testing.T) {
 		}
 		queued = append(queued, count)
 	}
-	if want := []int{32, 16, 8, 4}; !slices.Equal(queued, want) {
+	if want := []int{32, 16, 8, 4, 2, 2, 2}; !slices.Equal(queued, want) {
 		t.Errorf("the buses queued %v MiB, want %v", queued, want)
 	}
 }

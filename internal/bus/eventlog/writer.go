@@ -21,8 +21,10 @@ const (
 	PackBytes = 256 << 10
 
 	// maxQueuedBytes is what may wait for the logs of all buses. Each must leave as much free as it takes, so one
-	// gets half, and buses whose logs are full or stalled cannot take the memory that requests for others need.
+	// gets half, and a few whose logs are full or stalled cannot take the memory that requests for others need.
 	maxQueuedBytes = 64 << 20
+	// leastQueuedBytes is what a bus may queue whatever the others do. It holds the largest event beside a write.
+	leastQueuedBytes = 2 << 20
 
 	// fullPatience is how long a write to a full log waits for trimming to make room, and fullPause how often it looks.
 	fullPatience = 2 * time.Second
@@ -155,12 +157,13 @@ func (w *writer) submit(s *submission) error {
 	return nil
 }
 
-// roomFor needs the lock. An empty queue takes any request.
+// roomFor needs the lock.
 func (w *writer) roomFor(bytes int) error {
-	free := maxQueuedBytes - int(w.log.logs.queued.Load()) - bytes
-	if w.bytes+bytes > free && w.bytes > 0 && bytes > 0 {
-		return refusal.New(refusal.ErrOverloaded, "%.1f MiB of events already wait to be stored in the bus %q: slow down, and try again",
-			float64(w.bytes)/(1<<20), w.log.name)
+	queued := int(w.log.logs.queued.Load())
+	free := maxQueuedBytes - queued - bytes
+	if w.bytes+bytes > max(free, leastQueuedBytes) && bytes > 0 {
+		return refusal.New(refusal.ErrOverloaded, "%d MiB of events already wait to be stored, of which %d MiB in the bus %q: slow down, and try again",
+			queued>>20, w.bytes>>20, w.log.name)
 	}
 	return nil
 }

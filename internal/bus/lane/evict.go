@@ -59,8 +59,13 @@ func (e *Eviction) unlessEmpty() *Eviction {
 	return e
 }
 
-// Step returns about how many dead letters Next gives if nothing limits it.
-func (e *Eviction) Step() int { return len(e.unfinished) * evictStep }
+// Step returns the most dead letters that Next could give if nothing limited it.
+func (e *Eviction) Step() (letters int) {
+	for _, l := range e.unfinished {
+		letters += min(l.Backlog(), len(l.window)+2*evictStep)
+	}
+	return letters
+}
 
 // Next returns either about limit dead letters to write, or the chunks to load first. The caller answers for them as
 // a [Host] does, or for a letter that is [Lane.Delayed] with [Lane.Carried]. Next returns neither while it waits for

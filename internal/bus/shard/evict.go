@@ -20,14 +20,14 @@ const (
 	// evictBatch bounds the matches that are taken from the lanes at a time. All that share an event in one batch share
 	// its copy.
 	evictBatch = 1 << 17
-	// A batch up to smallEviction never queues behind a larger one.
-	smallEviction = evictBatch / 16
+	// leastEvictBatch is what a shard may take whatever the others do.
+	leastEvictBatch = 1 << 12
 	// evictLoads is how many chunks are loaded at once.
 	evictLoads = 8
 )
 
 // NewEvictions returns what bounds the matches that all shards of a replica are evicting. Each takes about 350 bytes.
-func NewEvictions() *fair.Pool { return fair.NewPool(evictBatch + evictBatch/2) }
+func NewEvictions() *fair.Pool { return fair.NewPool(2 * evictBatch) }
 
 // A rescue takes care of some evicted matches, and returns the rest, which become dead letters even after an error.
 type rescue func(context.Context, []lane.DeadLetter) (rest []lane.DeadLetter, err error)
@@ -50,13 +50,23 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 		}
 	}()
 
+	unfreed := 0
 	for began, done := time.Now(), false; !done; {
-		count, loads, err := s.evictSome(ctx, eviction, rescue, began)
 		s.mu.Lock()
+		s.cutAttemptsShortLocked(eviction, time.Since(began) > evictGrace)
+		limit, room := s.evictionLimit(eviction.Step())
+		letters, loads := eviction.Next(limit)
 		done = eviction.Done()
 		s.mu.Unlock()
-		if err == nil && !done && count >= evictBatch {
-			err = free()
+
+		// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
+		count := len(letters)
+		rest, err := rescue(s.sending, letters)
+		err = cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
+		room.Release()
+		unfreed += count
+		if err == nil && !done && unfreed >= evictBatch {
+			unfreed, err = 0, free()
 		}
 		if err == nil {
 			err = s.loadChunks(ctx, loads)
@@ -71,29 +81,19 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 	return nil
 }
 
-// evictSome writes one batch, within the bus's share of the memory for that. It returns how many matches that took, or
-// else the chunks to load first.
-func (s *Shard) evictSome(ctx context.Context, eviction *lane.Eviction, rescue rescue, began time.Time) (int, []*lane.ChunkLoad, error) {
-	s.mu.Lock()
-	request := fair.Request{Owner: fair.Owner{Subscription: uint64(s.config.ID.Bus)}, Amount: int64(min(eviction.Step(), evictBatch))}
-	s.mu.Unlock()
-	if request.Amount > smallEviction {
-		request.Class++
+// evictionLimit returns how many matches the next batch may have, and their share of the replica's memory. It never
+// waits, since producers would wait too. While others evict, the batch is smaller, and fewer lanes share a copy.
+func (s *Shard) evictionLimit(wanted int) (int, fair.Grant) {
+	// Buses whose IDs end alike share a class, which only makes their batches smaller.
+	request := fair.Request{Class: fair.Class(s.config.ID.Bus), Owner: fair.Owner{Subscription: uint64(s.config.ID.Number)}}
+	for limit := evictBatch; limit > leastEvictBatch; limit /= 2 {
+		request.Amount = int64(max(min(wanted, limit), 1))
+		room, ok := s.config.Evictions.TryTake(request)
+		if ok {
+			return limit, room
+		}
 	}
-	room, err := s.config.Evictions.Take(ctx, request)
-	if err != nil {
-		return 0, nil, err
-	}
-	defer room.Release()
-
-	s.mu.Lock()
-	s.cutAttemptsShortLocked(eviction, time.Since(began) > evictGrace)
-	letters, loads := eviction.Next(evictBatch)
-	s.mu.Unlock()
-
-	// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
-	rest, err := rescue(s.sending, letters)
-	return len(letters), loads, cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
+	return leastEvictBatch, fair.Grant{}
 }
 
 func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {
