@@ -139,7 +139,7 @@ func TestMatchQuicklyNeverGuesses(t *testing.T) {
 		return in("sql", fmt.Sprintf("data.a LIKE '%%%sb%%' OR data.pad%s = 1", strings.Repeat("a", i), aliases(i, 3)[len("data"):]))
 	})+`]}`)
 	pads := []string{`"a":"` + strings.Repeat("a", 2000) + `",`, `"pad":[[[[` + strings.Repeat("0,", 1000) + `0]]]],`}
-	decided, open := 0, 0
+	runs, decided, open := 0, 0, 0
 	rapid.Check(t, func(t *rapid.T) {
 		g, index, filters := generator{t}, dialects.NewIndex[int](), []*dialects.Filter{hogs}
 		for range 40 {
@@ -160,9 +160,9 @@ func TestMatchQuicklyNeverGuesses(t *testing.T) {
 				t.Fatalf("filter %d is decided wrongly", key)
 			}
 		}
-		decided, open = decided+len(matched), open+len(undecided)
+		runs, decided, open = runs+1, decided+len(matched), open+len(undecided)
 	})
-	if decided < 100 || open < 20 {
+	if decided < runs || open < runs/5 {
 		t.Errorf("%d matched and %d were undecided: too few to show much", decided, open)
 	}
 }
