@@ -22,6 +22,9 @@ func TestModel(t *testing.T) {
 	seeds, err := strconv.Atoi(os.Getenv("EVENTBUS_TEST_SEEDS"))
 	if err != nil {
 		seeds = 3
+		if testing.Short() {
+			seeds = 1
+		}
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
