@@ -254,3 +254,16 @@ func TestFailedBackgroundWritesAreLogged(t *testing.T) {
 	r.registry.allShards()[0].SaveAttempts(r.ctx)
 	r.logged("the attempt log could not be written")
 }
+
+func TestAStopJustAfterABusWasDeletedIsClean(t *testing.T) {
+	r := newRig(t)
+	for range 10 {
+		_, _, err := r.PutBus(r.ctx, "brief", resource.BusSettings{})
+		check(t, err)
+		shard := store.ShardID{Bus: r.registry.bus("brief").UID}
+		r.await("the shard runs", func() bool { return r.registry.shard(shard) != nil })
+		r.publishTo("brief", r.event("t", ""))
+		check(t, r.DeleteBus(r.ctx, "brief"))
+		r.restart()
+	}
+}

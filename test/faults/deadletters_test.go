@@ -102,6 +102,12 @@ func TestEvictionCostsOneCopy(t *testing.T) {
 			node.awaitStatus(t, "s0", "see every event", func(s resource.Status) bool { return s.Position >= last })
 			(&jam{t: t, node: node, bus: "small"}).awaitTrimmed()
 
+			// The log is trimmed in steps, so the eviction may still be going on.
+			await(t, func() error {
+				before := node.status(t, "s1").DeadLetters
+				listed := len(node.deadLetters(t, "s1"))
+				return expect(listed == int(before) && node.status(t, "s1").DeadLetters == before, "%d are listed, and %d counted", listed, before)
+			})
 			var dead uint64
 			for _, n := range []int{0, l.subscriptions / 2, l.subscriptions - 1} {
 				s := node.status(t, fmt.Sprint("s", n))

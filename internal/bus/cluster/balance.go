@@ -230,6 +230,10 @@ func (c *Cluster) claim(ctx context.Context, self *member, id store.ShardID, own
 
 func (c *Cluster) run(self *member, id store.ShardID, s *localShard) {
 	s.result = s.Run()
+	// A shard that is handed over while its bus is deleted fails to save, or saves what nobody needs.
+	if !slices.Contains(c.shards.List(), id) {
+		s.result = ErrBusDeleted
+	}
 	c.shards.Closed(id, s.result)
 	if s.result == nil {
 		ctx, cancel := context.WithTimeout(c.ctx, leaseLength)
