@@ -257,13 +257,17 @@ func TestFailedBackgroundWritesAreLogged(t *testing.T) {
 
 func TestAStopJustAfterABusWasDeletedIsClean(t *testing.T) {
 	r := newRig(t)
-	for range 10 {
-		_, _, err := r.PutBus(r.ctx, "brief", resource.BusSettings{})
-		check(t, err)
-		shard := store.ShardID{Bus: r.registry.bus("brief").UID}
-		r.await("the shard runs", func() bool { return r.registry.shard(shard) != nil })
-		r.publishTo("brief", r.event("t", ""))
-		check(t, r.DeleteBus(r.ctx, "brief"))
-		r.restart()
-	}
+	_, _, err := r.PutBus(r.ctx, "brief", resource.BusSettings{})
+	check(t, err)
+	shard := store.ShardID{Bus: r.registry.bus("brief").UID}
+	r.await("the shard runs", func() bool { return r.registry.shard(shard) != nil })
+	last := r.publishTo("brief", r.event("t", ""))[0].Position
+	r.await("the shard has routed the event", func() bool { return r.registry.shard(shard).Checkpoint() > last })
+	// The stop now reaches the shard before the cluster has heard of the deletion.
+	check(t, r.catalog.Edit(r.ctx, func() error {
+		r.registry.busesChanged = func() {}
+		return nil
+	}))
+	check(t, r.DeleteBus(r.ctx, "brief"))
+	r.restart()
 }

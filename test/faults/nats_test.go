@@ -75,6 +75,12 @@ func (n *natsServer) url() string { return "nats://" + n.observerDoor.address() 
 
 func (n *natsServer) start(t *testing.T) {
 	t.Helper()
+	check(t, expect(n.startWithin(t, patience), "the NATS server did not start"))
+}
+
+// startWithin kills a server that is still loading its store after so long, and reports whether it has started.
+func (n *natsServer) startWithin(t *testing.T, limit time.Duration) bool {
+	t.Helper()
 	config := fmt.Sprintf("server_name: %s\nlisten: \"127.0.0.1:-1\"\n%s\n", n.name, n.settings)
 	if n.dir != "" {
 		config += fmt.Sprintf("jetstream {store_dir: %q, max_file_store: 10GB}\n", n.dir)
@@ -82,13 +88,22 @@ func (n *natsServer) start(t *testing.T) {
 	file := writeFile(t, "nats.conf", []byte(config))
 	if *natsBinary != "" {
 		n.startBinary(t, file)
-		return
+		return true
 	}
 	self, err := os.Executable()
 	check(t, err)
 	n.process = startProcess(t, n.output, []string{natsConfigVariable + "=" + file}, self)
+	deadline := time.Now().Add(limit)
+	await(t, func() error {
+		return expect(strings.Contains(n.log(), "clients at ") || !n.running() || time.Now().After(deadline), "the NATS server is starting")
+	})
+	if n.running() && !strings.Contains(n.log(), "clients at ") {
+		n.destroy()
+		return false
+	}
 	match := n.awaitLog(t, `clients at (\S+) routes at (\S+)\n`)
 	n.connect(match[1], match[2])
+	return true
 }
 
 func (n *natsServer) startBinary(t *testing.T, config string) {

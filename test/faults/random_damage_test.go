@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var damageRounds = flag.Int("damage-rounds", 0, "how often each kind of stopped store is damaged at random; 0 leaves it to the form")
@@ -48,7 +49,15 @@ func TestRandomDamage(t *testing.T) {
 // survive damages a copy of the specimen, and returns the outcome.
 func (s *specimen) survive(t *testing.T, luck *rand.Rand) (outcome string) {
 	site := s.copy(t)
-	t.Log(damageAtRandom(t, site.dir, luck))
+	what := damageAtRandom(t, site.dir, luck)
+	t.Log(what)
+	// Nothing of ours runs before an external server has loaded its store, and that may never end. This is the remedy
+	// in docs/damage.md.
+	serverHung := s.external && !site.server.startWithin(t, 15*time.Second)
+	if serverHung {
+		check(t, os.RemoveAll(filepath.Join(streamsIn(site.dir), streamInPath.FindStringSubmatch(what)[1])))
+		site.server.start(t)
+	}
 	var named bool
 	// Operators may or may not check a store before they start it.
 	if luck.IntN(4) == 0 {
@@ -74,6 +83,8 @@ func (s *specimen) survive(t *testing.T, luck *rand.Rand) (outcome string) {
 	check(t, expect(gone == 0 || named, "%d events are gone, and no finding says why", gone))
 	site.stop(t)
 	switch {
+	case serverHung:
+		return "the server hung until the stream was moved away"
 	case refused:
 		return "refused, then repaired"
 	case gone > 0:
@@ -85,6 +96,8 @@ func (s *specimen) survive(t *testing.T, luck *rand.Rand) (outcome string) {
 }
 
 const exitDamaged = 3
+
+var streamInPath = regexp.MustCompile(`/streams/([^/]+)/`)
 
 // In a block, a record's subject comes after recordHead bytes.
 var subjectOfRecord = regexp.MustCompile(`eventbus\.|\$KV\.`)
