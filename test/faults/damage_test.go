@@ -112,7 +112,7 @@ func (s *specimen) recordsAreGone(t *testing.T) {
 		site.flip(t, copyStream, key, every)
 	}
 	site.start(t)
-	site.awaitFinding(t, damage.Catalog, "1200 events wait for it")
+	site.awaitFinding(t, damage.Catalog, "a backlog of 1200")
 	site.awaitFinding(t, damage.Catalog, "the record of a bus is gone")
 	site.awaitFinding(t, damage.Catalog, "budget")
 	standIns := map[string]resource.Status{}
