@@ -117,7 +117,8 @@ func TestTheLargestUserGivesWayOnAnotherReplica(t *testing.T) {
 	first.await("the upgrade", func() bool { return first.config.Store.Upgraded() && second.config.Store.Upgraded() })
 	first.sink.answer("large", always(http.StatusBadRequest))
 	first.sink.answer("small", always(http.StatusBadRequest))
-	first.subscribe("large")
+	// One request at a time makes the first event the oldest dead letter.
+	first.subscribe("large", "delivery: {concurrency: 1}")
 	first.subscribe("small", "bus: other")
 	receipts := first.publish(first.events(120, "t", tenKilobytes)...)
 	first.awaitStatus("large", "a full store", func(s resource.Status) bool {

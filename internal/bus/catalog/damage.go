@@ -75,7 +75,7 @@ func (c *Catalog) StandIn(ctx context.Context, shard store.ShardID, uid store.ID
 	c.store.Damage.Note(damage.Finding{
 		Kind: damage.Catalog, Bus: b.Name, Subscription: id,
 		Detail: fmt.Sprintf("the record of a subscription is gone, with its name, filter and sink, and leaves a backlog of %d", waiting),
-		Cost:   "a stand-in keeps them: replace " + id + " to have them delivered, or delete it",
+		Cost:   "a stand-in keeps the backlog: replace " + id + " to have that delivered, or delete it",
 	})
 	if c.store.ReadOnly() {
 		return nil
