@@ -60,11 +60,10 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 		s.mu.Unlock()
 
 		// A stop must not cut these writes short, or their events would be both stored anew and still waiting.
-		count := len(letters)
 		rest, err := rescue(s.sending, letters)
 		err = cmp.Or(s.writeDeadLetters(s.sending, rest, cannotWait), err, ctx.Err())
 		room.Release()
-		unfreed += count
+		unfreed += len(letters)
 		if err == nil && !done && unfreed >= evictBatch {
 			unfreed, err = 0, free()
 		}
@@ -74,7 +73,7 @@ func (s *Shard) evict(ctx context.Context, eviction *lane.Eviction, rescue rescu
 		if err != nil {
 			return err
 		}
-		if count+len(loads) == 0 && !done && !background.Sleep(ctx, trimPause) {
+		if len(letters)+len(loads) == 0 && !done && !background.Sleep(ctx, trimPause) {
 			return ctx.Err()
 		}
 	}
