@@ -73,10 +73,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 	}
 
 	c.Filter = filter.Restrict(s.Source, s.Types)
-	for _, warning := range c.Filter.Warnings() {
-		warning.Pointer = "/filters" + warning.Pointer
-		c.Warnings = append(c.Warnings, warning)
-	}
+	c.Warnings = s.warnings(c)
 	return c, nil
 }
 
