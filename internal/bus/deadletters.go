@@ -42,7 +42,7 @@ func (e *Engine) Redrive(ctx context.Context, id string, positions []resource.Po
 	defer explain(&err)
 	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, b *openBus) (err error) {
 		result, err = e.keeper.Redrive(ctx, e.deadLettersOf(s), positions, deadletters.Destination{
-			Log: b.log, MaxBytes: func() int64 { return e.maxBytes(b.UID) },
+			Log: b.log, MaxBytes: func() int64 { return e.busSettings(b.UID).MaxBytes },
 			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },
 		})
 		return err

@@ -22,6 +22,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -93,7 +94,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.catalog = catalog.New(e.store, e.logger, e.registry)
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
-		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, MaxBytes: e.maxBytes,
+		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Settings: e.busSettings,
 		Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
 	})
 	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
@@ -110,9 +111,9 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	return e
 }
 
-func (e *Engine) maxBytes(bus store.ID) int64 {
+func (e *Engine) busSettings(bus store.ID) resource.BusSettings {
 	if b := e.catalog.BusByUID(bus); b != nil {
-		return b.Settings.MaxBytes
+		return b.Settings
 	}
-	return 0
+	return resource.BusSettings{}
 }

@@ -87,7 +87,7 @@ func (e *Engine) Ready() error {
 	if e.stopping.Load() {
 		return refusal.ErrStopping
 	}
-	return cmp.Or(refusal.Explain(e.store.Writable()), e.cluster.Ready())
+	return cmp.Or(refusal.Explain(e.store.Writable()), e.cluster.Ready(), e.logs.Ready())
 }
 
 // MaxEventSize returns the size of the largest event that the store can hold.

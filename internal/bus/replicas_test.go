@@ -20,7 +20,9 @@ import (
 )
 
 // startNATS starts a server of its own on loopback, and returns its URL.
-func startNATS(t *testing.T) string {
+func startNATS(t *testing.T) string { return newNATSServer(t).ClientURL() }
+
+func newNATSServer(t *testing.T) *server.Server {
 	s := must(server.NewServer(&server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, NoLog: true,
 		JetStream: true, StoreDir: t.TempDir(), JetStreamMaxStore: 1 << 40,
@@ -33,7 +35,7 @@ func startNATS(t *testing.T) string {
 	if !s.ReadyForConnections(patience) {
 		t.Fatal("the NATS server did not start")
 	}
-	return s.ClientURL()
+	return s
 }
 
 func onNATS(r *rig) {

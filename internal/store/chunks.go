@@ -21,7 +21,7 @@ func (s *Store) SaveChunks(ctx context.Context, shard ShardID, labels []uint64, 
 	for i, chunk := range chunks {
 		messages[i] = &nats.Msg{Subject: subject, Data: codec.Text(codec.Fixed([]byte{format1}, labels[i]), chunk)}
 	}
-	return s.publishAll(ctx, messages)
+	return s.publishAll(ctx, bulk{stream: streamBacklog, filter: subject, messages: messages})
 }
 
 // LoadChunk returns what SaveChunks stored at seq, or ErrNotFound if that has another label.

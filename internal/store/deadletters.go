@@ -49,14 +49,25 @@ func (d DeadLetters) Space(ctx context.Context) (DeadSpace, error) {
 // Allowed returns the bytes that the dead letters of all shards may take.
 func (d DeadLetters) Allowed() int64 { return d.store.layout.DeadLetters }
 
-// Save stores records, each in the place of any with the same key. It returns the sequence numbers of the first ones,
-// which it stored before an error.
+// Save stores the records of letters that their lanes still hold, each in the place of any with the same key. It returns
+// the sequence numbers of the first ones, which it stored before an error.
 func (d DeadLetters) Save(ctx context.Context, records []DeadRecord) ([]uint64, error) {
+	return d.store.publishAll(ctx, d.bulk(records))
+}
+
+// Replace is Save for new versions of records. After an error, each key has either version.
+func (d DeadLetters) Replace(ctx context.Context, records []DeadRecord) ([]uint64, error) {
+	b := d.bulk(records)
+	b.replaces = true
+	return d.store.publishAll(ctx, b)
+}
+
+func (d DeadLetters) bulk(records []DeadRecord) bulk {
 	messages := make([]*nats.Msg, len(records))
 	for i, record := range records {
 		messages[i] = &nats.Msg{Subject: d.prefix + string(record.Key()), Data: record.encode()}
 	}
-	return d.store.publishAll(ctx, messages)
+	return bulk{stream: streamDead, filter: d.prefix + ">", messages: messages}
 }
 
 // A ScannedDead is a stored record. Its Record is nil if it cannot be decoded.

@@ -2,12 +2,8 @@ package store
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/url"
 	"strings"
 	"time"
 
@@ -20,8 +16,12 @@ var (
 	ErrUnavailable = errors.New("NATS is not available")
 	// ErrFull means that a budget or the disk is used up.
 	ErrFull = errors.New("the store is full")
-	// ErrDiskFull is the ErrFull of an embedded server's disk.
-	ErrDiskFull = fmt.Errorf("%w: the data directory's disk has less than %d MiB free", ErrFull, diskReserve>>20)
+	// ErrServerFull is the ErrFull of a disk or a NATS account, where no budget of ours is the cause.
+	ErrServerFull = fmt.Errorf("%w", ErrFull)
+	// ErrDiskFull is the ErrServerFull of an embedded server's disk.
+	ErrDiskFull = fmt.Errorf("%w: the data directory's disk has less than %d MiB free", ErrServerFull, diskReserve>>20)
+	// ErrLimit means that a setting of the NATS server or account forbids the request. The text names the setting.
+	ErrLimit = errors.New("a limit of NATS forbids this")
 	// ErrConflict means that a compare-and-set lost.
 	ErrConflict = errors.New("the record was changed by another writer")
 	// ErrNotFound means that there is no such message or stream.
@@ -38,6 +38,8 @@ const (
 	tryTimeout  = 2 * time.Second
 	retryWindow = 12 * time.Second
 	retryPause  = 50 * time.Millisecond
+	// retryMemory is for how long a stream must know a message's ID, for every repeat of a write to be recognised.
+	retryMemory = 2*retryWindow + time.Second
 
 	// awayLimit is how long callers wait for a lost connection before they are refused at once.
 	awayLimit = 2 * time.Second
@@ -46,8 +48,14 @@ const (
 // JetStream's error codes that nats.go has no name for.
 const (
 	codeAccountLimit    = 10002
+	codeServerLimit     = 10023
+	codeStreamCount     = 10027
 	codeNoResources     = 10047
+	codeInvalidConfig   = 10052
 	codeStoreFailed     = 10077
+	codeNeedsMaxBytes   = 10113
+	codeNoTier          = 10120
+	codeStreamSize      = 10122
 	codeDuplicateStaged = 10158 // the first try of this write is still being replicated
 	codeWriteInFlight   = 10164 // so is another write to the same subject
 )
@@ -90,7 +98,7 @@ func classify(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, ours := range []error{ErrUnavailable, ErrFull, ErrConflict, ErrNotFound} {
+	for _, ours := range []error{ErrUnavailable, ErrFull, ErrConflict, ErrNotFound, ErrLimit, errBatchRefused} {
 		if errors.Is(err, ours) {
 			return err
 		}
@@ -98,9 +106,12 @@ func classify(err error) error {
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	if !ok {
 		if errors.Is(err, nats.ErrMaxPayload) {
-			return err
+			return fmt.Errorf("%w: a message is larger than the max_payload of the server or account", ErrLimit)
 		}
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
+	if limit := limitBehind(refusal); limit != "" {
+		return fmt.Errorf("%w: %s", ErrLimit, limit)
 	}
 	switch code := refusal.ErrorCode; {
 	case code == jetstream.JSErrCodeStreamWrongLastSequence:
@@ -108,8 +119,13 @@ func classify(err error) error {
 	case code == jetstream.JSErrCodeMessageNotFound, code == jetstream.JSErrCodeStreamNotFound:
 		return ErrNotFound
 	case code == codeNoResources, strings.Contains(refusal.Description, "insufficient storage"):
-		return fmt.Errorf("%w: NATS says %q, so it needs more storage, or the bus a lower --max-store", ErrFull, refusal.Description)
-	case code == codeAccountLimit, code == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum"):
+		return fmt.Errorf("%w: NATS says %q, so it needs more storage, or the bus a lower --max-store", ErrServerFull, refusal.Description)
+	case code == codeAccountLimit:
+		return fmt.Errorf("%w: the NATS account has used up its storage (max_file), in which other streams count too", ErrServerFull)
+	case code == codeServerLimit:
+		// In a cluster the leader steps down, and the next may have room.
+		return fmt.Errorf("%w: NATS says %q, as when a server is full (max_file_store)", ErrUnavailable, refusal.Description)
+	case code == codeStoreFailed && strings.HasPrefix(refusal.Description, "maximum"):
 		return fmt.Errorf("%w: NATS says %q", ErrFull, refusal.Description)
 	case code == codeDuplicateStaged, code == codeWriteInFlight, refusal.Code == 503, refusal.Code == 429,
 		strings.Contains(refusal.Description, "no suitable peers"), strings.Contains(refusal.Description, "offline"):
@@ -118,25 +134,21 @@ func classify(err error) error {
 	return err
 }
 
-// explainConnect tells a server that is not up yet from one that turns us away, and names the remedy for that.
-func explainConnect(err error) error {
-	netErr, onNetwork := errors.AsType[*net.OpError](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	_, malformed := errors.AsType[*url.Error](err)
-	remedy := "check --nats-url and the other --nats flags"
-	switch text := strings.ToLower(err.Error()); {
-	case malformed: // its text would show a password
-		return errors.New("--nats-url must look like nats://host:4222, with any special character of a password percent-encoded")
-	case untrusted:
-		remedy = "give the authority of the server's certificate with --nats-ca, and use a host name that it lists"
-	case onNetwork && netErr.Op == "remote error":
-		remedy = "the server wants a client certificate that it trusts: give one with --nats-cert and --nats-key"
-	case onNetwork, errors.Is(err, nats.ErrNoServers), errors.Is(err, nats.ErrTimeout), errors.Is(err, io.EOF),
-		errors.Is(err, nats.ErrMaxConnectionsExceeded), strings.Contains(text, "timeout"):
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
-	case strings.Contains(text, "auth"):
-		remedy = "check --nats-creds, or the password or token in --nats-url"
+// limitBehind names the setting of NATS that a refusal comes from, and the remedy. It returns "" for any other refusal.
+func limitBehind(refusal *jetstream.APIError) string {
+	switch refusal.ErrorCode {
+	case codeStreamCount:
+		return fmt.Sprintf("the account has reached its max_streams; eventbus needs %d streams, and one for each bus", len(sharedStreams))
+	case codeStreamSize:
+		return "the account's disk_max_stream_bytes is below this stream's size; raise it, or lower the bus's maxbytes or --max-store"
+	case codeNeedsMaxBytes:
+		return "the account has max_bytes_required, and some streams of eventbus have no fixed size; turn it off"
+	case codeNoTier:
+		return "the account has no JetStream limits for this number of copies; check --replicas"
+	case codeInvalidConfig:
+		if _, limit, found := strings.Cut(refusal.Description, "server limit of "); found {
+			return fmt.Sprintf("the server's duplicate_window is %s; it must be at least %s, and at least each bus's dedupwindow", limit, retryMemory)
+		}
 	}
-	// Not wrapped, or the error would be taken for one about the bus's own certificate.
-	return fmt.Errorf("connecting to NATS: %s; %s", err.Error(), remedy)
+	return ""
 }

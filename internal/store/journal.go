@@ -15,7 +15,8 @@ import (
 const (
 	subjectJournal = "eventbus.journal."
 
-	partSize = minPayload - envelopeSize
+	// A part fits in a message also as the leader gives it, in base64.
+	partSize = minPayload/4*3 - envelopeSize
 )
 
 // A commit takes one or more messages, and counts only when its last part is there. A claim has no flag.

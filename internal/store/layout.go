@@ -6,11 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
@@ -251,48 +249,6 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 	return nil
 }
 
-// checkServer refuses a server that can never work, and explains the wait for one that does not work yet.
-func (s *Store) checkServer(ctx context.Context) error {
-	switch version := s.conn.ConnectedServerVersion(); {
-	case olderThan(version, 2, 12, 0): // atomic batches came with 2.12
-		return fmt.Errorf("the NATS server is version %s, and eventbus needs 2.12 or later", version)
-	case olderThan(version, 2, 12, 2):
-		s.logger.Warn("this NATS server can deadlock when a stream is read and written at once: upgrade it to 2.12.2 or later", "version", version)
-	}
-	if s.maxPayload < minPayload {
-		return fmt.Errorf("the NATS server's max_payload is %d, and eventbus needs %d or more", s.maxPayload, minPayload)
-	}
-	if !s.Shared() {
-		return nil
-	}
-	_, err := s.account(ctx)
-	switch denied := s.conn.LastError(); {
-	case errors.Is(denied, nats.ErrPermissionViolation): // such a request is never answered
-		return fmt.Errorf("%w; the NATS user needs eventbus.>, $JS.API.>, _INBOX.> and the $KV buckets eventbus_*", denied)
-	case err != nil:
-		return fmt.Errorf("%w; check that JetStream is enabled for the account, and that most of the servers are up", err)
-	}
-	return nil
-}
-
-// olderThan reports false for a version that it cannot read.
-func olderThan(version string, major, minor, patch int) bool {
-	var got [3]int
-	_, err := fmt.Sscanf(version, "%d.%d.%d", &got[0], &got[1], &got[2])
-	return err == nil && slices.Compare(got[:], []int{major, minor, patch}) < 0
-}
-
-func (s *Store) account(ctx context.Context) (account *jetstream.AccountInfo, err error) {
-	err = s.try(ctx, func(ctx context.Context) (err error) {
-		account, err = s.js.AccountInfo(ctx)
-		return err
-	})
-	return account, err
-}
-
-// minPayload holds the largest message that is not an event.
-const minPayload = 512 << 10
-
 func (s *Store) plan(ctx context.Context, config Config, stored layout) (layout, error) {
 	l := layout{Format: Format, Replicas: cmp.Or(config.Replicas, stored.Replicas, 1), Budget: cmp.Or(config.MaxBytes, stored.Budget)}
 	if s.Shared() {
@@ -348,15 +304,9 @@ func (s *Store) makeStreams(ctx context.Context) error {
 
 func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) error {
 	config.Replicas, config.AllowDirect = s.layout.Replicas, true
-	config.Duplicates = cmp.Or(config.Duplicates, 2*retryWindow+time.Second)
-	if strings.HasPrefix(config.Name, streamLog) {
-		// The server would meet a lower limit by dropping events that may still wait. Trimming shrinks the log instead.
-		switch old, err := s.streamInfo(ctx, config.Name); {
-		case err == nil && int64(old.State.Bytes)+shrinkMargin > config.MaxBytes:
-			config.MaxBytes = max(config.MaxBytes, old.Config.MaxBytes)
-		case err != nil && !errors.Is(err, ErrNotFound):
-			return err
-		}
+	config.Duplicates = cmp.Or(config.Duplicates, retryMemory)
+	if err := s.fitToExisting(ctx, &config); err != nil {
+		return err
 	}
 	err := s.retry(ctx, func(ctx context.Context) error {
 		_, err := s.js.CreateOrUpdateStream(ctx, config)
@@ -366,6 +316,34 @@ func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) er
 		return err
 	}
 	return syncSettings(s.embedded.config.DataDir, config.Name)
+}
+
+// fitToExisting leaves out the changes to a stream that the server would refuse, or would make at a loss.
+func (s *Store) fitToExisting(ctx context.Context, config *jetstream.StreamConfig) error {
+	isLog := strings.HasPrefix(config.Name, streamLog)
+	if !isLog && config.Name != streamAttempts {
+		return nil
+	}
+	old, err := s.streamInfo(ctx, config.Name)
+	switch {
+	case errors.Is(err, ErrNotFound):
+	case err != nil:
+		return err
+	case isLog:
+		// The server would meet a lower limit by dropping events that may still wait. Trimming shrinks the log instead.
+		if int64(old.State.Bytes)+shrinkMargin > config.MaxBytes {
+			config.MaxBytes = max(config.MaxBytes, old.Config.MaxBytes)
+		}
+	case old.Config.PersistMode == jetstream.AsyncPersistMode && config.Replicas > 1:
+		s.logger.Warn("the attempt log came from an embedded server and cannot be copied, so it begins anew")
+		if err := s.manage(ctx, "DELETE", config.Name, nil); !errors.Is(err, ErrNotFound) {
+			return err
+		}
+	default:
+		// The mode cannot change, and differs after a move between an embedded server and an external one.
+		config.PersistMode = old.Config.PersistMode
+	}
+	return nil
 }
 
 // shrinkMargin is for what is written while a log's limit is being lowered.

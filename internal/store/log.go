@@ -2,14 +2,11 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
@@ -68,50 +65,6 @@ func (l Log) Limit(ctx context.Context) (int64, error) {
 // Extent asks the leader what the log holds.
 func (l Log) Extent(ctx context.Context) (Extent, error) { return l.store.state(ctx, l.stream) }
 
-// A Draft is a pack that is not stored yet. It keeps its message ID, so appending it twice stores it once.
-type Draft struct {
-	id    string
-	data  []byte
-	named bool // the ID comes from the event, so a duplicate may be another's
-}
-
-// NewDraft packs items. With dedup, there is exactly one, and its source and id name the message.
-func NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
-	d := Draft{data: encodePack(accepted, revision, items), named: dedup}
-	if dedup {
-		e := items[0].Event
-		sum := sha256.Sum256(codec.Text(codec.Text(nil, e.Source()), e.ID()))
-		d.id = base64.RawURLEncoding.EncodeToString(sum[:18])
-	} else {
-		d.id = NewID().String()
-	}
-	return d
-}
-
-// Appended is where a draft went. Pack is nil if the log already had an event of that source and id, at Seq.
-type Appended struct {
-	Seq  uint64
-	Pack *Pack
-}
-
-// Append stores a draft. It returns ErrFull when the log is at its size limit.
-func (l Log) Append(ctx context.Context, d Draft) (result Appended, err error) {
-	if err := l.store.room(); err != nil {
-		return result, err
-	}
-	m := &nats.Msg{Subject: l.subject, Header: nats.Header{jetstream.MsgIDHeader: {d.id}}, Data: d.data}
-	var a answer
-	err = l.store.retry(ctx, func(ctx context.Context) (err error) {
-		a, err = l.store.ask(ctx, m)
-		return err
-	})
-	result.Seq = a.Seq
-	if err == nil && (!a.Duplicate || !d.named) {
-		result.Pack, err = decodePack(a.Seq, d.data)
-	}
-	return result, err
-}
-
 // Get returns one pack, or ErrNotFound, also if it is damaged.
 func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {
 	m, err := l.store.get(ctx, l.stream, seq)
@@ -140,7 +93,7 @@ func (l Log) endAnew(ctx context.Context) bool {
 	if _, err = l.store.get(ctx, l.stream, extent.Last); !isUnproven(err) {
 		return false
 	}
-	_, err = l.Append(ctx, NewDraft(time.Now(), 0, nil, false))
+	_, err = l.Append(ctx, NewDraft(time.Now(), 0, nil, false), 0)
 	return err == nil
 }
 

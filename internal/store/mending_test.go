@@ -160,14 +160,14 @@ func TestASlowRestoreDoesNotUndoADeletion(t *testing.T) {
 	const key = "subscription.lost"
 	_, err := quick.Catalog.Put(background, key, []byte("{}"), 0)
 	ok(t, err, quick.Catalog.Forget(background, key))
-	x.intercept("$JS.API.STREAM.MSG.GET."+slow.Catalog.stream, func() *nats.Msg {
+	x.intercept(slow.Catalog.prefix+key, func() *nats.Msg {
 		_, restored := quick.copies.restore(background, key)
 		record, found := quick.Catalog.Get(background, key)
 		_, deleted := quick.Catalog.Delete(background, key, record.Revision, 0)
 		if err := errors.Join(restored, found, deleted); err != nil {
 			t.Error(err)
 		}
-		return saying(`{"error": {"code": 404, "err_code": %d}}`, jetstream.JSErrCodeMessageNotFound)()
+		return saying(`{"error": {"err_code": %d, "description": "wrong last sequence: 0"}}`, jetstream.JSErrCodeStreamWrongLastSequence)()
 	})
 	_, err = slow.copies.restore(background, key)
 	ok(t, err)
@@ -251,20 +251,10 @@ func TestAFollowerThatLagsMakesNoGapInALog(t *testing.T) {
 	s := x.open(Config{})
 	log := s.Log(1)
 	ok(t, log.Configure(background, 1<<20, 0))
-	_, err := log.Append(background, NewDraft(time.Now(), 0, nil, false))
+	_, err := log.Append(background, NewDraft(time.Now(), 0, nil, false), 0)
 	ok(t, err)
 	x.intercept("$JS.API.DIRECT.GET."+log.stream, func() *nats.Msg { return &nats.Msg{Header: nats.Header{"Status": {"404"}}} })
 	if packs, err := log.ReadCurrent(background, 1, 10); len(packs) != 1 {
 		t.Errorf("got %d packs: %v", len(packs), err)
-	}
-}
-
-func TestServerVersionsAreCompared(t *testing.T) {
-	for version, want := range map[string]bool{
-		"1.4.1": false, "2.11.9": false, "2.12.0": false, "2.12.1-RC.2": false, "2.12.2": true, "2.14.0-dev": true, "3.0.0": true, "": true,
-	} {
-		if got := !olderThan(version, 2, 12, 2); got != want {
-			t.Errorf("version %q: got %t, want %t", version, got, want)
-		}
 	}
 }

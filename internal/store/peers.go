@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/nats-io/nats.go"
@@ -63,9 +64,12 @@ func (s *Store) ServePeers(replica ID, handle func(ctx context.Context, request 
 			ctx, cancel := context.WithTimeout(context.Background(), tryTimeout)
 			defer cancel()
 			data, err := handle(ctx, m.Data)
+			if len(data) > s.MaxRecordSize() {
+				err = fmt.Errorf("the answer of %d bytes is larger than the max_payload of NATS allows: ask for less at a time", len(data))
+			}
 			reply := &nats.Msg{Data: data}
 			if err != nil {
-				reply.Header = nats.Header{headerFailure: {err.Error()}}
+				reply = &nats.Msg{Header: nats.Header{headerFailure: {err.Error()}}}
 			}
 			_ = m.RespondMsg(reply) // The caller tries again.
 		}()

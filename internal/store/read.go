@@ -106,22 +106,30 @@ func headerNumber(m *nats.Msg, name string) uint64 {
 
 // get returns one message. Messages never change, so only "not found" needs the leader's word.
 func (s *Store) get(ctx context.Context, stream string, seq uint64) (message, error) {
-	var m message
 	request := getRequest{Seq: seq}
-	err := s.try(ctx, func(ctx context.Context) error {
-		body, _ := json.Marshal(request)
-		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.DIRECT.GET."+stream, body)
-		if err == nil {
-			m = directMessage(reply)
-		}
-		return err
-	})
-	if err == nil && m.seq == seq {
+	m, err := s.getDirect(ctx, stream, request)
+	if err == nil {
 		return m, nil
 	}
 	if m, err = s.askLeader(ctx, stream, request); errors.Is(err, ErrNotFound) {
 		err = s.confirmMissing(ctx, stream, seq)
 	}
+	return m, err
+}
+
+// getDirect asks any replica, once, for the message at a sequence number, or for the next on a subject from there.
+func (s *Store) getDirect(ctx context.Context, stream string, request getRequest) (m message, err error) {
+	body, _ := json.Marshal(request)
+	err = s.try(ctx, func(ctx context.Context) error {
+		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.DIRECT.GET."+stream, body)
+		if err != nil {
+			return err
+		}
+		if m = directMessage(reply); m.seq < max(request.Seq, 1) {
+			return ErrNotFound
+		}
+		return nil
+	})
 	return m, err
 }
 
@@ -169,35 +177,6 @@ func (s *Store) getOrGiveUp(ctx context.Context, stream string, seq uint64) (mes
 	}
 	if m, err = s.get(ctx, stream, seq); isUnproven(err) {
 		err = ErrNotFound
-	}
-	return m, err
-}
-
-func (s *Store) askLeader(ctx context.Context, stream string, request getRequest) (m message, err error) {
-	var answer struct {
-		Error   *jetstream.APIError `json:"error"`
-		Message struct {
-			Subject string `json:"subject"`
-			Seq     uint64 `json:"seq"`
-			Header  []byte `json:"hdrs"`
-			Data    []byte `json:"data"`
-		} `json:"message"`
-	}
-	body, _ := json.Marshal(request)
-	err = s.retry(ctx, func(ctx context.Context) error {
-		answer.Error = nil
-		reply, err := s.conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, body)
-		if err != nil {
-			return err
-		}
-		if err := json.Unmarshal(reply.Data, &answer); err != nil || answer.Error == nil {
-			return err
-		}
-		return answer.Error
-	})
-	m = message{seq: answer.Message.Seq, subject: answer.Message.Subject, data: answer.Message.Data}
-	if err == nil && len(answer.Message.Header) > 0 {
-		m.header, err = nats.DecodeHeadersMsg(answer.Message.Header)
 	}
 	return m, err
 }

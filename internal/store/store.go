@@ -64,7 +64,12 @@ type Store struct {
 	copies   *copies
 	readOnly bool
 
-	maxPayload           int
+	// ended is cancelled, with the cause, when the client gives the connection up.
+	ended context.Context
+	end   context.CancelCauseFunc
+
+	maxPayload           atomic.Int64
+	batchLimit           atomic.Int64 // the most messages that the server is taken to allow in a batch
 	upgraded, hasFormat2 atomic.Bool
 	awaySince            atomic.Int64 // when the connection was lost, in Unix nanoseconds; 0 while it stands
 }
@@ -72,6 +77,8 @@ type Store struct {
 // Open connects and makes what streams are missing. It waits for an external server until ctx ends.
 func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	s.ended, s.end = context.WithCancelCause(context.Background())
+	s.batchLimit.Store(batchMessages)
 	s.Damage = damage.NewRegister(s.logger)
 	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
 	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy, keepsTombstones: true}}
@@ -98,9 +105,14 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 	}
 	for warned := (time.Time{}); ; {
 		if err = s.connect(config); err == nil {
-			if err = s.checkServer(ctx); err == nil {
-				err = s.prepare(ctx, config, false)
-			}
+			err = s.checkServer(ctx)
+		}
+		if err == nil {
+			err = s.prepare(ctx, config, false)
+		}
+		if err == nil {
+			// At a first start there was no stream to ask yet.
+			err = s.checkStreamServer(ctx)
 		}
 		if !errors.Is(err, ErrUnavailable) || s.embedded != nil || config.Purpose != Serving {
 			return err
@@ -115,55 +127,6 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 	}
 }
 
-func (s *Store) connect(config Config) (err error) {
-	if s.conn != nil {
-		return nil
-	}
-	if s.conn, err = nats.Connect(config.URL, s.options(config)...); err != nil {
-		return explainConnect(err)
-	}
-	s.maxPayload = int(s.conn.MaxPayload())
-	s.js, err = jetstream.New(s.conn)
-	return err
-}
-
-func (s *Store) options(config Config) []nats.Option {
-	options := []nats.Option{
-		nats.Name("eventbus"), nats.NoEcho(), nats.NoCallbacksAfterClientClose(),
-		nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
-		nats.SyncQueueLen(2 * readMessages), // each read allocates a queue of this length
-		// A write that was reported as failed must not be sent after a reconnect.
-		nats.ReconnectBufSize(-1),
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
-			s.awaySince.Store(time.Now().UnixNano())
-			s.logger.Warn("lost the connection to NATS", "error", err)
-		}),
-		nats.ReconnectHandler(func(*nats.Conn) {
-			s.awaySince.Store(0)
-			s.logger.Info("connected to NATS again")
-		}),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			s.logger.Warn("NATS reported an error", "error", err)
-		}),
-	}
-	if s.embedded != nil {
-		return append(options, nats.InProcessServer(s.embedded))
-	}
-	// A server that has gone silent is left for another before this replica's lease runs out.
-	options = append(options, nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
-		nats.Timeout(time.Second), nats.FlusherTimeout(2*time.Second))
-	if config.CredentialsFile != "" {
-		options = append(options, nats.UserCredentials(config.CredentialsFile))
-	}
-	if config.CAFile != "" {
-		options = append(options, nats.RootCAs(config.CAFile))
-	}
-	if config.CertFile != "" || config.KeyFile != "" {
-		options = append(options, nats.ClientCert(config.CertFile, config.KeyFile))
-	}
-	return options
-}
-
 // Close ends the connection, and stops an embedded server.
 func (s *Store) Close() error {
 	if s.conn != nil {
@@ -174,6 +137,10 @@ func (s *Store) Close() error {
 	}
 	return nil
 }
+
+// Ended returns a context that is cancelled, with the cause, if the NATS server turns the connection away for good.
+// Only a new Store can connect again.
+func (s *Store) Ended() context.Context { return s.ended }
 
 // Shared reports whether other processes may use the same data.
 func (s *Store) Shared() bool { return s.embedded == nil }
@@ -197,7 +164,7 @@ func (s *Store) room() error {
 }
 
 // MaxRecordSize is the largest event that fits in one message, with room for what a dead letter adds.
-func (s *Store) MaxRecordSize() int { return s.maxPayload - envelopeSize }
+func (s *Store) MaxRecordSize() int { return int(s.maxPayload.Load()) - envelopeSize }
 
 // envelopeSize covers a message's headers, a pack's trace context and a dead letter's reason.
 const envelopeSize = 4 << 10

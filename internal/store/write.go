@@ -20,8 +20,8 @@ type answer struct {
 	Duplicate bool                `json:"duplicate"`
 }
 
-// lastOnSubject returns the sequence number that a refused compare-and-set should have named, or 0.
-func (a answer) lastOnSubject() uint64 {
+// actualLast returns the sequence number that a refused compare-and-set should have named, or 0.
+func (a answer) actualLast() uint64 {
 	if a.Error == nil || a.Error.ErrorCode != jetstream.JSErrCodeStreamWrongLastSequence {
 		return 0
 	}
@@ -62,7 +62,7 @@ func (s *Store) swap(ctx context.Context, stream string, m *nats.Msg, expected u
 		return err
 	})
 	seq = a.Seq
-	if actual := a.lastOnSubject(); expected == 0 && actual != 0 {
+	if actual := a.actualLast(); expected == 0 && actual != 0 {
 		// The server does not give out a message whose checksum fails, and still expects the next to name it.
 		switch _, err := s.getOrGiveUp(ctx, stream, actual); {
 		case errors.Is(err, ErrNotFound):
@@ -79,59 +79,6 @@ func (s *Store) swap(ctx context.Context, stream string, m *nats.Msg, expected u
 		return 0, ErrConflict
 	}
 	return last.seq, err
-}
-
-const (
-	// The server's limit for an atomic batch.
-	batchMessages = 1000
-	batchBytes    = 4 << 20
-)
-
-// publishAll stores messages in atomic batches, which cost one sync each. It returns the sequence numbers of those
-// that were stored, which are the first ones. After ErrUnavailable more may have been, and some twice.
-func (s *Store) publishAll(ctx context.Context, messages []*nats.Msg) ([]uint64, error) {
-	seqs := make([]uint64, 0, len(messages))
-	limit := batchMessages
-	for len(messages) > 0 {
-		n, size := 0, 0
-		for n < min(len(messages), limit) && size < batchBytes {
-			n, size = n+1, size+len(messages[n].Data)
-		}
-		last, err := s.publishBatch(ctx, messages[:n])
-		if errors.Is(err, ErrFull) && n > 1 {
-			limit = n / 2 // a part may still fit
-			continue
-		}
-		if err != nil {
-			return seqs, err
-		}
-		for i := n - 1; i >= 0; i-- {
-			seqs = append(seqs, last-uint64(i))
-		}
-		messages = messages[n:]
-	}
-	return seqs, nil
-}
-
-func (s *Store) publishBatch(ctx context.Context, batch []*nats.Msg) (last uint64, err error) {
-	err = s.retry(ctx, func(ctx context.Context) error {
-		id, final := NewID().String(), batch[len(batch)-1]
-		final.Header = nil
-		if len(batch) > 1 {
-			for i, m := range batch {
-				m.Header = nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}
-				if m == final {
-					m.Header.Set("Nats-Batch-Commit", "1")
-				} else if err := s.conn.PublishMsg(m); err != nil {
-					return err
-				}
-			}
-		}
-		a, err := s.ask(ctx, final)
-		last = a.Seq
-		return err
-	})
-	return last, err
 }
 
 // manage calls JetStream's API about a stream.

@@ -25,12 +25,6 @@ func archive(t *testing.T, dir string) (restore func(to string)) {
 
 func TestBackupAndRestore(t *testing.T) {
 	begin(t)
-	startReplica := func(t *testing.T, server *natsServer, flags ...string) *replica {
-		r := newReplica(t, "bus", append([]string{"--nats-url", server.url()}, flags...)...)
-		r.start(t)
-		return r
-	}
-
 	t.Run("embedded", func(t *testing.T) {
 		dir := t.TempDir()
 		node := startNode(t, dir, "--max-store", "1GiB")
@@ -47,7 +41,7 @@ func TestBackupAndRestore(t *testing.T) {
 			server := newNATS(t, "nats", "")
 			restore(server.dir)
 			server.start(t)
-			c.verify(t, startReplica(t, server))
+			c.verify(t, startReplicaOn(t, server, "--max-store", "2GiB"))
 		})
 	})
 
@@ -57,7 +51,7 @@ func TestBackupAndRestore(t *testing.T) {
 		}
 		from, to := newNATSCluster(t), newNATSCluster(t)
 		from.start(t)
-		r := startReplica(t, from[0], "--replicas", "3")
+		r := startReplicaOn(t, from[0], "--replicas", "3")
 		c := stock(t, r)
 		r.stop(t)
 		backup := filepath.Join(t.TempDir(), "backup")
@@ -69,7 +63,7 @@ func TestBackupAndRestore(t *testing.T) {
 		to.start(t)
 		to.awaitFormed(t)
 		run(t, "nats", "--no-context", "--server", to[0].url(), "backup", "restore", "account", backup)
-		c.verify(t, startReplica(t, to[0]))
+		c.verify(t, startReplicaOn(t, to[0]))
 		to.awaitWhole(t)
 	})
 
@@ -79,10 +73,10 @@ func TestBackupAndRestore(t *testing.T) {
 		}
 		servers := newNATSCluster(t)
 		servers.start(t)
-		r := startReplica(t, servers[0])
+		r := startReplicaOn(t, servers[0])
 		c := stock(t, r)
 		r.stop(t)
-		r = startReplica(t, servers[0], "--replicas", "3")
+		r = startReplicaOn(t, servers[0], "--replicas", "3")
 		servers.awaitWhole(t)
 		c.verify(t, r)
 	})

@@ -125,6 +125,13 @@ func TestNATSAccess(t *testing.T) {
 		works(t, "--nats-url", url, "--nats-ca", serverCert, "--nats-cert", clientCert, "--nats-key", clientKey)
 	})
 
+	t.Run("tls-handshake-first", func(t *testing.T) {
+		cert, key := newCertificate("nats").files(t)
+		url := serve(t, fmt.Sprintf("tls {cert_file: %q, key_file: %q, handshake_first: true, timeout: 60}", cert, key)).url()
+		refused(t, "--nats-ca", "--nats-url", url)
+		works(t, "--nats-url", url, "--nats-ca", cert)
+	})
+
 	t.Run("no-jetstream", func(t *testing.T) {
 		server := newNATS(t, "nats", "")
 		server.dir = ""

@@ -47,6 +47,7 @@ type natsServer struct {
 	*process
 	name, dir string
 	settings  string // more of its configuration
+	jetStream string // more of its block for JetStream
 	output    *output
 
 	address      string // for clients, while it runs
@@ -83,7 +84,7 @@ func (n *natsServer) startWithin(t *testing.T, limit time.Duration) bool {
 	t.Helper()
 	config := fmt.Sprintf("server_name: %s\nlisten: \"127.0.0.1:-1\"\n%s\n", n.name, n.settings)
 	if n.dir != "" {
-		config += fmt.Sprintf("jetstream {store_dir: %q, max_file_store: 10GB}\n", n.dir)
+		config += fmt.Sprintf("jetstream {store_dir: %q, max_file_store: 10GB\n%s\n}\n", n.dir, n.jetStream)
 	}
 	file := writeFile(t, "nats.conf", []byte(config))
 	if *natsBinary != "" {

@@ -70,6 +70,8 @@ type Cluster struct {
 	// self is never nil, so another replica may call this one as soon as it can know of it.
 	self    atomic.Pointer[member]
 	leaving atomic.Bool
+	// refusedAsFull is the error of the last renewal, if that found no room in the store.
+	refusedAsFull atomic.Pointer[error]
 
 	// ctx ends with the engine. Each loop also has a context of its own, because Leave ends them in turn.
 	ctx                          context.Context

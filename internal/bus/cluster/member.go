@@ -80,10 +80,14 @@ func (m *member) stopServing() {
 
 // Ready returns an error while this replica's lease is not valid.
 func (c *Cluster) Ready() error {
-	if !c.self.Load().valid() {
-		return refusal.New(refusal.ErrUnavailable, "NATS has taken no write from this replica for %s: check that most of its servers are up", leaseLength)
+	if c.self.Load().valid() {
+		return nil
 	}
-	return nil
+	advice := "check that most of its servers are up"
+	if full := c.refusedAsFull.Load(); full != nil {
+		advice = (*full).Error()
+	}
+	return refusal.New(refusal.ErrUnavailable, "NATS has taken no write from this replica for %s: %s", leaseLength, advice)
 }
 
 // enroll makes a member known to the others. It answers calls before they can learn of it.
@@ -139,6 +143,11 @@ func (c *Cluster) heartbeat(ctx context.Context) {
 			err = c.beat(ctx)
 		}
 		c.logger.Failure(ctx, "this replica's lease could not be renewed", err)
+		if errors.Is(err, store.ErrFull) {
+			c.refusedAsFull.Store(&err)
+		} else {
+			c.refusedAsFull.Store(nil)
+		}
 		pause = renewEvery
 		if err != nil {
 			pause = renewEvery / 5

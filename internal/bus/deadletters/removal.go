@@ -236,7 +236,7 @@ func (b *Box) erase(ctx context.Context, m *removal) error {
 			}
 		}
 	}
-	seqs, err := b.stored.Save(ctx, rests)
+	seqs, err := b.stored.Replace(ctx, rests)
 	if err != nil {
 		return b.distrust(err)
 	}
@@ -357,7 +357,7 @@ func (b *Box) rewrite(ctx context.Context, one *bundle) error {
 		return err
 	}
 	copies.Copies = slices.DeleteFunc(copies.Copies, func(c store.DeadCopy) bool { return !b.index.needs(one, c.Position) })
-	_, err = b.stored.Save(ctx, []store.DeadRecord{copies})
+	_, err = b.stored.Replace(ctx, []store.DeadRecord{copies})
 	return err
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -27,7 +28,7 @@ func newLog(t *testing.T) *Log {
 	st, err := store.Open(t.Context(), store.Config{DataDir: t.TempDir(), SyncInterval: true, MaxBytes: 1 << 30})
 	check(t, err)
 	logs := New(t.Context(), Config{
-		MaxBytes: func(store.ID) int64 { return 1 << 30 },
+		Settings: func(store.ID) resource.BusSettings { return resource.BusSettings{MaxBytes: 1 << 30} },
 		Store:    st, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
 		Revision: func() uint64 { return 0 }, Full: func(store.ID) {}, Wrote: func(time.Duration) {},
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -19,8 +20,8 @@ type Config struct {
 
 	// Revision returns the revision of the catalog that this replica knows. Every pack carries it.
 	Revision func() uint64
-	// MaxBytes returns a bus's setting, or 0 if the bus is gone.
-	MaxBytes func(bus store.ID) int64
+	// Settings returns those of a bus, which are zero if the bus is gone.
+	Settings func(bus store.ID) resource.BusSettings
 	// Full is called while a write waits for a bus's log to be trimmed. It must not block.
 	Full func(bus store.ID)
 	// Wrote is told how long each pack took to store.
@@ -39,6 +40,8 @@ type Logs struct {
 	queued atomic.Int64 // bytes that wait in the writers' queues
 	config Config
 	cache  *cache
+
+	stalled stalledLogs
 
 	// A write serves many requests, and so runs under ctx and not under one of theirs.
 	ctx     context.Context

@@ -31,7 +31,7 @@ func (w *writer) appendOutsideReserve(ctx context.Context, draft store.Draft, it
 		}
 		w.allowance = (room - size) / allowanceShare
 	}
-	return w.log.stored.Append(ctx, draft)
+	return w.log.store(ctx, draft)
 }
 
 func packSize(items []store.Item) (size int64) {
@@ -49,7 +49,7 @@ func (g *Log) roomOutsideReserve(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	extent, err := g.stored.Extent(ctx)
-	capacity := Capacity(g.logs.config.MaxBytes(g.bus))
+	capacity := Capacity(g.logs.config.Settings(g.bus).MaxBytes)
 	// A log that is missing is for the append to report. One that is being trimmed to a lower maxbytes keeps its old
 	// limit until then.
 	if errors.Is(err, store.ErrNotFound) || extent.Bytes > capacity {
@@ -70,7 +70,7 @@ func (g *Log) Carry(ctx context.Context, items []store.Item, useReserve bool) er
 			return store.ErrFull
 		}
 	}
-	appended, err := g.stored.Append(ctx, store.NewDraft(time.Now(), g.logs.config.Revision(), items, false))
+	appended, err := g.store(ctx, store.NewDraft(time.Now(), g.logs.config.Revision(), items, false))
 	if err == nil {
 		g.announce(appended.Pack)
 	}

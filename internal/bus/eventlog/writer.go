@@ -253,13 +253,13 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 		// An external server has lost the end of the log, and a router may have passed this position.
 		g.logLostEnd(resource.At(appended.Seq, 0), resource.At(head+1, 0))
 		for err == nil && appended.Seq < head {
-			appended, err = g.stored.Append(ctx, store.NewDraft(began, 0, nil, false))
+			appended, err = g.store(ctx, store.NewDraft(began, 0, nil, false))
 		}
 		if err == nil {
 			return w.write(items, false)
 		}
 	}
-	for errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull) {
+	for errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrServerFull) {
 		if w.fullSince.IsZero() {
 			w.fullSince = time.Now()
 		}
@@ -274,6 +274,9 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 	if errors.Is(err, context.Canceled) {
 		return appended, refusal.ErrStopping
 	}
+	if errors.Is(err, store.ErrUnavailable) {
+		g.noteStalled()
+	}
 	if err != nil {
 		return appended, err
 	}
@@ -283,6 +286,10 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 		g.announce(appended.Pack)
 	}
 	return appended, nil
+}
+
+func (g *Log) store(ctx context.Context, d store.Draft) (store.Appended, error) {
+	return g.stored.Append(ctx, d, time.Duration(g.logs.config.Settings(g.bus).DedupWindow))
 }
 
 func (g *Log) announce(p *store.Pack) {

@@ -46,6 +46,8 @@ func Explain(err error) error {
 		return New(ErrUnavailable, "%v; try again shortly", err)
 	case errors.Is(err, store.ErrFull):
 		return New(ErrUnavailable, "%v; make room, then try again", err)
+	case errors.Is(err, store.ErrLimit):
+		return New(ErrConflict, "%v", err)
 	case errors.Is(err, store.ErrNotFound):
 		return New(ErrNotFound, "it was deleted while the request ran")
 	}

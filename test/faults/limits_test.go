@@ -1,0 +1,190 @@
+//go:build unix && !race
+
+package faults
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/client"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/timetext"
+)
+
+// inAccount returns the settings of a server that puts every client into one account.
+func inAccount(account string) string {
+	return "no_auth_user: bus\naccounts {BUS {users: [{user: bus}], " + account + "}}"
+}
+
+func startLimitedNATS(t *testing.T, settings, limits string) *natsServer {
+	server := newNATS(t, "nats", settings)
+	server.jetStream = "limits {" + limits + "}"
+	server.start(t)
+	return server
+}
+
+func startReplicaOn(t *testing.T, server *natsServer, flags ...string) *replica {
+	r := newReplica(t, "bus", append([]string{"--nats-url", server.url()}, flags...)...)
+	r.start(t)
+	return r
+}
+
+func turnedDown(err error, status int, reason string) error {
+	p, ok := errors.AsType[*client.Problem](err)
+	return expect(ok && p.Status == status && strings.Contains(p.Detail, reason), "want a %d that says %q, got %v", status, reason, err)
+}
+
+// giveUpTogether stores events for a paused subscription, which sends them in one request that the sink turns down.
+func (r *replica) giveUpTogether(t *testing.T, events []cloudEvent) (resume func()) {
+	r.subscribe(t, "{name: doomed, sink: %q, protocolsettings: {mode: batch}, delivery: {batch: {size: %d, wait: 1m}}}", newSink(t).url+"doomed", len(events))
+	_, err := r.Pause(t.Context(), "doomed")
+	check(t, err)
+	r.publish(t, resource.DefaultBus, poisoned(events))
+	r.awaitStatus(t, "doomed", "hold the events", func(s resource.Status) bool { return s.Backlog == uint64(len(events)) })
+	return func() {
+		_, err := r.Resume(t.Context(), "doomed")
+		check(t, err)
+	}
+}
+
+func (r *replica) awaitDeadLettersOf(t *testing.T, id string, events []cloudEvent) []resource.DeadLetter {
+	t.Helper()
+	status := r.awaitStatus(t, id, "have nothing waiting", func(s resource.Status) bool { return s.Matched >= uint64(len(events)) && s.Backlog == 0 })
+	check(t, expect(checkSums(t, status) == 0, "events were lost: %s", must(json.Marshal(status))))
+	letters := r.deadLetters(t, id)
+	check(t, expect(len(letters) == len(events), "there are %d dead letters of %d", len(letters), len(events)))
+	for _, e := range events {
+		check(t, expect(slices.ContainsFunc(letters, func(l resource.DeadLetter) bool { return l.Event.ID() == e.ID }), "%s is no dead letter", e.ID))
+	}
+	return letters
+}
+
+// fillAccount uses up the account's storage with a stream of its own, but for about so many bytes.
+func (n *natsServer) fillAccount(t *testing.T, spare int) (empty func()) {
+	check(t, n.observe(func(ctx context.Context, js jetstream.JetStream) error {
+		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "OTHER", Subjects: []string{"other"}})
+		return err
+	}))
+	await(t, func() error {
+		return n.observe(func(ctx context.Context, js jetstream.JetStream) error {
+			for {
+				account, err := js.AccountInfo(ctx)
+				if err != nil {
+					return err
+				}
+				excess := int(account.Limits.MaxStore) - int(account.Store) - spare
+				if excess <= 0 {
+					return nil
+				}
+				if _, err := js.Publish(ctx, "other", make([]byte, min(excess, 1_000_000))); err != nil {
+					return err
+				}
+			}
+		})
+	})
+	return func() {
+		check(t, n.observe(func(ctx context.Context, js jetstream.JetStream) error { return js.DeleteStream(ctx, "OTHER") }))
+	}
+}
+
+func TestAFullAccountLosesNoDeadLetter(t *testing.T) {
+	begin(t)
+	server := startLimitedNATS(t, inAccount("jetstream {max_file: 40MB}"), "")
+	r := startReplicaOn(t, server, "--max-store", "32MiB")
+	// Each fits by itself, and the last one fits when the large ones no longer do.
+	events := append(numbered("large", 20, 30<<10), numbered("small", 1, 0)...)
+	resume := r.giveUpTogether(t, events)
+	empty := server.fillAccount(t, 175<<10)
+	resume()
+
+	status := r.awaitStatus(t, "doomed", "name the cause, or have nothing waiting", func(s resource.Status) bool {
+		return s.Backlog == 0 || strings.Contains(string(must(json.Marshal(s))), "the store is full: the NATS account")
+	})
+	stored := len(r.deadLetters(t, "doomed"))
+	check(t, expect(stored > 0 && stored+int(status.Backlog) == len(events), "of %d events, %d are dead letters and %d wait", len(events), stored, status.Backlog))
+	_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 200<<10))))
+	check(t, refusal(err, "the NATS account has used up its storage"))
+
+	empty()
+	r.awaitDeadLettersOf(t, "doomed", events)
+}
+
+func TestNATSLimits(t *testing.T) {
+	begin(t)
+	for _, c := range []struct{ name, settings, limits string }{
+		{name: "max_payload", settings: inAccount("jetstream: enabled, limits {max_payload: 256KB}")},
+		{name: "max_streams", settings: inAccount("jetstream {max_streams: 3}")},
+		{name: "max_bytes_required", settings: inAccount("jetstream {max_bytes_required: true}")},
+		{name: "disk_max_stream_bytes", settings: inAccount("jetstream {disk_max_stream_bytes: 1MB}")},
+		{name: "duplicate_window", limits: `duplicate_window: "10s"`},
+	} {
+		t.Run("a-start-names-"+c.name, func(t *testing.T) {
+			newReplica(t, "refused", "--nats-url", startLimitedNATS(t, c.settings, c.limits).url()).refusesToStart(t, c.name)
+		})
+	}
+
+	t.Run("requests", func(t *testing.T) {
+		r := startReplicaOn(t, startLimitedNATS(t,
+			inAccount("jetstream {max_streams: 10}, limits {max_payload: 600KB}"), `duplicate_window: "1m", batch {max_msgs: 10}`))
+
+		_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
+		check(t, turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10)))
+		r.publish(t, resource.DefaultBus, numbered("fits", 1, 590<<10))
+
+		_, err = r.PutBus(t.Context(), "one", resource.BusSettings{DedupWindow: timetext.Duration(time.Hour)})
+		check(t, turnedDown(err, http.StatusConflict, "duplicate_window is 1m"))
+		r.makeBus(t, "one", 0)
+		_, err = r.PutBus(t.Context(), "two", resource.BusSettings{})
+		check(t, turnedDown(err, http.StatusConflict, "max_streams"))
+
+		events := numbered("many", 100, 0)
+		r.giveUpTogether(t, events)()
+		r.awaitDeadLettersOf(t, "doomed", events)
+	})
+}
+
+// A leaf node drops its link when a message passes max_payload, as a large one does in the base64 of a leader's reply.
+func TestThroughALeafNode(t *testing.T) {
+	begin(t)
+	hubs := byForm(func(t *testing.T) natsCluster { return natsCluster{newNATS(t, "hub", "")} }, newNATSCluster)(t)
+	hubs[0].settings += "\nleafnodes {listen: \"127.0.0.1:-1\", no_advertise: true}"
+	// This lets the requests to JetStream cross the link.
+	const passThrough = "\ndefault_js_domain {\"$G\": \"\"}"
+	for _, hub := range hubs {
+		hub.settings += passThrough
+	}
+	hubs.start(t)
+	leaf := newNATS(t, "leaf", fmt.Sprintf("leafnodes {remotes: [{url: \"nats://%s\"}]}"+passThrough,
+		hubs[0].awaitLog(t, `Listening for leafnode connections on (\S+)\n`)[1]))
+	leaf.dir = ""
+	leaf.start(t)
+	r := startReplicaOn(t, leaf, "--replicas", fmt.Sprint(len(hubs)))
+
+	sink := newSink(t)
+	r.subscribe(t, "{name: all, sink: %q}", sink.url+"all")
+	largest := 1<<20 - 4<<10 - 200
+	events := poisoned(append(numbered("large", byForm(3, 30), 900<<10), numbered("largest", 1, largest)...))
+	for n := range events {
+		r.publish(t, resource.DefaultBus, events[n:n+1])
+	}
+	for _, letter := range r.awaitDeadLettersOf(t, "all", events) {
+		trace, err := r.Trace(t.Context(), resource.DefaultBus, letter.Position, "all", 1)
+		check(t, err)
+		check(t, expect(trace.Subscriptions[0].Outcome == resource.DeadLettered, "the trace of %s says %+v", letter.Position, trace.Subscriptions))
+	}
+	r.stop(t)
+	r.start(t)
+	r.awaitDeadLettersOf(t, "all", events)
+	for _, server := range append(hubs, leaf) {
+		check(t, expect(!strings.Contains(strings.ToLower(server.log()), "maximum payload"), "%s has dropped the link", server.name))
+	}
+}
