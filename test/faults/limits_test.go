@@ -17,7 +17,9 @@ import (
 
 	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/timetext"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // inAccount returns the settings of a server that puts every client into one account.
@@ -41,19 +43,6 @@ func startReplicaOn(t *testing.T, server *natsServer, flags ...string) *replica 
 func turnedDown(err error, status int, reason string) error {
 	p, ok := errors.AsType[*client.Problem](err)
 	return expect(ok && p.Status == status && strings.Contains(p.Detail, reason), "want a %d that says %q, got %v", status, reason, err)
-}
-
-// giveUpTogether stores events for a paused subscription, which sends them in one request that the sink turns down.
-func (r *replica) giveUpTogether(t *testing.T, events []cloudEvent) (resume func()) {
-	r.subscribe(t, "{name: doomed, sink: %q, protocolsettings: {mode: batch}, delivery: {batch: {size: %d, wait: 1m}}}", newSink(t).url+"doomed", len(events))
-	_, err := r.Pause(t.Context(), "doomed")
-	check(t, err)
-	r.publish(t, resource.DefaultBus, poisoned(events))
-	r.awaitStatus(t, "doomed", "hold the events", func(s resource.Status) bool { return s.Backlog == uint64(len(events)) })
-	return func() {
-		_, err := r.Resume(t.Context(), "doomed")
-		check(t, err)
-	}
 }
 
 func (r *replica) awaitDeadLettersOf(t *testing.T, id string, events []cloudEvent) []resource.DeadLetter {
@@ -100,22 +89,88 @@ func TestAFullAccountLosesNoDeadLetter(t *testing.T) {
 	begin(t)
 	server := startLimitedNATS(t, inAccount("jetstream {max_file: 40MB}"), "")
 	r := startReplicaOn(t, server, "--max-store", "32MiB")
-	// Each fits by itself, and the last one fits when the large ones no longer do.
-	events := append(numbered("large", 20, 30<<10), numbered("small", 1, 0)...)
-	resume := r.giveUpTogether(t, events)
+	r.subscribe(t, "{name: doomed, sink: %q}", newSink(t).url+"doomed")
+	_, err := r.Pause(t.Context(), "doomed")
+	check(t, err)
+	events := poisoned(numbered("large", 21, 30<<10))
+	r.publish(t, resource.DefaultBus, events)
+	r.awaitStatus(t, "doomed", "hold the events", func(s resource.Status) bool { return s.Backlog == uint64(len(events)) })
 	empty := server.fillAccount(t, 175<<10)
-	resume()
+	_, err = r.Resume(t.Context(), "doomed")
+	check(t, err)
 
-	status := r.awaitStatus(t, "doomed", "name the cause, or have nothing waiting", func(s resource.Status) bool {
-		return s.Backlog == 0 || strings.Contains(string(must(json.Marshal(s))), "the store is full: the NATS account")
+	r.awaitStatus(t, "doomed", "name the cause", func(s resource.Status) bool {
+		return strings.Contains(string(must(json.Marshal(s))), "the store is full: the NATS account")
 	})
-	stored := len(r.deadLetters(t, "doomed"))
-	check(t, expect(stored > 0 && stored+int(status.Backlog) == len(events), "of %d events, %d are dead letters and %d wait", len(events), stored, status.Backlog))
-	_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 200<<10))))
+	_, err = r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 200<<10))))
 	check(t, refusal(err, "the NATS account has used up its storage"))
 
 	empty()
 	r.awaitDeadLettersOf(t, "doomed", events)
+}
+
+// TestNATSBatches writes through the store itself, since nothing outside can say which events are given up together.
+func TestNATSBatches(t *testing.T) {
+	begin(t)
+	// Each fits by itself, and the last one still fits when the large ones no longer do.
+	var labels []uint64
+	var chunks [][]byte
+	var records []store.DeadRecord
+	for n, e := range append(numbered("large", 20, 30<<10), numbered("small", 1, 0)...) {
+		ev := must(event.Parse(must(json.Marshal(e))))
+		labels, chunks = append(labels, uint64(n)), append(chunks, []byte(e.Data))
+		records = append(records, store.DeadLetter{Subscription: 7, Position: resource.At(1, n), Item: store.Item{Event: ev}})
+	}
+	shard := store.ShardID{Bus: 1}
+	open := func(t *testing.T, server *natsServer) *store.Store {
+		s, err := store.Open(t.Context(), store.Config{URL: server.url(), MaxBytes: 32 << 20})
+		check(t, err)
+		t.Cleanup(func() { check(t, s.Close()) })
+		return s
+	}
+	wantExactly := func(t *testing.T, s *store.Store, chunkSeqs, letterSeqs []uint64) {
+		t.Helper()
+		for n, seq := range chunkSeqs {
+			_, err := s.LoadChunk(t.Context(), seq, labels[n])
+			check(t, err)
+		}
+		for n, seq := range letterSeqs {
+			letter, err := s.DeadLetters(shard).Letter(t.Context(), 7, resource.At(1, n))
+			check(t, errors.Join(err, expect(letter.Seq == seq, "letter %d is at %d, not at %d", n, letter.Seq, seq)))
+		}
+		backlog, dead, err := s.Usage(t.Context())
+		check(t, errors.Join(err, expect(int(backlog.Messages) == len(chunkSeqs) && int(dead.Messages) == len(letterSeqs),
+			"%d chunks and %d letters were reported, and %d and %d are stored", len(chunkSeqs), len(letterSeqs), backlog.Messages, dead.Messages)))
+	}
+	wantFull := func(t *testing.T, seqs []uint64, err error) {
+		t.Helper()
+		check(t, expect(len(seqs) == 5 && errors.Is(err, store.ErrServerFull), "want the 5 that fit and a full account, got %d and %v", len(seqs), err))
+	}
+
+	t.Run("full-account", func(t *testing.T) {
+		server := startLimitedNATS(t, inAccount("jetstream {max_file: 12MB}"), "")
+		s := open(t, server)
+		empty := server.fillAccount(t, 175<<10)
+		letterSeqs, err := s.DeadLetters(shard).Save(t.Context(), records)
+		wantFull(t, letterSeqs, err)
+		wantExactly(t, s, nil, letterSeqs)
+
+		empty()
+		server.fillAccount(t, 175<<10)
+		chunkSeqs, err := s.SaveChunks(t.Context(), shard, labels, chunks)
+		wantFull(t, chunkSeqs, err)
+		wantExactly(t, s, chunkSeqs, letterSeqs)
+	})
+
+	t.Run("max_msgs", func(t *testing.T) {
+		s := open(t, startLimitedNATS(t, "", "batch {max_msgs: 3}"))
+		letterSeqs, err := s.DeadLetters(shard).Save(t.Context(), records)
+		check(t, err)
+		chunkSeqs, err := s.SaveChunks(t.Context(), shard, labels, chunks)
+		check(t, err)
+		check(t, expect(len(letterSeqs) == len(records) && len(chunkSeqs) == len(chunks), "not all were stored"))
+		wantExactly(t, s, chunkSeqs, letterSeqs)
+	})
 }
 
 func TestNATSLimits(t *testing.T) {
@@ -134,7 +189,7 @@ func TestNATSLimits(t *testing.T) {
 
 	t.Run("requests", func(t *testing.T) {
 		r := startReplicaOn(t, startLimitedNATS(t,
-			inAccount("jetstream {max_streams: 10}, limits {max_payload: 600KB}"), `duplicate_window: "1m", batch {max_msgs: 10}`))
+			inAccount("jetstream {max_streams: 10}, limits {max_payload: 600KB}"), `duplicate_window: "1m"`))
 
 		_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
 		check(t, turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10)))
@@ -145,10 +200,6 @@ func TestNATSLimits(t *testing.T) {
 		r.makeBus(t, "one", 0)
 		_, err = r.PutBus(t.Context(), "two", resource.BusSettings{})
 		check(t, turnedDown(err, http.StatusConflict, "max_streams"))
-
-		events := numbered("many", 100, 0)
-		r.giveUpTogether(t, events)()
-		r.awaitDeadLettersOf(t, "doomed", events)
 	})
 }
 
