@@ -20,6 +20,7 @@ const (
 	// These are of format 2, and follow the recordLane that they add to.
 	recordLaneRepair
 	recordLaneTally
+	recordLanePace
 )
 
 // Marks are a shard's places in the log.
@@ -47,6 +48,8 @@ type Progress struct {
 
 	Repair Repair
 	Tally  Tally
+	// LastRequestAt is what a rate limit counts from. It is 0 without one.
+	LastRequestAt int64
 }
 
 // A Tally says how many dead letters the store must have for a subscription. It rises after they are stored and falls
@@ -99,6 +102,9 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 	if t := p.Tally; t != (Tally{}) {
 		commit = codec.Fixed(append(commit, recordLaneTally), lane)
 		commit = codec.Uints(commit, t.Count, uint64(t.Newest), uint64(t.From), uint64(t.To))
+	}
+	if p.LastRequestAt != 0 {
+		commit = codec.Uints(codec.Fixed(append(commit, recordLanePace), lane), uint64(p.LastRequestAt))
 	}
 	return commit
 }
@@ -214,6 +220,12 @@ func Restore(commits [][]byte) (State, error) {
 			case recordLaneTally:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {
 					lane.Progress.Tally = Tally{r.Uint(), int64(r.Uint()), resource.Position(r.Uint()), resource.Position(r.Uint())}
+				} else {
+					r.Fail()
+				}
+			case recordLanePace:
+				if lane := state.Lanes[r.Fixed()]; lane != nil {
+					lane.Progress.LastRequestAt = int64(r.Uint())
 				} else {
 					r.Fail()
 				}

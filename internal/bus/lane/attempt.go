@@ -40,6 +40,7 @@ func (o Offer) Lease() *Attempt {
 		a.Parts[i] = Part{Entry: j.Entry, job: j}
 	}
 	l.pace.take(o.now)
+	l.notePace()
 	l.inFlight++
 	l.set.handover.attemptBegan()
 	return a

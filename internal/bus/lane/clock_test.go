@@ -55,6 +55,14 @@ func (c *clock) runUntil(done func() bool, limit int64) bool {
 
 func (c *clock) run(length int64) { c.runUntil(func() bool { return false }, length) }
 
+// jump changes the time as a wall clock's does: what is scheduled stays as far away as it was.
+func (c *clock) jump(by int64) {
+	c.now += by
+	for i := range c.steps {
+		c.steps[i].at += by
+	}
+}
+
 type stepHeap []step
 
 func (h stepHeap) Len() int      { return len(h) }

@@ -121,7 +121,9 @@ func (j *job) journalEntry() backlog.Entry {
 func (l *Lane) Configure(policy *Policy, now int64) {
 	old := l.policy
 	l.policy, l.mode = policy, configured
-	l.pace.setRate(policy.RateLimit, now)
+	l.pace.setRate(policy.RateLimit)
+	l.notePace()
+	l.followClock(now)
 	if old != nil && old.Sink != policy.Sink {
 		l.retryNow()
 	}

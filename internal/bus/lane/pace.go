@@ -5,27 +5,25 @@ import "math"
 // paceSlack, in seconds, is the burst that makes up for a timer that fires late.
 const paceSlack = 0.01
 
-// pace is a token bucket that holds a lane to its rate limit. Its zero value sets no limit.
+// pace is a token bucket that holds a lane to its rate limit. It counts from the last request, so that the time of that
+// is all that a new rate or a new owner has to know. Its zero value sets no limit.
 type pace struct {
-	rate   float64 // It counts requests a second.
-	tokens float64
-	filled int64 // It is the time up to which tokens has been refilled.
+	rate float64 // It counts requests a second.
+	// lastAt is when the last request began, and spare is the tokens that it left.
+	lastAt int64
+	spare  float64
 }
 
-func (p *pace) burst() float64 { return 1 + math.Floor(p.rate*paceSlack) }
-
-// setRate leaves the bucket alone if the rate stays, so that editing a subscription buys it no extra request.
-func (p *pace) setRate(rate float64, now int64) {
+// setRate puts the next request one interval of the new rate after the last, so that no edit buys an extra one.
+func (p *pace) setRate(rate float64) {
 	if rate != p.rate {
-		p.rate, p.filled = rate, now
-		p.tokens = p.burst()
+		p.rate, p.spare = rate, 0
 	}
 }
 
-// refill adds nothing when the wall clock has jumped back.
-func (p *pace) refill(now int64) {
-	p.tokens = min(p.tokens+float64(max(now-p.filled, 0))*p.rate/1000, p.burst())
-	p.filled = now
+func (p *pace) tokens(now int64) float64 {
+	burst := 1 + math.Floor(p.rate*paceSlack)
+	return min(p.spare+float64(now-p.lastAt)*p.rate/1000, burst)
 }
 
 // nextAt returns when there will be a token.
@@ -33,15 +31,36 @@ func (p *pace) nextAt(now int64) int64 {
 	if p.rate == 0 {
 		return now
 	}
-	p.refill(now)
 	// The tolerance keeps a rounding error from costing a whole millisecond.
 	const tolerance = 1e-6
-	return now + int64(max(math.Ceil((1-p.tokens)/p.rate*1000-tolerance), 0))
+	return max(p.lastAt+int64(math.Ceil((1-p.spare)/p.rate*1000-tolerance)), now)
 }
 
 func (p *pace) take(now int64) {
 	if p.rate != 0 {
-		p.refill(now)
-		p.tokens--
+		p.spare = p.tokens(now) - 1
+	}
+	p.lastAt = now
+}
+
+// notePace follows each request and each new version. The lane's record is written for every answer anyway, and a commit
+// takes all that has changed, so this adds no write to a lane that is busy.
+func (l *Lane) notePace() {
+	var lastAt int64
+	if l.pace.rate != 0 && l.set.format2 {
+		lastAt = l.pace.lastAt
+	}
+	if lastAt != l.progress.LastRequestAt {
+		l.progress.LastRequestAt = lastAt
+		l.touch()
+	}
+}
+
+// followClock moves a last request that lies ahead to the present. The clock has then jumped back, or the last owner's
+// was fast, and that must cost no more than one interval.
+func (l *Lane) followClock(now int64) {
+	if l.pace.lastAt > now {
+		l.pace.lastAt = now
+		l.notePace()
 	}
 }

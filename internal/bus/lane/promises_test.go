@@ -2,7 +2,6 @@ package lane_test
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -56,17 +55,16 @@ type promises struct {
 	// Only the latest replay is read again, since the record holds no other.
 	replaysAtRedo int
 
-	// era counts the resumes and the changes of sink. The lane must be silent before silentUntil.
-	era         int
-	silentUntil int64
-	gone        bool
+	// era counts the resumes and the changes of sink.
+	era  int
+	gone bool
 
 	// The order holds among the events from orderedFrom on, which were accepted under the present OrderBy.
 	orderedFrom resource.Position
 
-	// These hold the rate since it was last set: how many requests there were, and the lowest surplus that any had.
-	paced         int
-	lowestSurplus float64
+	// A crash takes the limits back to those of the last commit that was written.
+	limits
+	cutLimits, committedLimits limits
 }
 
 func newPromises(s *subscriber) promises {
@@ -98,7 +96,7 @@ func (p *promises) leased(parts []lane.Part) {
 	case len(parts) > max(s.policy.BatchSize, 1):
 		p.violated("sends a batch of %d", len(parts))
 	}
-	p.checkRate()
+	p.checkRate(s.policy.RateLimit, now)
 	for i, part := range parts {
 		m := match{part.Entry.Pos, part.Entry.Replay}
 		switch {
@@ -114,23 +112,6 @@ func (p *promises) leased(parts []lane.Part) {
 		}
 		p.inFlight[m] = true
 		p.checkOrder(m, parts[:i])
-	}
-}
-
-// checkRate holds every stretch of requests to the rate and its burst. A request's surplus is its number less what
-// the rate has earned by its time, so a stretch is too long if the surplus grows by more than the burst.
-func (p *promises) checkRate() {
-	rate := p.of.policy.RateLimit
-	if rate == 0 {
-		return
-	}
-	surplus := float64(p.paced) - rate*float64(p.of.world.now-epoch)/1000
-	if p.paced == 0 || surplus < p.lowestSurplus {
-		p.lowestSurplus = surplus
-	}
-	p.paced++
-	if burst := 1 + math.Floor(rate/100); surplus-p.lowestSurplus+1 > burst+1e-3 {
-		p.violated("sends faster than %g a second", rate)
 	}
 }
 
@@ -226,23 +207,27 @@ func (p *promises) chunkLost(gap lane.Gap, missing bool) {
 	}
 }
 
-func (p *promises) resumed() { p.era, p.silentUntil, p.gone = p.era+1, 0, false }
+func (p *promises) resumed() {
+	p.era, p.gone = p.era+1, false
+	p.endHold()
+}
 
 func (p *promises) policyChanged(next lane.Policy) {
 	old := p.of.policy
 	if next.Sink != old.Sink {
-		p.era, p.silentUntil = p.era+1, 0
+		p.era++
+		p.endHold()
 	}
 	if next.OrderBy != old.OrderBy {
 		p.orderedFrom = p.of.world.end()
 	}
 	if next.RateLimit != old.RateLimit {
-		p.paced = 0
+		p.rateChanged()
 	}
 }
 
-func (p *promises) commitCut()     { p.cut = len(p.endOrder) }
-func (p *promises) commitWritten() { p.committed = p.cut }
+func (p *promises) commitCut()     { p.cut, p.cutLimits = len(p.endOrder), p.limits }
+func (p *promises) commitWritten() { p.committed, p.committedLimits = p.cut, p.cutLimits }
 
 func (p *promises) crashed() {
 	for _, e := range slices.Backward(p.endOrder[p.committed:]) {
@@ -250,8 +235,10 @@ func (p *promises) crashed() {
 	}
 	p.endOrder, p.cut = p.endOrder[:p.committed], p.committed
 	clear(p.inFlight)
-	// The last hold or pause may not have been stored.
-	p.requests, p.paced, p.silentUntil, p.gone = 0, 0, 0, false
+	// The last pause may not have been stored.
+	p.requests, p.gone = 0, false
+	p.limits, p.cutLimits = p.committedLimits, p.committedLimits
+	p.reopened()
 }
 
 // restarted forgets nothing that has ended: a clean stop repeats no event.
@@ -259,7 +246,7 @@ func (p *promises) restarted() {
 	if p.requests > 0 {
 		p.violated("was handed over with a request in flight")
 	}
-	p.paced = 0
+	p.reopened()
 }
 
 // checkCounts holds the status against what was seen from outside.

@@ -49,6 +49,7 @@ func (l *Lane) offerAttempts(now int64) (wake int64) {
 	if l.stall != nil && now < l.stall.until {
 		return l.stall.until
 	}
+	l.followClock(now)
 	for {
 		size := l.windowSize()
 		if l.health.down() && l.order == nil {

@@ -104,6 +104,12 @@ func (c *script) do(command string, words []string) {
 		}
 	case "wait": // wait DURATION
 		c.run(milliseconds(words[0]))
+	case "jump": // jump DURATION sets the wall clock forward, or back if that is negative.
+		c.jump(milliseconds(words[0]))
+		s.promises.clockJumped(milliseconds(words[0]))
+	case "format1": // The process starts anew beside an old replica.
+		c.format1 = true
+		c.open()
 	case "pause":
 		s.pause("a pause was requested")
 	case "resume":
@@ -215,6 +221,14 @@ func (o options) number(name string, otherwise int) int {
 	return number(o.text(name, strconv.Itoa(otherwise)))
 }
 
+func (o options) fraction(name string, otherwise float64) float64 {
+	f, err := strconv.ParseFloat(o.text(name, fmt.Sprint(otherwise)), 64)
+	if err != nil {
+		violated("%v", err)
+	}
+	return f
+}
+
 func (o options) duration(name string, otherwise int64) int64 {
 	return milliseconds(o.text(name, fmt.Sprint(otherwise, "ms")))
 }
@@ -222,7 +236,7 @@ func (o options) duration(name string, otherwise int64) int64 {
 func (o options) policy(was lane.Policy) lane.Policy {
 	return lane.Policy{
 		Sink: o.text("sink", was.Sink), OrderBy: o.text("orderby", was.OrderBy),
-		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: float64(o.number("rate", int(was.RateLimit))),
+		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: o.fraction("rate", was.RateLimit),
 		BatchSize: o.number("batch", was.BatchSize), BatchWait: o.duration("batchwait", was.BatchWait),
 		Attempts: o.number("attempts", was.Attempts), MaxAge: o.duration("maxage", was.MaxAge),
 		Backoff: o.duration("backoff", was.Backoff), MaxBackoff: o.duration("maxbackoff", was.MaxBackoff),

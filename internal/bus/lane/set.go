@@ -56,6 +56,7 @@ func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
 		return l
 	}
 	l.progress, l.queues, l.health = saved.Progress, saved.Queues, restoredHealth(saved.Progress)
+	l.pace.lastAt = saved.Progress.LastRequestAt
 	for _, entry := range saved.Open {
 		l.window = append(l.window, &job{Entry: entry})
 		l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp

@@ -196,7 +196,7 @@ func (m *simulation) create() {
 func (m *simulation) somePolicy() lane.Policy {
 	m.made++
 	p := lane.Policy{
-		Sink: fmt.Sprint("sink", m.made), Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 7.5, 40, 250),
+		Sink: fmt.Sprint("sink", m.made), Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 0, 3, 7.5, 40, 250),
 		OrderBy: oneOf(m, "", "", "subject", "subject", lane.OneOrder), Attempts: oneOf(m, 0, 1, 3, 8),
 		Backoff: oneOf(m, int64(50), 1000, 20_000), MaxAge: oneOf(m, int64(2000), 60_000, 3_600_000),
 	}
@@ -212,6 +212,9 @@ func (m *simulation) edit(s *subscriber) {
 	policy, compiles := m.somePolicy(), !m.oneIn(4)
 	if !m.oneIn(4) {
 		policy.OrderBy, policy.RateLimit, policy.Sink = s.policy.OrderBy, s.policy.RateLimit, s.policy.Sink
+	}
+	if m.oneIn(4) {
+		policy.RateLimit = m.somePolicy().RateLimit
 	}
 	s.note("is replaced, and compiles: %t; %+v", compiles, policy)
 	s.replace(policy, compiles)

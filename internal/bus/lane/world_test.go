@@ -108,6 +108,11 @@ func (w *world) open() {
 	if err != nil {
 		violated("the journal cannot be read: %v", err)
 	}
+	for id, saved := range state.Lanes {
+		if p := saved.Progress; w.format1 && (p.LastRequestAt != 0 || p.Repair != backlog.Repair{}) {
+			violated("the journal holds what format 1 cannot read, for s%d: %+v", id, p)
+		}
+	}
 	w.steps, w.process = nil, process{set: lane.NewSet(state, w.chance)}
 	if !w.format1 {
 		w.set.AllowFormat2()
