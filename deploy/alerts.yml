@@ -82,7 +82,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The sinks of {{ $value }} subscriptions of the bus {{ $labels.bus }} are down
-          description: Their events wait in the backlog. "eventbus subscriptions list --state down" names them.
+          description: >-
+            "eventbus subscriptions list --state down" names them, with their backlogs. Where nothing waits, the sink is not tried
+            until the next event. Once it is mended, redrive the dead letters or resume the subscription.
 
       - alert: EventbusSubscriptionsStalled
         expr: sum by (job, bus) (eventbus_subscriptions{state="stalled"}) > 0

@@ -134,7 +134,8 @@ func (p *program) printStatus(s resource.Status, index int) {
 			table.Row(terminal.Dim.Of(label), terminal.Format(format, args...))
 		}
 	}
-	row(!s.Until.IsZero(), "next try", "%s, %s", clock(s.Until), relative(s.Until))
+	row(!s.Until.IsZero() && s.Backlog > 0, "next try", "%s, %s", clock(s.Until), relative(s.Until))
+	row(!s.Until.IsZero() && s.Backlog == 0, "held until", "%s, %s; nothing waits", clock(s.Until), relative(s.Until))
 	row(true, "matched", "%s", number(s.Matched))
 	row(true, "delivered", "%s", number(s.Delivered))
 	row(s.Dropped > 0, "dropped", "%s, by the transformer", number(s.Dropped))

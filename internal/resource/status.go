@@ -13,7 +13,7 @@ const (
 	Active    State = "active"
 	Paused    State = "paused"    // by request, or by a 410 from the sink
 	Throttled State = "throttled" // held by the sink's Retry-After
-	Down      State = "down"      // different events failed in a row, so the sink is being probed
+	Down      State = "down"      // different events failed in a row, so the sink is probed with those that wait
 	Stalled   State = "stalled"   // the store does not give the subscription its events
 )
 
@@ -36,7 +36,8 @@ type Status struct {
 	State State  `json:"state"`
 	// Reason explains any state but Active.
 	Reason string `json:"reason,omitempty"`
-	// Until is when a throttled subscription sends again, or when a sink that is down may be probed next.
+	// Until is when a throttled subscription may send again, or the earliest time for the next probe of a sink that is
+	// down. It is zero while a probe is under way, and when no event waits to be one.
 	Until time.Time `json:"until,omitzero"`
 	// Position is the last event that was tried against the filter, and Lag the number that wait for that.
 	Position Position `json:"position"`
@@ -55,7 +56,7 @@ type Status struct {
 	Lost         *Loss  `json:"lost,omitempty"`
 
 	Indexed bool `json:"indexed"`
-	// Failures counts the attempts that failed since the last one that succeeded.
+	// Failures counts the attempts that failed since the last success, resume or change of sink.
 	Failures  int             `json:"failures"`
 	LastError *LastError      `json:"lasterror,omitempty"`
 	Replay    *ReplayProgress `json:"replay,omitempty"`

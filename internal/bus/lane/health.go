@@ -135,18 +135,27 @@ func (h *health) timeAnswer(answer Answer, before Speed) {
 
 // answered notes a request that the sink has dealt with, and reports whether that ends a real outage.
 func (h *health) answered(concurrency int, ownTime, now int64) (outageEnded bool) {
-	h.failing, h.lastSuccess, h.probes = nil, ownTime, [2]probe{}
+	h.lastSuccess = ownTime
 	switch {
 	case h.down():
 		outageEnded = now-h.downSince >= minOutage
-		h.downSince, h.ramp, h.picked = 0, 2, nil
 	case h.ramp >= concurrency:
 		h.ramp = 0
 	case h.ramp > 0:
 		// One more for each answer doubles the concurrency with every round of answers.
 		h.ramp++
 	}
+	h.forgetFailures()
 	return outageEnded
+}
+
+// forgetFailures takes the sink to be up. One that was down has to earn its concurrency again, so that few attempts are
+// spent if it still is.
+func (h *health) forgetFailures() {
+	h.failing, h.probes = nil, [2]probe{}
+	if h.down() {
+		h.downSince, h.ramp, h.picked = 0, 2, nil
+	}
 }
 
 // failed notes a failure that may be the sink's fault. j is the request's first job, before the failure is counted.

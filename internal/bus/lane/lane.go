@@ -58,6 +58,8 @@ type Lane struct {
 	stall *stall
 	// timerAt is 0 while no timer runs.
 	timerAt int64
+	// nextOfferAt is when the last pump expected to have an attempt to offer. It is Never if no time will bring one.
+	nextOfferAt int64
 
 	// mayHoldGivenUp spares most pumps the search for jobs that need a dead letter.
 	mayHoldGivenUp bool
@@ -312,10 +314,10 @@ func (l *Lane) compact() {
 	l.touch()
 }
 
-// retryNow drops the hold, the pauses between probes and every backoff, after a resume or for a new sink.
+// retryNow drops the hold, the run of failures and every backoff, after a resume or for a new sink.
 func (l *Lane) retryNow() {
-	l.health.probes = [2]probe{}
-	l.progress.HoldUntil = 0
+	l.health.forgetFailures()
+	l.progress.HoldUntil, l.progress.Failures = 0, 0
 	l.endBackoff(0)
 }
 

@@ -267,6 +267,9 @@ func (p *promises) checkCounts() {
 	if status.Matched != status.Delivered+status.Dropped+status.DeadLettered+lostCount+status.Backlog {
 		p.violated("has counts that do not add up: %+v", status)
 	}
+	if status.State == resource.Down && status.Backlog == 0 && !status.Until.IsZero() {
+		p.violated("announces a probe, and has no event for one: %+v", status)
+	}
 }
 
 // checkAllEnded is for a lane that has nothing left to do.

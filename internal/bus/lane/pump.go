@@ -26,13 +26,14 @@ func (l *Lane) Pump(now int64) {
 
 func (l *Lane) pump(now int64) {
 	wake := int64(backlog.Never)
+	l.nextOfferAt = backlog.Never
 	if l.Backlog() == 0 {
 		l.recovered(loadingChunk, readingKeys, readingEvents)
 	} else {
 		if !l.paused() && l.set.handover.allows(l, now) {
-			wake = l.offerAttempts(now)
+			l.nextOfferAt = l.offerAttempts(now)
 		}
-		wake = min(wake, l.expireRetries(now), l.requestDeadLetters(now))
+		wake = min(l.nextOfferAt, l.expireRetries(now), l.requestDeadLetters(now))
 	}
 	// The end of a hold changes the lane's state, even if it has nothing to send.
 	if hold := l.progress.HoldUntil; hold > now {

@@ -188,6 +188,9 @@ func (c *script) noteStatus() {
 	if status.Lost != nil {
 		text += fmt.Sprintf(", lost %d from %d to %d", status.Lost.Count, status.Lost.From.Seq(), status.Lost.To.Seq())
 	}
+	if strings.Contains(status.Reason, "nothing waits") {
+		text += "; nothing waits"
+	}
 	if !status.Until.IsZero() {
 		text += "; until " + c.timeText(status.Until.UnixMilli())
 	}

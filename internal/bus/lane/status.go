@@ -13,7 +13,10 @@ import (
 // ReasonGone is the reason of the pause that a verdict of Gone causes.
 const ReasonGone = "the sink answered 410 Gone"
 
-var reasonDown = fmt.Sprintf("%d or more different events failed in a row", downAfter)
+var (
+	reasonDown     = fmt.Sprintf("%d or more different events failed in a row", downAfter)
+	reasonDownIdle = reasonDown + "; nothing waits, so the sink is not tried until the next event, and a resume clears this state"
+)
 
 // State says whether the lane sends, and if not, why and until when. until is 0 if that is not known.
 func (l *Lane) State(now int64) (state resource.State, reason string, until int64) {
@@ -35,8 +38,12 @@ func (l *Lane) ownState(now int64) (state resource.State, reason string, until i
 		return resource.Throttled, "the sink asked for a pause with Retry-After", l.progress.HoldUntil
 	case l.stall != nil:
 		return resource.Stalled, l.stall.reason, 0
+	case h.down() && l.Backlog() == 0:
+		return resource.Down, reasonDownIdle, 0
+	case h.down() && l.nextOfferAt == backlog.Never:
+		return resource.Down, reasonDown, 0
 	case h.down():
-		return resource.Down, reasonDown, max(now, min(h.probes[probeWithNew].at, h.probes[probeWithRetry].at))
+		return resource.Down, reasonDown, max(now, l.nextOfferAt)
 	}
 	return resource.Active, "", 0
 }

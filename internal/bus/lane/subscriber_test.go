@@ -91,6 +91,9 @@ func (s *subscriber) resume() {
 	s.control.Resumes++
 	s.promises.resumed()
 	s.controlChanged()
+	if status := s.status(); status.State == resource.Down || status.State == resource.Throttled || status.Failures > 0 {
+		s.promises.violated("holds something against its sink after a resume: %+v", status)
+	}
 }
 
 func (s *subscriber) replay(from, to resource.Position) {

@@ -27,7 +27,12 @@ export function healthBadge(status) {
   return badge(tone, text);
 }
 
-const trouble = (status) => sentence((status.failures > 0 && status.state !== 'paused' && status.lasterror?.detail) || status.damage || status.reason || '');
+function trouble({ state, failures, backlog, lasterror, damage, reason }) {
+  const error = failures > 0 && state !== 'paused' && lasterror?.detail;
+  // With no event to try it with, the sink may have been mended long ago.
+  if (error && state === 'down' && backlog === 0) return `Nothing waits. Last error: ${error}`;
+  return sentence(error || damage || reason || '');
+}
 
 /** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
 export function statusTable(statuses, { brief } = {}) {
