@@ -40,7 +40,7 @@ type Progress struct {
 	Backfilled bool
 	Replay     Replay
 
-	HoldUntil   int64  // the sink's Retry-After
+	HoldUntil   int64  // the end of a Retry-After
 	Resumes     uint64 // how many resumes have been acted on
 	Failures    uint64 // since the last success
 	LastErrorAt int64

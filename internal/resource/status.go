@@ -12,7 +12,7 @@ type State string
 const (
 	Active    State = "active"
 	Paused    State = "paused"    // by request, or by a 410 from the sink
-	Throttled State = "throttled" // held by the sink's Retry-After
+	Throttled State = "throttled" // held by a Retry-After of the sink or its token endpoint
 	Down      State = "down"      // different events failed in a row, so the sink is probed with those that wait
 	Stalled   State = "stalled"   // the store does not give the subscription its events
 )

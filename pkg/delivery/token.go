@@ -1,13 +1,18 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/oauth2"
 
 	"github.com/eventbus/eventbus/internal/webhook"
 )
@@ -15,7 +20,8 @@ import (
 const (
 	// renewMargin renews a token early, so that it does not expire on its way to the sink.
 	renewMargin = 10 * time.Second
-	// refreshPause spares a failing token endpoint one request for every attempt.
+	// refreshPause spares a failing token endpoint one request for every attempt. A longer wait that the endpoint asks
+	// for is passed on in Result.RetryAfter, and is the caller's to keep or to end, as a sink's is.
 	refreshPause = time.Second
 )
 
@@ -27,6 +33,11 @@ type Token struct {
 	Expiry       time.Time `json:"expiry,omitzero"`
 	// Lineage is a digest of the credential that the token descends from. A stored token of another is ignored.
 	Lineage string `json:"lineage"`
+}
+
+func (t Token) fitsHeader() bool {
+	return len(t.AccessToken) <= webhook.MaxHeaderValue && httpguts.ValidHeaderFieldValue(t.AccessToken) &&
+		(t.Type == "" || httpguts.ValidHeaderFieldName(t.Type))
 }
 
 // TokenStore keeps one Token across restarts. A token endpoint may replace the refresh token at each use, after which
@@ -63,21 +74,19 @@ type tokenSource struct {
 	store      TokenStore // nil if nothing is kept
 	refreshes  *refreshes
 
-	mu       sync.Mutex // guards the next three
+	mu       sync.Mutex // guards the next five
 	current  *grant     // nil until the first refresh, and after a 401
 	rejected string     // the access token that last met a 401
-	flight   *flight    // the refresh under way, or the last one
+	flight   *flight    // the refresh under way, or the last one if that failed
+	retryAt  time.Time  // when the failed flight may be followed by another; zero while it is under way
+	// untold is set until an attempt has heard of the wait that the endpoint has asked for. Those that were there to
+	// hear of it may all have timed out.
+	untold bool
 
 	// Only the refresh under way touches these.
 	latest  Token
 	unsaved bool
-}
-
-type flight struct {
-	done    chan struct{} // closed once the rest is set
-	grant   *grant
-	err     error
-	retryAt time.Time
+	style   oauth2.AuthStyle // where the endpoint last took the client's secret
 }
 
 func newTokenSource(c Credential, store TokenStore, r *refreshes) *tokenSource {
@@ -87,6 +96,10 @@ func newTokenSource(c Credential, store TokenStore, r *refreshes) *tokenSource {
 		AccessToken: c.AccessToken, Type: c.AccessTokenType, RefreshToken: c.RefreshToken, Expiry: c.AccessTokenExpires,
 		Lineage: fmt.Sprintf("%x", lineage[:16]),
 	}}
+	s.style = oauth2.AuthStyleInHeader
+	if c.Secret == "" {
+		s.style = oauth2.AuthStyleInParams
+	}
 	switch c.Type {
 	case AccessToken:
 		s.current = newGrant(s.latest)
@@ -112,10 +125,28 @@ func (s *tokenSource) get(ctx context.Context, deadline time.Time) (*grant, erro
 	defer cancel()
 	select {
 	case <-f.done:
-		return f.grant, f.err
+		return f.grant, s.errorOf(f)
 	case <-ctx.Done():
 		return nil, errors.New("still waiting for the token endpoint")
 	}
+}
+
+// errorOf gives the first attempt that asks the whole wait that the endpoint wants. The rest only get what is left of
+// refreshPause, so that a caller who has chosen to end the wait early is not held to it again.
+func (s *tokenSource) errorOf(f *flight) error {
+	refusal, refused := errors.AsType[*tokenRefusal](f.err)
+	if !refused || refusal.notBefore.IsZero() {
+		return f.err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.flight == f && s.untold {
+		s.untold, s.retryAt = false, time.Now().Add(min(refreshPause, tokenRetryAfter(refusal)))
+		return refusal
+	}
+	brief := *refusal
+	brief.notBefore = s.retryAt
+	return &brief
 }
 
 func (s *tokenSource) currentOrFlight() (*grant, *flight) {
@@ -124,22 +155,21 @@ func (s *tokenSource) currentOrFlight() (*grant, *flight) {
 	if s.current != nil && s.current.fresh() {
 		return s.current, nil
 	}
-	if f := s.flight; f != nil && (f.retryAt.IsZero() || time.Now().Before(f.retryAt)) {
+	if f := s.flight; f != nil && (s.retryAt.IsZero() || time.Now().Before(s.retryAt)) {
 		return nil, f
 	}
-	f, rejected := &flight{done: make(chan struct{})}, s.rejected
-	s.flight = f
+	f, rejected := &flight{credential: &s.credential, done: make(chan struct{})}, s.rejected
+	s.flight, s.retryAt = f, time.Time{}
 	// The refresh outlives the attempt that began it: dropping its answer could lose a rotated refresh token.
-	s.refreshes.start(s.latest.Lineage, func(ctx context.Context) {
-		renewed, err := s.renew(ctx, rejected)
+	s.refreshes.start(s.latest.Lineage, f, func(ctx context.Context, previous *flight) {
+		renewed, err := s.renew(ctx, rejected, previous)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		f.grant, f.err, f.retryAt = renewed, err, time.Now().Add(refreshPause)
-		s.current = renewed
+		f.grant, f.err = renewed, err
+		s.current, s.untold, s.retryAt = renewed, true, time.Now().Add(cmp.Or(tokenRetryAfter(err), refreshPause))
 		if err == nil {
 			s.flight = nil
 		}
-		close(f.done)
 	})
 	return nil, f
 }
@@ -156,7 +186,7 @@ func (s *tokenSource) reject(g *grant) {
 	}
 }
 
-func (s *tokenSource) renew(ctx context.Context, rejected string) (*grant, error) {
+func (s *tokenSource) renew(ctx context.Context, rejected string, previous *flight) (*grant, error) {
 	if s.store != nil && !s.unsaved {
 		// An earlier process, or the endpoint of an earlier version, may have moved on.
 		stored, found, err := s.store.Load(ctx)
@@ -170,11 +200,18 @@ func (s *tokenSource) renew(ctx context.Context, rejected string) (*grant, error
 	t := s.latest
 	expiring := !t.Expiry.IsZero() && time.Until(t.Expiry) <= renewMargin
 	if t.AccessToken == "" || t.AccessToken == rejected || expiring {
-		fetched, err := s.refreshes.fetch(ctx, s.credential, t)
-		if err != nil {
-			return nil, err
+		// The subscription may have been edited while the endpoint was making up its mind to ask for a wait.
+		if previous != nil && tokenRetryAfter(previous.err) > 0 && reflect.DeepEqual(*previous.credential, s.credential) {
+			return nil, previous.err
 		}
-		s.latest, s.unsaved = fetched, s.store != nil
+		fetched, style, refusal := tokenRequest{s.refreshes.client, s.credential, t}.send(ctx, s.style)
+		if refusal != nil {
+			return nil, refusal
+		}
+		if !fetched.fitsHeader() {
+			return nil, errors.New("the token endpoint gave a token that cannot stand in a header")
+		}
+		s.latest, s.unsaved, s.style = fetched, s.store != nil, style
 	}
 	if s.unsaved {
 		if err := s.store.Save(ctx, s.latest); err != nil {

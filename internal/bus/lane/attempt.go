@@ -100,7 +100,8 @@ const (
 	Done
 	// Reject makes them dead letters. The members of a batch first go again singly, to find which one was meant.
 	Reject
-	// Throttle is Retry with a hold on the whole lane, and does not count against the sink's health.
+	// Throttle is Retry with a hold on the whole lane, and does not count against the sink's health. Without a Code, the
+	// hold was asked for on the way to the sink, which never saw the events, and so they spend no attempt.
 	Throttle
 	// Gone pauses the subscription, and keeps the events.
 	Gone
@@ -114,7 +115,7 @@ type Answer struct {
 	// Hold is how long a Throttle stops the lane.
 	Hold int64
 
-	// Code is the sink's own number for its answer, which the lane only stores. It is 0 if the sink gave none.
+	// Code is the sink's own number for its answer, which the lane does not interpret. It is 0 if the sink gave none.
 	Code uint16
 	// Detail describes any verdict but Done to people.
 	Detail string
@@ -122,6 +123,8 @@ type Answer struct {
 }
 
 func (a Answer) rejects() bool { return a.Verdict == Reject || a.AlsoReject }
+
+func (a Answer) heldUnsent() bool { return a.Verdict == Throttle && a.Code == 0 }
 
 // Wants reports whether an attempt that has waited, and has sent nothing yet, should still go on. The wait may have
 // been long, and whatever would keep the lane from offering it now stops it.
@@ -189,7 +192,7 @@ func (l *Lane) settleFailed(a *Attempt, jobs []*job, answer Answer, now int64) {
 	if a.resumes == l.control.Resumes && a.sink == l.policy.Sink {
 		l.judgeSink(a, jobs[0], answer, now)
 	}
-	if a.early && !answer.rejects() {
+	if (a.early || answer.heldUnsent()) && !answer.rejects() {
 		return
 	}
 	// All get the same delay, so that a batch stays together.

@@ -161,6 +161,8 @@ func (p *promises) settled(a *attempt, answer lane.Answer) {
 			p.end(part.Entry, dropped)
 		case part.Result == lane.Missing:
 			p.end(part.Entry, lost)
+		case part.Result == lane.Sent && answer.Verdict == lane.Throttle && answer.Code == 0:
+			// The sink has not seen the event, which may not be given up for that.
 		case part.Result == lane.Sent, part.Result == lane.TransformFailed:
 			p.failed[m] = true
 		}

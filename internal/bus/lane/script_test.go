@@ -95,7 +95,7 @@ func (c *script) do(command string, words []string) {
 		s.replace(s.policy, false)
 	case "publish": // publish COUNT [keys=LETTERS] [delay=DURATION]
 		c.publishAsTold(number(words[0]), options)
-	case "answer": // answer EVENT VERDICT|RESULT [hold=DURATION] [took=DURATION] ends the attempt that holds the event.
+	case "answer": // answer EVENT VERDICT|RESULT [hold=DURATION] [took=DURATION] [code=NUMBER] ends the attempt that holds the event.
 		c.answer(number(words[0]), words[1], options)
 	case "sink": // sink manual|VERDICT [took=DURATION] makes the sink wait for "answer", or give that verdict to all.
 		s.sink = manual
@@ -251,7 +251,10 @@ func (o options) answer(verdict string) lane.Answer {
 	if i < 0 {
 		violated("there is no verdict %q", verdict)
 	}
-	return lane.Answer{Verdict: lane.Verdict(i), Code: 1, Detail: "the sink said " + verdict, Hold: o.duration("hold", 0), Took: o.duration("took", 0)}
+	return lane.Answer{
+		Verdict: lane.Verdict(i), Code: uint16(o.number("code", 1)), Detail: "the sink said " + verdict,
+		Hold: o.duration("hold", 0), Took: o.duration("took", 0),
+	}
 }
 
 func number(text string) int {

@@ -282,6 +282,10 @@ func (m *simulation) changeSink(s *subscriber) {
 			answer.Verdict = lane.Retry
 		case roll < now.retry+now.throttle:
 			answer.Verdict, answer.Hold, answer.AlsoReject = lane.Throttle, 1+m.random.Int64N(3000), m.oneIn(10)
+			if !answer.AlsoReject && m.oneIn(3) {
+				// It is the token endpoint that asks.
+				answer.Code = 0
+			}
 		case roll < now.retry+now.throttle+now.gone:
 			answer.Verdict, answer.AlsoReject = lane.Gone, m.oneIn(10)
 		case now.choosy && slices.ContainsFunc(parts, poison):

@@ -35,7 +35,7 @@ func (l *Lane) ownState(now int64) (state resource.State, reason string, until i
 	case l.paused():
 		return resource.Paused, cmp.Or(l.control.PauseReason, ReasonGone), 0
 	case l.progress.HoldUntil > now:
-		return resource.Throttled, "the sink asked for a pause with Retry-After", l.progress.HoldUntil
+		return resource.Throttled, "the sink or its token endpoint asked for a pause with Retry-After", l.progress.HoldUntil
 	case l.stall != nil:
 		return resource.Stalled, l.stall.reason, 0
 	case h.down() && l.Backlog() == 0:
