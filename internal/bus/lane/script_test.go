@@ -95,7 +95,7 @@ func (c *script) do(command string, words []string) {
 		s.replace(s.policy, false)
 	case "publish": // publish COUNT [keys=LETTERS] [delay=DURATION]
 		c.publishAsTold(number(words[0]), options)
-	case "answer": // answer EVENT VERDICT|RESULT [hold=DURATION] [took=DURATION] ends the attempt that holds the event.
+	case "answer": // answer EVENT VERDICT|RESULT [hold=DURATION] [took=DURATION] [code=NUMBER] ends the attempt that holds the event.
 		c.answer(number(words[0]), words[1], options)
 	case "sink": // sink manual|VERDICT [took=DURATION] makes the sink wait for "answer", or give that verdict to all.
 		s.sink = manual
@@ -104,6 +104,12 @@ func (c *script) do(command string, words []string) {
 		}
 	case "wait": // wait DURATION
 		c.run(milliseconds(words[0]))
+	case "jump": // jump DURATION sets the wall clock forward, or back if that is negative.
+		c.jump(milliseconds(words[0]))
+		s.promises.clockJumped(milliseconds(words[0]))
+	case "format1": // The process starts anew beside an old replica.
+		c.format1 = true
+		c.open()
 	case "pause":
 		s.pause("a pause was requested")
 	case "resume":
@@ -182,6 +188,9 @@ func (c *script) noteStatus() {
 	if status.Lost != nil {
 		text += fmt.Sprintf(", lost %d from %d to %d", status.Lost.Count, status.Lost.From.Seq(), status.Lost.To.Seq())
 	}
+	if strings.Contains(status.Reason, "nothing waits") {
+		text += "; nothing waits"
+	}
 	if !status.Until.IsZero() {
 		text += "; until " + c.timeText(status.Until.UnixMilli())
 	}
@@ -215,6 +224,14 @@ func (o options) number(name string, otherwise int) int {
 	return number(o.text(name, strconv.Itoa(otherwise)))
 }
 
+func (o options) fraction(name string, otherwise float64) float64 {
+	f, err := strconv.ParseFloat(o.text(name, fmt.Sprint(otherwise)), 64)
+	if err != nil {
+		violated("%v", err)
+	}
+	return f
+}
+
 func (o options) duration(name string, otherwise int64) int64 {
 	return milliseconds(o.text(name, fmt.Sprint(otherwise, "ms")))
 }
@@ -222,7 +239,7 @@ func (o options) duration(name string, otherwise int64) int64 {
 func (o options) policy(was lane.Policy) lane.Policy {
 	return lane.Policy{
 		Sink: o.text("sink", was.Sink), OrderBy: o.text("orderby", was.OrderBy),
-		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: float64(o.number("rate", int(was.RateLimit))),
+		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: o.fraction("rate", was.RateLimit),
 		BatchSize: o.number("batch", was.BatchSize), BatchWait: o.duration("batchwait", was.BatchWait),
 		Attempts: o.number("attempts", was.Attempts), MaxAge: o.duration("maxage", was.MaxAge),
 		Backoff: o.duration("backoff", was.Backoff), MaxBackoff: o.duration("maxbackoff", was.MaxBackoff),
@@ -234,7 +251,10 @@ func (o options) answer(verdict string) lane.Answer {
 	if i < 0 {
 		violated("there is no verdict %q", verdict)
 	}
-	return lane.Answer{Verdict: lane.Verdict(i), Code: 1, Detail: "the sink said " + verdict, Hold: o.duration("hold", 0), Took: o.duration("took", 0)}
+	return lane.Answer{
+		Verdict: lane.Verdict(i), Code: uint16(o.number("code", 1)), Detail: "the sink said " + verdict,
+		Hold: o.duration("hold", 0), Took: o.duration("took", 0),
+	}
 }
 
 func number(text string) int {

@@ -196,7 +196,7 @@ func (m *simulation) create() {
 func (m *simulation) somePolicy() lane.Policy {
 	m.made++
 	p := lane.Policy{
-		Sink: fmt.Sprint("sink", m.made), Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 7.5, 40, 250),
+		Sink: fmt.Sprint("sink", m.made), Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 0, 3, 7.5, 40, 250),
 		OrderBy: oneOf(m, "", "", "subject", "subject", lane.OneOrder), Attempts: oneOf(m, 0, 1, 3, 8),
 		Backoff: oneOf(m, int64(50), 1000, 20_000), MaxAge: oneOf(m, int64(2000), 60_000, 3_600_000),
 	}
@@ -212,6 +212,9 @@ func (m *simulation) edit(s *subscriber) {
 	policy, compiles := m.somePolicy(), !m.oneIn(4)
 	if !m.oneIn(4) {
 		policy.OrderBy, policy.RateLimit, policy.Sink = s.policy.OrderBy, s.policy.RateLimit, s.policy.Sink
+	}
+	if m.oneIn(4) {
+		policy.RateLimit = m.somePolicy().RateLimit
 	}
 	s.note("is replaced, and compiles: %t; %+v", compiles, policy)
 	s.replace(policy, compiles)
@@ -279,6 +282,10 @@ func (m *simulation) changeSink(s *subscriber) {
 			answer.Verdict = lane.Retry
 		case roll < now.retry+now.throttle:
 			answer.Verdict, answer.Hold, answer.AlsoReject = lane.Throttle, 1+m.random.Int64N(3000), m.oneIn(10)
+			if !answer.AlsoReject && m.oneIn(3) {
+				// It is the token endpoint that asks.
+				answer.Code = 0
+			}
 		case roll < now.retry+now.throttle+now.gone:
 			answer.Verdict, answer.AlsoReject = lane.Gone, m.oneIn(10)
 		case now.choosy && slices.ContainsFunc(parts, poison):
