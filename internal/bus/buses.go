@@ -111,7 +111,9 @@ func (e *Engine) Buses(ctx context.Context) (buses []resource.Bus, err error) {
 
 func (e *Engine) describeBus(ctx context.Context, b *openBus) (resource.Bus, error) {
 	extent, err := b.log.Extent(ctx)
-	return resource.Bus{Name: b.Name, BusSettings: b.Settings, Bytes: extent.Bytes, Subscriptions: e.catalog.Count(b.UID)}, err
+	return resource.Bus{
+		Name: b.Name, BusSettings: b.Settings, Bytes: extent.Bytes, Subscriptions: e.catalog.Count(b.UID), Warnings: busWarnings(b.Settings),
+	}, err
 }
 
 // DeleteBus removes a bus that has no subscriptions, with its events.

@@ -2,6 +2,7 @@ package bus
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -59,8 +60,18 @@ func completeSettings(name string, s resource.BusSettings, old *catalog.Bus, bus
 	case s.MaxBytes < minBusBytes:
 		return s, refusal.BadInput("/maxbytes", "maxbytes must be at least %d", minBusBytes)
 	case eventlog.Capacity(s.MaxBytes) > room && (old == nil || s.MaxBytes > was.MaxBytes):
-		return s, refusal.BadInput("/maxbytes", "the store has %d bytes left for this bus, and it needs %d: lower a bus's maxbytes, or raise --max-store",
-			max(room, 0), eventlog.Capacity(s.MaxBytes))
+		return s, refusal.BadInput("/maxbytes", "each bus reserves its maxbytes, however little it holds. --max-store leaves %d bytes for that, "+
+			"of which the other buses leave %d, and this one needs %d: give it a smaller maxbytes, lower another bus's, or raise --max-store",
+			budget, max(room, 0), eventlog.Capacity(s.MaxBytes))
 	}
 	return s, nil
+}
+
+func busWarnings(s resource.BusSettings) []resource.Fault {
+	if s.DedupWindow <= s.Retention {
+		return nil
+	}
+	return []resource.Fault{{Pointer: "/dedupwindow", Detail: fmt.Sprintf(
+		"dedupwindow (%s) is longer than retention (%s), and after a restart the bus knows only the ids of the events that it still has: raise retention to %[1]s",
+		s.DedupWindow, s.Retention)}}
 }

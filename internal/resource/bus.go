@@ -26,6 +26,8 @@ type Bus struct {
 	BusSettings
 	Bytes         int64 `json:"bytes"`
 	Subscriptions int   `json:"subscriptions"`
+	// Warnings are about settings that are unlikely to do what was meant.
+	Warnings []Fault `json:"warnings,omitempty"`
 }
 
 // A Receipt tells a producer where one event was stored.

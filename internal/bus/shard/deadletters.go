@@ -183,7 +183,11 @@ func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 // deadLettersFailed returns the error if the letters stay in the backlog.
 func (s *Shard) deadLettersFailed(letters []lane.DeadLetter, err error, urgency urgency) error {
 	if errors.Is(err, store.ErrFull) && urgency == cannotWait {
-		s.deadLettersLost(letters, "the log or the backlog is at its size limit, and the dead-letter store is full")
+		cause := "the dead-letter store is full"
+		if errors.Is(err, store.ErrServerFull) {
+			cause = err.Error()
+		}
+		s.deadLettersLost(letters, "the log or the backlog is at its size limit, and "+cause)
 		return nil
 	}
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
