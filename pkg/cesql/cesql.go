@@ -8,6 +8,7 @@ package cesql
 import (
 	"strconv"
 
+	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/filter/sqlscan"
@@ -64,10 +65,16 @@ func (x *Expression) Evaluate(e event.Event) (any, error) {
 	if ok {
 		return native(v), nil
 	}
+	detail := c.Fault.Message()
+	if c.Fault.Kind == expr.MissingValue && len(c.Fault.Node.Path.Steps()) > 0 {
+		if reason := eventpath.WhyNoMembers(e); reason != "" {
+			detail += " (" + reason + ")"
+		}
+	}
 	return native(c.Fault.Result(root)), &Error{
 		Kind:   faultKinds[c.Fault.Kind],
 		Column: sqlscan.Column(x.String(), int(c.Fault.Node.Start)),
-		Detail: c.Fault.Message(),
+		Detail: detail,
 	}
 }
 

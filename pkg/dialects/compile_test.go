@@ -39,6 +39,10 @@ func checkRefusals(t *testing.T, refusals []remark) {
 func TestRefusals(t *testing.T) {
 	checkRefusals(t, []remark{
 		{`[{"tag":"a"},{"all":[{"tag":"b"},{"sufix":{}}]}]`, "/1/all/1/sufix", 0, `did you mean "suffix"?`},
+		{in("sql", "data.opt-in = 1"), "/sql", 10, "write a key that holds one as data['a-b']"},
+		{in("sql", "data.detail-type.id = 1"), "/sql", 17, "write a key that holds one as data['a-b']"},
+		{in("sql92", "a=1AND b=="), "/sql92", 9, "write ="},
+		{in("sql92", "a=1ANDb b"), "/sql92", 9, "expected an operator"},
 		{`{"regex":"a"}`, "/regex", 0, "expected one of exact, prefix"},
 		{`{"tag":"a",}`, "", 0, "line 1, column 12"},
 		{`"type = 'a'"`, "", 0, "but found a string"},
@@ -169,6 +173,30 @@ func TestWarnings(t *testing.T) {
 		{in("sql92", "a NOT CONTAINS ''"), "/sql92", 1, "pattern is empty"},
 		{in("sql92", "a NOT IN (1, NULL)"), "/sql92", 1, "NOT IN is never true"},
 		{in("sql92", "a BETWEEN 1 AND 2 AND a > 2"), "/sql92", 23, "cannot both hold"},
+		{in("sql92", "a BETWEEN 'a' AND 'c'"), "/sql92", 1, `can never match: only numbers have an order, and "a" is not one`},
+		{in("sql92", "b OR data.a[*] NOT BETWEEN b AND TRUE"), "/sql92", 6, "and true is not one"},
+		{in("sql92", "a BETWEEN NULL AND 1"), "/sql92", 1, "can never match: BETWEEN with NULL is NULL"},
+		{in("sql92", "NOT (a BETWEEN 1 AND NULL)"), "/sql92", 6, "BETWEEN with NULL"},
+		{in("sql92", "NULL <> a"), "/sql92", 1, "write IS NULL"},
+		{in("sql", "'m' < LOWER(a)"), "/sql", 1, `and "m" is not one`},
+
+		{in("sql92", "a > 10s"), "/sql92", 5, "10s is not a number, so this reads an extension of that name"},
+		{in("sql92", "a = 0x1F"), "/sql92", 5, "0x1F is not a number"},
+		{in("sql92", "a = 1e"), "/sql92", 5, "1e is not a number"},
+		{in("sql92", "NOT a BETWEEN 1 AND 5k"), "/sql92", 21, "5k is not a number"},
+		{`{"not":{"sql92":"10s < a"}}`, "/not/sql92", 1, "10s is not a number"},
+		{in("sql", "data.a > 10L"), "/sql", 10, "10L is not a number"},
+		{in("sql", "a IN (404, 5xx)"), "/sql", 12, "5xx is not a number"},
+		{in("sql", "a > 2 * 1k"), "/sql", 9, "1k is not a number"},
+
+		{in("sql", "data.instance-id = 'i-1'"), "/sql", 1, "data.instance-id is a subtraction; to read the key, write data['instance-id'],"},
+		{in("sql", "a AND data.h[0].größe-x-2-b > 1"), "/sql", 7, "write data.h[0]['größe-x-2-b'],"},
+		{in("sql", "data.h.content-type LIKE 'text/%' AND a"), "/sql", 1, "write data.h['content-type'],"},
+		{in("sql", "LOWER(data.user-agent) = 'x'"), "/sql", 7, "write data['user-agent'],"},
+		{in("sql", "'abc' <> data.sha-256"), "/sql", 10, "write data['sha-256'],"},
+		{in("sql", "NOT EXISTS data.sha-256 AND a"), "/sql", 12, "write data['sha-256'],"},
+		{in("sql", "data.user-data.id = 'u'"), "/sql", 1, "write data['user-data'],"},
+		{in("sql", "x-tenant-id IN ('a') AND a"), "/sql", 1, "x-tenant-id is a subtraction; the name of an attribute holds only letters and digits"},
 	} {
 		if got := compile(t, want.filter).Warnings(); len(got) == 1 {
 			want.check(t, got[0].Pointer, got[0].Column, got[0].Detail)
@@ -180,6 +208,11 @@ func TestWarnings(t *testing.T) {
 		in("sql", "a AND b AND c"), in("sql", "(a OR b) AND c"), in("sql", "NOT (a = 1) AND NOT EXISTS b"), in("sql", "(NOT a) = b"),
 		in("sql", "data.a[*] = 1 AND data.a[*] = 2"), in("sql", "a = '1' AND a = '1.0'"), in("sql", "a >= 1 AND a <= 1"), in("sql", "data.paid"),
 		in("sql", "a > '+5'"), in("sql", "a > '007'"), in("sql", "data.a > '0.5'"), in("sql", "data.null = 'NULL'"), `{"not":{"sql":"a > 'm'"}}`,
+		in("sql", "data.n-1 = 6"), in("sql", "data.n-1 = '6'"), in("sql", "data.a-data.b > 0"), in("sql", "data.a - b = 1"), in("sql", "a-b > 1"),
+		in("sql", "data.n-LENGTH(a) = 1"), in("sql", "data.a[0]-b = 1"), in("sql", "data['instance-id'] = 'i-1'"), in("sql", "(data.a)-b = 1"),
+		in("sql", "2fa = 'on' AND 'on' = 3ds AND LOWER(2fa) LIKE 'o%' AND EXISTS 1e5 AND 3ds"), in("sql", "a > TRUE"), in("sql", "data.2fa = a"),
+		in("sql92", "a > 10L AND b BETWEEN '1' AND c AND 2fa IN (1, 2)"), in("sql92", "NOT data.a[*] > 'm'"), in("sql92", "a=1AND b=2"),
+		`[{"exact":{"data.a":"1.5"}},{"sql":"data.a > 1"}]`,
 		in("sql92", "a OR NOT b = 1 AND c"), in("sql92", "a OR FALSE"), `[{"prefix":{"id":"a"}},{"prefix":{"id":"ab"}}]`,
 	} {
 		if got := compile(t, filter).Warnings(); got != nil {

@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -77,7 +79,7 @@ func (f *Filter) trace(e event.Event, meter *cpu.Meter) (holds bool, x explainer
 	c := expr.Context{Event: e, Trace: make(map[*expr.Node]*expr.Step), Meter: *meter}
 	holds = c.Holds(f.nodes)
 	*meter = c.Meter
-	return holds, explainer{trace: c.Trace}
+	return holds, explainer{trace: c.Trace, noMembers: sync.OnceValue(func() string { return eventpath.WhyNoMembers(e) })}
 }
 
 func (f *Filter) explain(holds bool, x explainer) Explanation {
@@ -110,6 +112,8 @@ func restrictionName(n *expr.Node) string {
 type explainer struct {
 	trace  map[*expr.Node]*expr.Step
 	source string // of the expression being explained
+	// noMembers says why the event has nothing at any path into its data, if that is so.
+	noMembers func() string
 }
 
 func (x explainer) begin(n *expr.Node, kind, pointer string) (Explanation, *expr.Step) {
@@ -193,6 +197,18 @@ func (x explainer) observe(out *Explanation, n *expr.Node, step *expr.Step) {
 		out.Path, out.Missing, out.Value = expr.Shorten(step.Fault.Node.Path.String()), true, nil
 	}
 	out.Summary = x.sentence(n, step, out)
+	if readsMember(n, step) && x.noMembers() != "" {
+		out.Summary += " (" + x.noMembers() + ")"
+	}
+}
+
+// readsMember reports whether the result of a clause without children rests on a path into the data.
+func readsMember(n *expr.Node, step *expr.Step) bool {
+	isMember := func(n *expr.Node) bool { return len(n.Path.Steps()) > 0 }
+	if step.Result == expr.Failed {
+		return step.Fault.Kind == expr.MissingValue && isMember(step.Fault.Node)
+	}
+	return n.Find(isMember) != nil
 }
 
 func valueJSON(v expr.Value) json.RawMessage {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/eventbus/eventbus/pkg/cesql"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
@@ -24,6 +25,11 @@ func TestSummaries(t *testing.T) {
 		{in("sql", "tier > 1 AND LENGTH(data.city) < tier"), "LENGTH(data.city) is 7, which is not less than tier (7)"},
 		{in("sql", "type NOT LIKE 'o_der%'"), `type is "order.paid", which fits the pattern "o_der%"`},
 		{in("sql", "price > 9"), `price is "9.50", and price > 9 fails: "9.50" cannot be read as an Integer`},
+		{in("sql", "data.city > 9"), `data.city is "Orléans", and data.city > 9 fails: "Orléans" cannot be read as a Number`},
+		{in("sql", "code IN (1, 7)"), `code is "007", which is not one of 1, 7 (they are compared as text; write 7.0 to compare numbers)`},
+		{in("sql", "7 <> code"), `7 is 7, which does not equal code ("007") (they are compared as text; write 7.0 to compare numbers)`},
+		{in("sql", "code IN (1, 8)"), `code is "007", which is not one of 1, 8`},
+		{in("sql", "code IN ('007', 7)"), `code is "007", which is one of "007", 7`},
 		{in("sql", "tier / 0 = 1"), "tier / 0 = 1 fails: division by zero"},
 		{in("sql", "yes"), `yes is "True", which is not the Boolean true`},
 		{in("sql92", "vip AND region <> 'eu'"), "region is missing, so region <> 'eu' is NULL"},
@@ -33,6 +39,43 @@ func TestSummaries(t *testing.T) {
 		if got := compile(t, c[0]).Explain(e).Summary; got != c[1] {
 			t.Errorf("%s\n got %s\nwant %s", c[0], got, c[1])
 		}
+	}
+}
+
+func TestExplanationSaysWhyTheDataIsNotRead(t *testing.T) {
+	const notRead, untyped = "the data is not read as JSON, since ", "the event has no datacontenttype, or Content-Type in binary mode"
+	for members, reason := range map[string]string{
+		``:                              "the event has no data",
+		`,"data":null`:                  "the data is null",
+		`,"data_base64":"eyJuIjogM30="`: notRead + untyped + "; send it as application/json",
+		`,"data_base64":"eyJuIjogMw=="`: notRead + untyped + "; nor is it valid JSON at line 1, column 8",
+		`,"data_base64":"/w=="`:         notRead + untyped,
+		`,"datacontenttype":"text/plain","data":"{\"n\": 3}"`: notRead + `its datacontenttype is "text/plain"; send it as application/json`,
+		`,"datacontenttype":"text/xml","data":"<n>3</n>"`:     notRead + `its datacontenttype is "text/xml"`,
+		`,"data":"{\"n\": 3}"`:                                "the data is a JSON string, which is not parsed a second time",
+	} {
+		e := parseEvent(t, `{"id":"1","source":"/","type":"t"`+members+`}`)
+		for _, filter := range []string{
+			`{"exact":{"data.n":3}}`, `{"prefix":{"data.n":3,"id":1}}`, `{"suffix":{"data.n[*]":3}}`, `{"not":{"exact":{"data[0]":3}}}`,
+			in("sql", "data.n = 3"), in("sql", "3 = ABS(data.n)"), in("sql", "EXISTS data.n"), in("sql", "data.n[*] = 3"),
+			in("sql92", "data.n = 3"), in("sql92", "id = data.n"), in("sql92", "data.n"), in("sql92", "data.n CONTAINS 'x'"),
+		} {
+			if got := compile(t, filter).Explain(e).Summary; !strings.Contains(got, " ("+reason+")") {
+				t.Errorf("%s on %s\n got %s\nwant %s", filter, members, got, reason)
+			}
+		}
+		for _, filter := range []string{`{"exact":{"region":"eu"}}`, `{"exact":{"data":"x"}}`, in("sql", "region = data.n")} {
+			if got := compile(t, filter).Explain(e).Summary; strings.Contains(got, reason) {
+				t.Errorf("%s on %s blames the data: %s", filter, members, got)
+			}
+		}
+		expression, _ := cesql.Parse("data.n = 3")
+		if _, err := expression.Evaluate(e); err == nil || !strings.Contains(err.Error(), reason) {
+			t.Errorf("cesql on %s: %v", members, err)
+		}
+	}
+	if got := compile(t, `{"exact":{"data.n":3}}`).Explain(parseEvent(t, order)).Summary; got != "data.n is missing" {
+		t.Errorf("JSON data without the key: %s", got)
 	}
 }
 

@@ -38,6 +38,7 @@ func FuzzSQL(f *testing.F) {
 		`data.c[*] NOT IN (1, s, 'it\'s') AND EXISTS data.c[-1]['d']`,
 		`ABS(-data.a) * 2 / 1e1 % 3.5 >= INT(SUBSTRING(CONCAT_WS('-', n, LOWER(s)), 1, 1))`,
 		`BOOL(LEFT(RIGHT(TRIM(UPPER(data.b)), 2), LENGTH(STRING(-2147483648))))`,
+		`data.a-b-1 = 'x' OR EXISTS data.c[0].é-2 OR data.c[1] * 1e1 > 5k`,
 		`'7' = n AND n IN (7.0, TRUE) AND data.b LIKE '%\__y' AND n < 8`)
 }
 
@@ -45,6 +46,7 @@ func FuzzSQL92(f *testing.F) {
 	fuzz(f, func(text string) string { return in("sql92", text) },
 		`TAGS IN ('a', 'O''Neil', NULL) and not n between -1 and 7.5e0 or b`,
 		`data.c[*] NOT CONTAINS 'x' AND (s IS NOT NULL) = TRUE AND NOW > 10L`,
+		`n=7AND(2fa>10s OR n BETWEEN 1LAND NULL)`,
 		`s = 7 AND s <> '7' AND data.b STARTSWITH 'x' AND data.b ENDSWITH 'y' AND data.a >= '1'`)
 }
 

@@ -55,6 +55,41 @@ func TestSQL(t *testing.T) {
 	})
 }
 
+func TestNumericTextInTheData(t *testing.T) {
+	for _, c := range []struct {
+		expression      string
+		matches, others []string // the values of data.v, as text
+	}{
+		{"data.v > 100", []string{"1250", "1250.5", "100.01", "1e3", "+101", "17000000000000"}, []string{"100.00", "99.9", "x", ""}},
+		{"100 < data.v AND data.v >= '1' AND data.v > data.low", []string{"1250", "1250.5"}, []string{"99.9"}},
+		{"data.v = 1250", []string{"1250", "1250.00", "01250", "1.25e3"}, []string{"1250.5", "x"}},
+		{"data.v <> 1250", []string{"7", "1250.5"}, []string{"1250.00", "x"}},
+		{"data.list[*] = 1250 AND data.list[*] > data.low", []string{"1250", "1250.0"}, []string{"1250.5"}},
+		{"tier IN (1, data.v)", []string{"7", "7.0"}, []string{"7.5"}},
+		{"data.v IN (1250.0, 7.0)", []string{"1250", "1250.00", "007"}, []string{"8"}},
+		{"data.v + 1 > 100 AND -data.v < 0", []string{"100", "99.5", "2147483647", "3000000000"}, []string{"99", "98.5"}},
+		{"data.v * 1000 * 1000 > 100", []string{"1", "0.5", "3000", "3000000"}, []string{"0"}},
+		{"ABS(data.v) > 100", []string{"-101", "-100.5", "-2147483648"}, []string{"-99.5"}},
+		{"INT(data.v) = 2 AND LEFT('abc', data.v) = 'ab'", []string{"2", "2.0"}, []string{"2.5"}},
+
+		// These have always matched by the specification's casts, and so they still do.
+		{"data.v / 100 = 12", []string{"1250"}, []string{"1250.5"}},
+		{"data.v NOT IN (7) AND 7 <> data.v AND data.v <> '7'", []string{"007", "7.0", "x"}, []string{"7"}},
+		{"data.v IN (7, 'x')", []string{"7", "x"}, []string{"7.5"}},
+	} {
+		f := compile(t, in("sql", c.expression))
+		if warnings := f.Warnings(); warnings != nil {
+			t.Errorf("%s: %+v", c.expression, warnings)
+		}
+		for i, text := range append(c.matches, c.others...) {
+			e := parseEvent(t, `{"id":"1","source":"/","type":"t","tier":7,"data":{"low":"0.5","v":"`+text+`","list":["x","`+text+`"]}}`)
+			if got := verdict(t, f, e); got != (i < len(c.matches)) {
+				t.Errorf("%s on %q gives %v: %s", c.expression, text, got, f.Explain(e).Summary)
+			}
+		}
+	}
+}
+
 func TestSQL92(t *testing.T) {
 	checkResults(t, "sql92", map[dialects.Result][]string{
 		dialects.True: {
@@ -64,6 +99,8 @@ func TestSQL92(t *testing.T) {
 			"yes", "'true'", "yes = TRUE", "data.paid = 'true'", "(tier > 1) = TRUE", "tier <> TRUE",
 			"data.gone IS NULL", "data.items IS NOT NULL", "tags IS NULL", "data.city CONTAINS 'é'", "type NOT STARTSWITH 'Order'",
 			"data.items[*].n BETWEEN 4 AND 6", "data.items[*].sku ENDSWITH '2'", "data.items[*].sku NOT IN ('A1')",
+			"tier=7AND code=7", "tier=1or(code=7)", "tier BETWEEN 1AND 7LAND 7IN(7)AND price<1e1AND price>.5AND 7NOT IN(1)",
+			"1or IS NULL", "1or IS NULL AND(2fa IS NULL)", "2fa IS NULL AND tier=7AND vip",
 			"NOW = 1700000000000", "data.big > now", "NOT (missing CONTAINS 'x')",
 		},
 		dialects.False: {
@@ -72,7 +109,7 @@ func TestSQL92(t *testing.T) {
 			"type CONTAINS ''", "type NOT CONTAINS ''", "data.items[*].n < 0", "data.nothing[*] <> 1", "type STARTSWITH '%'",
 		},
 		dialects.Null: {
-			"NULL", "NOT NULL", "missing", "NULL AND TRUE", "NULL OR FALSE", "missing <> 1", "tier = NULL", "missing NOT IN (1)",
+			"NULL", "NOT NULL", "missing", "NULL AND TRUE", "NULL OR FALSE", "missing <> 1", "tier = NULL", "tier = 7AND", "7not IN (1)", "missing NOT IN (1)",
 			"tier NOT IN (1, NULL)", "missing BETWEEN 1 AND 2", "tier NOT BETWEEN missing AND 2", "data.items <> 'x'",
 		},
 		dialects.Error: {

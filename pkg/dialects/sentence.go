@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
@@ -84,7 +85,33 @@ func (x explainer) sentence(n *expr.Node, step *expr.Step, out *Explanation) str
 	case n.Lang == expr.SQL92 && n.Op <= expr.Contains && n.Text == "":
 		return out.Clause + " is false, since its pattern is empty"
 	}
-	return seen + ", which " + x.claim(n, step, out.Result == True)
+	return seen + ", which " + x.claim(n, step, out.Result == True) + comparedAsText(n, step)
+}
+
+// comparedAsText explains the two tests of CloudEvents SQL in which "7.0" is not 7, since they cast the Integer to
+// a String: IN, and = with the text on its right.
+func comparedAsText(n *expr.Node, step *expr.Step) string {
+	text, others := step.Against, []expr.Value{step.Subject}
+	switch {
+	case n.Lang != expr.CESQL:
+		return ""
+	case n.Op == expr.In && (step.Result == expr.True) == n.Negated:
+		text, others = step.Subject, nil
+		for _, member := range n.Operands() {
+			if member.Op == expr.Literal {
+				others = append(others, member.Value())
+			}
+		}
+	case n.Op != expr.Equal && n.Op != expr.NotEqual || (step.Result == expr.True) == (n.Op == expr.Equal):
+		return ""
+	}
+	number, isNumber := text.AsNumber()
+	for _, other := range others {
+		if whole, _ := other.AsNumber(); isNumber && text.Kind == expr.String && other.Kind == expr.Integer && decimal.Compare(number, whole) == 0 {
+			return fmt.Sprintf(" (they are compared as text; write %s.0 to compare numbers)", other)
+		}
+	}
+	return ""
 }
 
 func (x explainer) elementsSentence(n *expr.Node, step *expr.Step, path string) string {

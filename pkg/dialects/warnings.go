@@ -20,7 +20,8 @@ type Warning struct {
 }
 
 // Warnings lists the places where CloudEvents SQL groups operators unlike other
-// SQL, and the clauses that plainly can never match. It lists at most 20.
+// SQL, the words that are not read as they look, and the clauses that plainly can
+// never match. It lists at most 20.
 func (f *Filter) Warnings() []Warning {
 	findings := filterlint.Check(f.nodes)
 	if len(findings) == 0 {
@@ -28,7 +29,7 @@ func (f *Filter) Warnings() []Warning {
 	}
 	warnings := make([]Warning, len(findings))
 	for i, finding := range findings {
-		warnings[i] = f.locate(finding.Node)
+		warnings[i] = f.locate(finding.Node, finding.Offset)
 		warnings[i].Detail = finding.Detail
 	}
 	return warnings
@@ -36,7 +37,7 @@ func (f *Filter) Warnings() []Warning {
 
 // locate says where a node was written. Those of Restrict were not, and get the
 // pointer of the whole.
-func (f *Filter) locate(target *expr.Node) Warning {
+func (f *Filter) locate(target *expr.Node, offset int) Warning {
 	filters := f.nodes[f.restrictions:]
 	i := holder(filters, target)
 	if i < 0 {
@@ -52,7 +53,7 @@ func (f *Filter) locate(target *expr.Node) Warning {
 	}
 	w := Warning{Pointer: pointer + "/" + dialectOf(n)}
 	if n.Op == expr.Selector {
-		w.Column = sqlscan.Column(n.Text, int(target.Start))
+		w.Column = sqlscan.Column(n.Text, offset)
 	}
 	return w
 }

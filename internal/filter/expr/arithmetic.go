@@ -10,6 +10,7 @@ func (c *Context) calculate(n *Node, left, right Value) Value {
 		return Value{Kind: failed}
 	}
 	op := "-+-*/%"[n.Op-Negate]
+	left, right = left.widened(), right.widened()
 	if left.Kind == Number || right.Kind == Number {
 		x, y, ok := c.numbers(n, left, right)
 		if !ok || !c.Meter.Spend(decimalWork) {
@@ -40,10 +41,11 @@ func (c *Context) calculate(n *Node, left, right Value) Value {
 	default:
 		result = x % y
 	}
-	if !fitsInteger(result) {
+	v, ok := wholeResult(result, left.dataText || right.dataText)
+	if !ok {
 		return c.fail(n, BadMath, overflow)
 	}
-	return integerValue(int32(result))
+	return v
 }
 
 func (c *Context) integers(n *Node, left, right Value) (x, y int64, ok bool) {

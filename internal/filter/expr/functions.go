@@ -122,7 +122,7 @@ func (c *Context) argument(n *Node, i int, want Kind) Value {
 			return StringValue(text)
 		}
 	case Integer:
-		if integer, ok := v.asInteger(); ok {
+		if integer, ok := v.widened().asInteger(); ok {
 			return integerValue(integer)
 		}
 	default:
@@ -139,18 +139,20 @@ func (c *Context) abs(n *Node) Value {
 	if v.Kind == failed || !c.spendOn(v.Text) {
 		return Value{Kind: failed}
 	}
+	v = v.widened()
 	if v.Kind == Number {
 		return Value{Kind: Number, Text: strings.TrimLeft(v.Text, "+-")}
 	}
 	i, ok := v.asInteger()
-	switch {
-	case !ok:
+	if !ok {
 		c.failCast(n, v, Integer)
 		return Value{Kind: failed}
-	case i == math.MinInt32:
+	}
+	result, ok := wholeResult(max(int64(i), -int64(i)), v.dataText)
+	if !ok {
 		return c.failWith(n, BadMath, overflow, integerValue(math.MaxInt32))
 	}
-	return integerValue(max(i, -i))
+	return result
 }
 
 func (c *Context) concat(n *Node) Value {

@@ -119,6 +119,9 @@ func (c *Context) compare(n *Node, op Op, left, right Value) Truth {
 	case left.Kind == Number || right.Kind == Number:
 		return c.compareNumbers(n, op, left, right)
 	case op > NotEqual || right.Kind == Integer:
+		if left.dataText || right.dataText {
+			return c.compareNumbers(n, op, left, right)
+		}
 		x, y, ok := c.integers(n, left, right)
 		if !ok {
 			return Failed

@@ -36,6 +36,9 @@ type Value struct {
 	Text string
 	Int  int32 // of an Integer, and 0 or 1 for a Boolean
 	Kind Kind
+	// dataText marks a String at a data path, and an Integer that was calculated from one. Producers write amounts
+	// and large identifiers as text, so where the specification's 32-bit Integer would fail, such a value is a Number.
+	dataText bool
 }
 
 // StringValue returns s as a Value.
@@ -72,7 +75,7 @@ func FromData(v eventpath.Value) Value {
 		return Value{}
 	case eventpath.String:
 		text, _ := v.Text()
-		return StringValue(text)
+		return Value{Kind: String, Text: text, dataText: true}
 	case eventpath.Number:
 		return Value{Kind: Number, Text: v.Raw}
 	case eventpath.Bool:
@@ -99,6 +102,32 @@ func (v Value) AsNumber() (decimal.Number, bool) {
 		return decimal.Number{}, false
 	}
 	return decimal.Parse(text)
+}
+
+// widened returns numeric text from the data as a Number, unless it can be cast to an Integer. Text that can stays a
+// String, because Integers divide differently.
+func (v Value) widened() Value {
+	if !v.dataText || v.Kind != String {
+		return v
+	}
+	if _, isInteger := parseInteger(v.Text); isInteger {
+		return v
+	}
+	if _, isNumber := decimal.Parse(v.Text); !isNumber {
+		return v
+	}
+	return Value{Kind: Number, Text: v.Text}
+}
+
+// wholeResult returns the result of arithmetic on Integers, and false if it overflows.
+func wholeResult(i int64, dataText bool) (Value, bool) {
+	switch {
+	case fitsInteger(i):
+		return Value{Kind: Integer, Int: int32(i), dataText: dataText}, true
+	case dataText:
+		return Value{Kind: Number, Text: strconv.FormatInt(i, 10)}, true
+	}
+	return Value{}, false
 }
 
 func (v Value) millionths() (int64, bool) {

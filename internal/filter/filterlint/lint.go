@@ -13,6 +13,7 @@ const maxFindings = 20
 // A Finding is a warning about one node.
 type Finding struct {
 	Node   *expr.Node
+	Offset int // in bytes, within the node's expression if it has one
 	Detail string
 }
 
@@ -22,6 +23,7 @@ type linter struct{ findings []Finding }
 func Check(nodes []expr.Node) []Finding {
 	var l linter
 	l.traps(nodes, "")
+	l.names(nodes)
 	l.conjunction(nil, nodes, "", "the filter can never match")
 	return l.findings
 }
@@ -29,7 +31,11 @@ func Check(nodes []expr.Node) []Finding {
 func (l *linter) full() bool { return len(l.findings) == maxFindings }
 
 func (l *linter) report(n *expr.Node, format string, args ...any) {
+	l.reportAt(n, int(n.Start), format, args...)
+}
+
+func (l *linter) reportAt(n *expr.Node, offset int, format string, args ...any) {
 	if !l.full() {
-		l.findings = append(l.findings, Finding{n, fmt.Sprintf(format, args...)})
+		l.findings = append(l.findings, Finding{n, offset, fmt.Sprintf(format, args...)})
 	}
 }

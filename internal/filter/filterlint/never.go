@@ -105,7 +105,7 @@ func (c clause) passes(v expr.Value) bool { return c.Passes(v) != c.negated }
 
 // impossible says why c is false for every event, or returns "".
 func impossible(c clause) string {
-	kind := c.ResultKind()
+	kind, undecided := c.ResultKind(), undecidable(c)
 	switch {
 	case c.whole && (kind != expr.Missing && kind != expr.Boolean || c.required()):
 		return fmt.Sprintf("%s is not a Boolean; compare it with something", c)
@@ -113,6 +113,8 @@ func impossible(c clause) string {
 		if new(expr.Context).Holds([]expr.Node{*c.Node}) == c.negated {
 			return fmt.Sprintf("%s reads nothing from the event and is never true", c)
 		}
+	case undecided != "":
+		return undecided
 	case !c.onConstants():
 	case c.Op == expr.Exists && c.required() && c.negated != c.Negated:
 		return "every event has " + c.Path.String()
@@ -120,16 +122,38 @@ func impossible(c clause) string {
 		return `specversion is always "1.0"`
 	case c.Lang == expr.SQL92 && !c.negated:
 		return impossibleSQL92(c)
-	case c.Lang == expr.CESQL && !c.negated && c.Op > expr.NotEqual && c.Kind == expr.String:
-		if _, isNumber := c.Value().AsNumber(); !isNumber {
-			return unordered(c)
-		}
 	}
 	return ""
 }
 
-func unordered(c clause) string {
-	return fmt.Sprintf("only numbers have an order, and %s is not one", c.Value())
+// undecidable names a constant that makes a comparison or a BETWEEN NULL or an error whatever the event, or returns "".
+// NOT leaves both as they are, except over a [*] path, where they count as false.
+func undecidable(c clause) string {
+	if c.Op < expr.Between || c.negated && c.Wildcard {
+		return ""
+	}
+	var constants []expr.Value
+	if len(c.Args) == 0 {
+		constants = append(constants, c.Value())
+	}
+	for i := range c.Args {
+		if c.Args[i].Op == expr.Literal {
+			constants = append(constants, c.Args[i].Value())
+		}
+	}
+	for _, v := range constants {
+		_, isNumber := v.AsNumber()
+		switch {
+		case v.Kind == expr.Missing && c.Op == expr.Between:
+			return "BETWEEN with NULL is NULL; for a range with one bound, write <= or >="
+		case v.Kind == expr.Missing:
+			return "a comparison with NULL is NULL; write IS NULL or IS NOT NULL"
+		case c.Op == expr.Equal || c.Op == expr.NotEqual:
+		case !isNumber || v.Kind == expr.Boolean && c.Lang == expr.SQL92:
+			return fmt.Sprintf("only numbers have an order, and %s is not one", v)
+		}
+	}
+	return ""
 }
 
 func isConstant(n *expr.Node) bool {
@@ -137,12 +161,7 @@ func isConstant(n *expr.Node) bool {
 }
 
 func impossibleSQL92(c clause) string {
-	_, isNumber := c.Value().AsNumber()
 	switch {
-	case c.Op >= expr.Equal && c.Kind == expr.Missing:
-		return "a comparison with NULL is NULL; write IS NULL or IS NOT NULL"
-	case c.Op > expr.NotEqual && (!isNumber || c.Kind == expr.Boolean):
-		return unordered(c)
 	case c.Op <= expr.Contains && c.Text == "":
 		return fmt.Sprintf("%s is false, since its pattern is empty", c)
 	case c.Op == expr.In && c.Negated && slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Kind == expr.Missing }):

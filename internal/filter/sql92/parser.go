@@ -30,9 +30,26 @@ var language = sqlscan.Language{
 type parser struct{ sqlscan.Scanner }
 
 // Parse returns a Selector for source.
+//
+// RocketMQ reads 1AND as a number and a keyword, since its names cannot start with a digit. An extension's name can,
+// so RocketMQ's reading is for an expression that makes no sense with such a name in it.
 func Parse(source string) (expr.Node, *event.InputError) {
+	n, err := parse(&language, source)
+	if err == nil {
+		return n, nil
+	}
+	asRocketMQ := language
+	asRocketMQ.NumberThenKeyword = true
+	n, secondErr := parse(&asRocketMQ, source)
+	if secondErr != nil && secondErr.Column > 0 && secondErr.Column <= err.Column {
+		return expr.Node{}, err // The reading that got further is the one that was meant.
+	}
+	return n, secondErr
+}
+
+func parse(language *sqlscan.Language, source string) (expr.Node, *event.InputError) {
 	var p parser
-	p.Init(&language, source)
+	p.Init(language, source)
 	root := []expr.Node{p.or()}
 	err := p.Finish(&root[0])
 	if err == nil {

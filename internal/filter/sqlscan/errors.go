@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -57,9 +58,21 @@ var commonHints = map[string]string{
 	"”":  "write a plain quote, '",
 }
 
+// hyphenHint is for a word that is refused where it looks like the rest of a key, as in data.opt-in.
+func (s *Scanner) hyphenHint() string {
+	before, ok := strings.CutSuffix(s.source[:s.Start], "-")
+	if !ok || before == "" || !eventpath.IsNameByte(before[len(before)-1]) || s.Kind != Word && s.Kind != Keyword {
+		return ""
+	}
+	return `; the "-" before it subtracts, so write a key that holds one as data['a-b']`
+}
+
 func (s *Scanner) hint() string {
 	if s.Kind == String {
 		return ""
+	}
+	if hint := s.hyphenHint(); hint != "" {
+		return hint
 	}
 	upper := strings.ToUpper(s.Text)
 	for _, hints := range []map[string]string{s.language.Hints, commonHints} {

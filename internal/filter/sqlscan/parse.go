@@ -80,7 +80,7 @@ func (s *Scanner) Path() expr.Node {
 	if s.Kind != DataPath {
 		var err *eventpath.SyntaxError
 		if path, _, err = eventpath.Scan(s.source[start:]); err != nil {
-			s.Refuse(start+err.Offset, "%s", err.Detail)
+			s.Refuse(start+err.Offset, "%s%s", err.Detail, s.hyphenHint())
 		}
 	}
 	s.Next()

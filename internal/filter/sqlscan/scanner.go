@@ -39,6 +39,8 @@ type Language struct {
 	Keywords []string
 	// Hints say what to write in place of a word or symbol of another language.
 	Hints map[string]string
+	// NumberThenKeyword reads a word such as 1AND as a number and a keyword, and not as a name.
+	NumberThenKeyword bool
 }
 
 // Scanner yields the tokens of one expression and keeps its first error.
@@ -124,13 +126,21 @@ func (s *Scanner) scanWord(rest string) {
 		s.emit(DataPath, rest[:width], width)
 		return
 	}
-	for _, keyword := range s.language.Keywords {
-		if len(keyword) == len(word) && strings.EqualFold(keyword, word) {
-			s.emit(Keyword, keyword, len(word))
-			return
-		}
+	if keyword, ok := s.language.keyword(word); ok {
+		s.emit(Keyword, keyword, len(word))
+		return
 	}
 	s.emit(Word, word, len(word))
+}
+
+// keyword returns word in capitals, if it is a keyword.
+func (l *Language) keyword(word string) (string, bool) {
+	for _, keyword := range l.Keywords {
+		if len(keyword) == len(word) && strings.EqualFold(keyword, word) {
+			return keyword, true
+		}
+	}
+	return "", false
 }
 
 // scanNumber declines digits that run on into letters: those are a name.
@@ -158,7 +168,10 @@ func (s *Scanner) scanNumber(rest string) bool {
 		width++ // Java's mark of a long
 	}
 	if width < len(rest) && eventpath.IsNameByte(rest[width]) && isDigit(rest[0]) && !strings.ContainsAny(rest[:end], ".+-") {
-		return false
+		_, isKeyword := s.language.keyword(rest[width:span(rest, width, eventpath.IsNameByte)])
+		if !isKeyword || !s.language.NumberThenKeyword {
+			return false
+		}
 	}
 	s.emit(Number, rest[:end], width)
 	return true
