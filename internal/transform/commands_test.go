@@ -108,7 +108,7 @@ func TestAttributesAndOtherData(t *testing.T) {
 			t.Errorf("[%s]:\n got %s\nwant %s", c.command, got, want)
 		}
 	}
-	wantFailure(t, pipeline(`"create","$.data.a",1`), parseEvent(t, "{"+envelope+text+"}"), "/pipeline/0", "not JSON")
+	wantFailure(t, pipeline(`"create","$.data.a",1`), parseEvent(t, "{"+envelope+text+"}"), "/pipeline/0", "not read as JSON")
 	wantFailure(t, `{"template":"<$.data>"}`, parseEvent(t, "{"+envelope+binary+"}"), "/template", "binary")
 }
 

@@ -60,12 +60,15 @@ func Compile(transformer []byte) (*Transformer, error) {
 	if t.pipeline == nil && t.template == nil && t.program == nil {
 		return nil, nil
 	}
+	t.variables, t.warnings = c.variables, c.warnings()
 	return &t, nil
 }
 
 // compiler holds what one part of a transformer needs to know of those before it.
 type compiler struct {
 	variables    []string
+	fromMember   []bool // for each variable, whether a path into the data defines it
+	passages     []passage
 	steps        int
 	placeholders int
 }
@@ -132,7 +135,8 @@ func (c *compiler) define(object string) (*reader, error) {
 			return nil, refuse(pointer, "a variable is defined by a path or a constant, not by another variable; repeat the path")
 		}
 		values.add(o)
-		c.variables = append(c.variables, name)
+		c.variables, c.fromMember = append(c.variables, name), append(c.fromMember, len(o.path.Steps()) > 0)
+		c.noteConstant(pointer, o, value)
 	}
 	return &values, nil
 }

@@ -33,7 +33,6 @@ const (
 var (
 	errTooLarge = fmt.Errorf("the result is over the event size limit of %d bytes", event.MaxSize)
 	errTooDeep  = fmt.Errorf("the result is nested deeper than the limit of %d levels", event.MaxDepth)
-	errNotJSON  = errors.New("the data is not JSON, so it has no members; a template or jq can replace it")
 	errHeld     = fmt.Errorf("the values read take more than %d MiB; read large ones fewer times", maxHeld>>20)
 	errWork     = fmt.Errorf("the steps went over more than %d MiB for one event; use fewer on large data, or jq", maxWork>>20)
 )
@@ -41,6 +40,8 @@ var (
 // A draft is an event being edited. A value in it is JSON text, or "" if it is missing.
 type draft struct {
 	content
+	original  content       // as the variables saw it
+	inElement bool          // an element of an array stands in for the data
 	folded    splice.Folded // the parts of the data that are set aside while the pipeline runs
 	variables []string
 	ctx       context.Context
@@ -57,7 +58,8 @@ type content struct {
 
 func newDraft(ctx context.Context, e event.Event, meter *cpu.Meter) *draft {
 	const usual = 8
-	return &draft{ctx: ctx, meter: meter, content: content{slices.AppendSeq(make([]event.Attribute, 0, usual), e.Attributes()), e.Data()}}
+	original := content{slices.AppendSeq(make([]event.Attribute, 0, usual), e.Attributes()), e.Data()}
+	return &draft{ctx: ctx, meter: meter, content: original, original: original}
 }
 
 // spend counts bytes that are about to be gone over, and may be copied.
@@ -172,7 +174,7 @@ func (d *draft) edit(path eventpath.Path, change splice.Change) error {
 	case isAttribute:
 		return d.setAttribute(name, value)
 	case len(path.Steps()) > 0:
-		return errNotJSON
+		return &notJSONError{d.content}
 	case value == "":
 		d.data = event.Data{}
 	case value[0] == '"':

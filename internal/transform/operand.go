@@ -27,6 +27,8 @@ type operand struct {
 	written  string // a path or a variable, for messages; a constant's JSON text
 	path     eventpath.Path
 	variable int
+	// fromMember marks a variable that is defined by a path into the data.
+	fromMember bool
 }
 
 // operand reads an argument of a command, or the definition of a variable.
@@ -59,7 +61,7 @@ func (c *compiler) operand(value string) (operand, error) {
 
 func (c *compiler) variable(name string) (operand, bool) {
 	i := slices.Index(c.variables, name)
-	return operand{form: variableForm, written: "<" + name + ">", variable: i}, i >= 0
+	return operand{form: variableForm, written: "<" + name + ">", variable: i, fromMember: i >= 0 && c.fromMember[i]}, i >= 0
 }
 
 func isName(text string) bool { return text != "" && !strings.ContainsFunc(text, notInName) }

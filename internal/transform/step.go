@@ -85,6 +85,7 @@ func (c *compiler) command(pointer, array string) (step, error) {
 		if err := c.bind(&b, word); err != nil {
 			return step{}, locate(err, b.pointer, 0)
 		}
+		c.noteArgument(cmd, &b, word)
 		s.bindings = append(s.bindings, b)
 	}
 	if cmd.prepare != nil {
@@ -170,7 +171,7 @@ func (s *step) execute(d *draft) error {
 	}
 	return d.edit(b.path, func(old string) (string, error) {
 		if present(old) == "" {
-			return old, b.absent()
+			return old, b.absent(d)
 		}
 		if arguments[i], err = b.converted(d, old); err != nil {
 			return "", err
@@ -196,7 +197,7 @@ func (s *step) arguments(d *draft) ([]argument, error) {
 		case value != "":
 			arguments[i], err = b.converted(d, value)
 		case b.role != lenient && b.role != probed:
-			err = b.missing()
+			err = b.missing(d)
 		}
 		if held += len(value); held > maxHeld {
 			err = errHeld
@@ -214,18 +215,6 @@ func (b *binding) converted(d *draft, value string) (argument, error) {
 		return a, fmt.Errorf("%s %w", b.written, err)
 	}
 	return a, d.spend(stepCost)
-}
-
-func (b *binding) missing() error {
-	return fmt.Errorf(`%s is missing or null; if some events lack it, add "optional": true to the step`, b.written)
-}
-
-// absent is the outcome of editing a value that is not there: under [*] such elements are passed over.
-func (b *binding) absent() error {
-	if b.path.HasWildcard() {
-		return nil
-	}
-	return b.missing()
 }
 
 // write puts a command's result at the binding's path.

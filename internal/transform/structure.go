@@ -99,8 +99,9 @@ var everyElement = []eventpath.Step{{Kind: eventpath.Every}}
 
 // eachElement replaces the elements of an array with what visit gives while the element stands in for the data.
 func eachElement(d *draft, array string, visit func() (string, error)) (string, error) {
-	data := d.data
-	defer func() { d.data = data }()
+	data, inElement := d.data, d.inElement
+	defer func() { d.data, d.inElement = data, inElement }()
+	d.inElement = true
 	i := -1
 	result, err := splice.Edit(array, everyElement, event.MaxSize, func(element string) (string, error) {
 		i++
@@ -120,7 +121,7 @@ func forEach(d *draft, s *step, _ []argument) error {
 	b := &s.bindings[0]
 	return d.edit(b.path, func(array string) (string, error) {
 		if present(array) == "" {
-			return array, b.absent()
+			return array, b.absent(d)
 		}
 		if _, err := b.converted(d, array); err != nil {
 			return "", err
@@ -146,6 +147,7 @@ func compileElementTemplate(c *compiler, s *step) error {
 		return locate(err, b.pointer, 0)
 	}
 	s.template = parser.template
+	c.passages = append(c.passages, passage{b.pointer, b.constant.text, useAsElementTemplate})
 	return nil
 }
 
@@ -170,7 +172,7 @@ func checkPrefix(_ *compiler, s *step) error {
 
 func unfold(d *draft, s *step, a []argument) error {
 	if d.opaque() {
-		return errNotJSON
+		return &notJSONError{d.content}
 	}
 	steps := slices.Clone(s.bindings[1].path.Steps())
 	last := &steps[len(steps)-1]

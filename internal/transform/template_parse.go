@@ -35,9 +35,11 @@ func (c *compiler) template(value, kindValue string) (*template, error) {
 	p := templateParser{compiler: c, template: &template{json: true}}
 	switch {
 	case value[0] == '"':
-		if err := p.written(jsonscan.Unquote(value), kind); err != nil {
+		source := jsonscan.Unquote(value)
+		if err := p.written(source, kind); err != nil {
 			return nil, locate(err, "/template", 0)
 		}
+		c.passages = append(c.passages, passage{"/template", source, useAsTemplate})
 		return p.template, nil
 	case value[0] != '{' && value[0] != '[':
 		return nil, refuse("/template", "a template is text, an object or an array, and this is %s; put it in quotes", splice.Describe(value))
@@ -189,9 +191,11 @@ func (p *templateParser) value(pointer, value string) error {
 		}
 		p.write("]")
 	case '"':
-		if err := p.string(jsonscan.Unquote(value)); err != nil {
+		text := jsonscan.Unquote(value)
+		if err := p.string(text); err != nil {
 			return locate(err, pointer, 0)
 		}
+		p.passages = append(p.passages, passage{pointer, text, useAsTemplate})
 	default:
 		p.write(value)
 	}

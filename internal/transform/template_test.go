@@ -35,7 +35,7 @@ func TestTemplates(t *testing.T) {
 
 // A template that compiles never fails on a small event, and one of the JSON kind gives JSON.
 func FuzzTemplate(f *testing.F) {
-	for _, seed := range []string{`<b><v></b> \<v> <$.data.a[1].k>`, `{"a": <v>, "b": "x<$.data["s"]>\n"}`, `[<$.data.a[*]>, "\\<v>\u00e9"]`} {
+	for _, seed := range []string{`<b><v></b> \<v> <$.data.a[1].k>`, `{"a": <v>, "b": "x<$.data["s"]>\n"}`, `${v} é$data.a[0] {{ .v }} <w> <@.a>`, `[<$.data.a[*]>, "\\<v>\u00e9"]`} {
 		f.Add(seed, `"\`)
 	}
 	f.Fuzz(func(t *testing.T, source, value string) {
@@ -47,6 +47,11 @@ func FuzzTemplate(f *testing.F) {
 			compiled, err := Compile([]byte(`{"define":{"v":"$.data.v"},"template":` + template + `}`))
 			if err != nil || compiled == nil {
 				continue
+			}
+			for _, w := range compiled.Warnings() {
+				if w.Column < 1 || w.Column > utf8.RuneCountInString(source) {
+					t.Fatalf("%s: %+v", template, w)
+				}
 			}
 			out, _, err := compiled.Apply(t.Context(), e)
 			switch got := out.Data().Bytes; {

@@ -64,6 +64,24 @@ func formatTime(t time.Time, a []argument) (string, error) {
 	return quote(string(out)), nil
 }
 
+// foreignFormat finds what other languages' formats have: Go's reference time, strftime's %Y, a doubled letter as in
+// YYYY-MM-DD, and one of PHP's other letters on its own. The first alternative passes over what is escaped.
+var foreignFormat = regexp.MustCompile(`(?:\\.)+[A-Za-z]?|(2006|15:04|%[A-Za-z]|YY+|yy+|MM+|mm+|DD+|dd+|HH+|hh+|ii+|ss+|\b[AaDFGgjlMnSUuv]\b)`)
+
+// checkDateFormat says what in a format is unlikely to be written as its author expects, and where, in bytes.
+func checkDateFormat(format string) (offset int, detail string) {
+	const remedy = `a format has one letter for each part, out of Y y m d H h i s, as in "Y-m-d H:i:s", and all else is copied`
+	for _, match := range foreignFormat.FindAllStringSubmatchIndex(format, -1) {
+		if start, end := match[2], match[3]; start >= 0 {
+			return start, fmt.Sprintf("%.40q does not stand for a part of the time; %s", format[start:end], remedy)
+		}
+	}
+	if !strings.ContainsFunc(format, func(r rune) bool { return dateLetters[r] != "" }) {
+		return 0, "the format gives the same text for every time; " + remedy
+	}
+	return 0, ""
+}
+
 func formatDate(_ *draft, a []argument) (string, error) {
 	t, err := time.Parse(time.RFC3339, strings.ToUpper(a[0].text))
 	if err != nil {

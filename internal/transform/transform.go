@@ -26,6 +26,9 @@ type Transformer struct {
 	template *template
 	program  *jq.Program
 	job      cpu.Job
+
+	variables []string
+	warnings  []Warning
 }
 
 // A StepError says which part of a transformer failed on an event, and why.
@@ -71,7 +74,7 @@ func (t *Transformer) apply(ctx context.Context, e event.Event, meter *cpu.Meter
 		}
 		var output []byte
 		if output, err = t.program.Run(ctx, string(out.AppendJSON(nil)), meter); output == nil {
-			return event.Event{}, false, failure(ctx, "/jq", err)
+			return event.Event{}, false, failure(ctx, "/jq", t.blameData(err, out))
 		}
 		if out, err = event.Parse(output); err != nil {
 			return event.Event{}, false, failure(ctx, "/jq", invalidOutput(output, err))

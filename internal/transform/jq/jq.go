@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -31,8 +32,9 @@ const (
 
 // Program is a compiled program, safe for concurrent use.
 type Program struct {
-	query    *gojq.Query // with its guards
-	machines sync.Pool
+	query        *gojq.Query // with its guards
+	machines     sync.Pool
+	mentionsData bool
 }
 
 // machine is the program's code bound to a meter. One run uses it at a time.
@@ -57,7 +59,7 @@ func Compile(source string) (*Program, error) {
 	if err != nil {
 		return nil, &event.InputError{Detail: err.Error()}
 	}
-	p := &Program{query: guarded}
+	p := &Program{query: guarded, mentionsData: dataMember.MatchString(source)}
 	m, err := p.newMachine()
 	if err != nil {
 		return nil, &event.InputError{Detail: explainCompileError(err)}
@@ -65,6 +67,11 @@ func Compile(source string) (*Program, error) {
 	p.machines.Put(m)
 	return p, nil
 }
+
+var dataMember = regexp.MustCompile(`\.data\s*[.\[|]`)
+
+// MentionsData reports whether the program's text goes into the event's data, as .data.total and .data | keys do.
+func (p *Program) MentionsData() bool { return p.mentionsData }
 
 func syntaxError(source string, err error) error {
 	refusal := &event.InputError{Detail: "the program is not valid jq: " + err.Error()}
@@ -163,9 +170,19 @@ func (m *machine) next(outputs gojq.Iter) (output any, ok bool, err error) {
 		}
 		return nil, false, fmt.Errorf("the program raised an error: %.200s", text)
 	case error:
-		return nil, false, raised
+		return nil, false, explainRunError(raised)
 	}
 	return output, ok, nil
+}
+
+// timeWithFraction finds such a time in the error of strptime, which fromdate calls.
+var timeWithFraction = regexp.MustCompile(`^strptime\(.*"[0-9-]+T[0-9:]+\.[0-9]`)
+
+func explainRunError(err error) error {
+	if timeWithFraction.MatchString(err.Error()) {
+		return fmt.Errorf(`%w; to drop a fraction of a second, put sub("[.][0-9]+"; "") first`, err)
+	}
+	return err
 }
 
 func (m *machine) encode(output any) ([]byte, error) {
