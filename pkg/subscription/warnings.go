@@ -1,13 +1,75 @@
 package subscription
 
-import "github.com/eventbus/eventbus/pkg/dialects"
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 
-// warnings lists what a valid subscription says that its author is unlikely to have meant.
+	"github.com/eventbus/eventbus/internal/transform"
+	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/dialects"
+)
+
+// maxWarnings keeps the answer to a generated subscription readable, and what is stored with it small.
+const maxWarnings = 20
+
+// warnings lists what a valid subscription says that its author is unlikely to have meant. The parts that can give
+// only a few come first, so that the limit does not hide them.
+//
+// Whoever may read a subscription sees its warnings, and masking leaves them as they are. So none of them quotes a
+// secret, a header's value or a URL.
 func (s *Subscription) warnings(c *Compiled) []dialects.Warning {
-	var warnings []dialects.Warning
-	for _, warning := range c.Filter.Warnings() {
-		warning.Pointer = "/filters" + warning.Pointer
-		warnings = append(warnings, warning)
+	warnings := slices.Concat(s.signingWarnings(), s.configWarnings(), s.placeholderWarnings(c.transformer.Variables()))
+	for _, w := range c.Filter.Warnings() {
+		w.Pointer = "/filters" + w.Pointer
+		warnings = append(warnings, w)
+	}
+	for _, w := range c.transformer.Warnings() {
+		warnings = append(warnings, dialects.Warning{Pointer: "/transformer" + w.Pointer, Column: w.Column, Detail: w.Detail})
+	}
+	return warnings[:min(len(warnings), maxWarnings)]
+}
+
+func (s *Subscription) signingWarnings() (warnings []dialects.Warning) {
+	for i, secret := range s.SigningSecrets {
+		if secret != webhook.Mask && !strings.HasPrefix(secret, "whsec_") {
+			warnings = append(warnings, dialects.Warning{
+				Pointer: "/signingsecrets/" + strconv.Itoa(i),
+				Detail: "the secret has no whsec_ in front, and is decoded from base64 all the same, so the key is not its text; " +
+					"put whsec_ in front to keep this key, or, if the receiver uses the text as the key, write whsec_ and that text in base64",
+			})
+		}
+	}
+	return warnings
+}
+
+// urlVariable is a whole path segment or query value such as {id}, as API references write them.
+var urlVariable = regexp.MustCompile(`[/=]\{\{?[\pL_][\pL\pN_.-]*\}\}?([/?&]|$)`)
+
+// placeholderWarnings gives no column within what may be a secret, since a client shows the text around a column.
+func (s *Subscription) placeholderWarnings(variables []string) (warnings []dialects.Warning) {
+	const remedy = "nothing from the event or the environment is filled in"
+	if transform.FindPlaceholder(s.Sink, variables) > 0 || urlVariable.MatchString(s.Sink) {
+		warnings = append(warnings, dialects.Warning{
+			Pointer: "/sink",
+			Detail:  "the URL seems to hold a placeholder, which is sent as it is written: " + remedy + "; make a subscription for each URL",
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.ProtocolSettings.Headers)) {
+		column := transform.FindPlaceholder(s.ProtocolSettings.Headers[name], variables)
+		if column == 0 {
+			continue
+		}
+		if webhook.SecretHeader(name) {
+			column = 0
+		}
+		warnings = append(warnings, dialects.Warning{
+			Pointer: headerPointer(name), Column: column,
+			Detail: "the header seems to hold a placeholder, which is sent as it is written: " + remedy +
+				"; to send a value of the event, copy it to an attribute with a transformer, which binary mode sends as a ce- header",
+		})
 	}
 	return warnings
 }
