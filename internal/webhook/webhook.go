@@ -87,9 +87,15 @@ func SecretHeader(name string) bool {
 	return slices.ContainsFunc(secretWords, func(word string) bool { return strings.Contains(name, word) })
 }
 
-// SigningKey decodes a Standard Webhooks secret.
+// SigningKey decodes a Standard Webhooks secret. After whsec_, the base64 may lack its padding. Without that prefix it
+// may not, or most passwords would pass for base64.
 func SigningKey(secret string) ([]byte, error) {
-	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	encoding := base64.StdEncoding
+	encoded, prefixed := strings.CutPrefix(secret, "whsec_")
+	if prefixed && !strings.Contains(encoded, "=") {
+		encoding = base64.RawStdEncoding
+	}
+	key, err := encoding.DecodeString(encoded)
 	if err != nil || len(key) < minSigningKey || len(key) > maxSigningKey {
 		return nil, fmt.Errorf("a signing secret is whsec_ followed by %d to %d bytes in base64; "+
 			"make them with: openssl rand -base64 32", minSigningKey, maxSigningKey)

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bufio"
+	"encoding/base64"
 	"net/http"
 	"strings"
 	"testing"
@@ -54,6 +55,22 @@ func TestSecretHeader(t *testing.T) {
 	} {
 		if SecretHeader(name) != want {
 			t.Errorf("%s: want %t", name, want)
+		}
+	}
+}
+
+func TestSigningKeyWithAndWithoutPadding(t *testing.T) {
+	for _, key := range []string{strings.Repeat("k", 16), strings.Repeat("k", 24), strings.Repeat("k", 32)} {
+		padded := base64.StdEncoding.EncodeToString([]byte(key))
+		for _, secret := range []string{padded, "whsec_" + padded, "whsec_" + padded + "\n", "whsec_" + strings.TrimRight(padded, "=")} {
+			if got, err := SigningKey(secret); string(got) != key {
+				t.Errorf("%q gave %q, %v", secret, got, err)
+			}
+		}
+	}
+	for _, secret := range []string{"aPasswordOfTwentySixLetter", "whsec_" + strings.Repeat("A", 25), "whsec_" + strings.Repeat("A", 20)} {
+		if _, err := SigningKey(secret); err == nil {
+			t.Errorf("%q was accepted", secret)
 		}
 	}
 }
