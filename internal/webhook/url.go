@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/net/idna"
 )
 
 // maxURL stays within the 8 KiB request line that common servers accept.
@@ -52,7 +53,7 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the part of a URL after # is never sent; remove it, or write # as %23")
 	}
 
-	host, err := httpguts.PunycodeHostPort(parsed.Host)
+	host, err := httpguts.PunycodeHostPort(mappedHost(parsed))
 	if err != nil || !httpguts.ValidHostHeader(host) {
 		return URL{}, errors.New("the URL's host is neither a host name nor an IP address")
 	}
@@ -68,6 +69,27 @@ func ParseURL(text string) (URL, error) {
 		return URL{}, errors.New("the URL's port must be from 1 to 65535")
 	}
 	return URL{Origin: origin, Host: host, Target: requestTarget(parsed)}, nil
+}
+
+// lookupProfile maps a name as browsers do, which unlike idna.Lookup lets underscores and hyphens stand anywhere.
+var lookupProfile = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
+
+// mappedHost returns a URL's host and port with an international name as DNS knows it. Punycode alone would give
+// MÜNCHEN and münchen different names. A name that has no such form stays as it is, and fails when it is looked up.
+func mappedHost(u *url.URL) string {
+	name := u.Hostname()
+	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		return u.Host
+	}
+	mapped, err := lookupProfile.ToASCII(name)
+	// Some characters map to nothing, and others to punctuation that would split the host in another place.
+	if err != nil || mapped == "" || strings.ContainsAny(mapped, ":[]%") || !httpguts.ValidHostHeader(mapped) {
+		return u.Host
+	}
+	if port := u.Port(); port != "" {
+		return net.JoinHostPort(mapped, port)
+	}
+	return mapped
 }
 
 // requestTarget keeps the path and query as they were written, and escapes only what a request line cannot hold.

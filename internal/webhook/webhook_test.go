@@ -15,6 +15,21 @@ var urls = map[string]URL{
 	"http://[::1]:8080//a/../b?é":   {Origin{false, "::1", "8080"}, "[::1]:8080", "//a/../b?%C3%A9"},
 }
 
+func TestInternationalNames(t *testing.T) {
+	for written, want := range map[string]string{
+		"MÜNCHEN.test": "xn--mnchen-3ya.test", "mu\u0308nchen。test": "xn--mnchen-3ya.test", "faß.test": "xn--fa-hia.test",
+		"a_b.MÜNCHEN.test": "a_b.xn--mnchen-3ya.test", "r3--a-.MÜNCHEN.test": "r3--a-.xn--mnchen-3ya.test",
+		"ｓｈｏｐ.test": "shop.test", "１２７.０.０.１": "127.0.0.1", "my_service": "my_service",
+		// These have no mapped form that is a name, and were always accepted.
+		"a：1": "xn--a1-zv3n", "a／b": "xn--ab-1u3n", "\u00ad": "xn--kba", "a\u200db": "xn--ab-m1t",
+	} {
+		got, err := ParseURL("https://" + written + ":8443/")
+		if got.Origin != (Origin{true, want, "8443"}) || got.Host != want+":8443" {
+			t.Errorf("%q gave %+v, %v", written, got, err)
+		}
+	}
+}
+
 func TestParseURL(t *testing.T) {
 	for text, want := range urls {
 		if got, err := ParseURL(text); got != want {

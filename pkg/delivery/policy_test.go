@@ -43,6 +43,7 @@ func TestCheckURL(t *testing.T) {
 	for url, allowed := range map[string]bool{
 		"https://example.com/x": true, "http://203.0.113.7": true, "http://LocalHost.:80/": false, "http://a.localhost": false,
 		"http://[::1]:8080": false, "http://[fe80::1%25eth0]/": false, "http://10.0.0.1/": false, "ftp://example.com": false,
+		"http://ｌｏｃａｌｈｏｓｔ/": false, "http://１２７。０。０。１/": false, "http://MÜNCHEN.test/": true,
 	} {
 		if err := s.CheckURL(url); (err == nil) != allowed {
 			t.Errorf("%s: %v", url, err)

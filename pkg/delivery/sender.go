@@ -64,6 +64,7 @@ func NewSender(config Config) *Sender {
 		return s.policy.Check(resolved.Addr())
 	}
 	s.refreshes = newRefreshes(&s.dialer, s.tls)
+	s.refreshes.client.Transport = sinkHosts{s.refreshes.client.Transport}
 	return s
 }
 
