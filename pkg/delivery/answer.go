@@ -8,6 +8,8 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/textproto"
+	"strings"
 	"sync"
 	"time"
 )
@@ -32,14 +34,17 @@ type answer struct {
 	status     int
 	retryAfter string
 	body       bytes.Buffer
-	whole      bool // the body was read to its end
-	keepAlive  bool
+	whole      bool          // the body was read to its end
+	keepAlive  bool          // the connection can carry another request
+	idleLimit  time.Duration // how long it may wait for that, by the Keep-Alive header; 0 if that does not say
 
 	reader   *bufio.Reader // reads from the answer itself, which enforces the limit
 	stream   net.Conn
 	received int
 	limit    int
-	err      error // the first one in reading the stream
+	err      error  // the first one in reading the stream
+	inHead   bool   // the body has not been reached
+	head     []byte // all that was received until then
 }
 
 var answers = sync.Pool{New: func() any { return &answer{reader: bufio.NewReader(nil)} }}
@@ -50,29 +55,33 @@ func (a *answer) release() {
 }
 
 // Read passes the stream on until the limit is reached.
-func (a *answer) Read(p []byte) (n int, err error) {
-	if a.received >= a.limit {
-		err = errHeadTooLarge
-	} else {
-		n, err = a.stream.Read(p[:min(len(p), a.limit-a.received)])
-		a.received += n
+func (a *answer) Read(p []byte) (n int, _ error) {
+	if a.err == nil && a.received >= a.limit {
+		a.err = errHeadTooLarge
 	}
-	if a.err == nil {
-		a.err = err
+	if a.err != nil {
+		return 0, a.err
 	}
-	return n, err
+	n, a.err = a.stream.Read(p[:min(len(p), a.limit-a.received)])
+	a.received += n
+	if a.inHead {
+		a.head = append(a.head, p[:n]...)
+	}
+	return n, a.err
 }
 
 // read returns an error only if there is no final status.
 func (a *answer) read(stream net.Conn, deadline time.Time) error {
 	a.stream, a.received, a.limit, a.err = stream, 0, maxAnswerHead, nil
+	a.inHead, a.head = true, a.head[:0]
 	a.reader.Reset(a)
 	a.body.Reset()
 	if _, err := a.reader.Peek(1); err != nil {
 		return fmt.Errorf("reading the answer: %w", err)
 	}
 	arrived, _ := a.reader.Peek(a.reader.Buffered())
-	if status, ok := bareSuccess(arrived); ok {
+	if status, keepAlive, ok := bareSuccess(arrived); ok {
+		a.idleLimit = parseKeepAlive(string(keepAlive))
 		a.status, a.retryAfter, a.whole, a.keepAlive = status, "", true, a.err == nil
 		_, err := a.reader.Discard(len(arrived))
 		return err
@@ -80,18 +89,54 @@ func (a *answer) read(stream net.Conn, deadline time.Time) error {
 	for {
 		response, err := http.ReadResponse(a.reader, nil) //nolint:bodyclose // Close would drain an endless body.
 		switch {
-		case err != nil && a.err != nil:
-			return fmt.Errorf("reading the answer: %w", a.err)
 		case err != nil || response.StatusCode < http.StatusContinue:
-			return errNotHTTP
-		case response.StatusCode < http.StatusOK && response.StatusCode != http.StatusSwitchingProtocols:
+			return a.readStatusOnly()
+		case isInterim(response.StatusCode):
 			continue
 		}
+		a.inHead, a.idleLimit = false, parseKeepAlive(response.Header.Get("Keep-Alive"))
 		a.status, a.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
 		a.whole = response.Body == http.NoBody || a.readBody(response.Body, deadline)
 		// Bytes after the answer would be taken for the answer to the next request.
 		a.keepAlive = a.whole && !response.Close && a.reader.Buffered() == 0 && a.err == nil && a.status >= http.StatusOK
 		return nil
+	}
+}
+
+func isInterim(status int) bool {
+	return status < http.StatusOK && status != http.StatusSwitchingProtocols
+}
+
+// readStatusOnly goes over an answer that net/http has refused. That refuses every header which leaves in doubt where
+// the body ends, but a sink that has given its status has acted on the request. So the status counts once the headers
+// have ended, and the body and the connection are given up.
+func (a *answer) readStatusOnly() error {
+	a.inHead, a.whole, a.keepAlive = false, false, false
+	lines := textproto.NewReader(bufio.NewReader(io.MultiReader(bytes.NewReader(a.head), a)))
+	for {
+		line, err := lines.ReadLine()
+		if err != nil {
+			return fmt.Errorf("reading the answer: %w", err)
+		}
+		response, err := http.ReadResponse(bufio.NewReader(strings.NewReader(line+"\r\n\r\n")), nil) //nolint:bodyclose // It has none.
+		switch {
+		case err != nil && a.err != nil:
+			return fmt.Errorf("reading the answer: %w", a.err)
+		case err != nil || response.StatusCode < http.StatusContinue:
+			return errNotHTTP
+		}
+		a.status, a.retryAfter = response.StatusCode, ""
+		for line != "" {
+			if line, err = lines.ReadLine(); err != nil {
+				return fmt.Errorf("reading the answer: %w", err)
+			}
+			if name, value, _ := strings.Cut(line, ":"); strings.EqualFold(name, "Retry-After") {
+				a.retryAfter = textproto.TrimString(value)
+			}
+		}
+		if !isInterim(a.status) {
+			return nil
+		}
 	}
 }
 

@@ -1,13 +1,16 @@
 package delivery
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 	"unicode/utf8"
 
@@ -46,6 +49,81 @@ func TestAnswers(t *testing.T) {
 			}
 		})
 	}
+}
+
+var oddHeaders = []string{
+	"Transfer-Encoding: identity", "Transfer-Encoding: gzip, chunked", "Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked",
+	"Content-Length: 2, 2", "Content-Length: 2\r\nContent-Length: 3", "Content-Length: -1", "Content-Length:",
+	"Transfer-Encoding: chunked\r\nTrailer: Content-Length", "no colon", " X: folded", "X: \x00",
+	"no colon\r\nX: " + strings.Repeat("x", 10_000),
+}
+
+func TestTheStatusCountsWhateverTheFraming(t *testing.T) {
+	for _, header := range oddHeaders {
+		for head, want := range map[string]Result{
+			"HTTP/1.1 200 OK\r\n" + header:                                   {Status: 200},
+			"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 202 OK\r\n" + header:      {Status: 202},
+			"HTTP/1.1 100 Continue\r\n" + header + "\r\n\r\nHTTP/1.1 500 No": {Status: 500},
+			"HTTP/1.1 429 Wait\r\n" + header + "\r\nretry-after: 7":          {Status: 429, RetryAfter: 7 * time.Second},
+		} {
+			closed := make(chan bool, 1)
+			url := rawSink(t, func(p peer) { closed <- p.readRequest() && p.say(head+"\r\n\r\nok") && !p.readRequest() })
+			got := endpointFor(t, Target{URL: url, Timeout: patience}).Send(t.Context(), message())
+			if got.Status != want.Status || got.RetryAfter != want.RetryAfter || got.Err != nil || !await(t, closed) {
+				t.Errorf("%.90q gave %+v", head, got)
+			}
+		}
+	}
+}
+
+func TestAStatusDoesNotCountUntilTheHeadersEnd(t *testing.T) {
+	for _, answer := range []string{
+		"HTTP/1.1 200 OK", "HTTP/1.1 200 OK\r\n", "HTTP/1.1 200 OK\r\nno colon\r\n", "HTTP/1.1 200 OK\r\nContent-Length: 2, 2\r\n\r",
+		"HTTP/1.1 100 Continue\r\nno colon\r\n\r\n", "HTTP/1.1 099 Odd\r\n\r\n" + noContent, "ICY 200 OK\r\n\r\n",
+		"HTTP/1.1 200 OK\r\nno colon\r\nX: " + strings.Repeat("x", maxAnswerHead) + "\r\n\r\n",
+	} {
+		url := rawSink(t, func(p peer) { _ = p.readRequest() && p.say(answer) })
+		if got := endpointFor(t, Target{URL: url}).Send(t.Context(), message()); got.Status != 0 || got.Err == nil {
+			t.Errorf("%.90q gave %+v", answer, got)
+		}
+	}
+}
+
+// recorded is a connection whose other end has said all that it will.
+type recorded struct {
+	net.Conn
+	said io.Reader
+}
+
+func (r recorded) Read(p []byte) (int, error)    { return r.said.Read(p) }
+func (recorded) SetReadDeadline(time.Time) error { return nil }
+
+// A status needs a whole head, however that is cut into packets, and a connection is kept only if net/http agrees.
+func FuzzAnswer(f *testing.F) {
+	for _, header := range oddHeaders {
+		f.Add("HTTP/1.1 200 OK\r\n" + header + "\r\n\r\nok")
+	}
+	f.Add("HTTP/1.1 100 Continue\r\n\r\n" + noContent)
+	f.Fuzz(func(t *testing.T, text string) {
+		read := func(said io.Reader) (status int, keepAlive bool) {
+			a := answers.Get().(*answer)
+			defer a.release()
+			if a.read(recorded{said: said}, time.Time{}) != nil {
+				return 0, false
+			}
+			return a.status, a.keepAlive
+		}
+		status, keepAlive := read(strings.NewReader(text))
+		if piecemeal, _ := read(iotest.OneByteReader(strings.NewReader(text))); piecemeal != status {
+			t.Errorf("the status is %d at once, and %d byte by byte", status, piecemeal)
+		}
+		if status != 0 && !strings.Contains(text, "\n\r\n") && !strings.Contains(text, "\n\n") {
+			t.Errorf("%d counted before the headers ended", status)
+		}
+		if _, err := http.ReadResponse(bufio.NewReader(strings.NewReader(text)), nil); err != nil && keepAlive { //nolint:bodyclose // It is a string.
+			t.Errorf("the connection was kept despite: %v", err)
+		}
+	})
 }
 
 func TestEndlessBodyIsSuccess(t *testing.T) {

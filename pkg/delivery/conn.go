@@ -31,12 +31,15 @@ type conn struct {
 	probe    probe
 	dialTime time.Duration
 
-	idleSince       time.Time // zero until it has been kept alive
+	retireAt        time.Time     // it starts no request from then on
+	idleLimit       time.Duration // how long it may wait for the next request
+	idleSince       time.Time     // zero until it has been kept alive
 	inAll, inOrigin link
 }
 
 func newConn(origin webhook.Origin, socket *net.TCPConn, dialTime time.Duration) *conn {
 	c := &conn{origin: origin, socket: socket, stream: socket, dialTime: dialTime}
+	c.retireAt, c.idleLimit = time.Now().Add(lifetime()), idleTimeout
 	c.inAll.conn, c.inOrigin.conn = c, c
 	return c
 }

@@ -7,9 +7,6 @@ import (
 	"github.com/eventbus/eventbus/internal/webhook"
 )
 
-// idleTimeout is below the minute after which many load balancers forget a connection without saying so.
-const idleTimeout = 50 * time.Second
-
 // pool keeps idle connections. Each is in two rings, oldest first: that of all, and that of its origin.
 type pool struct {
 	mu       sync.Mutex // guards all below, and the links of every connection in the rings
@@ -24,8 +21,19 @@ func newPool(capacity int) *pool {
 	return &pool{capacity: capacity, all: newRing(), origins: map[webhook.Origin]*link{}}
 }
 
-// take returns a connection to the origin, or nil. It prefers the newest, so that spare ones expire.
+// take returns a connection to the origin, or nil. It closes at most one that has expired, which the caller's new
+// connection then replaces.
 func (p *pool) take(origin webhook.Origin) *conn {
+	c := p.takeNewest(origin)
+	if c != nil && c.expired(time.Now()) {
+		c.close()
+		return nil
+	}
+	return c
+}
+
+// takeNewest prefers the connection that was used last, so that spare ones stay idle and are swept.
+func (p *pool) takeNewest(origin webhook.Origin) *conn {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	ring := p.origins[origin]
@@ -62,7 +70,7 @@ func (p *pool) put(c *conn) {
 	}
 }
 
-// sweep closes the connections that have expired, and all of them once the pool is closed.
+// sweep closes the connections that have been idle for idleTimeout, and all of them once the pool is closed.
 func (p *pool) sweep() {
 	var expired []*conn
 	p.mu.Lock()

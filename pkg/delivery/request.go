@@ -37,6 +37,8 @@ func fixedHead(t Target, url webhook.URL, userAgent string) (string, error) {
 		return "", err
 	}
 	head := appendHeader([]byte(method+" "+url.Target+" HTTP/1.1\r\n"), "Host", url.Host)
+	// HTTP/1.1 implies this, but Apache states its idle timeout only to a client that says it.
+	head = appendHeader(head, "Connection", "keep-alive")
 	for _, name := range slices.Sorted(maps.Keys(t.Headers)) {
 		if err := webhook.CheckHeader(name, t.Headers[name], t.Credential != nil); err != nil {
 			return "", err

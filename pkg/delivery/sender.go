@@ -112,6 +112,7 @@ func (s *Sender) use(ctx context.Context, c *conn, request []byte, deadline time
 	stop := context.AfterFunc(ctx, c.close)
 	err := c.roundTrip(request, deadline, a)
 	if stop() && err == nil && a.keepAlive {
+		c.idleLimit = cmp.Or(a.idleLimit, c.idleLimit)
 		s.idle.put(c)
 	} else {
 		c.close()

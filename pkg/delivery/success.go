@@ -6,12 +6,12 @@ import (
 )
 
 // bareSuccess recognises the usual answer without allocating: a whole 2xx that has no body and keeps the connection.
-// Whatever it is not sure of is left to net/http.
-func bareSuccess(answer []byte) (status int, ok bool) {
+// Whatever it is not sure of is left to net/http. keepAlive is the value of the first Keep-Alive header.
+func bareSuccess(answer []byte) (status int, keepAlive []byte, ok bool) {
 	line, rest, _ := bytes.Cut(answer, crlf)
 	code, ok := bytes.CutPrefix(line, []byte("HTTP/1.1 20"))
 	if !ok || len(code) < 2 || code[0] < '0' || code[0] > '9' || code[1] != ' ' || !printable(line) {
-		return 0, false
+		return 0, nil, false
 	}
 	status = http.StatusOK + int(code[0]-'0')
 	empty := status == http.StatusNoContent
@@ -20,16 +20,18 @@ func bareSuccess(answer []byte) (status int, ok bool) {
 		name, value, ok := bytes.Cut(line, []byte(": "))
 		switch {
 		case !ok || !plainName(name) || !printable(value), is(name, "Transfer-Encoding"):
-			return 0, false
+			return 0, nil, false
 		case is(name, "Connection") && !is(value, "keep-alive"):
-			return 0, false
+			return 0, nil, false
+		case is(name, "Keep-Alive") && keepAlive == nil:
+			keepAlive = value
 		case is(name, "Content-Length"):
 			if empty = is(value, "0"); !empty {
-				return 0, false
+				return 0, nil, false
 			}
 		}
 	}
-	return status, empty
+	return status, keepAlive, empty
 }
 
 var crlf = []byte("\r\n")

@@ -9,6 +9,7 @@ import (
 
 var bareSuccesses = map[string]bool{
 	noContent: true,
+	"HTTP/1.1 204 No Content\r\nKeep-Alive: timeout=5, max=100\r\nkeep-alive: timeout=9\r\n\r\n":                    true,
 	"HTTP/1.1 200 OK\r\nDate: Tue, 01 Jan 2030 00:00:00 GMT\r\ncontent-length: 0\r\nConnection: Keep-Alive\r\n\r\n": true,
 
 	"HTTP/1.1 200 OK\r\n\r\n":                                       false,
@@ -25,7 +26,7 @@ var bareSuccesses = map[string]bool{
 
 func TestBareSuccess(t *testing.T) {
 	for answer, want := range bareSuccesses {
-		if _, got := bareSuccess([]byte(answer)); got != want {
+		if _, _, got := bareSuccess([]byte(answer)); got != want {
 			t.Errorf("%q: got %t", answer, got)
 		}
 	}
@@ -36,7 +37,7 @@ func FuzzBareSuccessAgreesWithNetHTTP(f *testing.F) {
 		f.Add(answer)
 	}
 	f.Fuzz(func(t *testing.T, answer string) {
-		status, ok := bareSuccess([]byte(answer))
+		status, keepAlive, ok := bareSuccess([]byte(answer))
 		if !ok {
 			return
 		}
@@ -48,6 +49,9 @@ func FuzzBareSuccessAgreesWithNetHTTP(f *testing.F) {
 		defer response.Body.Close()
 		if response.StatusCode != status || response.Body != http.NoBody || response.Close || reader.Buffered() > 0 {
 			t.Errorf("took for a bare %d: %+v, followed by %d bytes", status, response, reader.Buffered())
+		}
+		if want := response.Header.Get("Keep-Alive"); parseKeepAlive(string(keepAlive)) != parseKeepAlive(want) {
+			t.Errorf("took Keep-Alive for %q, not %q", keepAlive, want)
 		}
 	})
 }
