@@ -55,6 +55,11 @@ func NewSender(config Config) *Sender {
 			ClientSessionCache: tls.NewLRUClientSessionCache(defaultMaxIdleConns),
 		},
 	}
+	if len(config.Certificates) > 0 {
+		// On TLS 1.2, a server that wants a certificate for only some paths asks by renegotiating. Endpoints share
+		// connections, so it may ask on one of them more than once. The attempt's timeout bounds how often.
+		s.tls.Renegotiation = tls.RenegotiateFreelyAsClient
+	}
 	// Control sees each address after resolution, so a name that changes its answer gains nothing.
 	s.dialer.Control = func(_, address string, _ syscall.RawConn) error {
 		resolved, err := netip.ParseAddrPort(address)

@@ -61,7 +61,21 @@ func judge(result delivery.Result, final []int) Response {
 	default:
 		r.Detail = StatusText(result.Status) + ": " + result.Excerpt
 	}
+	explainLateCertificateRequest(&r)
 	return r
+}
+
+// explainLateCertificateRequest names the cause where a sink asks for a client certificate only once it has seen the
+// path. Neither crypto/tls nor Apache tells that by anything but its words.
+func explainLateCertificateRequest(r *Response) {
+	switch {
+	case strings.HasSuffix(r.Error, "tls: no renegotiation"):
+		r.Error += "; a sink renegotiates to ask for a client certificate, so start the server with --sink-cert and --sink-key"
+		r.Detail = r.Error
+	case r.Code == http.StatusForbidden && strings.Contains(r.Excerpt, "Cannot perform Post-Handshake Authentication"):
+		r.Detail = StatusText(http.StatusForbidden) + ": it asks for a client certificate after the TLS 1.3 handshake, " +
+			"which eventbus cannot answer; have it ask for the whole virtual host, or limit that host to TLS 1.2"
+	}
 }
 
 // StatusText describes the code of an answer, which is 0 if there was none.
