@@ -174,7 +174,7 @@ func addOrigin(m *delivery.Message, item store.Item) {
 	}
 	if parent, ok := item.Event.Attribute("traceparent"); ok {
 		state, _ := item.Event.Attribute("tracestate")
-		m.TraceParent, m.TraceState = parent.Value, state.Value
+		m.TraceParent, m.TraceState = validTrace(parent.Value, state.Value)
 	}
 }
 

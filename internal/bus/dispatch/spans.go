@@ -45,3 +45,12 @@ func (d *Dispatcher) startSpan(ctx context.Context, subscription string, m *deli
 		span.End()
 	}
 }
+
+// validTrace holds an event's extensions to the rules of W3C Trace Context, as ingest does a request's headers. A
+// malformed state is dropped, and a malformed parent takes its state with it.
+func validTrace(parent, state string) (validParent, validState string) {
+	var format propagation.TraceContext
+	valid := propagation.MapCarrier{}
+	format.Inject(format.Extract(context.Background(), propagation.MapCarrier{"traceparent": parent, "tracestate": state}), valid)
+	return valid["traceparent"], valid["tracestate"]
+}
