@@ -16,11 +16,20 @@ const defaultTimeout = 15 * time.Second
 // Mode is a content mode of the CloudEvents HTTP binding.
 type Mode string
 
-// The content modes.
+// The content modes. In Binary mode, an event whose datacontenttype would pass for one of the others is sent as Structured.
 const (
 	Structured Mode = "structured" // the body is the event in JSON
 	Binary     Mode = "binary"     // the body is the event's data, and its attributes are headers
 	Batch      Mode = "batch"      // the body is a JSON array of events
+)
+
+// HeaderEncoding says how Binary mode writes an attribute into its header.
+type HeaderEncoding string
+
+// The header encodings.
+const (
+	PercentEncoding HeaderEncoding = "percent" // as the HTTP binding demands
+	NoEncoding      HeaderEncoding = "none"    // as it is wherever a header can hold it, for receivers that do not decode
 )
 
 // Target describes a sink and how to call it. Only URL is required.
@@ -31,7 +40,8 @@ type Target struct {
 	Mode           Mode          // "" means Structured
 	Timeout        time.Duration // for a whole attempt, with its dial and token refresh; 0 means 15 seconds
 	Credential     *Credential
-	SigningSecrets []string // Standard Webhooks secrets; each adds a signature
+	SigningSecrets []string       // Standard Webhooks secrets; each adds a signature
+	HeaderEncoding HeaderEncoding // "" means PercentEncoding
 }
 
 // Message is what one attempt carries.
@@ -62,6 +72,7 @@ type Endpoint struct {
 	origin      webhook.Origin
 	head        string // the request line and the headers that never change
 	mode        Mode
+	encoding    HeaderEncoding
 	timeout     time.Duration
 	signingKeys [][]byte
 	secrets     secrets
@@ -75,6 +86,10 @@ func (s *Sender) Endpoint(t Target, store TokenStore) (*Endpoint, error) {
 		return nil, err
 	}
 	e := &Endpoint{sender: s, origin: url.Origin, mode: cmp.Or(t.Mode, Structured), timeout: cmp.Or(t.Timeout, defaultTimeout)}
+	e.encoding = cmp.Or(t.HeaderEncoding, PercentEncoding)
+	if e.encoding != PercentEncoding && e.encoding != NoEncoding {
+		return nil, fmt.Errorf("unknown header encoding %q; use percent or none", e.encoding)
+	}
 	if c := t.Credential; c != nil {
 		if err := c.Validate(); err != nil {
 			return nil, err

@@ -15,12 +15,20 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // Headers that every request carries.
 const (
 	AttemptHeader = "Eventbus-Attempt" // Message.Attempt
 	HopsHeader    = "Eventbus-Hops"    // Message.Hops
+)
+
+// A receiver tells the mode by the content type: whatever begins with formatPrefix is not binary mode.
+const (
+	formatPrefix   = "application/cloudevents"
+	structuredType = formatPrefix + "+json; charset=utf-8"
+	batchType      = formatPrefix + "-batch+json; charset=utf-8"
 )
 
 const (
@@ -54,9 +62,9 @@ func fixedHead(t Target, url webhook.URL, userAgent string) (string, error) {
 	}
 	switch t.Mode {
 	case "", Structured:
-		head = appendHeader(head, "Content-Type", "application/cloudevents+json; charset=utf-8")
+		head = appendHeader(head, "Content-Type", structuredType)
 	case Batch:
-		head = appendHeader(head, "Content-Type", "application/cloudevents-batch+json; charset=utf-8")
+		head = appendHeader(head, "Content-Type", batchType)
 	case Binary:
 	default:
 		return "", fmt.Errorf("unknown mode %q; use structured, binary or batch", t.Mode)
@@ -79,11 +87,14 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Tim
 	case Structured:
 		body.bytes = m.Events[0].AppendJSON(body.bytes)
 	case Binary:
-		for name, value := range m.Events[0].BinaryHeaders() {
-			if !httpguts.ValidHeaderFieldValue(value) {
-				return fmt.Errorf("the event's %s cannot stand in a header; use mode structured", name)
-			}
-			out = appendHeader(out, name, value)
+		if passesForAFormat(m.Events[0]) {
+			out = appendHeader(out, "Content-Type", structuredType)
+			body.bytes = m.Events[0].AppendJSON(body.bytes)
+			break
+		}
+		var err error
+		if out, err = e.appendAttributes(out, m.Events[0]); err != nil {
+			return err
 		}
 		body.bytes = append(body.bytes, m.Events[0].BinaryBody()...)
 	case Batch:
@@ -117,6 +128,31 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Tim
 	out = appendNumber(out, "Content-Length", int64(len(body.bytes)))
 	request.bytes = append(append(out, "\r\n"...), body.bytes...)
 	return nil
+}
+
+// passesForAFormat reports whether a receiver would take the event's data, sent in binary mode, for whole events.
+func passesForAFormat(ev event.Event) bool {
+	contentType, _ := ev.Attribute("datacontenttype")
+	media := strings.TrimSpace(contentType.Value)
+	return len(media) >= len(formatPrefix) && strings.EqualFold(media[:len(formatPrefix)], formatPrefix)
+}
+
+// appendAttributes adds the headers of binary mode. Each iterator is called by name, which spares its allocation.
+func (e *Endpoint) appendAttributes(dst []byte, ev event.Event) (_ []byte, err error) {
+	add := func(name, value string) bool {
+		if !httpguts.ValidHeaderFieldValue(value) {
+			err = fmt.Errorf("the event's %s cannot stand in a header; use mode structured", name)
+			return false
+		}
+		dst = appendHeader(dst, name, value)
+		return true
+	}
+	if e.encoding == NoEncoding {
+		ev.UnencodedBinaryHeaders()(add)
+	} else {
+		ev.BinaryHeaders()(add)
+	}
+	return dst, err
 }
 
 func appendHeader(dst []byte, name, value string) []byte {

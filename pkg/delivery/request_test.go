@@ -1,15 +1,18 @@
 package delivery
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 
+	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/eventbus/eventbus/pkg/event"
@@ -36,6 +39,50 @@ func TestModes(t *testing.T) {
 		events := must(event.ReadHTTP(r.Header, r.body, event.MaxSize))
 		if subject, _ := events[0].Attribute("subject"); len(events) != c.events || subject.Value != "café 1" {
 			t.Errorf("mode %q arrived as %d events with the subject %q", c.mode, len(events), subject.Value)
+		}
+	}
+}
+
+// viaSDK sends an event to a binary sink, and returns the request and what the Go SDK reads in it.
+func viaSDK(t *testing.T, encoding HeaderEncoding, members string) (received, event.Event) {
+	url, requests := recordingSink(t)
+	m := message()
+	m.Events[0] = must(event.Parse([]byte(`{"id":"1","source":"/","type":"t",` + members + `}`)))
+	mustSend(t, endpointFor(t, Target{URL: url, Mode: Binary, HeaderEncoding: encoding}), m)
+	r := await(t, requests)
+	r.Body = io.NopCloser(bytes.NewReader(r.body))
+	read, err := cehttp.NewEventFromHTTPRequest(r.Request)
+	if err != nil {
+		t.Fatalf("%s: %v", members, err)
+	}
+	return r, must(event.FromSDK(*read))
+}
+
+func TestDataThatPassesForAnEventGoesInStructuredMode(t *testing.T) {
+	const inner = `{"specversion":"1.0","id":"inner","source":"/","type":"t"}`
+	for contentType, data := range map[string]string{
+		"application/cloudevents+json": inner, " Application/CloudEvents+XML; charset=utf-8": `"<event/>"`,
+		"application/cloudevents-batch+json": "[" + inner + "]", "application/cloudevents+avro": `"text"`, "application/cloudevents": `"text"`,
+	} {
+		r, read := viaSDK(t, "", `"datacontenttype":"`+contentType+`","data":`+data)
+		if !slices.Equal(r.Header.Values("Content-Type"), []string{structuredType}) || r.Header.Get("Ce-Id") != "" || read.ID() != "1" ||
+			!strings.HasSuffix(string(r.body), `"data":`+data+`}`) {
+			t.Errorf("%s arrived as %v, %s", contentType, r.Header, r.body)
+		}
+	}
+}
+
+func TestHeaderEncodingAsTheGoSDKReadsIt(t *testing.T) {
+	for _, c := range []struct {
+		encoding      HeaderEncoding
+		subject, want string
+	}{
+		{"", "Q1 report", "Q1%20report"}, {PercentEncoding, "é", "%C3%A9"},
+		{NoEncoding, "Q1 report", "Q1 report"}, {NoEncoding, "50% café", "50% café"}, {NoEncoding, " Q1", "%20Q1"},
+	} {
+		_, read := viaSDK(t, c.encoding, `"subject":"`+c.subject+`"`)
+		if got, _ := read.Attribute("subject"); got.Value != c.want {
+			t.Errorf("with the encoding %q, %q arrived as %q", c.encoding, c.subject, got.Value)
 		}
 	}
 }
@@ -87,7 +134,7 @@ func TestBadTargetsAndMessagesAreRefused(t *testing.T) {
 	const url = "http://127.0.0.1:1/"
 	s := localSender(t, Config{})
 	for _, target := range []Target{
-		{URL: "/relative"}, {URL: url, Method: "HEAD"}, {URL: url, Mode: "fancy"},
+		{URL: "/relative"}, {URL: url, Method: "HEAD"}, {URL: url, Mode: "fancy"}, {URL: url, HeaderEncoding: "raw"},
 		{URL: url, Headers: map[string]string{"A": "b\nc"}}, {URL: url, Headers: map[string]string{AttemptHeader: "1"}},
 		{URL: url, Headers: map[string]string{HopsHeader: "0"}}, {URL: url, SigningSecrets: []string{"whsec_!"}},
 		{URL: url, Credential: &Credential{Type: AccessToken}},
