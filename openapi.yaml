@@ -818,6 +818,12 @@ components:
             method: {type: string, default: POST}
             headers: {type: object, additionalProperties: {type: string}, description: Those whose names suggest a secret read back masked.}
             mode: {type: string, enum: [structured, binary, batch], default: structured}
+            headerencoding:
+              type: string
+              enum: [percent, none]
+              description: >-
+                How binary mode writes attributes into headers. `none` is for sinks that do not percent-decode, and is refused
+                in other modes. `percent` is the default, and reads back as absent.
         sinkcredential: {$ref: "#/components/schemas/SinkCredential"}
         signingsecrets:
           description: Standard Webhooks secrets (whsec_…); two while rotating. They read back masked.

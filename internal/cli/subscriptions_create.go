@@ -43,6 +43,9 @@ For transformers, credentials and the rest, write a file and use apply.`,
 	}
 	f := cmd.Flags()
 	f.StringVar(&s.Sink, "sink", "", "the `URL` to deliver to")
+	f.StringVar((*string)(&s.ProtocolSettings.Mode), "mode", "", "the content `mode`: structured (the default), binary or batch")
+	f.StringVar((*string)(&s.ProtocolSettings.HeaderEncoding), "header-encoding", "",
+		"the `encoding` of ce- headers in binary mode: percent (the default), or none for a sink that does not decode them")
 	f.StringArrayVarP(&s.Types, "type", "t", nil, "take only events of this `type`, or of any of several")
 	f.StringVarP(&s.Source, "source", "s", "", "take only events from this `source`")
 	for i, flag := range filterFlags {

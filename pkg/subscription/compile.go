@@ -53,7 +53,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 	settings, d := s.ProtocolSettings, s.Delivery
 	c := &Compiled{
 		Target: delivery.Target{
-			URL: s.Sink, Method: settings.Method, Headers: settings.Headers, Mode: settings.Mode,
+			URL: s.Sink, Method: settings.Method, Headers: settings.Headers, Mode: settings.Mode, HeaderEncoding: settings.HeaderEncoding,
 			Timeout: time.Duration(d.Timeout), Credential: s.SinkCredential, SigningSecrets: s.SigningSecrets,
 		},
 		Retry: delivery.Retry{

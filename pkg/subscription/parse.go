@@ -127,7 +127,12 @@ func (s *Subscription) readCredential(v value) {
 }
 
 func (p *ProtocolSettings) read(v value) {
-	v.object(field{"method", text(&p.Method)}, field{"headers", p.readHeaders}, field{"mode", text(&p.Mode)})
+	v.object(
+		field{"method", text(&p.Method)},
+		field{"headers", p.readHeaders},
+		field{"mode", text(&p.Mode)},
+		field{"headerencoding", text(&p.HeaderEncoding)},
+	)
 	p.Method = strings.ToUpper(p.Method)
 }
 

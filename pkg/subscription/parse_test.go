@@ -62,7 +62,7 @@ func TestDefaults(t *testing.T) {
 		`"retry":{"attempts":0,"backoff":"1s","maxbackoff":"1h","maxage":"24h","final":[400,413,415,422]}}}`
 	for _, extra := range []string{
 		"", "id: 7\nversion: x\nwarnings: [{}]", "filters: []\ntypes: []\nsource:\ndelivery: {retry: null}",
-		"delivery: {batch: {size: 100, wait: 100ms}}",
+		"delivery: {batch: {size: 100, wait: 100ms}}", "protocolsettings: {headerencoding: percent}",
 	} {
 		if got := jsonOf(parse(t, sink+extra)); got != want {
 			t.Errorf("%q gave %s", extra, got)
@@ -88,6 +88,7 @@ var accepted = map[string]string{
 
 	"protocolsettings: {mode: batch}\ndelivery: {batch: {wait: 0}}":                                   `"batch":{"size":100,"wait":"0s"}`,
 	"delivery: {timeout: 5m, concurrency: 1000, ratelimit: .5}":                                       `"timeout":"5m","concurrency":1000,"ratelimit":0.5`,
+	"protocolsettings: {mode: binary, headerencoding: none}":                                          `"mode":"binary","headerencoding":"none"`,
 	"name: " + strings.Repeat("n", maxName):                                                           `"name":"nnn`,
 	"protocolsettings: {headers: {Authorization: Bearer x, X-Version: 1.10}}":                         `"X-Version":"1.10"`,
 	"sinkcredential: {credentialtype: plain, identifier: bus, secret: 0123}":                          `"PLAIN","identifier":"bus","secret":"0123"`,
@@ -209,6 +210,9 @@ var refused = []struct{ body, pointer, detail string }{
 	{sink + "delivery: {retry: {backoff: 1m, maxbackoff: 1s}}", "/delivery/retry/maxbackoff", "from 1m"},
 	{sink + "delivery: {retry: {maxage: 31d}}", "/delivery/retry/maxage", "30d"},
 	{sink + "delivery: {retry: {final: [404, 200]}}", "/delivery/retry/final/1", "300 to 599"},
+	{sink + "protocolsettings: {headerencoding: none}", "/protocolsettings/headerencoding", "no effect"},
+	{sink + "protocolsettings: {mode: binary, headerencoding: raw}", "/protocolsettings/headerencoding", "percent or none"},
+	{sink + "headerencoding: none", "/headerencoding", "under protocolsettings"},
 	{sink + "delivery: {batch: {size: 5}}", "/delivery/batch", "no effect"},
 	{sink + "protocolsettings: {mode: batch}\ndelivery: {batch: {size: 1001}}", "/delivery/batch/size", "1 to 1000"},
 	{sink + "protocolsettings: {mode: batch}\ndelivery: {batch: {wait: 6m}}", "/delivery/batch/wait", "5m"},

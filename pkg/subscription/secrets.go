@@ -116,6 +116,9 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	if s.ProtocolSettings.Mode != delivery.Batch && s.Delivery.Batch == old.Delivery.Batch {
 		s.Delivery.Batch = Batch{} // left over from what was read
 	}
+	if settings := &s.ProtocolSettings; settings.Mode != delivery.Binary && settings.HeaderEncoding == old.ProtocolSettings.HeaderEncoding {
+		settings.HeaderEncoding = "" // left over too
+	}
 
 	s.unshare()
 	if s.restoreURLs(&old) {

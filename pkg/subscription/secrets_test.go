@@ -122,3 +122,14 @@ func TestRotatingSigningSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestChangingOnlyTheModeDropsTheHeaderEncoding(t *testing.T) {
+	old := parse(t, sink+"protocolsettings: {mode: binary, headerencoding: none}")
+	next := must(parse(t, sink+"protocolsettings: {mode: structured, headerencoding: none}").Replacing(old))
+	if _, err := next.Compile(); err != nil || next.ProtocolSettings.HeaderEncoding != "" {
+		t.Errorf("got %+v, %v", next.ProtocolSettings, err)
+	}
+	if same := must(old.Replacing(old)); same.ProtocolSettings.HeaderEncoding != "none" {
+		t.Errorf("an update in binary mode left %+v", same.ProtocolSettings)
+	}
+}

@@ -42,6 +42,8 @@ type ProtocolSettings struct {
 	Method  string            `json:"method,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 	Mode    delivery.Mode     `json:"mode,omitempty"`
+
+	HeaderEncoding delivery.HeaderEncoding `json:"headerencoding,omitempty"` // only in binary mode
 }
 
 // Delivery sets the pace, the order and the persistence of deliveries.
@@ -89,6 +91,9 @@ func (s *Subscription) fillDefaults() {
 	settings, d, retry := &s.ProtocolSettings, &s.Delivery, &s.Delivery.Retry
 	settings.Method = cmp.Or(settings.Method, http.MethodPost)
 	settings.Mode = cmp.Or(settings.Mode, delivery.Structured)
+	if settings.HeaderEncoding == delivery.PercentEncoding {
+		settings.HeaderEncoding = "" // the default is left out, so that releases without the field take what this writes
+	}
 	d.Timeout = cmp.Or(d.Timeout, defaultTimeout)
 	d.Concurrency = cmp.Or(d.Concurrency, defaultConcurrency)
 

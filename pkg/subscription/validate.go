@@ -132,6 +132,7 @@ func (settings *ProtocolSettings) check(p *problems, hasCredential bool) {
 	if mode := string(settings.Mode); !slices.Contains(modes, mode) {
 		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(mode, modes, "use structured, binary or batch"))
 	}
+	settings.checkHeaderEncoding(p)
 	if len(settings.Headers) == 0 {
 		return
 	}
@@ -147,6 +148,17 @@ func (settings *ProtocolSettings) check(p *problems, hasCredential bool) {
 	}
 	if len(settings.Headers) > maxHeaders || size > maxHeaderBytes {
 		p.addf("/protocolsettings/headers", "there can be at most %d headers, of %d KiB in all", maxHeaders, maxHeaderBytes>>10)
+	}
+}
+
+func (settings *ProtocolSettings) checkHeaderEncoding(p *problems) {
+	const pointer = "/protocolsettings/headerencoding"
+	switch encoding := settings.HeaderEncoding; {
+	case encoding == "":
+	case encoding != delivery.NoEncoding:
+		p.addf(pointer, "unknown headerencoding %.40q; use percent or none", encoding)
+	case settings.Mode != delivery.Binary:
+		p.addf(pointer, "headerencoding has no effect in this mode; set protocolsettings.mode to binary, or remove it")
 	}
 }
 

@@ -42,7 +42,7 @@ const (
 
 // homes tells where the fields live that are often written at another level.
 var homes = map[string]string{
-	"method": "protocolsettings", "headers": "protocolsettings", "mode": "protocolsettings",
+	"method": "protocolsettings", "headers": "protocolsettings", "mode": "protocolsettings", "headerencoding": "protocolsettings",
 	"timeout": "delivery", "concurrency": "delivery", "ratelimit": "delivery", "orderby": "delivery",
 	"retry": "delivery", "batch": "delivery",
 	"attempts": "delivery.retry", "backoff": "delivery.retry", "maxbackoff": "delivery.retry", "maxage": "delivery.retry",

@@ -19,12 +19,13 @@ const NOT_EDITED = new Set(['id', 'version', 'warnings', 'name', 'bus', 'start',
 
 const keysOf = ({ pointer }) => pointer.split('/').slice(1);
 
-function text(label, pointer, { codec = STRING, ...options } = {}) {
+// `absent` is what to show for a default that the bus leaves out.
+function text(label, pointer, { codec = STRING, absent = '', ...options } = {}) {
   const field = textField({ label, pointer, ...options });
   return {
     ...field,
     load(json) {
-      const value = json && codec.show(json);
+      const value = json ? codec.show(json) : absent;
       if (options.choices && ![...field.input.options].some((option) => option.value === value)) field.input.append(h('option', value));
       field.input.value = value;
     },
@@ -55,6 +56,9 @@ export function subscriptionForm() {
       wide(text('URL', '/sink')),
       text('Method', '/protocolsettings/method'),
       text('Mode', '/protocolsettings/mode', { choices: ['structured', 'binary', 'batch'] }),
+      text('Header encoding', '/protocolsettings/headerencoding', {
+        choices: ['percent', 'none'], absent: 'percent', hint: 'For binary mode. Choose none if the sink shows %20 for a space.',
+      }),
       text('Timeout', '/delivery/timeout'),
     ]],
     ['Selection', 'An event must pass all of these. A change applies to the events accepted after it.', [
