@@ -52,8 +52,10 @@ func TestKeepAliveTimeoutIsHonoured(t *testing.T) {
 				return await(t, peers)
 			}
 			first := peerAfter(0)
-			if peerAfter(3900*time.Millisecond) != first || peerAfter(3900*time.Millisecond) != first {
-				t.Errorf("body %q: the connection was given up early", body)
+			for range 2 { // each answer starts the wait afresh
+				if peerAfter(3900*time.Millisecond) != first {
+					t.Errorf("body %q: the connection was given up early", body)
+				}
 			}
 			if peerAfter(4*time.Second) == first {
 				t.Errorf("body %q: the connection was used within a second of the sink's timeout", body)

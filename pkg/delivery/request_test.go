@@ -50,8 +50,7 @@ func viaSDK(t *testing.T, encoding HeaderEncoding, members string) (received, ev
 	m.Events[0] = must(event.Parse([]byte(`{"id":"1","source":"/","type":"t",` + members + `}`)))
 	mustSend(t, endpointFor(t, Target{URL: url, Mode: Binary, HeaderEncoding: encoding}), m)
 	r := await(t, requests)
-	r.Body = io.NopCloser(bytes.NewReader(r.body))
-	read, err := cehttp.NewEventFromHTTPRequest(r.Request)
+	read, err := cehttp.NewEventFromHTTPRequest(&http.Request{Header: r.Header, Body: io.NopCloser(bytes.NewReader(r.body))})
 	if err != nil {
 		t.Fatalf("%s: %v", members, err)
 	}
