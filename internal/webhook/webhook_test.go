@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"bufio"
+	"encoding/base64"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,6 +13,21 @@ var urls = map[string]URL{
 	"HTTPS://Example.com:443?a=b":   {Origin{true, "example.com", "443"}, "Example.com:443", "/?a=b"},
 	"https://bücher.example/a%2Fé|": {Origin{true, "xn--bcher-kva.example", "443"}, "xn--bcher-kva.example", "/a%2F%C3%A9%7C"},
 	"http://[::1]:8080//a/../b?é":   {Origin{false, "::1", "8080"}, "[::1]:8080", "//a/../b?%C3%A9"},
+}
+
+func TestInternationalNames(t *testing.T) {
+	for written, want := range map[string]string{
+		"MÜNCHEN.test": "xn--mnchen-3ya.test", "mu\u0308nchen。test": "xn--mnchen-3ya.test", "faß.test": "xn--fa-hia.test",
+		"a_b.MÜNCHEN.test": "a_b.xn--mnchen-3ya.test", "r3--a-.MÜNCHEN.test": "r3--a-.xn--mnchen-3ya.test",
+		"ｓｈｏｐ.test": "shop.test", "１２７.０.０.１": "127.0.0.1", "my_service": "my_service",
+		// These have no mapped form that is a name, and were always accepted.
+		"a：1": "xn--a1-zv3n", "a／b": "xn--ab-1u3n", "\u00ad": "xn--kba", "a\u200db": "xn--ab-m1t",
+	} {
+		got, err := ParseURL("https://" + written + ":8443/")
+		if got.Origin != (Origin{true, want, "8443"}) || got.Host != want+":8443" {
+			t.Errorf("%q gave %+v, %v", written, got, err)
+		}
+	}
 }
 
 func TestParseURL(t *testing.T) {
@@ -54,6 +70,22 @@ func TestSecretHeader(t *testing.T) {
 	} {
 		if SecretHeader(name) != want {
 			t.Errorf("%s: want %t", name, want)
+		}
+	}
+}
+
+func TestSigningKeyWithAndWithoutPadding(t *testing.T) {
+	for _, key := range []string{strings.Repeat("k", 16), strings.Repeat("k", 24), strings.Repeat("k", 32)} {
+		padded := base64.StdEncoding.EncodeToString([]byte(key))
+		for _, secret := range []string{padded, "whsec_" + padded, "whsec_" + padded + "\n", "whsec_" + strings.TrimRight(padded, "=")} {
+			if got, err := SigningKey(secret); string(got) != key {
+				t.Errorf("%q gave %q, %v", secret, got, err)
+			}
+		}
+	}
+	for _, secret := range []string{"aPasswordOfTwentySixLetter", "whsec_" + strings.Repeat("A", 25), "whsec_" + strings.Repeat("A", 20)} {
+		if _, err := SigningKey(secret); err == nil {
+			t.Errorf("%q was accepted", secret)
 		}
 	}
 }

@@ -55,6 +55,11 @@ func NewSender(config Config) *Sender {
 			ClientSessionCache: tls.NewLRUClientSessionCache(defaultMaxIdleConns),
 		},
 	}
+	if len(config.Certificates) > 0 {
+		// On TLS 1.2, a server that wants a certificate for only some paths asks by renegotiating. Endpoints share
+		// connections, so it may ask on one of them more than once. The attempt's timeout bounds how often.
+		s.tls.Renegotiation = tls.RenegotiateFreelyAsClient
+	}
 	// Control sees each address after resolution, so a name that changes its answer gains nothing.
 	s.dialer.Control = func(_, address string, _ syscall.RawConn) error {
 		resolved, err := netip.ParseAddrPort(address)
@@ -64,6 +69,7 @@ func NewSender(config Config) *Sender {
 		return s.policy.Check(resolved.Addr())
 	}
 	s.refreshes = newRefreshes(&s.dialer, s.tls)
+	s.refreshes.client.Transport = sinkHosts{s.refreshes.client.Transport}
 	return s
 }
 
@@ -111,6 +117,7 @@ func (s *Sender) use(ctx context.Context, c *conn, request []byte, deadline time
 	stop := context.AfterFunc(ctx, c.close)
 	err := c.roundTrip(request, deadline, a)
 	if stop() && err == nil && a.keepAlive {
+		c.idleLimit = cmp.Or(a.idleLimit, c.idleLimit)
 		s.idle.put(c)
 	} else {
 		c.close()
