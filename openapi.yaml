@@ -394,7 +394,7 @@ paths:
     post:
       operationId: resume
       tags: [delivery]
-      summary: Send again, after a pause or a sink's Retry-After
+      summary: Send again, after a pause, a Retry-After or an outage
       x-scope: admin
       responses:
         "200": {$ref: "#/components/responses/Status"}
@@ -784,7 +784,7 @@ components:
       type: object
       properties:
         retention: {type: string, default: 7d, description: How long events are kept.}
-        maxbytes: {type: integer, format: int64, description: "The size at which the log is trimmed. Left out, it is derived or stays as it is."}
+        maxbytes: {type: integer, format: int64, description: "The size at which the log is trimmed, which the bus reserves in the store's budget. Left out, it is derived or stays as it is."}
         shards: {type: integer, description: How many replicas can share the routing. Fixed at creation; 1 by default.}
         dedupwindow: {type: string, description: For how long a repeated source and id is dropped. Off by default.}
     Bus:
@@ -798,6 +798,7 @@ components:
         dedupwindow: {$ref: "#/components/schemas/Duration"}
         bytes: {type: integer, format: int64}
         subscriptions: {type: integer}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "Settings that are unlikely to do what was meant, such as a dedupwindow beyond retention."}
 
     SubscriptionFields:
       type: object
@@ -970,7 +971,7 @@ components:
         children: {type: array, items: {$ref: "#/components/schemas/Explanation"}}
 
     State:
-      description: '"throttled": held by the sink''s Retry-After. "down": the sink is being probed. "stalled": the store fails to give the subscription its events.'
+      description: '"throttled": held by a Retry-After of the sink or its token endpoint. "down": the sink is probed with the events that wait, until a success or a resume. "stalled": the store fails to give the subscription its events.'
       type: string
       enum: [active, paused, throttled, down, stalled]
     Status:
@@ -982,7 +983,7 @@ components:
         bus: {type: string}
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string, description: Explains any state but active.}
-        until: {type: string, format: date-time, description: When a throttled or down sink is tried next.}
+        until: {type: string, format: date-time, description: "When a throttled subscription may send again, or the earliest time for the next probe of a sink that is down. Absent while a probe is under way, and when no event waits to be one."}
         position: {$ref: "#/components/schemas/Position"}
         lag: {type: integer, description: Events not yet tried against the filter.}
         matched: {type: integer}
@@ -1001,7 +1002,7 @@ components:
             from: {$ref: "#/components/schemas/Position"}
             to: {$ref: "#/components/schemas/Position"}
         indexed: {type: boolean, description: False if the filter has to be tried on every event.}
-        failures: {type: integer, description: Failed attempts since the last success.}
+        failures: {type: integer, description: "Failed attempts since the last success, resume or change of sink."}
         lasterror:
           type: object
           required: [time, detail]

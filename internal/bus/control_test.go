@@ -3,8 +3,11 @@ package bus
 import (
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -56,4 +59,33 @@ func TestAResumeClearsAnOutageThatLeftNothingToProbeWith(t *testing.T) {
 	for _, s := range r.registry.allShards() {
 		equal(t, "subscriptions that the metrics count as down", s.Census().States[resource.Down], 0)
 	}
+}
+
+func TestATokenEndpointsRetryAfterHoldsTheSubscriptionAndCostsNoAttempt(t *testing.T) {
+	r := newRig(t)
+	var asked atomic.Int32
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if asked.Add(1) == 1 {
+			w.Header().Set("Retry-After", "3600")
+			w.WriteHeader(http.StatusTooManyRequests)
+			return
+		}
+		fmt.Fprint(w, `{"access_token":"a"}`)
+	}))
+	t.Cleanup(issuer.Close)
+	const once = "delivery: {retry: {attempts: 1}}"
+	credential := fmt.Sprintf("sinkcredential: {credentialtype: CLIENTCREDENTIALS, identifier: id, secret: pw, tokenendpoint: %q}", issuer.URL)
+	r.subscribe("s", credential, once)
+	r.publish(r.events(20, "t", "")...)
+	r.awaitStatus("s", "a hold", func(s resource.Status) bool {
+		return s.State == resource.Throttled && time.Until(s.Until) > 50*time.Minute
+	})
+	r.restart()
+	r.update("s", credential, once, "config: {edit: 1}")
+	r.restart()
+	equal(t, "requests for a token during the hold", asked.Load(), 1)
+	r.resume("s")
+	equal(t, "delivered", r.settled("s").Delivered, 20)
+	equal(t, "requests for a token", asked.Load(), 2)
 }

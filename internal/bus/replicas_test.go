@@ -235,10 +235,14 @@ func TestTheStoreIsUpgradedOnceNoOldReplicaIsAMemberOrCanJoin(t *testing.T) {
 	must(js.Publish(r.ctx, member, []byte(`{"format":1,"host":"old"}`)))(t)
 	equal(t, "upgraded beside an old member", r.config.Store.Upgraded(), false)
 	equal(t, "layout", storedFormat(), `{"format":1`)
+	const unencoded = "protocolsettings: {mode: binary, headerencoding: none}"
+	_, refused := r.CreateSubscription(r.ctx, r.spec("raw", unencoded))
+	equal(t, "headerencoding is refused beside an old member", refused != nil, true)
 
 	must(js.PublishMsg(r.ctx, &nats.Msg{Subject: member, Header: nats.Header{"KV-Operation": {"DEL"}}}))(t)
 	r.await("the upgrade", r.config.Store.Upgraded)
 	equal(t, "layout", storedFormat(), `{"format":2`)
+	r.subscribe("raw", unencoded)
 	_, err := js.Publish(r.ctx, member, []byte(`{"format":1,"host":"late"}`), jetstream.WithRetryAttempts(0))
 	equal(t, "an old replica is kept out", errors.Is(err, jetstream.ErrNoStreamResponse), true)
 	equal(t, "a new replica is upgraded when it has started", r.replica().config.Store.Upgraded(), true)

@@ -66,6 +66,10 @@ func (e *Engine) check(spec *subscription.Subscription) error {
 	if err != nil {
 		return err
 	}
+	// A replica of format 1 would encode the headers all the same, and drop the field at its next update.
+	if compiled.Target.HeaderEncoding != "" && !e.store.Upgraded() {
+		return refusal.BadInput("/protocolsettings/headerencoding", "a replica of an earlier release would ignore headerencoding; set it once all replicas are upgraded")
+	}
 	spec.Warnings, spec.Version = compiled.Warnings, 0
 	type field struct{ pointer, url string }
 	fields := []field{{"/sink", spec.Sink}}

@@ -305,6 +305,17 @@ func TestTheNumberOfBusesIsLimited(t *testing.T) {
 	refused(t, err, ErrConflict)
 }
 
+func TestABusThatDoesNotFitIsToldTheRule(t *testing.T) {
+	r := newRig(t)
+	for i := range 10 {
+		_, _, err := r.PutBus(r.ctx, fmt.Sprint("b", i), resource.BusSettings{})
+		check(t, err)
+	}
+	_, _, err := r.PutBus(r.ctx, "one-more", resource.BusSettings{})
+	equal(t, "pointer", pointerOf(t, err), "/maxbytes")
+	equal(t, "the error gives the rule", strings.Contains(err.Error(), "each bus reserves its maxbytes"), true)
+}
+
 func TestBrowseAndTail(t *testing.T) {
 	r := newRig(t)
 	tail := must(r.Tail(r.ctx, resource.DefaultBus, EventQuery{Type: "b"}))(t)

@@ -59,7 +59,7 @@ type Result struct {
 	Status     int           // 0 if there was no answer
 	Err        error         // why there was no answer; free of secrets and of the URL's path and query
 	Excerpt    string        // the start of the answer's body: printable UTF-8, with the target's secrets masked
-	RetryAfter time.Duration // what a 429 or 503 asked for, at most 24 hours
+	RetryAfter time.Duration // what a 429 or 503 of the sink or its token endpoint asked for, at most 24 hours
 	Duration   time.Duration
 }
 
@@ -138,7 +138,7 @@ func (e *Endpoint) attempt(ctx context.Context, m Message, start time.Time) (Res
 	if e.tokens != nil {
 		var err error
 		if access, err = e.tokens.get(ctx, deadline); err != nil {
-			return Result{}, err
+			return Result{RetryAfter: tokenRetryAfter(err)}, err
 		}
 	}
 
