@@ -59,16 +59,17 @@ export function subscriptionPage({ id, query }, signal) {
     });
   }
 
-  function actionButtons({ state, damage }) {
+  function actionButtons({ state, failures, damage }) {
     const post = (action, done) => async () => {
       await request('POST', `${url}/${action}`);
       toast(done);
       polling.refresh();
     };
     const resume = (label) => button(label, post('resume', 'Resumed.'), { symbol: 'play', kind: 'primary' });
+    const failing = state === 'throttled' || state === 'down' || (state === 'active' && failures > 0);
     return [
-      state === 'throttled' && resume('Resume now'),
-      damage && state !== 'paused' && state !== 'throttled' && button('Clear the damage note', post('resume', 'Cleared.')),
+      failing && resume('Resume now'),
+      damage && state !== 'paused' && !failing && button('Clear the damage note', post('resume', 'Cleared.')),
       state === 'paused' ? resume('Resume') : button('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
       button('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
       linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
