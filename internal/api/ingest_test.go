@@ -49,6 +49,10 @@ func TestIngestAnswers(t *testing.T) {
 	b.Do("POST", "/events", gzipped(order("1"))[:40], "Content-Encoding", "gzip").Want(400, "cut short")
 	b.Do("POST", "/events", gzipped(order("1"))).Want(400, "Content-Encoding")
 	b.Do("POST", "/events", order("1"), "Content-Encoding", "br").Want(415, "gzip")
+	for _, format := range []string{"cloudevents+avro", "CloudEvents+Protobuf; v=1", "cloudevents+xml", "cloudevents-batch+protobuf"} {
+		b.Do("POST", "/events", "x", "Content-Type", "application/"+format).Want(415, "application/cloudevents+json")
+	}
+	b.Do("POST", "/events", "x", "Content-Type", "application/cloudevents+avro", "ce-id", "1", "ce-source", "/s", "ce-type", "t").Want(202)
 
 	h := b.Do("OPTIONS", "/events", "", "WebHook-Request-Origin", "sender.test", "WebHook-Request-Rate", "120").Want(200).Header
 	if h.Get("WebHook-Allowed-Origin") != "sender.test" || h.Get("WebHook-Allowed-Rate") != "*" || !strings.Contains(h.Get("Allow"), "POST") {

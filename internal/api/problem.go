@@ -93,8 +93,11 @@ func inputErrors(err error) (found []*event.InputError) {
 
 func inputProblem(inputs []*event.InputError) *problem {
 	status := http.StatusBadRequest
-	if inputs[0].TooLarge {
+	switch {
+	case inputs[0].TooLarge:
 		status = http.StatusRequestEntityTooLarge
+	case inputs[0].UnsupportedFormat:
+		status = http.StatusUnsupportedMediaType
 	}
 	p := refusal(status, "%v", inputs[0])
 	if len(inputs) > 1 {

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -70,10 +69,6 @@ func checkContext(a Attribute) error {
 	}
 	var want string
 	switch a.Name {
-	case "time":
-		if _, ok := parseTime(a.Value); !ok {
-			want = "an RFC 3339 time such as 2026-03-01T09:30:00Z"
-		}
 	case "source", "dataschema":
 		if !isURIReference(a.Value) {
 			want = "a URI reference such as /orders or https://example.com/orders"
@@ -92,16 +87,27 @@ func checkContext(a Attribute) error {
 // checkText refuses the characters that CloudEvents bars from a String, which
 // is what makes a value safe in a header, a log line or a terminal.
 func checkText(a Attribute) error {
-	for i, r := range a.Value {
+	switch offset, r := firstBarred(a.Value); {
+	case offset < 0:
+		return nil
+	case r == utf8.RuneError:
+		return invalid(a.Name, "attribute %q is not valid UTF-8; encode its text as UTF-8", a.Name)
+	default:
+		return invalid(a.Name, "attribute %q holds the control character or noncharacter %U; remove it, or move the value into the data", a.Name, r)
+	}
+}
+
+// firstBarred returns the first character that checkText refuses, and its offset, which is -1 if there is none.
+// Bytes that are not UTF-8 give utf8.RuneError.
+func firstBarred(s string) (offset int, r rune) {
+	for i, r := range s {
 		switch {
 		case ' ' <= r && r <= '~':
-		case r == utf8.RuneError && !strings.HasPrefix(a.Value[i:], "\uFFFD"):
-			return invalid(a.Name, "attribute %q is not valid UTF-8; encode its text as UTF-8", a.Name)
-		case unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r):
-			return invalid(a.Name, "attribute %q holds the control character or noncharacter %U; remove it, or move the value into the data", a.Name, r)
+		case r == utf8.RuneError && !strings.HasPrefix(s[i:], "\uFFFD"), unicode.IsControl(r), unicode.Is(unicode.Noncharacter_Code_Point, r):
+			return i, r
 		}
 	}
-	return nil
+	return -1, 0
 }
 
 // isURIReference is as lenient as net/url, which receivers in Go read it with.
@@ -121,21 +127,4 @@ var mediaTypeForm = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+/[\\w!#$%&'*+.^`|~-
 func isMediaType(s string) bool {
 	media := mediaType(s)
 	return media == "application/json" || mediaTypeForm.MatchString(media)
-}
-
-// parseTime reads RFC 3339 by its grammar. Package time alone would refuse a
-// leap second and a lower-case T or Z, and take a comma or a one-digit hour.
-func parseTime(s string) (time.Time, bool) {
-	const seconds = len("2006-01-02T15:04:")
-	if len(s) < seconds+3 || s[seconds-1] != ':' || s[seconds+2] == ',' {
-		return time.Time{}, false
-	}
-	if zone := s[len(s)-6:]; (zone[0] == '+' || zone[0] == '-') && (zone[1:3] > "23" || zone[4:] > "59") {
-		return time.Time{}, false
-	}
-	if s[seconds:seconds+2] == "60" {
-		s = s[:seconds] + "59" + s[seconds+2:]
-	}
-	t, err := time.Parse(time.RFC3339, strings.ToUpper(s))
-	return t, err == nil
 }

@@ -2,10 +2,12 @@ package event
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 )
 
 const headerPrefix = "ce-"
@@ -37,7 +39,7 @@ func readBinary(header http.Header, contentType, body string, maxSize int) (Even
 			return Event{}, err
 		}
 		for _, value := range values {
-			if err := d.addHeader(name, decodeHeader(value)); err != nil {
+			if err := d.addHeader(name, unquoteHeader(value)); err != nil {
 				return Event{}, err
 			}
 		}
@@ -76,36 +78,60 @@ func rank(name string) int {
 	return len(order)
 }
 
-func (d *draft) addHeader(name, value string) error {
-	switch {
-	case d.index(name) < 0:
-		return d.add(Attribute{Name: name, Value: value})
-	case d.value(name) == value:
-		return nil
+func (d *draft) addHeader(name, encoded string) error {
+	value, err := percentDecode(name, encoded)
+	if err != nil {
+		return err
+	}
+	switch agrees, err := d.merge(Attribute{Name: name, Value: value}); {
+	case agrees:
+		return err
 	case name == "datacontenttype":
 		return invalid(name, "the header ce-datacontenttype contradicts Content-Type; send only Content-Type")
 	}
 	return invalid(name, "the header ce-%s is given twice with different values; keep one", name)
 }
 
-// decodeHeader unquotes a value and percent-decodes it once. A % that starts no
-// escape is kept, because the Go SDK sends it raw.
-func decodeHeader(s string) string {
-	s = unquoteHeader(s)
+// percentDecode decodes the value of an attribute's header once. If an escape gives what no attribute may hold, the
+// error names it, since its sender probably meant no escape.
+func percentDecode(name, s string) (string, error) {
 	if !strings.Contains(s, "%") {
-		return s
+		return s, nil
 	}
 	decoded := make([]byte, 0, len(s))
-	for i := 0; i < len(s); i++ {
-		c := s[i]
-		if c == '%' && i+2 < len(s) {
-			if n, err := strconv.ParseUint(s[i+1:i+3], 16, 8); err == nil {
-				c, i = byte(n), i+2
-			}
-		}
-		decoded = append(decoded, c)
+	for rest := s; rest != ""; {
+		c, width := firstByte(rest)
+		decoded, rest = append(decoded, c), rest[width:]
 	}
-	return view(decoded)
+	offset, r := firstBarred(view(decoded))
+	if offset < 0 {
+		return view(decoded), nil
+	}
+	for range offset {
+		_, width := firstByte(s)
+		s = s[width:]
+	}
+	_, width := firstByte(s)
+	if width == 1 {
+		return view(decoded), nil // No escape is at fault, and checkText says what is.
+	}
+	result := "bytes that are not valid UTF-8"
+	if r != utf8.RuneError {
+		result = fmt.Sprintf("the control character or noncharacter %U", r)
+	}
+	return "", invalid(name, "in the header ce-%s, %s is a percent escape, and gives %s; write a percent sign as %%25 and "+
+		"other text as percent-encoded UTF-8, or send the event as application/cloudevents+json", name, s[:width], result)
+}
+
+// firstByte returns the byte that percent-encoded text starts with, and how much of the text stands for it. A % that
+// starts no escape is itself, because the Go SDK sends it raw.
+func firstByte(s string) (c byte, width int) {
+	if s[0] == '%' && len(s) >= 3 {
+		if n, err := strconv.ParseUint(s[1:3], 16, 8); err == nil {
+			return byte(n), 3
+		}
+	}
+	return s[0], 1
 }
 
 // unquoteHeader decodes s if the whole of it is one HTTP quoted-string.

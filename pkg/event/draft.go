@@ -77,6 +77,9 @@ func (d *draft) event(maxSize int) (Event, error) {
 			return Event{}, err
 		}
 	}
+	if err := d.settleTime(); err != nil {
+		return Event{}, err
+	}
 	for _, name := range [...]string{"id", "source", "type"} {
 		if d.index(name) < 0 {
 			return Event{}, invalid(name, "the event has no %q; every event needs an id, a source and a type", name)

@@ -15,6 +15,8 @@ type InputError struct {
 	Detail   string // the cause and the remedy
 	Column   int    // 1-based, in characters, within the text at Pointer; 0 if none
 	TooLarge bool   // a limit on size was passed
+	// UnsupportedFormat says that a request is in an event format other than JSON.
+	UnsupportedFormat bool
 }
 
 func (e *InputError) Error() string {

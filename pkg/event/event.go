@@ -1,7 +1,7 @@
 // Package event holds a CloudEvent exactly as it was sent: the order of its
-// attributes, the text of its time and the bytes of its data. It reads and
-// writes the JSON format and the HTTP binding, and converts to and from the
-// CloudEvents SDK's event.
+// attributes, the text of its time if that is RFC 3339, and the bytes of its
+// data. It reads and writes the JSON format and the HTTP binding, and converts
+// to and from the CloudEvents SDK's event.
 package event
 
 import (
@@ -76,9 +76,9 @@ type Event struct {
 }
 
 // New returns the event with these attributes and data, under the rules of
-// ingest: names are folded to lower case, specversion defaults to 1.0, and
-// datacontenttype has the last word on whether the data is JSON. The error is
-// an *InputError.
+// ingest: names are folded to lower case, an attribute that is given twice must
+// have one value, specversion defaults to 1.0, and datacontenttype has the last
+// word on whether the data is JSON. The error is an *InputError.
 func New(attributes []Attribute, data Data) (Event, error) {
 	var d draft
 	for _, a := range attributes {
@@ -86,12 +86,13 @@ func New(attributes []Attribute, data Data) (Event, error) {
 		if err != nil {
 			return Event{}, err
 		}
-		if d.index(name) >= 0 {
-			return Event{}, invalid(name, "attribute %q is given twice; keep one", name)
-		}
 		a.Name = name
-		if err := d.add(a); err != nil {
+		agrees, err := d.merge(a)
+		if err != nil {
 			return Event{}, err
+		}
+		if !agrees {
+			return Event{}, invalid(name, "attribute %q is given twice with different values; keep one", name)
 		}
 	}
 	if data.Kind > BinaryData {

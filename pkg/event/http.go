@@ -30,7 +30,8 @@ func ReadHTTP(header http.Header, body []byte, maxEventSize int) ([]Event, error
 	case hasAttributeHeader(header):
 		return single(readBinary(header, contentType, view(body), maxEventSize))
 	case strings.HasPrefix(media, "application/cloudevents+") || strings.HasPrefix(media, "application/cloudevents-batch+"):
-		return nil, &InputError{Detail: "the event format " + clip(media) + " is not supported; send application/cloudevents+json, or use binary mode"}
+		return nil, &InputError{UnsupportedFormat: true, Detail: "the event format " + clip(media) +
+			" is not supported; send application/cloudevents+json or application/cloudevents-batch+json, or use binary mode"}
 	}
 	return readSequence(body, maxEventSize)
 }

@@ -26,7 +26,8 @@ func jsonText(content string) (string, error) {
 // Parse reads one event in the JSON format. A byte-order mark is skipped, a
 // missing specversion means 1.0, version 0.3 is converted, names are folded to
 // lower case, a null attribute is absent, and of repeated members the first
-// counts. The argument is not retained. The error is an *InputError.
+// counts. Names that differ only in case must agree in their values. The
+// argument is not retained. The error is an *InputError.
 func Parse(json []byte) (Event, error) { return parseOne(json, MaxSize) }
 
 func parseOne(body []byte, maxSize int) (Event, error) {
@@ -114,25 +115,29 @@ func notAnObject(s string, i int) error {
 func hasAt(s string, i int, c byte) bool { return i < len(s) && s[i] == c }
 
 func (d *draft) setMembers(members []member) error {
-	var encoded string
+	var data, encoded string
 	for i, m := range members {
-		first := slices.IndexFunc(members[:i], func(earlier member) bool {
-			return len(earlier.key) == len(m.key) && strings.EqualFold(earlier.key, m.key)
-		})
+		agrees := true
+		var err error
 		switch {
-		case first >= 0 && members[first].key != m.key:
-			return invalid(m.key, "%q and %q name the same attribute, because case is ignored; keep one", clip(members[first].key), clip(m.key))
-		case first >= 0:
+		case slices.ContainsFunc(members[:i], func(earlier member) bool { return earlier.key == m.key }):
 		case strings.EqualFold(m.key, "data"):
-			d.data, d.member = Data{Kind: JSONData, Bytes: m.value}, true
+			data, agrees = mergeJSON(data, m.value)
 		case m.value == "null":
 		case strings.EqualFold(m.key, "data_base64"):
-			encoded = m.value
+			encoded, agrees = mergeJSON(encoded, m.value)
 		default:
-			if err := d.addMember(m); err != nil {
-				return err
-			}
+			agrees, err = d.mergeMember(m)
 		}
+		if err != nil {
+			return err
+		}
+		if !agrees {
+			return errConflict(members[:i], m)
+		}
+	}
+	if data != "" {
+		d.data, d.member = Data{Kind: JSONData, Bytes: data}, true
 	}
 	switch {
 	case encoded == "":
@@ -146,25 +151,39 @@ func (d *draft) setMembers(members []member) error {
 	return d.setBase64("data_base64", jsonscan.Unquote(encoded))
 }
 
-func (d *draft) addMember(m member) error {
+// mergeJSON returns the one value of two members whose names fold together, and whether they agree. The earlier one
+// is "" if there was none.
+func mergeJSON(earlier, later string) (value string, agrees bool) {
+	if earlier == "" || earlier == "null" {
+		return later, true
+	}
+	return earlier, later == "null" || later == earlier
+}
+
+func errConflict(earlier []member, m member) error {
+	other := earlier[slices.IndexFunc(earlier, func(e member) bool { return strings.EqualFold(e.key, m.key) && e.value != "null" })]
+	return invalid(m.key, "%q and %q name the same attribute, because case is ignored, and their values differ; keep one", clip(other.key), clip(m.key))
+}
+
+func (d *draft) mergeMember(m member) (agrees bool, err error) {
 	name, err := attributeName(m.key)
 	if err != nil {
-		return err
+		return false, err
 	}
 	a := Attribute{Name: name, Value: m.value, Type: Integer}
 	switch m.value[0] {
 	case '"':
 		text, exact := jsonscan.UnquoteExact(m.value)
 		if !exact {
-			return invalid(name, "attribute %q holds half of a surrogate pair; send the whole character", name)
+			return false, invalid(name, "attribute %q holds half of a surrogate pair; send the whole character", name)
 		}
 		a.Value, a.Type = text, String
 	case 't', 'f':
 		a.Type = Boolean
 	case '{', '[':
-		return invalid(m.key, "attribute %q is an object or an array, but an attribute holds a string, a whole number or a Boolean; move it into the data", m.key)
+		return false, invalid(m.key, "attribute %q is an object or an array, but an attribute holds a string, a whole number or a Boolean; move it into the data", m.key)
 	}
-	return d.add(a)
+	return d.merge(a)
 }
 
 // AppendJSON appends the event in the JSON format. JSON data is copied as it

@@ -35,6 +35,9 @@ func FromSDK(e cloudevents.Event) (Event, error) {
 	add("dataschema", e.DataSchema())
 	extensions := e.Extensions()
 	for _, name := range slices.Sorted(maps.Keys(extensions)) {
+		if extensions[name] == nil {
+			continue // A null is absent, as in the JSON format.
+		}
 		a, err := fromExtension(name, extensions[name])
 		if err != nil {
 			return Event{}, err
