@@ -45,7 +45,7 @@ func checkAttribute(a Attribute) error {
 		return checkText(a)
 	case a.Type == Integer:
 		if n, err := strconv.ParseInt(a.Value, 10, 32); err != nil || strconv.FormatInt(n, 10) != a.Value {
-			return invalid(a.Name, "attribute %q is %s, but a number in an attribute must be whole and fit in 32 bits; send it as a string", a.Name, clip(a.Value))
+			return invalid(a.Name, "attribute %q is %s, but a number in an attribute must be whole, have no point or exponent, and fit in 32 bits; send it as a string", a.Name, clip(a.Value))
 		}
 	case a.Type != Boolean || a.Value != "true" && a.Value != "false":
 		return invalid(a.Name, "attribute %q must be a string, a whole number, true or false", a.Name)

@@ -146,6 +146,7 @@ var refused = []struct{ name, header, body, pointer, mentions string }{
 	{"empty id", structured, `{"id":""}`, "/id", "empty"},
 	{"source that is no URI", structured, `{"source":"http://a b/"}`, "/source", "URI"},
 	{"fraction", structured, with(`"n":1.5`), "/n", "as a string"},
+	{"whole number with a point", structured, with(`"n":7.0`), "/n", "no point"},
 	{"beyond 32 bits", structured, with(`"n":2147483648`), "/n", "32 bits"},
 	{"names that fold together", structured, with(`"aB":1,"ab":2`), "/ab", "same attribute"},
 	{"conflict after a null", structured, with(`"AB":null,"aB":"","ab":"2"`), "/ab", `"aB" and "ab"`},
