@@ -39,7 +39,7 @@ const (
 
 	space = " \t\r\n"
 	// valueEnders are the bytes at which cutAfterValue may find an end.
-	valueEnders = "}]\n"
+	valueEnders = "}]\r\n"
 )
 
 // Values yields the JSON values or YAML documents that r holds; for a list, it
@@ -224,12 +224,12 @@ func cutAfterValue(text []byte) (value []byte, complete bool) {
 	if end := len(gjson.Get(withoutParentheses.Replace(padded), "..0").Raw); end < len(padded) {
 		return text[:end], true
 	}
-	if !strings.Contains(padded, "\n") {
+	if !strings.ContainsAny(padded, "\r\n") {
 		return text, false
 	}
 	// No string holds a line break, so nothing after one need be waited for.
 	_, err := jsonscan.Value(padded, 0, MaxValue)
-	if syntax, ok := errors.AsType[*jsonscan.Error](err); ok && strings.HasPrefix(padded[syntax.Offset:], "\n") {
+	if syntax, ok := errors.AsType[*jsonscan.Error](err); ok && strings.IndexAny(padded[syntax.Offset:], "\r\n") == 0 {
 		return text[:syntax.Offset+1], true
 	}
 	return text, false
@@ -237,9 +237,10 @@ func cutAfterValue(text []byte) (value []byte, complete bool) {
 
 // endless tells a value that is too large from one that only lacks its closing bracket.
 func (s *splitter) endless(text []byte, start place) error {
-	_, err := jsonscan.Value(string(text), 0, MaxValue)
+	lines := textfile.WithLF(string(text))
+	_, err := jsonscan.Value(lines, 0, MaxValue)
 	if syntax, ok := errors.AsType[*jsonscan.Error](err); ok && syntax.Offset < MaxValue/2 {
-		line, column := jsonscan.Position(string(text), syntax.Offset)
+		line, column := jsonscan.Position(lines, syntax.Offset)
 		return s.syntaxError(&document.Error{Line: line, Column: column, Detail: "not valid JSON: " + syntax.Detail}, text, start)
 	}
 	s.at = start
@@ -292,7 +293,7 @@ func (s *splitter) syntaxError(syntax *document.Error, text []byte, start place)
 	if syntax.Line == 1 && e.Column > 0 {
 		e.Column += start.column - 1
 	}
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), "\n")
+	lines := strings.Split(textfile.WithLF(string(text)), "\n")
 	if syntax.Line > 0 && syntax.Line <= len(lines) && !strings.Contains(lines[syntax.Line-1], "\x00") {
 		e.Text, e.Caret = lines[syntax.Line-1], syntax.Column
 	}

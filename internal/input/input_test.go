@@ -67,6 +67,15 @@ func TestAFaultHasItsPlaceInTheFile(t *testing.T) {
 	}
 }
 
+func TestAnUnclosedValueHasItsPlaceWhateverEndsItsLines(t *testing.T) {
+	for _, lineEnd := range []string{"\r\n", "\r"} {
+		s := splitter{file: "f"}
+		if err := s.endless([]byte(`{"a":1`+lineEnd+`{"a":1}`), place{2, 1}); !strings.HasPrefix(err.Error(), "f:3:1: not valid JSON") {
+			t.Errorf("%q: got %v", lineEnd, err)
+		}
+	}
+}
+
 func TestAReadErrorIsNotTheEndOfTheFile(t *testing.T) {
 	for _, start := range []string{`{"a":1}`, `{"a":`, "a: 1\n"} {
 		got := read(io.MultiReader(strings.NewReader(start), iotest.ErrReader(errors.New("broken"))))
@@ -96,9 +105,11 @@ func TestAParenthesisOutsideQuotesEndsNoValue(t *testing.T) {
 }
 
 func TestAStringCutByALineBreakIsRefusedBeforeMoreIsRead(t *testing.T) {
-	got := read(io.MultiReader(strings.NewReader("{\"a\":\"cut\n"), iotest.ErrReader(errors.New("read too far"))))
-	if len(got) != 1 || !strings.HasPrefix(got[0], "f:1:10: not valid JSON") {
-		t.Errorf("got %q", got)
+	for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
+		got := read(io.MultiReader(strings.NewReader(`{"a":"cut`+lineEnd), iotest.ErrReader(errors.New("read too far"))))
+		if len(got) != 1 || !strings.HasPrefix(got[0], "f:1:10: not valid JSON") {
+			t.Errorf("%q: got %q", lineEnd, got)
+		}
 	}
 }
 

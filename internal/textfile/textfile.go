@@ -25,14 +25,20 @@ func newDecoder(unmarked transform.Transformer) transform.Transformer {
 // Decode returns content as UTF-8. Content without a byte-order mark is returned itself, and not a copy.
 func Decode(content string) (string, error) { return decode(content, transform.Nop) }
 
-// Read returns the content of a file as Decode does.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// WithLF returns text with every line end, be it CRLF or CR, as LF.
+func WithLF(text string) string { return lineEnds.Replace(text) }
+
+// Read returns a file of lines, such as tokens or PEM, as Decode and WithLF do. It also drops the marks that start a
+// line, as those of joined files do.
 func Read(path string) ([]byte, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	text, err := Decode(string(content))
-	return []byte(text), err
+	return []byte(strings.ReplaceAll(WithLF(text), "\n"+ByteOrderMark, "\n")), err
 }
 
 // DecodeDocument is Decode for JSON or YAML, which may also be in UTF-16 without a mark.

@@ -35,7 +35,7 @@ func TestAByteOrderMarkSelectsTheEncoding(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := Read(path); err != nil || string(got) != want {
+		if got, err := Read(path); err != nil || string(got) != strings.ReplaceAll(want, "\r\n", "\n") {
 			t.Errorf("a file of %.40q reads as %.40q, %v", content, got, err)
 		}
 	}
@@ -62,4 +62,14 @@ func FuzzReaderAgreesWithDecode(f *testing.F) {
 			t.Fatalf("%q arrives as %q, %v, want %q", content, got, err, want)
 		}
 	})
+}
+
+func TestReadEndsEveryLineWithLF(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	if err := os.WriteFile(path, []byte("a\rb\r\nc\n\rd\r\n\uFEFFe\r\uFEFFf\n\uFEFFg\r"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := Read(path); err != nil || string(got) != "a\nb\nc\n\nd\ne\nf\ng\n" {
+		t.Errorf("got %q, %v", got, err)
+	}
 }
