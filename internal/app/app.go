@@ -115,7 +115,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 }
 
 func (a *App) startTracing(ctx context.Context, config Config) (trace.Tracer, error) {
-	if config.OTLPEndpoint == "" {
+	if !config.wantsSpans() {
 		return nil, nil
 	}
 	provider, err := newTracerProvider(ctx, config)

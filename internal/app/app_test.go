@@ -52,6 +52,7 @@ func TestBadConfiguration(t *testing.T) {
 		{app.Config{Tokens: []string{"hush:admin"}}, "publish, read or admin"},
 		{app.Config{Tokens: []string{"read:a", "admn:hush"}}, `number 2: the scope before the colon is unknown; did you mean "admin"`},
 		{app.Config{TokenFile: writeFile(t, "read:a\n\nadmin:hush # mine")}, "line 3"},
+		{app.Config{TokenFile: writeFile(t, "read:a\r\r\nadmin:hush # mine")}, "line 3"},
 		{app.Config{TokenFile: writeFile(t, "# none yet\n")}, "no token"},
 		{app.Config{TokenFile: filepath.Join(dir, "missing")}, "--token-file"},
 		{app.Config{TLSCertFile: writeFile(t, "")}, "give both"},
@@ -75,7 +76,7 @@ func TestBadConfiguration(t *testing.T) {
 func TestTokenFileAsEditorsSaveIt(t *testing.T) {
 	t.Parallel()
 	const text = "# the shop\r\n  Publish : a:b \r\n\r\nread:c"
-	for _, content := range []string{"\uFEFF" + text, "\xFF\xFE" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
+	for _, content := range []string{"\uFEFF" + strings.ReplaceAll(text, "\n", ""), "\xFF\xFE" + strings.Join(strings.Split(text, ""), "\x00") + "\x00"} {
 		b := apptest.Start(t, func(c *app.Config) { c.TokenFile, c.Tokens = writeFile(t, content), []string{"admin:d"} })
 		b.Do("POST", "/events", anEvent).Want(401)
 		b.Do("POST", "/events", anEvent, "Authorization", "Bearer a:b").Want(202)
@@ -264,7 +265,7 @@ func TestARefusingCollectorIsOnlyLogged(t *testing.T) {
 	collector.Answer(404, "")
 	b := apptest.Start(t, func(c *app.Config) { c.OTLPEndpoint = collector.URL + "/custom" })
 	b.Publish(anEvent)
-	if b.Stop(); len(collector.Got("/custom")) == 0 || !strings.Contains(b.Log(), "--otlp-endpoint") {
+	if b.Stop(); len(collector.Got("/custom")) == 0 || !strings.Contains(b.Log(), "spans are being dropped") {
 		t.Error("the failed export was not logged")
 	}
 }

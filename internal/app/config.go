@@ -35,7 +35,7 @@ type Config struct {
 
 	MaxConnections int // incoming; 0 derives it from the limit on open files
 
-	OTLPEndpoint string       // the URL of an OTLP/HTTP collector; "" means no spans
+	OTLPEndpoint string       // the URL of an OTLP/HTTP collector; "" leaves that to the OTEL_ variables
 	Logger       *slog.Logger // nil means slog.Default
 	Version      string
 

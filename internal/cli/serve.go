@@ -94,7 +94,7 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f.StringVar(&c.SinkCertFile, "sink-cert", "", "a client certificate `file` to show to sinks")
 	f.StringVar(&c.SinkKeyFile, "sink-key", "", "the key `file` of --sink-cert")
 
-	f.StringVar(&c.OTLPEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector to send traces to")
+	f.StringVar(&c.OTLPEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector to send traces to, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
 	o.logLevel.add(cmd, "log-level", "", "the least that is logged")
 	o.logFormat.add(cmd, "log-format", "", "the form of the log, on standard error")
 
