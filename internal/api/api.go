@@ -75,8 +75,12 @@ func (s *Server) route(metrics http.Handler) {
 		r.Method(http.MethodHead, pattern, h)
 	}
 	// Each of these takes the query parameters that the route knows.
-	reading := func(h handler, query ...string) http.HandlerFunc { return s.guard(read, knowing(query, h)) }
-	writing := func(h handler, query ...string) http.HandlerFunc { return s.guard(admin, knowing(query, h)) }
+	reading := func(h handler, query ...string) http.HandlerFunc {
+		return s.guard(read, lingering(shortLinger, knowing(query, h)))
+	}
+	writing := func(h handler, query ...string) http.HandlerFunc {
+		return s.guard(admin, lingering(longLinger, knowing(query, h)))
+	}
 
 	r.Post("/events", s.guard(publish, func(c call) error { return s.ingest(c, resource.DefaultBus) }))
 	r.Options("/events", s.guard(publish, handshake))
@@ -108,7 +112,7 @@ func (s *Server) route(metrics http.Handler) {
 	get("/subscriptions/{id}/attempts", reading(listAttempts, "limit"))
 	get("/subscriptions/{id}/deadletters", reading(s.scans.limit(listDeadLetters), "limit", "after"))
 	r.Delete("/subscriptions/{id}/deadletters", writing(deleteDeadLetters, "position"))
-	r.Post("/subscriptions/{id}/deadletters/redrive", writing(s.withBody(s.redrive)))
+	r.Post("/subscriptions/{id}/deadletters/redrive", writing(lingering(shortLinger, s.withBody(s.redrive))))
 
 	get("/stats", reading(getStats))
 	get("/metrics", s.withoutEngine(read, metrics))
@@ -151,7 +155,7 @@ func (s *Server) guard(need scope, h handler) http.HandlerFunc {
 		case engine == nil:
 			err = errStarting
 		default:
-			err = h(call{w: w, r: r, engine: engine, admin: granted == admin})
+			err = h(call{w: w, r: r, work: context.WithoutCancel(r.Context()), engine: engine, admin: granted == admin})
 		}
 		if err != nil {
 			s.refuse(w, r, err)

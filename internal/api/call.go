@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,12 +22,13 @@ import (
 type call struct {
 	w      http.ResponseWriter
 	r      *http.Request
+	work   context.Context // It outlasts the request's own; see lingering.
 	engine *bus.Engine
 	admin  bool
 	query  url.Values // set by knowing
 }
 
-func (c call) ctx() context.Context { return c.r.Context() }
+func (c call) ctx() context.Context { return c.work }
 
 // param returns a part of the path.
 func (c call) param(name string) string {
@@ -122,7 +124,9 @@ func answerPage[T any](c call, page []T, next string, err error) error {
 	}
 	if next != "" {
 		c.query.Set("after", next)
-		c.w.Header().Set("Link", "<"+c.r.URL.EscapedPath()+"?"+c.query.Encode()+`>; rel="next"`)
+		// The link is relative, so that it holds behind a proxy that adds a prefix. It repeats the last segment because
+		// resolvers that follow RFC 2396 drop that from a link which is only a query.
+		c.w.Header().Set("Link", "<"+path.Base(c.r.URL.EscapedPath())+"?"+c.query.Encode()+`>; rel="next"`)
 	}
 	list := startList(c)
 	for i := range page {

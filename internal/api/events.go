@@ -1,24 +1,13 @@
 package api
 
 import (
-	"cmp"
-	"context"
-	"io"
 	"mime"
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
-)
-
-const (
-	// tailHeartbeat keeps proxies from closing a quiet tail, and finds clients that have gone.
-	tailHeartbeat = 15 * time.Second
-	// tailWriteTimeout drops a client that has stopped reading its tail.
-	tailWriteTimeout = 30 * time.Second
 )
 
 // events browses the log, or follows it.
@@ -103,68 +92,4 @@ func traceEvent(c call) error {
 		trace.Subscriptions[i].Attempts = orEmpty(fate.Attempts)
 	}
 	return answer(c, http.StatusOK, trace, err)
-}
-
-// tail sends events as server-sent events, until the client or the server leaves.
-func (s *Server) tail(c call) error {
-	q, err := eventQuery(c, cmp.Or(c.r.Header.Get("Last-Event-ID"), c.query.Get("after")))
-	if err != nil {
-		return err
-	}
-	if q.To != "" || q.Newest || q.Limit != 0 {
-		return badRequest("a live tail has no end, and so takes no to, order or limit; leave them out, or do not ask for text/event-stream")
-	}
-	ctx, cancel := context.WithCancel(c.ctx())
-	defer cancel()
-	defer context.AfterFunc(s.draining, cancel)()
-	tail, err := c.engine.Tail(ctx, c.param("bus"), q)
-	if err != nil {
-		return err
-	}
-
-	c.w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold the stream back
-	writeHeader(c.w, http.StatusOK, "text/event-stream")
-	out := stream{w: c.w, control: http.NewResponseController(c.w)}
-	for out.send(nil); ctx.Err() == nil; {
-		wait, stop := context.WithTimeout(ctx, tailHeartbeat)
-		events, err := tail.Next(wait)
-		failed := err != nil && wait.Err() == nil
-		stop()
-		if failed {
-			out.message("event: error", s.problemOf(c.r, err))
-			break
-		}
-		out.send(events)
-	}
-	return nil
-}
-
-// A stream writes server-sent events. It moves the write deadline ahead of each
-// write, so that only a stall ends it.
-type stream struct {
-	w       io.Writer
-	control *http.ResponseController
-}
-
-// send writes the events, or a comment if there are none, and flushes.
-func (s stream) send(events []resource.StoredEvent) {
-	if len(events) == 0 {
-		s.write(":\n\n")
-	}
-	for i := range events {
-		s.message("id: "+events[i].Position.String(), &events[i])
-	}
-	abortIf(s.control.Flush())
-}
-
-func (s stream) message(field string, data any) {
-	s.write(field + "\ndata: ")
-	abortIf(newEncoder(s.w).Encode(data)) // on one line, so that no event can forge a field
-	s.write("\n")
-}
-
-func (s stream) write(text string) {
-	abortIf(s.control.SetWriteDeadline(time.Now().Add(tailWriteTimeout)))
-	_, err := io.WriteString(s.w, text)
-	abortIf(err)
 }

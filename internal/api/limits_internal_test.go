@@ -38,7 +38,7 @@ func TestGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, finish := newGate("dry runs", maxEvaluations, gateWait), make(chan struct{})
 		h := g.limit(func(call) error { <-finish; return nil })
-		c := call{r: httptest.NewRequest(http.MethodGet, "/", nil)}
+		c := call{r: httptest.NewRequest(http.MethodGet, "/", nil), work: t.Context()}
 		results := make(chan error, maxEvaluations+1)
 		for range maxEvaluations {
 			go func() { results <- h(c) }()

@@ -72,7 +72,7 @@ func createSubscription(c call, body []byte) error {
 		return err
 	}
 	if s, err = c.engine.CreateSubscription(c.ctx(), s); err == nil {
-		c.w.Header().Set("Location", "/subscriptions/"+url.PathEscape(s.ID))
+		c.w.Header().Set("Location", "subscriptions/"+url.PathEscape(s.ID)) // It is relative, like Link.
 	}
 	return answerSubscription(c, http.StatusCreated, s, err)
 }
@@ -134,11 +134,17 @@ func expectedVersion(c call) (uint64, error) {
 		return 0, err
 	}
 	for tag := range strings.SplitSeq(tags, ",") {
-		// Proxies that compress weaken a tag, and shells eat its quotes.
-		if strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`) == strconv.FormatUint(s.Version, 10) {
+		if taggedVersion(tag) == strconv.FormatUint(s.Version, 10) {
 			return s.Version, nil
 		}
 	}
 	return 0, refusal(http.StatusPreconditionFailed,
 		"the subscription has changed, and its ETag is now %s; read it again and repeat the change", etag(s.Version))
+}
+
+// taggedVersion returns the version in an entity tag. Shells eat a tag's quotes, and proxies that compress either
+// weaken it, as W/"3", or add their encoding, as "3-gzip".
+func taggedVersion(tag string) string {
+	version, _, _ := strings.Cut(strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`), "-")
+	return version
 }

@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -11,14 +12,40 @@ import (
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
+// resolve returns the path and query that a reference leads to, in the answer to a request for base.
+func resolve(base, reference string) string {
+	from, _ := url.Parse(base)
+	to, _ := from.Parse(reference)
+	return to.String()
+}
+
 // follow returns the elements of a list over all its pages, and how many pages it had.
 func follow[T any](b *apptest.Bus, path string) (all []T, pages int) {
-	for ; path != ""; pages++ {
+	for pages = 1; ; pages++ {
 		r := b.Do("GET", path, "").Want(200)
 		all = append(all, apptest.Decode[[]T](r)...)
-		path = strings.TrimSuffix(strings.TrimPrefix(r.Header.Get("Link"), "<"), `>; rel="next"`)
+		link := r.Header.Get("Link")
+		if link == "" {
+			return all, pages
+		}
+		path = resolve(path, strings.TrimSuffix(strings.TrimPrefix(link, "<"), `>; rel="next"`))
 	}
-	return all, pages
+}
+
+func TestLinksHoldBehindAPathPrefix(t *testing.T) {
+	t.Parallel()
+	b, sink := start(t)
+	b.BehindProxy("/team/bus")
+	for _, name := range []string{"a", "b"} {
+		location := b.Do("POST", "/team/bus/subscriptions", "name: "+name+"\nsink: "+sink.URL).Want(201).Header.Get("Location")
+		b.Do("GET", resolve("/team/bus/subscriptions", location), "").Want(200, `"id":"`+name+`"`)
+		b.Do("POST", "/team/bus/events", order(name)).Want(202)
+	}
+	for _, list := range []string{"subscriptions", "statuses", "buses/default/events"} {
+		if all, pages := follow[struct{}](b, "/team/bus/"+list+"?limit=1"); len(all) != 2 || pages < 2 {
+			t.Errorf("%s has %d elements on %d pages", list, len(all), pages)
+		}
+	}
 }
 
 // TestSubscriptionsAPIClient does what a client that knows only the CloudEvents specification does.
@@ -30,7 +57,7 @@ func TestSubscriptionsAPIClient(t *testing.T) {
 		"filter": {"prefix": {"type": "order."}}, "protocol": "HTTP", "protocolsettings": {"method": "POST", "headers": {"X-A": "b"}},
 		"sinkcredential": {"credentialtype": "ACCESSTOKEN", "accesstoken": "t0k", "accesstokentype": "bearer", "accesstokenexpiresutc": "2999-01-01T00:00:00Z"},
 		"sink": "`+sink.URL+`/old"}`).Want(201, `"config":{"interval":"5"}`)
-	s, location := apptest.Decode[subscription.Subscription](created), created.Header.Get("Location")
+	s, location := apptest.Decode[subscription.Subscription](created), resolve("/subscriptions", created.Header.Get("Location"))
 	if s.ID == "ignored" || location != "/subscriptions/"+s.ID {
 		t.Fatalf("the id is %q, at %q", s.ID, location)
 	}
@@ -59,8 +86,9 @@ func TestSubscriptionWrites(t *testing.T) {
 	b.Do("POST", "/subscriptions", gzipped(body), "Content-Encoding", "gzip").Want(409, "stars")
 
 	const path = "/subscriptions/stars"
+	gzipTag := func(tag string) string { return strings.TrimSuffix(tag, `"`) + `-gzip"` }
 	second := b.Do("PUT", path, body+"types: [a]", "If-Match", `"0", W/`+first).Want(200).Header.Get("ETag")
-	for _, stale := range []string{first, `"0"`, "nonsense"} {
+	for _, stale := range []string{first, gzipTag(first), `"0"`, "nonsense"} {
 		b.Do("PUT", path, body, "If-Match", stale).Want(412)
 		b.Do("DELETE", path, "", "If-Match", stale).Want(412)
 	}
@@ -69,6 +97,7 @@ func TestSubscriptionWrites(t *testing.T) {
 	}
 	b.Do("PUT", path, body+"id: other").Want(400, `"pointer":"/id"`)
 	b.Do("PUT", path, body+"start: earliest").Want(400, `"pointer":"/start"`)
+	b.Do("PUT", path, body, "If-Match", gzipTag(second)).Want(200)
 	b.Do("PUT", path, body, "If-Match", "*").Want(200)
 
 	b.Do("POST", "/subscriptions", `{"snik": 1, "delivery": {"timout": "1s"}}`).Want(400, `"pointer":"/snik"`, `"pointer":"/delivery/timout"`, "and 1 more")

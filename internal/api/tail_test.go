@@ -1,6 +1,8 @@
 package api_test
 
 import (
+	"bufio"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -59,5 +61,45 @@ func wantRetry(t *testing.T, r apptest.Response) {
 	t.Helper()
 	if r.Header.Get("Retry-After") == "" {
 		t.Errorf("a %d without Retry-After", r.Status)
+	}
+}
+
+// firstID opens a tail and cuts it after its first line, which must be an id.
+func firstID(t *testing.T, b *apptest.Bus, path string) string {
+	t.Helper()
+	response, conn := halfClosed(t, b, "GET "+path, "text/event-stream", "") //nolint:bodyclose // Its connection is closed.
+	defer conn.Close()
+	line, err := bufio.NewReader(response.Body).ReadString('\n')
+	id, found := strings.CutPrefix(strings.TrimSpace(line), "id: ")
+	if !found {
+		t.Fatalf("%s starts with %q, %v", path, line, err)
+	}
+	return id
+}
+
+func TestATailThatIsCutBeforeItsFirstEventResumesWithoutAGap(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	const path = "/buses/default/events"
+	resumes := func(query, id, want string) {
+		t.Helper()
+		if _, data := b.Tail(path+query, "Last-Event-ID", id)(); !strings.Contains(data, `"id":"`+want+`"`) {
+			t.Errorf("%q resumed after %s with %s, want the event %s", query, id, data, want)
+		}
+	}
+	ofEmptyLog := firstID(t, b, path)
+	second := b.Publish(order("1"), order("2"))[1].Position.String()
+	resumes("", ofEmptyLog, "1")
+
+	for query, want := range map[string]string{"?from=earliest": "1", "?from=" + second: "2"} {
+		resumes(query, firstID(t, b, path+query), want)
+	}
+	for i, query := range []string{"", "?from=latest", "?source=/shop"} {
+		id, missed := firstID(t, b, path+query), "missed"+strconv.Itoa(i)
+		b.Publish(order(missed))
+		resumes(query, id, missed)
+	}
+	if id := firstID(t, b, path+"?after="+second); id != second {
+		t.Errorf("a tail after %s starts with the id %s", second, id)
 	}
 }

@@ -2,7 +2,8 @@
 
 import { decode } from './json.js';
 
-const TOKEN_KEY = 'eventbus.token';
+// A proxy may serve several buses under one origin, and none may be sent another's token.
+const TOKEN_KEY = `eventbus.token:${location.pathname}`;
 // A request that hangs would otherwise stop a page's polling without a word.
 const TIMEOUT_MS = 60_000;
 // The members of answers that hold what users wrote, and so stay JSON text.
@@ -72,10 +73,12 @@ export async function request(method, url, options = {}) {
   const text = await reach(response.text());
   options.signal?.throwIfAborted();
   const link = response.headers.get('Link')?.match(/<([^>]*)>;\s*rel="next"/);
+  const value = text ? decodeAnswer(text) : null;
   return {
     text,
-    value: text ? decodeAnswer(text) : null,
-    etag: response.headers.get('ETag'),
+    value,
+    // A proxy may rewrite or drop the ETag header, but leaves the body alone.
+    etag: value?.version ? `"${value.version}"` : null,
     next: link ? new URL(link[1], response.url).searchParams.get('after') : null,
   };
 }

@@ -1,0 +1,35 @@
+package api
+
+import (
+	"context"
+	"time"
+)
+
+// Package net/http ends a request's context when the client stops sending. A client that has only half-closed its
+// connection still waits for the answer, and until something is written it looks like one that has left. So no
+// handler works under that context. Most go on for a while after it has ended, a live tail goes on until a write
+// fails, and a publish waits for the log's writer, which has time limits of its own.
+const (
+	// shortLinger is for work that holds what others wait for: a place behind a gate, or the lock on dead letters.
+	// It is no longer than gateWait, so that abandoned requests make way for the one that replaced them.
+	shortLinger = gateWait
+	// longLinger is for changes. It outlasts the store's retries, so that one which is made is also reported.
+	longLinger = 30 * time.Second
+)
+
+// lingering gives h a context that ends so long after the client has stopped sending.
+func lingering(linger time.Duration, h handler) handler {
+	return func(c call) error {
+		work, cancel := context.WithCancel(c.work)
+		defer cancel()
+		defer context.AfterFunc(c.r.Context(), func() {
+			select {
+			case <-time.After(linger):
+				cancel()
+			case <-work.Done():
+			}
+		})()
+		c.work = work
+		return h(c)
+	}
+}
