@@ -35,7 +35,7 @@ so inside the bus's container it needs no flags.`,
   eventbus health --wait 30s
 
   # In a Dockerfile
-  HEALTHCHECK CMD ["/eventbus", "health"]`,
+  HEALTHCHECK CMD ["/usr/local/bin/eventbus", "health"]`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {

@@ -24,7 +24,8 @@ func (p *program) replayCommand() *cobra.Command {
 		Short:      "Deliver past events to a subscription again",
 		Long: `Run a range of the log through a subscription's present filter, deliver what
 matches, and show the progress. The replay runs on the bus: it goes on if this
-command is interrupted, or if the bus restarts.
+command is interrupted, or if the bus restarts. It exits 1 if an event of the
+replay ends as a dead letter, or is lost.
 
 A point is ` + pointForms + `.`,
 		Example: `  eventbus replay billing --from 2h
@@ -41,19 +42,26 @@ A point is ` + pointForms + `.`,
 			return misuse("say where to start, such as --from 2h or --from earliest")
 		}
 		name := args[0]
+		// The answer to the replay may already count its first dead letters.
+		before, err := c.Status(ctx, name)
+		if err != nil {
+			return aboutSubscription(ctx, c, name, err)
+		}
 		status, err := c.Replay(ctx, name, resource.ReplayRange{From: string(from), To: string(to)})
 		if err != nil {
 			return aboutSubscription(ctx, c, name, err)
 		}
-		deadBefore := status.DeadLettered
+		var failed error
 		if !noWait {
 			if status, err = p.awaitReplay(ctx, c, status); err != nil {
 				return withHint(err, "the replay goes on; `eventbus subscriptions status %s` shows how far it is", name)
 			}
+			failed = checkReplay(ctx, c, before, status)
 		}
 		switch {
 		case p.json():
 			p.out.JSON(status)
+		case failed != nil:
 		case noWait:
 			p.out.Line("%s the replay has started; `eventbus subscriptions status %s` shows how far it is", markGood, name)
 		case status.Replay.Matched == 0:
@@ -61,10 +69,7 @@ A point is ` + pointForms + `.`,
 		default:
 			p.out.Line("%s replayed %s to %s", markGood, counted(status.Replay.Matched, "event"), name)
 		}
-		if status.DeadLettered > deadBefore {
-			p.note("%s made meanwhile; see `eventbus deadletters list %s`", counted(status.DeadLettered-deadBefore, "dead letter"), name)
-		}
-		return nil
+		return failed
 	})
 }
 
