@@ -11,7 +11,7 @@ info:
 
     When the server has tokens, each operation needs the scope in its `x-scope`; `admin` includes the other two.
 servers:
-  - url: /
+  - url: .
 security:
   - bearer: []
   - {}
@@ -615,7 +615,7 @@ components:
 
   headers:
     ETag: {required: true, schema: {type: string}, description: "The version, in quotes."}
-    Link: {schema: {type: string}, description: 'Present when more may follow: `</path?query>; rel="next"`.'}
+    Link: {schema: {type: string}, description: 'Present when more may follow: `<events?query>; rel="next"`, relative to the URL of the request.'}
 
   requestBodies:
     Events:
@@ -703,7 +703,7 @@ components:
     Problem:
       description: |
         401: no valid token. 403: the token lacks the scope, or the origin or host is not allowed. 408: the body came too
-        slowly. 415: an unknown Content-Encoding. 422: the events have passed through too many buses. 429 and 503:
+        slowly. 415: an unknown Content-Encoding or event format. 422: the events have passed through too many buses. 429 and 503:
         overloaded or not ready; try again after `Retry-After`. After a 503, part of a batch may be stored.
       headers:
         Retry-After: {schema: {type: integer}, description: "Seconds, on 429 and 503."}

@@ -26,7 +26,7 @@ func putBus(c call, body []byte) error {
 		field{"shards", &written.Shards, "a whole number"},
 		field{"dedupwindow", &written.DedupWindow, duration},
 		// A bus that was read can be written back.
-		field{"name", &written.Name, "text"}, field{name: "bytes"}, field{name: "subscriptions"},
+		field{"name", &written.Name, "text"}, field{name: "bytes"}, field{name: "subscriptions"}, field{name: "warnings"},
 	)
 	if err != nil {
 		return err

@@ -147,6 +147,8 @@ func TestEveryOperation(t *testing.T) {
 	b.Do("PUT", "/buses/shop", `{"retention": "2d", "shards": 2, "dedupwindow": "10m"}`).Want(201, `"shards":2`)
 	b.Do("GET", "/buses", "").Want(200, `"default"`, `"shop"`)
 	b.Do("GET", "/buses/shop", "").Want(200, `"dedupwindow":"10m"`)
+	forgetful := b.Do("PUT", "/buses/shop", `{"retention": "1m", "dedupwindow": "10m"}`).Want(200, `"pointer":"/dedupwindow"`, "longer than retention")
+	b.Do("PUT", "/buses/shop", forgetful.Body).Want(200)
 	b.Do("PUT", "/buses/shop", `{"retention": "3d", "dedupwindow": "10m"}`).Want(200, `"3d"`)
 	b.Do("OPTIONS", "/buses/shop/events", "").Want(200)
 	b.Do("OPTIONS", "/events", "").Want(200)

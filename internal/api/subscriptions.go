@@ -72,7 +72,7 @@ func createSubscription(c call, body []byte) error {
 		return err
 	}
 	if s, err = c.engine.CreateSubscription(c.ctx(), s); err == nil {
-		c.w.Header().Set("Location", "subscriptions/"+url.PathEscape(s.ID)) // It is relative, like Link.
+		c.w.Header().Set("Location", "/subscriptions/"+url.PathEscape(s.ID))
 	}
 	return answerSubscription(c, http.StatusCreated, s, err)
 }

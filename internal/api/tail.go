@@ -29,10 +29,6 @@ func (s *Server) tail(c call) error {
 	if q.To != "" || q.Newest || q.Limit != 0 {
 		return badRequest("a live tail has no end, and so takes no to, order or limit; leave them out, or do not ask for text/event-stream")
 	}
-	start, err := tailStart(c, q)
-	if err != nil {
-		return err
-	}
 	tail, err := c.engine.Tail(c.ctx(), c.param("bus"), q)
 	if err != nil {
 		return err
@@ -42,7 +38,7 @@ func (s *Server) tail(c call) error {
 	writeHeader(c.w, http.StatusOK, "text/event-stream")
 	out := stream{w: c.w, control: http.NewResponseController(c.w)}
 	// A browser that reconnects sends the last id that it saw, and without one would skip what came in between.
-	out.write("id: " + start.String() + "\n\n")
+	out.write("id: " + tail.After().String() + "\n\n")
 	for out.send(nil); s.draining.Err() == nil; {
 		events, err := s.awaitEvents(c, tail)
 		if err != nil {
@@ -52,26 +48,6 @@ func (s *Server) tail(c call) error {
 		out.send(events)
 	}
 	return nil
-}
-
-// tailStart returns a position after which a tail of q resumes without a gap. It is called before the tail opens.
-func tailStart(c call, q bus.EventQuery) (resource.Position, error) {
-	if q.After != 0 {
-		return q.After, nil
-	}
-	start := resource.At(0, 1) // This lies before every event, whereas 0 would mean the end of the log.
-	newest, _, err := c.engine.Events(c.ctx(), c.param("bus"), bus.EventQuery{Newest: true, Limit: 1})
-	if len(newest) > 0 {
-		start = newest[0].Position
-	}
-	if err != nil || q.From == "" {
-		return start, err
-	}
-	first, _, err := c.engine.Events(c.ctx(), c.param("bus"), bus.EventQuery{From: q.From, Limit: 1})
-	if len(first) > 0 {
-		start = first[0].Position - 1
-	}
-	return start, err
 }
 
 // awaitEvents returns a tail's next events, or none when it is time for a heartbeat or the server stops.

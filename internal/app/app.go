@@ -35,6 +35,7 @@ type App struct {
 	url    string
 	server *server
 	engine *bus.Engine
+	store  *store.Store
 
 	mu sync.Mutex // held by Stop
 	// cleanups undo what was started, and run in reverse after the server has stopped.
@@ -108,7 +109,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 		return err
 	}
 	a.cleanups = append(a.cleanups, engine.Stop)
-	a.engine = engine
+	a.engine, a.store = engine, st
 	handler.Attach(engine)
 	config.Logger.Info("ready", "url", a.url, "version", config.Version, "tokens", tokens.Len())
 	return nil
@@ -172,6 +173,16 @@ func (a *App) URL() string { return a.url }
 
 // Subscriptions returns how many there are on all buses.
 func (a *App) Subscriptions() int { return a.engine.SubscriptionCount() }
+
+// Wait returns nil when ctx ends, or the cause when the bus has lost its store for good and has to be started again.
+func (a *App) Wait(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-a.store.Ended().Done():
+		return context.Cause(a.store.Ended())
+	}
+}
 
 // Stop closes intake, waits for the requests and deliveries in flight, saves
 // and closes the store. Ending ctx cuts the waits short, which loses nothing

@@ -163,6 +163,10 @@ func (e *Engine) Tail(ctx context.Context, name string, q EventQuery) (_ *Tail, 
 	return t, err
 }
 
+// After returns the position after which another tail would go on where this one is. It need not be that of an event,
+// and is never 0, which would mean the end of the log.
+func (t *Tail) After() resource.Position { return max(t.next, 2) - 1 }
+
 // Next waits for events. After an error it may be called again, and misses nothing.
 func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err error) {
 	for len(events) == 0 {

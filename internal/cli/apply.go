@@ -115,6 +115,7 @@ func (p *program) apply(ctx context.Context, c *client.Client, steps []step, dry
 		if err != nil {
 			break
 		}
+		p.printWarnings(s.origin, s.lateWarnings)
 		if !p.json() {
 			p.printStep(*s, dryRun)
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -39,6 +40,8 @@ type step struct {
 	origin  input.Value
 	body    []byte
 	version uint64 // of the stored subscription that the step was planned against
+	// warnings are those that the file shows by itself, and lateWarnings those that the bus adds about masked secrets.
+	warnings, lateWarnings []dialects.Warning
 }
 
 // plan finds the steps, and all that can be known to be wrong without writing.
@@ -92,7 +95,7 @@ func (d definition) body() []byte {
 }
 
 func planCreation(d definition, buses []string) (step, error) {
-	s := step{Name: d.ID, Effect: created, origin: d.origin, body: d.body()}
+	s := step{Name: d.ID, Effect: created, origin: d.origin, warnings: d.compiled.Warnings, body: d.body()}
 	if d.Bus != "" && !slices.Contains(buses, d.Bus) {
 		return s, d.origin.At("/bus", 0, fmt.Sprintf("there is no bus %q, and `eventbus buses create` makes one%s", d.Bus, didYouMean(d.Bus, buses)))
 	}
@@ -112,7 +115,7 @@ func planCreation(d definition, buses []string) (step, error) {
 }
 
 func planUpdate(d definition, stored subscription.Subscription) (step, error) {
-	s := step{Name: d.ID, Effect: unchanged, origin: d.origin, body: d.body(), version: stored.Version}
+	s := step{Name: d.ID, Effect: unchanged, origin: d.origin, warnings: d.compiled.Warnings, body: d.body(), version: stored.Version}
 	if d.Sink == "" {
 		_, err := d.Compile()
 		return s, err
@@ -163,7 +166,7 @@ func (s *step) take(ctx context.Context, c *client.Client) error {
 	var err error
 	switch {
 	case s.Effect == created:
-		_, err = c.CreateSubscription(ctx, s.body)
+		written, err = c.CreateSubscription(ctx, s.body)
 	case s.Effect == pruned:
 		if _, err = c.DeleteSubscription(ctx, s.Name, s.version); client.HasStatus(err, http.StatusNotFound) {
 			err = nil
@@ -177,5 +180,6 @@ func (s *step) take(ctx context.Context, c *client.Client) error {
 		}
 		s.SecretsUnchecked = false
 	}
+	s.lateWarnings = slices.DeleteFunc(written.Warnings, func(w dialects.Warning) bool { return slices.Contains(s.warnings, w) })
 	return refusal(s.origin, err)
 }

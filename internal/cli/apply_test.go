@@ -41,6 +41,17 @@ func TestApplyIsIdempotentAndShowsTheDifference(t *testing.T) {
 	sh.pipe(strings.Replace(changed, "earliest", "latest", 1), "apply", "-f", "-", "--dry-run").exits(1).says("stdin:4: /start: start cannot change")
 }
 
+func TestApplyWarnsOnceOfASecretEvenIfItIsMasked(t *testing.T) {
+	sh, _ := online(t)
+	definition := "name: a\nsink: " + apptest.NewSink(t).URL + "\nsigningsecrets: "
+	for _, secrets := range []string{"[" + strings.Repeat("abcd", 8) + "]", `["********"]`} {
+		notes := sh.pipe(definition+secrets, "apply", "-f", "-").exits(0).stderr.String()
+		if strings.Count(notes, "no whsec_ in front") != 1 {
+			t.Errorf("with %s it said %q", secrets, notes)
+		}
+	}
+}
+
 func TestApplyWritesASecretOnlyWhenItChanged(t *testing.T) {
 	const admin, reader = "admin-secret-long-enough", "reader-secret-long-enough"
 	sh, bus := online(t, func(c *app.Config) { c.Tokens = []string{"admin:" + admin, "read:" + reader} })

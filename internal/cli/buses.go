@@ -147,6 +147,9 @@ func (p *program) deleteBusCommand() *cobra.Command {
 }
 
 func (p *program) printBus(bus resource.Bus, e effect) {
+	for _, w := range bus.Warnings {
+		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), w.Detail)
+	}
 	if p.json() {
 		p.out.JSON(bus)
 		return

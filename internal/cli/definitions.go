@@ -12,6 +12,7 @@ import (
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -94,8 +95,10 @@ func hideSecrets(line string) string {
 }
 
 // warn prints what is legal in a subscription, but probably not meant.
-func (p *program) warn(d definition) {
-	for _, w := range d.compiled.Warnings {
-		p.printFault(terminal.Yellow.Of("warning:"), d.origin.At(w.Pointer, w.Column, w.Detail))
+func (p *program) warn(d definition) { p.printWarnings(d.origin, d.compiled.Warnings) }
+
+func (p *program) printWarnings(origin input.Value, warnings []dialects.Warning) {
+	for _, w := range warnings {
+		p.printFault(terminal.Yellow.Of("warning:"), origin.At(w.Pointer, w.Column, w.Detail))
 	}
 }

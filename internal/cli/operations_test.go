@@ -146,6 +146,8 @@ func TestBuses(t *testing.T) {
 	sh.ok("buses", "create", "audit", "--retention", "90d", "--max-bytes", "64MiB", "--dedup-window", "10m", "--shards", "2").says("bus audit created")
 	sh.start("buses", "create", "audit").exits(1).says("exists already")
 	sh.ok("buses", "update", "audit", "--max-bytes", "128MiB").says("128 MiB 90d 10m 2")
+	sh.ok("buses", "create", "brief", "--retention", "1m", "--dedup-window", "10m").says("warning: dedupwindow (10m) is longer than retention (1m)")
+	sh.ok("buses", "delete", "brief").omits("warning")
 	sh.ok("buses", "update", "audit", "--dedup-window", "off").says("128 MiB 90d off 2")
 	sh.ok("buses", "list").says("audit", "default")
 	sh.with("EVENTBUS_BUS", "audit").ok("send", "-t", "a")

@@ -192,7 +192,12 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 		return err
 	}
 	started.Store(bus)
-	<-ctx.Done()
+	if err := bus.Wait(ctx); err != nil {
+		// Nothing can be saved any more, so no delivery is waited for.
+		cutShort, cancel := context.WithCancel(ctx)
+		cancel()
+		return errors.Join(err, unlessInterrupted(bus.Stop(cutShort)))
+	}
 	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
 	err = bus.Stop(p.hurry)
 	switch {

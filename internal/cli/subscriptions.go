@@ -33,7 +33,7 @@ func (p *program) subscriptionsCommand() *cobra.Command {
 		p.switchCommand(&cobra.Command{
 			Use:        "resume NAME...",
 			SuggestFor: []string{"unpause", "start"},
-			Short:      "Deliver again after a pause, a 410 or a Retry-After",
+			Short:      "Deliver again after a pause, a 410, a Retry-After or an outage",
 			Example:    "  eventbus subscriptions resume billing",
 		}, (*client.Client).Resume),
 	)

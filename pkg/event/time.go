@@ -29,8 +29,8 @@ func (d *draft) settleTime() error {
 }
 
 // timeSpellings matches the times that ISO 8601, SQL and the usual libraries write: with a space for the T or before
-// the offset, without seconds, with a decimal comma, without separators, and with an offset such as +0100, +01 or UTC.
-var timeSpellings = regexp.MustCompile(`^(\d{4})-?(\d\d)-?(\d\d)[Tt ](\d\d):?(\d\d)(?::?(\d\d)(?:[.,](\d+))?)?` +
+// the offset, with a decimal comma, without separators, and with an offset such as +0100, +01 or UTC.
+var timeSpellings = regexp.MustCompile(`^(\d{4})-?(\d\d)-?(\d\d)[Tt ](\d\d):?(\d\d):?(\d\d)(?:[.,](\d+))?` +
 	`(?: ?(?:([Zz]|UTC)|([+-]\d\d)(?::?(\d\d))?))?$`)
 
 // respellTime puts the digits of a time into the punctuation of RFC 3339, and does not check them. The offset is ""
@@ -41,7 +41,7 @@ func respellTime(s string) (local, offset string) {
 		return "", ""
 	}
 	date, hour, minute, second, fraction := m[1:4], m[4], m[5], m[6], m[7]
-	local = strings.Join(date, "-") + "T" + hour + ":" + minute + ":" + cmp.Or(second, "00")
+	local = strings.Join(date, "-") + "T" + hour + ":" + minute + ":" + second
 	if fraction != "" {
 		local += "." + fraction
 	}

@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -186,6 +188,21 @@ func TestNATSLimits(t *testing.T) {
 			newReplica(t, "refused", "--nats-url", startLimitedNATS(t, c.settings, c.limits).url()).refusesToStart(t, c.name)
 		})
 	}
+
+	t.Run("a-limit-that-is-lowered", func(t *testing.T) {
+		server := startLimitedNATS(t, "", "")
+		r := startReplicaOn(t, server)
+		config, err := os.ReadFile(server.configFile)
+		check(t, errors.Join(err, os.WriteFile(server.configFile, append(config, "max_payload: 600KB"...), 0o600)))
+		server.signal(t, syscall.SIGHUP)
+		server.awaitLog(t, "Reloaded server configuration")
+
+		_, err = r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
+		check(t, expect(err != nil, "an event that NATS has refused was accepted"))
+		check(t, expect(r.exitCode(t) == 1 && strings.Contains(r.log(), "for good: nats: Maximum Payload"), "the replica did not end with the cause"))
+		r.start(t)
+		r.publish(t, resource.DefaultBus, numbered("fits", 1, 590<<10))
+	})
 
 	t.Run("requests", func(t *testing.T) {
 		r := startReplicaOn(t, startLimitedNATS(t,

@@ -45,10 +45,11 @@ func serveNATS(config string) {
 // A natsServer is reached only through proxies: one for each client and each peer.
 type natsServer struct {
 	*process
-	name, dir string
-	settings  string // more of its configuration
-	jetStream string // more of its block for JetStream
-	output    *output
+	name, dir  string
+	settings   string // more of its configuration
+	jetStream  string // more of its block for JetStream
+	configFile string
+	output     *output
 
 	address      string // for clients, while it runs
 	doors        []*proxy
@@ -87,6 +88,7 @@ func (n *natsServer) startWithin(t *testing.T, limit time.Duration) bool {
 		config += fmt.Sprintf("jetstream {store_dir: %q, max_file_store: 10GB\n%s\n}\n", n.dir, n.jetStream)
 	}
 	file := writeFile(t, "nats.conf", []byte(config))
+	n.configFile = file
 	if *natsBinary != "" {
 		n.startBinary(t, file)
 		return true

@@ -6,7 +6,7 @@ import { object } from '../../lib/json.js';
 import { href } from '../../lib/routes.js';
 import { dialog } from '../../ui/dialog.js';
 import { placeError, textField } from '../../ui/fields.js';
-import { toast } from '../../ui/toast.js';
+import { toast, toastWarning } from '../../ui/toast.js';
 
 /** `members` are the [name, JSON text] pairs that the editors hold. */
 export function saveDialog(bus, members) {
@@ -26,6 +26,7 @@ export function saveDialog(bus, members) {
       const body = object([['name', name], ['bus', JSON.stringify(bus)], ...members, ['sink', sink], ['protocolsettings', object([['mode', mode]])], ['start', start]]);
       const { value } = await request('POST', 'subscriptions', { body });
       toast('Created ', h('b', value.id), '.');
+      for (const { detail } of value.warnings ?? []) toastWarning(detail);
       location.hash = href.subscription(value.id);
     },
   });
