@@ -11,7 +11,7 @@ info:
 
     When the server has tokens, each operation needs the scope in its `x-scope`; `admin` includes the other two.
 servers:
-  - url: .
+  - url: /
 security:
   - bearer: []
   - {}

@@ -44,7 +44,7 @@ func TestApplyIsIdempotentAndShowsTheDifference(t *testing.T) {
 func TestApplyWarnsOnceOfASecretEvenIfItIsMasked(t *testing.T) {
 	sh, _ := online(t)
 	definition := "name: a\nsink: " + apptest.NewSink(t).URL + "\nsigningsecrets: "
-	for _, secrets := range []string{"[" + strings.Repeat("abcd", 8) + "]", `["********"]`} {
+	for _, secrets := range []string{"[" + strings.Repeat("abcd", 8) + "]", "[\"********\"]\ntypes: [changed]"} {
 		notes := sh.pipe(definition+secrets, "apply", "-f", "-").exits(0).stderr.String()
 		if strings.Count(notes, "no whsec_ in front") != 1 {
 			t.Errorf("with %s it said %q", secrets, notes)
