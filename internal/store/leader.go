@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"math"
@@ -32,12 +33,19 @@ func (s *Store) askLeader(ctx context.Context, stream string, request getRequest
 	if !s.Shared() || !s.hasLargeMessages(stream) {
 		return s.getFromLeader(ctx, stream, request)
 	}
-	deadline := time.Now().Add(retryWindow / 2)
 	direct, err := s.locate(ctx, stream, request)
-	if errors.Is(err, ErrNotFound) || err != nil && time.Now().After(deadline) {
+	switch {
+	case errors.Is(err, errCannotProbe):
+		// Nothing is being written then, so a replica is as good as the leader for what the leader cannot give.
+		if m, err := s.getDirect(ctx, stream, request); err == nil && base64.StdEncoding.EncodedLen(len(m.data)) > s.MaxRecordSize() {
+			return m, nil
+		}
+		return s.getFromLeader(ctx, stream, request)
+	case err != nil:
 		return message{}, err
 	}
-	for try := 1; err == nil && try <= directTries && time.Now().Before(deadline); try++ {
+	deadline := time.Now().Add(retryWindow / 2)
+	for try := 1; try <= directTries && time.Now().Before(deadline); try++ {
 		if m, err := s.getDirect(ctx, stream, direct); err == nil {
 			return m, nil
 		}
@@ -45,7 +53,7 @@ func (s *Store) askLeader(ctx context.Context, stream string, request getRequest
 			return message{}, ctx.Err()
 		}
 	}
-	// The message is deleted or damaged, or the leader is changing.
+	// The message has been deleted since, or is damaged.
 	return s.getFromLeader(ctx, stream, request)
 }
 
@@ -59,9 +67,7 @@ func (s *Store) locate(ctx context.Context, stream string, request getRequest) (
 		}
 		return request, err
 	}
-	last, err := s.probe(ctx, anySubject.Replace(filter), nats.Header{
-		jetstream.ExpectedLastSubjSeqHeader: {neverReached}, jetstream.ExpectedLastSubjSeqSubjHeader: {filter},
-	})
+	last, err := s.probeSubject(ctx, stream, filter)
 	switch {
 	case err != nil:
 		return request, err
@@ -71,6 +77,32 @@ func (s *Store) locate(ctx context.Context, stream string, request getRequest) (
 		return getRequest{Seq: last}, nil
 	}
 	return request, nil
+}
+
+// errCannotProbe is for a store that is only read, and for a full account, for which a cluster refuses even a probe.
+var errCannotProbe = errors.New("no write can be sent")
+
+// probeSubject returns the sequence number of the last message that matches a filter, or 0.
+func (s *Store) probeSubject(ctx context.Context, stream, filter string) (last uint64, err error) {
+	if s.ReadOnly() {
+		return 0, errCannotProbe
+	}
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
+		last, err = s.probe(ctx, anySubject.Replace(filter), nats.Header{
+			jetstream.ExpectedLastSubjSeqHeader: {neverReached}, jetstream.ExpectedLastSubjSeqSubjHeader: {filter},
+		})
+		if errors.Is(err, nats.ErrNoResponders) {
+			// That is also the answer during an election, and only the stream's absence is worth no wait.
+			if _, err := s.js.Stream(ctx, stream); err != nil {
+				return err
+			}
+		}
+		return err
+	})
+	if errors.Is(err, ErrFull) {
+		return 0, errCannotProbe
+	}
+	return last, err
 }
 
 var (

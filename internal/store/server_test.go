@@ -162,6 +162,8 @@ func TestTheLeaderIsNotAskedForALargeMessage(t *testing.T) {
 	if read, err := letters.Read(background, 7, 0, 10); len(read) != 1 {
 		t.Errorf("read %d letters: %v", len(read), err)
 	}
+	// An election delays the answer, and must not lead to the leader's copy either.
+	x.intercept(letters.prefix+ID(7).String()+".any", saying(`{"error": {"code": 503, "description": "no leader"}}`))
 	if last, err := letters.Last(background, 7); last != seqs[0] {
 		t.Errorf("the last letter is %d: %v", last, err)
 	}

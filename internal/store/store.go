@@ -117,6 +117,9 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 		if !errors.Is(err, ErrUnavailable) || s.embedded != nil || config.Purpose != Serving {
 			return err
 		}
+		if s.ended.Err() != nil {
+			return context.Cause(s.ended)
+		}
 		if time.Since(warned) >= waitWarningEvery {
 			s.logger.Warn("waiting for NATS", "error", err)
 			warned = time.Now()

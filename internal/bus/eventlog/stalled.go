@@ -63,7 +63,7 @@ func (g *Log) noteStalled() {
 // wait for one to find that out.
 func (g *Log) awaitAnswer(ctx context.Context) {
 	for !g.deleted() {
-		err := g.Carry(ctx, nil, true)
+		_, err := g.Append(ctx, nil, false)
 		if !errors.Is(err, store.ErrUnavailable) || !background.Sleep(ctx, background.RetryPause) {
 			return
 		}
