@@ -142,7 +142,7 @@ func TestTheLeaderIsNotAskedForALargeMessage(t *testing.T) {
 	x := startExternal(t, t.TempDir())
 	s := x.open(Config{})
 	letters := s.DeadLetters(ShardID{Bus: 1})
-	ev, err := event.Parse([]byte(`{"specversion": "1.0", "id": "1", "source": "/test", "type": "t"}`))
+	ev, err := event.Parse([]byte(`{"id": "1", "source": "/test", "type": "t", "data": "` + strings.Repeat("x", 900<<10) + `"}`))
 	ok(t, err)
 	seqs, err := letters.Save(background, []DeadRecord{DeadLetter{Subscription: 7, Position: 1 << 16, Item: Item{Event: ev}}})
 	ok(t, err)
@@ -156,7 +156,7 @@ func TestTheLeaderIsNotAskedForALargeMessage(t *testing.T) {
 
 	lagging()
 	if letter, err := letters.Letter(background, 7, 1<<16); letter.Seq != seqs[0] {
-		t.Errorf("got %+v: %v", letter, err)
+		t.Errorf("got the letter at %d: %v", letter.Seq, err)
 	}
 	lagging()
 	if read, err := letters.Read(background, 7, 0, 10); len(read) != 1 {
@@ -166,6 +166,11 @@ func TestTheLeaderIsNotAskedForALargeMessage(t *testing.T) {
 	x.intercept(letters.prefix+ID(7).String()+".any", saying(`{"error": {"code": 503, "description": "no leader"}}`))
 	if last, err := letters.Last(background, 7); last != seqs[0] {
 		t.Errorf("the last letter is %d: %v", last, err)
+	}
+	// A cluster refuses a probe while its account is full.
+	x.intercept(letters.prefix+string(DeadLetter{Subscription: 7, Position: 1 << 16}.Key()), saying(`{"error": {"err_code": %d}}`, codeAccountLimit))
+	if letter, err := letters.Letter(background, 7, 1<<16); letter.Seq != seqs[0] {
+		t.Errorf("on a full account, got the letter at %d: %v", letter.Seq, err)
 	}
 	if _, err := letters.Letter(background, 8, 1<<16); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v for a letter that is not there", err)
