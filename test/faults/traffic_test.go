@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -212,12 +213,25 @@ func (tr *traffic) finish() (duplicates int) {
 			return s.Lost == nil && s.Delivered == uint64(len(first)) && s.DeadLetters == uint64(len(letters)) && s.Matched == s.Delivered+s.DeadLetters
 		})
 		delivered, dead, duplicates = delivered+len(first), dead+len(letters), duplicates+repeats
-		_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
-		check(tr.t, err)
+		tr.delete(r, id)
 	}
 	tr.t.Logf("accepted %d of %d events; %d subscriptions delivered %d, dead-lettered %d, lost 0, and repeated %d",
 		tr.accepted, len(tr.sent), len(tr.ids), delivered, dead, duplicates)
 	return duplicates
+}
+
+// delete asks again after a 503, since a server that has just come back can cause one more election.
+func (tr *traffic) delete(r *replica, id string) {
+	tr.t.Helper()
+	_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
+	if client.HasStatus(err, http.StatusServiceUnavailable) {
+		await(tr.t, func() error {
+			_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
+			return expect(err == nil || client.HasStatus(err, http.StatusNotFound), "deleting %s: %v", id, err)
+		})
+		return
+	}
+	check(tr.t, err)
 }
 
 // finishExactlyOnce is finish for faults that give no excuse for a repeat.
