@@ -73,10 +73,14 @@ A point is ` + pointForms + `.`,
 	})
 }
 
+func replaying(s resource.Status) bool {
+	return s.Replay != nil && s.Replay.State != resource.ReplayDone
+}
+
 func (p *program) awaitReplay(ctx context.Context, c *client.Client, status resource.Status) (resource.Status, error) {
 	bar := p.newProgress()
 	defer bar.clear()
-	for told := ""; status.Replay != nil && status.Replay.State != resource.ReplayDone; {
+	for told := ""; replaying(status); {
 		r, holdup := status.Replay, ""
 		if err := sleep(ctx, replayInterval); err != nil {
 			return status, err
@@ -86,7 +90,7 @@ func (p *program) awaitReplay(ctx context.Context, c *client.Client, status reso
 			holdup = fmt.Sprintf("waiting for %s to answer", c.URL())
 		} else if err != nil {
 			return status, err
-		} else if status = next; status.State != resource.Active {
+		} else if status = next; status.State != resource.Active && replaying(status) {
 			holdup = fmt.Sprintf("%s is %s, so the replay waits: %s", status.ID, status.State, status.Reason)
 		}
 		if holdup != told && holdup != "" {
