@@ -197,10 +197,16 @@ func TestNATSLimits(t *testing.T) {
 		server.signal(t, syscall.SIGHUP)
 		server.awaitLog(t, "Reloaded server configuration")
 
-		_, err = r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
-		check(t, expect(err != nil, "an event that NATS has refused was accepted"))
-		check(t, expect(r.exitCode(t) == 1 && strings.Contains(r.log(), "for good: nats: Maximum Payload"), "the replica did not end with the cause"))
-		r.start(t)
+		// The client reconnects if it finds the socket closed, and gives up for good if it reads the server's reason first.
+		await(t, func() error {
+			if !r.running() {
+				check(t, expect(r.exitCode(t) == 1 && strings.Contains(r.log(), "for good: nats: Maximum Payload"), "the replica ended without the cause"))
+				r.start(t)
+			}
+			_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
+			check(t, expect(err != nil, "an event that NATS has refused was accepted"))
+			return turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10))
+		})
 		r.publish(t, resource.DefaultBus, numbered("fits", 1, 590<<10))
 	})
 
