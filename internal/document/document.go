@@ -107,7 +107,7 @@ func decodeText(content []byte) (string, error) {
 	if strings.HasSuffix(text, replacement) && !bytes.HasSuffix(content, []byte(replacement)) {
 		return "", &Error{Detail: "the text looks like UTF-16 but is cut short; save it as UTF-8"}
 	}
-	text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	text = textfile.WithLF(text)
 	if utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 		return text, nil
 	}

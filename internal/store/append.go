@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
-	"errors"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -110,7 +109,7 @@ func (l Log) findDraft(ctx context.Context, d Draft, began time.Time) (uint64, e
 		return 0, err
 	}
 	if len(first.messages) == 0 {
-		return 0, errors.New("a server that has not caught up answered")
+		return 0, errLagging
 	}
 	for next := first.messages[0].seq; next <= last; {
 		p, err := l.store.readCurrent(ctx, l.stream, l.subject, next, readMessages)

@@ -176,7 +176,7 @@ func (d DeadLetters) Count(ctx context.Context, subscription ID, after uint64) (
 		if last, err := d.Last(ctx, subscription); err != nil || last <= after {
 			return err
 		}
-		return errors.New("a server that has not caught up answered")
+		return errLagging
 	})
 	return count, err
 }

@@ -27,6 +27,9 @@ var (
 	// ErrNotFound means that there is no such message or stream.
 	ErrNotFound = errors.New("not in the store")
 
+	// errLagging makes retry ask again, which may reach another replica.
+	errLagging = errors.New("a server that has not caught up answered")
+
 	errAway = fmt.Errorf("%w: the connection is lost", ErrUnavailable)
 	// A write that fails for lack of space gets no answer, so unlike ErrDiskFull this leaves open what became of it.
 	errNoSpace = fmt.Errorf("%w: the data directory's disk is full", ErrUnavailable)

@@ -110,7 +110,7 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 		if err == nil {
 			err = s.prepare(ctx, config, false)
 		}
-		if err == nil {
+		if err == nil && s.Shared() {
 			// At a first start there was no stream to ask yet.
 			err = s.checkStreamServer(ctx)
 		}

@@ -153,14 +153,9 @@ func (e *Endpoint) attempt(ctx context.Context, m Message, start time.Time) (Res
 		return Result{}, err
 	}
 
-	result := Result{Status: a.status}
-	switch a.status {
-	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		result.RetryAfter = parseRetryAfter(a.retryAfter, time.Now())
-	case http.StatusUnauthorized:
-		if access != nil {
-			e.tokens.reject(access)
-		}
+	result := Result{Status: a.status, RetryAfter: waitAskedFor(a.status, a.retryAfter)}
+	if a.status == http.StatusUnauthorized && access != nil {
+		e.tokens.reject(access)
 	}
 	if a.body.Len() > 0 {
 		hidden := e.secrets

@@ -38,13 +38,13 @@ type flight struct {
 func newRefreshes(dialer *net.Dialer, config *tls.Config) *refreshes {
 	r := &refreshes{last: map[string]*flight{}, client: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: cappedTransport{&http.Transport{
+		Transport: sinkHosts{cappedTransport{&http.Transport{
 			DialContext:            dialer.DialContext,
 			TLSClientConfig:        config.Clone(),
 			TLSHandshakeTimeout:    refreshTimeout,
 			DisableKeepAlives:      true,
 			MaxResponseHeaderBytes: maxAnswerHead,
-		}},
+		}}},
 	}}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r

@@ -29,6 +29,14 @@ func (r Retry) Delay(failedAttempts int) time.Duration {
 	return time.Duration(backoff.Delay(int64(r.Backoff), int64(r.MaxBackoff), failedAttempts, rand.Int64N))
 }
 
+// waitAskedFor returns the wait in an answer's Retry-After, which counts only with a 429 or a 503.
+func waitAskedFor(status int, retryAfter string) time.Duration {
+	if status != http.StatusTooManyRequests && status != http.StatusServiceUnavailable {
+		return 0
+	}
+	return parseRetryAfter(retryAfter, time.Now())
+}
+
 // parseRetryAfter reads seconds or an HTTP date, and returns 0 for anything else.
 func parseRetryAfter(value string, now time.Time) time.Duration {
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {

@@ -69,7 +69,6 @@ func NewSender(config Config) *Sender {
 		return s.policy.Check(resolved.Addr())
 	}
 	s.refreshes = newRefreshes(&s.dialer, s.tls)
-	s.refreshes.client.Transport = sinkHosts{s.refreshes.client.Transport}
 	return s
 }
 

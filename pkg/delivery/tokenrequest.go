@@ -108,10 +108,8 @@ func (q tokenRequest) describe(err error) *tokenRefusal {
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		refusal.status, refusal.code = answer.Response.StatusCode, answer.ErrorCode
 		text = strings.TrimSpace(fmt.Sprintf("it answered %d %s %s", refusal.status, answer.ErrorCode, answer.ErrorDescription))
-		now := time.Now()
-		wait := parseRetryAfter(answer.Response.Header.Get("Retry-After"), now)
-		if wait > 0 && (refusal.status == http.StatusTooManyRequests || refusal.status == http.StatusServiceUnavailable) {
-			refusal.notBefore = now.Add(wait)
+		if wait := waitAskedFor(refusal.status, answer.Response.Header.Get("Retry-After")); wait > 0 {
+			refusal.notBefore = time.Now().Add(wait)
 			text += fmt.Sprintf(", and asked for a wait of %s", wait.Round(time.Second))
 		}
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {

@@ -63,7 +63,7 @@ export async function reach(step) {
 }
 
 /**
- * Sends a request and returns {value, text, etag, next}, where `next` is the cursor of the following page.
+ * Sends a request and returns {value, text, next}, where `next` is the cursor of the following page.
  * Once `signal` has aborted it always throws, so that an answer that is no longer wanted is never shown.
  * A `patient` request has no time limit.
  */
@@ -73,12 +73,9 @@ export async function request(method, url, options = {}) {
   const text = await reach(response.text());
   options.signal?.throwIfAborted();
   const link = response.headers.get('Link')?.match(/<([^>]*)>;\s*rel="next"/);
-  const value = text ? decodeAnswer(text) : null;
   return {
     text,
-    value,
-    // A proxy may rewrite or drop the ETag header, but leaves the body alone.
-    etag: value?.version ? `"${value.version}"` : null,
+    value: text ? decodeAnswer(text) : null,
     next: link ? new URL(link[1], response.url).searchParams.get('after') : null,
   };
 }

@@ -48,7 +48,8 @@ export function settingsTab({ id, url }, stored, onLoaded) {
       return;
     }
     const typed = form.fields.map(({ input }) => input.value);
-    const answer = await request('PUT', url, { body, headers: { 'If-Match': base.etag } });
+    // A proxy may rewrite or drop the ETag header, but leaves the version in the body alone.
+    const answer = await request('PUT', url, { body, headers: { 'If-Match': `"${base.value.version}"` } });
     // What was typed while the request was under way stays, as unsaved.
     show(answer, new Map(form.fields.filter(({ input }, i) => input.value !== typed[i]).map(({ pointer, input }) => [pointer, input.value])));
     toast('Saved.');
