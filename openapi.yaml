@@ -83,7 +83,8 @@ paths:
       description: |
         One request scans a bounded part of the log, so a page may be short or empty and still have a next.
 
-        With `Accept: text/event-stream` the answer is a live tail. Each message has a position as its `id` and a
+        With `Accept: text/event-stream` the answer is a live tail. It opens with an `id` and no data, from which a
+        client can resume. Each later message has a position as its `id` and a
         StoredEvent on one line as its `data`. It begins after `Last-Event-ID` or `after`, else at `from`, else at
         the end of the log, and takes no `to`, `order` or `limit`. A comment is sent at once and every 15 seconds. If the tail
         fails, its last message is an `error` event whose data is a Problem.
