@@ -28,18 +28,19 @@ type Step struct {
 }
 
 // A Path is an attribute, or the data followed by any number of steps. The zero
-// Path names nothing. Two paths are the same if their String is.
+// Path names nothing. Two paths are the same if their Key is.
 type Path struct{ parsed *parsed }
 
 type parsed struct {
-	text      string
+	text, key string
 	steps     []Step
 	attribute bool
 	wildcard  bool
+	flat      bool
 }
 
 // OfAttribute returns the path of an attribute, given its name in lower case.
-func OfAttribute(name string) Path { return Path{&parsed{text: name, attribute: true}} }
+func OfAttribute(name string) Path { return Path{&parsed{text: name, key: name, attribute: true}} }
 
 var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
 
@@ -60,6 +61,7 @@ func ofSteps(steps []Step) Path {
 		p.steps[i].Key = strings.Clone(s.Key) // a shared path must not pin one filter's source
 	}
 	p.text = string(text)
+	p.key = p.text
 	return Path{p}
 }
 
@@ -68,7 +70,10 @@ func isPlainKey(key string) bool {
 	return strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ")
 }
 
-// String returns the canonical text, which Parse reads as the same path.
+// Key tells p from every other path. That of an attribute is its name.
+func (p Path) Key() string { return p.parsed.key }
+
+// String returns the canonical text, which Parse reads as the same path unless p is flat.
 func (p Path) String() string {
 	if p.parsed == nil {
 		return ""
@@ -111,12 +116,12 @@ func recentSlot(text string) *atomic.Pointer[parsed] {
 
 func recall(text string) (Path, bool) {
 	p := recentSlot(text).Load()
-	return Path{p}, p != nil && p.text == text
+	return Path{p}, p != nil && p.text == text && !p.flat
 }
 
 func remember(p Path) Path {
 	if len(p.parsed.text) <= maxRecent {
-		recentSlot(p.parsed.text).Store(p.parsed)
+		recentSlot(p.parsed.key).Store(p.parsed)
 	}
 	return p
 }

@@ -10,7 +10,8 @@ import (
 
 // A Reader finds the values of all the paths of a Set in one pass over an
 // event's data. It makes that pass when first asked, and stops when no path is
-// left to find. It is reused from event to event, by one goroutine at a time.
+// left to find. Flat paths take a second pass together. It gives a null as Null, and is
+// reused from event to event, by one goroutine at a time.
 type Reader struct {
 	set    *Set
 	data   event.Data
@@ -128,11 +129,20 @@ func (r *Reader) scan() {
 	if more := len(r.set.branches) - len(r.marks); more > 0 {
 		r.marks = append(r.marks, make([]mark, more)...)
 	}
-	switch root := r.set.branches[0]; {
-	case r.data.Kind == event.JSONData:
-		r.value(root, jsonscan.SkipSpace(r.data.Bytes, 0), true)
-	case r.data.Kind != event.NoData && root.uses > 0:
-		r.record(root, Value{Kind: String, Raw: r.data.Bytes, Plain: true})
+	switch root, flat := r.set.branches[0], r.set.branches[flatRoot]; r.data.Kind {
+	case event.NoData:
+	case event.JSONData:
+		start := jsonscan.SkipSpace(r.data.Bytes, 0)
+		r.value(root, start, true)
+		if flat.uses > 0 || len(flat.members) > 0 {
+			r.flatValue(flat, start, false)
+		}
+	default:
+		for _, b := range [...]*branch{root, flat} {
+			if b.uses > 0 {
+				r.record(b, Value{Kind: String, Raw: r.data.Bytes, Plain: true})
+			}
+		}
 	}
 }
 
@@ -170,7 +180,7 @@ func (r *Reader) value(b *branch, i int, last bool) (end int) {
 		end = skipValue(s, i)
 	}
 	if b.uses > 0 {
-		r.record(b, FromJSON(s[i:end]))
+		r.record(b, fromJSONOrNull(s[i:end]))
 	}
 	return end
 }

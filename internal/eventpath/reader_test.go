@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -21,9 +22,6 @@ func withData(data event.Data) (event.Event, error) {
 // keys wins at every level.
 func oracle(v gjson.Result, steps []Step) (raws []string) {
 	if len(steps) == 0 {
-		if v.Type == gjson.Null {
-			return nil
-		}
 		return []string{strings.TrimSpace(v.Raw)}
 	}
 	switch step := steps[0]; {
@@ -44,6 +42,34 @@ func oracle(v gjson.Result, steps []Step) (raws []string) {
 		}
 	}
 	return raws
+}
+
+// flatOracle gives every value its dotted name, and keeps those whose name is that of the steps.
+func flatOracle(v gjson.Result, name string, isElement bool, steps []Step) (raws []string) {
+	wanted := ""
+	for _, step := range steps {
+		wanted += "." + step.Key
+	}
+	if name == wanted && !v.IsArray() && (isElement || !v.IsObject()) {
+		return []string{strings.TrimSpace(v.Raw)}
+	}
+	v.ForEach(func(key, value gjson.Result) bool {
+		if v.IsArray() {
+			raws = append(raws, flatOracle(value, name, true, steps)...)
+		} else if v.IsObject() {
+			raws = append(raws, flatOracle(value, name+"."+key.Str, false, steps)...)
+		}
+		return true
+	})
+	return raws
+}
+
+func checkNullIsMissing(t *testing.T, p Path, e event.Event, raws []string) {
+	var got []string
+	p.Each(e, func(v Value) bool { got = append(got, v.Raw); return true })
+	if want := slices.DeleteFunc(slices.Clone(raws), func(raw string) bool { return raw == "null" }); !slices.Equal(got, want) {
+		t.Fatalf("%s in %s gives %q, want %q", p, e.Data().Bytes, got, want)
+	}
 }
 
 func show(v Value) string {
@@ -69,12 +95,20 @@ func checkReaders(t *testing.T, r *Reader, json string, paths []Path) {
 		r.Reset(&set, e.Data())
 		for i := 0; i < len(paths); i += stride {
 			var want, single, together []string
-			for _, raw := range oracle(gjson.Parse(json), paths[i].Steps()) {
-				want = append(want, show(FromJSON(raw)))
+			collect := func(v Value) bool { single = append(single, show(v)); return true }
+			raws := oracle(gjson.Parse(json), paths[i].Steps())
+			if paths[i].IsFlat() {
+				raws = flatOracle(gjson.Parse(json), "", false, paths[i].Steps())
+				paths[i].EachIn(e, Scope{}, new(cpu.Meter), collect)
+			} else {
+				paths[i].EachCounted(e, new(cpu.Meter), collect)
+				checkNullIsMissing(t, paths[i], e, raws)
 			}
-			paths[i].Each(e, func(v Value) bool { single = append(single, show(v)); return true })
+			for _, raw := range raws {
+				want = append(want, show(fromJSONOrNull(raw)))
+			}
 			r.Each(ids[i], func(v Value) bool { together = append(together, show(v)); return true })
-			found := slices.ContainsFunc(r.Found(), func(p Path) bool { return p.String() == paths[i].String() })
+			found := slices.ContainsFunc(r.Found(), func(p Path) bool { return p.Key() == paths[i].Key() })
 			if !slices.Equal(single, want) || !slices.Equal(together, want) || found != (want != nil) {
 				t.Fatalf("%s in %s\nalone    %q\ntogether %q (found: %v)\nwant     %q", paths[i], json, single, together, found, want)
 			}
@@ -83,7 +117,7 @@ func checkReaders(t *testing.T, r *Reader, json string, paths []Path) {
 			set.Remove(ids[i])
 		}
 	}
-	if len(set.free) < len(set.branches)-1 {
+	if len(set.free) < len(set.branches)-2 {
 		t.Fatalf("%d of %d branches were freed", len(set.free), len(set.branches))
 	}
 }
@@ -108,7 +142,7 @@ func randomJSON(r *rand.Rand, depth int) string {
 		return "[" + strings.Join(items, ",") + space() + "]"
 	}
 	for range r.IntN(6) {
-		key := pick(r, "a", "b", "0", "1", `\u0061`, "", "a_longer_key", `b\\`, "k"+strconv.Itoa(r.IntN(20)))
+		key := pick(r, "a", "b", "0", "1", `\u0061`, "", "a.b", "a.", "b.a.b", "a_longer_key", `b\\`, "k"+strconv.Itoa(r.IntN(20)))
 		items = append(items, space()+`"`+key+`"`+space()+":"+space()+randomJSON(r, depth-1)+space())
 	}
 	return "{" + strings.Join(items, ",") + space() + "}"
@@ -122,6 +156,9 @@ func randomPaths(t *testing.T, r *rand.Rand) (paths []Path) {
 				".k"+strconv.Itoa(r.IntN(20)), ".k"+strconv.Itoa(r.IntN(20)))
 		}
 		paths = append(paths, mustParse(t, text))
+		if keys := []string{pick(r, "a", "b"), pick(r, "a", "b", "0", ""), "b"}; r.IntN(3) == 0 {
+			paths = append(paths, Flat(keys[:r.IntN(4)]))
+		}
 	}
 	return paths
 }

@@ -6,9 +6,11 @@ type ID int32
 // A Set holds data paths as a tree, so that a Reader finds them all in one
 // pass. The zero Set is empty. It must not change while a Reader is using it.
 type Set struct {
-	branches []*branch // by ID; the first is the data itself
+	branches []*branch // by ID; the first two are the data itself, for other paths and for flat ones
 	free     []ID
 }
+
+const flatRoot ID = 1
 
 // A branch is a place in the data where a path ends or passes through.
 type branch struct {
@@ -46,9 +48,12 @@ func sketchBit(key string) uint64 {
 // Add counts one more use of a data path.
 func (s *Set) Add(p Path) ID {
 	if s.branches == nil {
-		s.branches = []*branch{{}}
+		s.branches = []*branch{{}, {id: flatRoot}}
 	}
 	b := s.branches[0]
+	if p.parsed.flat {
+		b = s.branches[flatRoot]
+	}
 	for i := range p.parsed.steps {
 		step := &p.parsed.steps[i]
 		child := b.child(step)

@@ -14,7 +14,7 @@ import (
 // A Kind is the type of a Value.
 type Kind uint8
 
-// The kinds of values. A JSON null is Missing.
+// The kinds of values. A JSON null is Missing, except to those that say otherwise.
 const (
 	Missing Kind = iota
 	String
@@ -22,6 +22,7 @@ const (
 	Bool
 	Object
 	Array
+	Null
 )
 
 // A Value is what a path found. It points into the event.
@@ -50,6 +51,13 @@ func FromJSON(raw string) Value {
 		kind = Array
 	}
 	return Value{Kind: kind, Raw: raw}
+}
+
+func fromJSONOrNull(raw string) Value {
+	if raw == "null" {
+		return Value{Kind: Null, Raw: raw}
+	}
+	return FromJSON(raw)
 }
 
 // Text returns a string itself, "true" or "false", or a number as it was
@@ -82,7 +90,9 @@ func (p Path) ReadAttribute(e event.Event) (text string, kind event.Type, ok boo
 }
 
 // Each calls yield with every value at p that is not Missing, until it returns false.
-func (p Path) Each(e event.Event, yield func(Value) bool) { p.each(e, new(cpu.Meter), yield) }
+func (p Path) Each(e event.Event, yield func(Value) bool) {
+	p.each(e, new(cpu.Meter), func(v Value) bool { return v.Kind == Null || yield(v) })
+}
 
 // What a read by gjson counts on its meter: for each step, and for each byte of a string with escapes. Each byte of the
 // container that a step looks through counts one more.
@@ -91,22 +101,27 @@ const stepWork, unescapeWork = 50, 4
 // searchedBytes is how many bytes one unit of work searches for an escape.
 const searchedBytes = 8
 
-// EachCounted is Each for work that is counted, and ends early if the meter stops. It undoes the escapes of strings.
+// EachCounted is Each for work that is counted, and ends early if the meter stops. It undoes the escapes of strings, and
+// gives a null as Null.
 func (p Path) EachCounted(e event.Event, meter *cpu.Meter, yield func(Value) bool) {
 	held := meter.Held
-	p.each(e, meter, func(v Value) bool {
-		if v.Kind != String || v.Plain {
-			return yield(v)
+	p.each(e, meter, func(v Value) bool { return v.unescape(meter, held) && yield(v) })
+}
+
+// unescape makes a string Plain, and reports false if the meter stops. The work held so many bytes without it.
+func (v *Value) unescape(meter *cpu.Meter, held int) bool {
+	if v.Kind != String || v.Plain {
+		return true
+	}
+	text := v.Raw[1 : len(v.Raw)-1]
+	if strings.IndexByte(text, '\\') >= 0 {
+		if !meter.Spend(unescapeWork * len(text)) {
+			return false
 		}
-		text := v.Raw[1 : len(v.Raw)-1]
-		if strings.IndexByte(text, '\\') >= 0 {
-			if !meter.Spend(unescapeWork * len(text)) {
-				return false
-			}
-			text, meter.Held = jsonscan.Unquote(v.Raw), held+len(text)
-		}
-		return yield(Value{Kind: String, Raw: text, Plain: true})
-	})
+		text, meter.Held = jsonscan.Unquote(v.Raw), held+len(text)
+	}
+	v.Raw, v.Plain = text, true
+	return true
 }
 
 func (p Path) each(e event.Event, meter *cpu.Meter, yield func(Value) bool) {
@@ -131,7 +146,7 @@ func (p Path) each(e event.Event, meter *cpu.Meter, yield func(Value) bool) {
 // until it returns false, and reports whether it got to the end. The text is one
 // valid JSON value with no white space around it, or "" for none.
 func Find(text string, steps []Step, yield func(Value) bool) bool {
-	return find(text, steps, new(cpu.Meter), yield)
+	return find(text, steps, new(cpu.Meter), func(v Value) bool { return v.Kind == Null || yield(v) })
 }
 
 func find(text string, steps []Step, meter *cpu.Meter, yield func(Value) bool) bool {
@@ -153,7 +168,7 @@ func find(text string, steps []Step, meter *cpu.Meter, yield func(Value) bool) b
 		// later duplicate of a key when the first lacks the rest, which a Reader does not.
 		text = step.child(text)
 	}
-	v := FromJSON(text)
+	v := fromJSONOrNull(text)
 	return v.Kind == Missing || yield(v)
 }
 

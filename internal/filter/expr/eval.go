@@ -40,7 +40,7 @@ type Step struct {
 	Result  Truth
 	Subject Value // under [*], the element that passed, or else the first
 	Against Value // the right side of a comparison
-	Tried   int   // how many elements of a [*] path were tested
+	Tried   int   // how many elements of a [*] path, or of an array in a pattern, were tested
 	Fault   Fault
 }
 
@@ -54,6 +54,9 @@ type Context struct {
 	Trace map[*Node]*Step
 	// Fault is why the latest Failed came about.
 	Fault Fault
+	// Problem is the first fault that a producer or a subscriber should hear of, and has no Kind if there was none. A
+	// missing value is none, and nor is a fault within an expression that was true all the same.
+	Problem Fault
 	// Meter counts the work. Once it has stopped, every node fails, and the result means nothing.
 	Meter cpu.Meter
 	// AttributeWork is counted for finding an attribute, which takes longer in an event that has many.
@@ -85,10 +88,12 @@ func (c *Context) test(n *Node) (result Truth) {
 	switch {
 	case !c.Meter.Spend(nodeWork):
 		return Failed
+	case n.Op == Selector:
+		result = c.testSelector(n)
+	case n.Lang == CEL:
+		result = c.testCEL(n)
 	case n.Op == And || n.Op == Members:
 		result = c.until(False, n.Args)
-	case n.Op == Selector && n.Args[0].IsCondition():
-		result = truth(c.Holds(n.Args))
 	case n.IsPredicate():
 		result = c.testPredicate(n)
 	default:
@@ -99,6 +104,27 @@ func (c *Context) test(n *Node) (result Truth) {
 	}
 	c.Meter.Held = held // A condition keeps none of the texts that it computed.
 	return result
+}
+
+func (c *Context) testSelector(n *Node) Truth {
+	var result Truth
+	known, root := c.Problem.Kind != 0, &n.Args[0]
+	switch {
+	case n.Lang == Pattern:
+		f, _ := c.fitAll(n.Args, eventpath.Scope{})
+		result = truth(f != noFit)
+	case root.IsCondition() || n.Lang == CEL:
+		result = c.until(False, n.Args)
+	default:
+		result = c.testValue(root, n.Lang == CESQL)
+		if c.Trace != nil {
+			c.record(root, result)
+		}
+	}
+	if result == True && !known {
+		c.Problem.Kind = 0
+	}
+	return truth(result == True)
 }
 
 func (c *Context) testPredicate(n *Node) Truth {
@@ -131,13 +157,6 @@ func (c *Context) combine(n *Node) Truth {
 		return c.until(True, n.Args)
 	case Not:
 		return c.test(&n.Args[0]).not()
-	case Selector:
-		root := &n.Args[0]
-		result := c.testValue(root, n.Lang == CESQL)
-		if c.Trace != nil {
-			c.record(root, result)
-		}
-		return truth(result == True)
 	case Xor:
 		result := False
 		for i := range n.Args {

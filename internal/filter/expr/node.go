@@ -17,11 +17,13 @@ const (
 // Lang says whose rules a node follows for casts and missing values.
 type Lang uint8
 
-// The languages. Plain is that of the dialects that are written in JSON.
+// The languages. Plain is that of exact, prefix, suffix, tag and their groups.
 const (
 	Plain Lang = iota
 	CESQL
 	SQL92
+	Pattern
+	CEL
 )
 
 // Op is what a node does.
@@ -48,7 +50,9 @@ const (
 	Xor
 	Not
 	Members  // the And of an exact, prefix or suffix with several paths
-	Selector // an SQL dialect: Text is the source, Args[0] the expression
+	Selector // a dialect with a language: Text is the source, and Args its expression or the parts of its pattern
+	Within   // of a pattern: all Args hold in one element of the array at Path
+	Foreign  // of CEL: Program decides; Args are never evaluated, but hold whenever it does, for the index
 	AnyTag   // the tag *
 )
 
@@ -60,8 +64,10 @@ const (
 	Contains
 	Like
 	Exists
-	In
-	Between
+	Glob    // of a pattern: Args are the runs of text around its stars
+	InBlock // see Block
+	In      // in a pattern, Args are tests of the same path, and anything-but is Negated
+	Between // in a pattern, Args are the two comparisons
 	Equal
 	NotEqual
 	Less
@@ -78,7 +84,9 @@ type Node struct {
 	Path eventpath.Path
 	Text string
 	Args []Node
-	Int  int32
+	// Program is set on a Foreign node.
+	Program *Program
+	Int     int32
 	// Start and End are the node's bytes in the source of its expression.
 	Start, End int32
 	// Slot numbers the data paths of one filter from 1; see Link.
@@ -89,6 +97,7 @@ type Node struct {
 	Negated  bool // NOT LIKE, NOT IN, IS NULL and their like
 	Wildcard bool // Path holds [*]
 	Parens   bool // written in parentheses
+	Folded   bool // a test of text that ignores case, in a pattern or below a Foreign node
 	// textFrom is set on a predicate that, for a String subject, is just testText.
 	textFrom origin
 }
@@ -181,7 +190,7 @@ func (n *Node) Terms() int {
 		return 1
 	}
 	terms := 0
-	if n.IsPredicate() && n.Lang != Plain {
+	if n.IsPredicate() && n.Lang != Plain || n.Op == Foreign {
 		terms++
 	}
 	for i := range n.Args {
@@ -198,6 +207,9 @@ func Link(nodes []Node, last uint16) uint16 {
 		if _, isAttribute := n.Path.Attribute(); n.HasPath() && !isAttribute {
 			last++
 			n.Slot = last
+		}
+		if n.Lang == Pattern && n.IsPredicate() {
+			continue // Its arguments test the values that it has read.
 		}
 		if n.HasPath() && !n.Wildcard && n.Text != "" && (Is <= n.Op && n.Op <= Like || n.Op == Equal && n.Kind == String) {
 			n.textFrom = originOf(n.Path)

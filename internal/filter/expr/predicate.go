@@ -35,11 +35,17 @@ func (c *Context) predicate(n *Node, subject Value, operands []Node) Truth {
 	case n.Op == Between:
 		result = c.between(n, subject, operands)
 	case n.Lang == SQL92 && (subject.Kind != String || n.Text == ""):
+		if subject.Kind != String {
+			c.noteWrongKind(n, subject)
+		}
 		return False // in the NOT forms too, as in RocketMQ
 	default:
 		text, ok := subject.AsText()
 		if !ok && n.Lang == CESQL {
 			return c.failCast(n, subject, String)
+		}
+		if !ok && !n.Wildcard {
+			c.noteWrongKind(n, subject)
 		}
 		result = truth(ok && c.Meter.Spend(len(n.Text)/comparedBytes) && c.testText(n.Op, text, n.Text))
 	}
@@ -153,7 +159,11 @@ func (c *Context) compareSQL92(n *Node, op Op, left, right Value) Truth {
 		return c.failCast(n, right, Number)
 	case op > NotEqual:
 		return c.compareNumbers(n, op, left, right)
-	case left.Kind == Composite || right.Kind == Composite:
+	case left.Kind == Composite:
+		c.note(Fault{Node: n, Kind: BadCast, value: left, want: String})
+		return Null
+	case right.Kind == Composite:
+		c.note(Fault{Node: n, Kind: BadCast, value: right, want: String})
 		return Null
 	case left.Kind == Boolean || right.Kind == Boolean:
 		x, okX := ParseBoolean(left.Text)
@@ -162,6 +172,9 @@ func (c *Context) compareSQL92(n *Node, op Op, left, right Value) Truth {
 	}
 	x, okX := left.AsNumber()
 	y, okY := right.AsNumber()
+	if !okX && n.Op != In {
+		c.note(Fault{Node: n, Kind: BadCast, value: left, want: Number})
+	}
 	return truth((okX && okY && decimal.Compare(x, y) == 0) == (op == Equal))
 }
 
@@ -207,8 +220,8 @@ func (c *Context) testElements(n *Node) Truth {
 	}
 	result := False
 	try := func(v eventpath.Value) bool {
-		if !c.Meter.Spend(2 * nodeWork) {
-			return false
+		if goOn := c.Meter.Spend(2 * nodeWork); !goOn || v.Kind == eventpath.Null {
+			return goOn
 		}
 		element := FromData(v)
 		result = truth(c.predicate(n, element, operands) == True)
@@ -256,5 +269,8 @@ func (c *Context) settle(n *Node) ([]Node, bool) {
 
 // Passes reports whether subject passes n, a predicate on constants.
 func (n *Node) Passes(subject Value) bool {
+	if n.Lang == Pattern {
+		return subject.Kind == Missing && n.AllowsAbsence() || subject.Kind != Missing && new(Context).passes(n, subject)
+	}
 	return new(Context).predicate(n, subject, n.Operands()) == True
 }

@@ -22,11 +22,12 @@ const (
 	Number
 	Boolean
 	Composite // a JSON object or array
+	JSONNull  // a value only to patterns and CEL
 	failed    // the evaluator's fault says why
 )
 
 func (k Kind) String() string {
-	return [...]string{"NULL", "a String", "an Integer", "a Number", "a Boolean", "an object or array", "an error"}[k]
+	return [...]string{"NULL", "a String", "an Integer", "a Number", "a Boolean", "an object or array", "null", "an error"}[k]
 }
 
 // Value is an operand or a result.
@@ -40,6 +41,9 @@ type Value struct {
 	// and large identifiers as text, so where the specification's 32-bit Integer would fail, such a value is a Number.
 	dataText bool
 }
+
+// NullValue is the value of the kind JSONNull.
+var NullValue = Value{Kind: JSONNull, Text: "null"}
 
 // StringValue returns s as a Value.
 func StringValue(s string) Value { return Value{Kind: String, Text: s} }
@@ -71,7 +75,7 @@ func FromAttribute(text string, kind event.Type, present bool) Value {
 // FromData returns a value that was read from an event's data.
 func FromData(v eventpath.Value) Value {
 	switch v.Kind {
-	case eventpath.Missing:
+	case eventpath.Missing, eventpath.Null:
 		return Value{}
 	case eventpath.String:
 		text, _ := v.Text()
@@ -209,6 +213,8 @@ func (v Value) String() string {
 	switch v.Kind {
 	case Missing:
 		return "missing"
+	case JSONNull:
+		return v.Text
 	case String:
 		return strconv.Quote(Shorten(v.Text))
 	case Composite:

@@ -15,6 +15,8 @@ const (
 	readWork = 2
 	// foldWork is for each byte of a text beyond ASCII whose case is changed.
 	foldWork = 12
+	// AddressWork is for reading an IP address.
+	AddressWork = 60
 	// comparedBytes and searchedBytes are how many bytes one unit compares, and searches for a substring.
 	comparedBytes, searchedBytes = 16, 2
 )

@@ -1,0 +1,155 @@
+package expr
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// A Program is a term of a CEL expression that the evaluator leaves to another.
+type Program struct {
+	// Run evaluates the term, and counts its work. It is safe for concurrent use.
+	Run func(event.Event, *cpu.Meter) Outcome
+	// Warning says why the term is unlikely to be meant, or is empty.
+	Warning string
+}
+
+// An Outcome is what a Program gave: a verdict, or a fault and its reason.
+type Outcome struct {
+	Holds  bool
+	Fault  FaultKind
+	Reason string
+}
+
+// untilCEL is until for && and ||, in which a decisive operand outweighs an error on either side of it.
+func (c *Context) untilCEL(decisive Truth, operands []Node) Truth {
+	known := c.Problem.Kind != 0
+	for i := range operands {
+		switch c.until(decisive, operands[i:i+1]) {
+		case decisive:
+			return decisive
+		case Failed:
+			return c.outweigh(decisive, operands[i+1:], known)
+		}
+	}
+	return decisive.not()
+}
+
+// outweigh looks for a decisive operand after one has failed. If it finds one, the error did no harm and is forgotten.
+func (c *Context) outweigh(decisive Truth, operands []Node, problemKnown bool) Truth {
+	fault := c.Fault
+	for i := 0; i < len(operands) && !c.Meter.Stopped(); i++ {
+		if c.until(decisive, operands[i:i+1]) == decisive {
+			if !problemKnown {
+				c.Problem.Kind = 0
+			}
+			return decisive
+		}
+	}
+	c.Fault = fault
+	return Failed
+}
+
+// testCEL evaluates a node of a CEL expression.
+func (c *Context) testCEL(n *Node) Truth {
+	switch n.Op {
+	case And:
+		return c.untilCEL(False, n.Args)
+	case Or:
+		return c.untilCEL(True, n.Args)
+	case Not:
+		return c.test(&n.Args[0]).not()
+	case Foreign:
+		return c.runProgram(n)
+	}
+	subject := c.readTyped(n)
+	if c.Trace != nil {
+		step := c.step(n)
+		step.Subject, step.Against = subject.clipped(), n.Value()
+	}
+	switch {
+	case subject.Kind == failed:
+		return Failed
+	case n.Op == Exists:
+		return c.has(n, subject)
+	case subject.Kind == Missing:
+		c.fail(n, MissingValue, "")
+		return Failed
+	case n.Op == In:
+		return c.inCEL(n, subject)
+	case n.Expects().Has(subject.Kind):
+		return truth(c.passesCEL(n, n.Op, subject))
+	case n.Op == Equal || n.Op == NotEqual:
+		c.noteWrongKind(n, subject)
+		return truth(n.Op == NotEqual)
+	}
+	return c.failWrongKind(n, subject)
+}
+
+// has is CEL's has(). Its one argument, if it has any, reads the object that must be there to be asked.
+func (c *Context) has(n *Node, subject Value) Truth {
+	if subject.Kind != Missing || len(n.Args) == 0 {
+		return truth(subject.Kind != Missing)
+	}
+	if c.readTyped(&n.Args[0]).Kind == Missing {
+		c.fail(&n.Args[0], MissingValue, "")
+		return Failed
+	}
+	return False
+}
+
+func (c *Context) inCEL(n *Node, subject Value) Truth {
+	for i := range n.Args {
+		if member := &n.Args[i]; c.Meter.Spend(nodeWork) && member.Expects().Has(subject.Kind) && c.passesCEL(member, Equal, subject) {
+			return True
+		}
+	}
+	if !n.Expects().Has(subject.Kind) {
+		c.noteWrongKind(n, subject)
+	}
+	return False
+}
+
+// passesCEL tests a subject of the expected kind against the constant of n.
+func (c *Context) passesCEL(n *Node, op Op, subject Value) bool {
+	switch {
+	case op == Read:
+		return subject.Int != 0
+	case op < Equal:
+		return c.testText(op, subject.Text, n.Text)
+	case subject.Kind == Integer || subject.Kind == Number:
+		x, _ := strconv.ParseFloat(subject.Text, 64)
+		y, _ := strconv.ParseFloat(n.Text, 64)
+		return c.spendOn(subject.Text) && ordered(op, cmp.Compare(x, y)) == True
+	}
+	return c.Meter.Spend(len(n.Text)/comparedBytes) && ordered(op, cmp.Compare(subject.Text, n.Text)) == True
+}
+
+// readTyped is read for the languages in which null is a value.
+func (c *Context) readTyped(n *Node) Value {
+	if n.Slot == 0 {
+		return c.read(n)
+	}
+	v := c.readData(n)
+	if v.Kind == eventpath.Null {
+		return NullValue
+	}
+	return FromData(v)
+}
+
+func (c *Context) runProgram(n *Node) Truth {
+	if c.Trace != nil && n.HasPath() {
+		c.step(n).Subject = c.readTyped(n).clipped()
+	}
+	meter := c.Meter // The address of a copy, so that the Context can stay on the stack.
+	outcome := n.Program.Run(c.Event, &meter)
+	c.Meter = meter
+	if outcome.Fault != 0 {
+		c.fail(n, outcome.Fault, outcome.Reason)
+		return Failed
+	}
+	return truth(outcome.Holds)
+}
