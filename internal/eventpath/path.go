@@ -97,7 +97,16 @@ func (p Path) Steps() []Step {
 	return p.parsed.steps
 }
 
-// HasWildcard reports whether p can have more than one value.
+// IsRequired reports whether p is an attribute that every event has, as a string.
+func (p Path) IsRequired() bool {
+	name, _ := p.Attribute()
+	return name == "id" || name == "source" || name == "type" || name == "specversion"
+}
+
+// HasMany reports whether p can have more than one value.
+func (p Path) HasMany() bool { return p.HasWildcard() || p.IsFlat() }
+
+// HasWildcard reports whether p has a [*].
 func (p Path) HasWildcard() bool { return p.parsed != nil && p.parsed.wildcard }
 
 // recent holds the paths that were parsed last. Thousands of subscriptions tend

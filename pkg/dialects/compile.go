@@ -10,6 +10,7 @@ import (
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
 	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/pattern"
 	"github.com/eventbus/eventbus/internal/filter/sql92"
 	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 	"github.com/eventbus/eventbus/internal/jsonscan"
@@ -23,7 +24,7 @@ import (
 // 400 bytes for each of the most terms that they can have.
 const maxSize = 4 << 20
 
-var dialectNames = []string{"exact", "prefix", "suffix", "all", "any", "not", "sql", "sql92", "tag"}
+var dialectNames = []string{"exact", "prefix", "suffix", "all", "any", "not", "sql", "cesql", "sql92", "tag", "pattern"}
 
 // Compile reads JSON that is one filter object or an array of them. No text,
 // null and an empty array match every event. The error is an *event.InputError
@@ -159,15 +160,24 @@ func (c *compiler) dialect(name, raw string) (expr.Node, *event.InputError) {
 		n, err := c.filter(raw)
 		return expr.Node{Op: expr.Not, Args: []expr.Node{n}}, err
 	}
-	if raw[0] != '"' {
-		return expr.Node{}, refuse("%q takes a string, but this is %s; put it in quotes", name, splice.Describe(raw))
+	var n expr.Node
+	var err *event.InputError
+	switch {
+	case name == "pattern":
+		n, err = pattern.Parse(raw)
+	case raw[0] != '"':
+		err = refuse("%q takes a string, but this is %s; put it in quotes", name, splice.Describe(raw))
+	default:
+		n, err = compileText(name, jsonscan.Unquote(raw))
 	}
-	n, err := compileText(name, jsonscan.Unquote(raw))
 	if err != nil {
 		return expr.Node{}, err
 	}
 	return n, c.count(n.Terms())
 }
+
+// spelledCESQL, as the Int of a Selector, keeps the name that pointers to it have.
+const spelledCESQL = 1
 
 func compileText(dialect, text string) (expr.Node, *event.InputError) {
 	switch dialect {
@@ -179,6 +189,9 @@ func compileText(dialect, text string) (expr.Node, *event.InputError) {
 	n, err := cesqlparse.Parse(text)
 	if err != nil {
 		return expr.Node{}, err.InputError
+	}
+	if dialect == "cesql" {
+		n.Int = spelledCESQL
 	}
 	return n, nil
 }

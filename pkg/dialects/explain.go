@@ -23,18 +23,20 @@ const (
 	True    Result = "true"
 	False   Result = "false"
 	Null    Result = "null"    // sql92's unknown
-	Error   Result = "error"   // fails the SQL expression that it is in
+	Error   Result = "error"   // fails the expression that it is in
 	Skipped Result = "skipped" // an earlier clause had decided
 )
 
-// An Explanation is a tree that mirrors a filter, down to the terms of its SQL
+// An Explanation is a tree that mirrors a filter, down to the terms of its
 // expressions, with what each clause saw and gave for one event.
 type Explanation struct {
 	// Kind is filters at the root, and below it source, types, a dialect, an
-	// SQL operator such as AND or =, or value for an SQL term with no operator.
+	// operator such as AND or =, or value for a term with no operator. In a
+	// pattern it is field, $or, fields for one object of an $or, or element.
 	Kind string `json:"kind"`
 	// Pointer is the clause's place in a subscription, such as /source or
-	// /filters/0/all/1. Terms have that of their expression.
+	// /filters/0/all/1. Terms have that of their expression, and the fields of a
+	// pattern their own.
 	Pointer string `json:"pointer,omitempty"`
 	// Clause is the clause as text, cut short if it is long.
 	Clause string `json:"clause,omitempty"`
@@ -141,6 +143,9 @@ func (x explainer) filter(n *expr.Node, pointer string) Explanation {
 		}
 	case expr.Selector:
 		x.source = n.Text
+		if n.Lang == expr.Pattern {
+			return x.pattern(n, out, step)
+		}
 		root := x.term(&n.Args[0], pointer+"/"+out.Kind, 0)
 		out.Clause, out.Error, out.Children = expr.Shorten(n.Text), root.Error, []Explanation{root}
 		if out.Result = root.Result; step != nil {
@@ -166,7 +171,7 @@ func (x explainer) filter(n *expr.Node, pointer string) Explanation {
 func (x explainer) term(n *expr.Node, pointer string, depth int) Explanation {
 	out, step := x.begin(n, operatorName(n), pointer)
 	out.Clause = x.text(n)
-	if !n.IsCondition() || n.IsPredicate() {
+	if !n.IsCondition() || n.IsPredicate() || n.Op == expr.Foreign {
 		x.observe(&out, n, step)
 		return out
 	}
@@ -193,10 +198,17 @@ func (x explainer) observe(out *Explanation, n *expr.Node, step *expr.Step) {
 	}
 	out.Value = valueJSON(step.Subject)
 	out.Missing = n.HasPath() && step.Subject.Kind == expr.Missing
-	if out.Result == Error && step.Fault.Kind == expr.MissingValue {
+	if out.Result == Error && step.Fault.Kind == expr.MissingValue && n.Op != expr.Foreign {
 		out.Path, out.Missing, out.Value = expr.Shorten(step.Fault.Node.Path.String()), true, nil
 	}
-	out.Summary = x.sentence(n, step, out)
+	switch n.Lang {
+	case expr.Pattern:
+		out.Summary = fieldSentence(n, step)
+	case expr.CEL:
+		out.Summary = x.celSentence(n, step, out)
+	default:
+		out.Summary = x.sentence(n, step, out)
+	}
 	if readsMember(n, step) && x.noMembers() != "" {
 		out.Summary += " (" + x.noMembers() + ")"
 	}
@@ -213,7 +225,7 @@ func readsMember(n *expr.Node, step *expr.Step) bool {
 
 func valueJSON(v expr.Value) json.RawMessage {
 	text, isScalar := v.AsText()
-	if !isScalar && v.Kind != expr.Composite {
+	if !isScalar && v.Kind != expr.Composite && v.Kind != expr.JSONNull {
 		return nil
 	}
 	short := expr.Shorten(text)

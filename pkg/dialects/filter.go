@@ -2,13 +2,15 @@
 // events against them, says why they matched or not, and indexes any number of
 // them so that an event costs the same however many it does not match.
 //
-// The dialects are exact, prefix, suffix, all, any, not, sql (CloudEvents SQL),
-// sql92 (RocketMQ's selectors) and tag. They read attributes and, by paths such
-// as data.items[*].sku, JSON data.
+// The dialects are exact, prefix, suffix, all, any, not, sql or cesql
+// (CloudEvents SQL), sql92 (RocketMQ's selectors), tag, pattern (EventBridge's
+// event patterns) and cel. They read attributes and, by paths such as
+// data.items[*].sku, JSON data.
 package dialects
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/eventbus/eventbus/internal/cpu"
@@ -57,13 +59,39 @@ func (f *Filter) Match(e event.Event) bool {
 // calls keep to half of the process's cores, and take turns of about a
 // millisecond on them. The error is ctx's, soon after it ends.
 func (f *Filter) MatchContext(ctx context.Context, e event.Event) (bool, error) {
-	var holds bool
-	err := cpu.Run(ctx, func(meter *cpu.Meter) {
+	holds, _, err := f.TryContext(ctx, e)
+	return holds, err
+}
+
+// TryContext is MatchContext that also gives the filter's Problem with e, or nil.
+func (f *Filter) TryContext(ctx context.Context, e event.Event) (holds bool, problem *Problem, err error) {
+	var fault expr.Fault
+	err = cpu.Run(ctx, func(meter *cpu.Meter) {
 		c := expr.Context{Event: e, Meter: *meter}
 		holds = c.Holds(f.nodes)
-		*meter = c.Meter
+		*meter, fault = c.Meter, c.Problem
 	})
-	return holds && err == nil, err
+	if err == nil && fault.Kind != 0 {
+		problem = &Problem{fault.Detached()}
+	}
+	return holds && err == nil, problem, err
+}
+
+// Dialects lists the dialects that the filter is written in, in alphabetical order.
+func (f *Filter) Dialects() []string {
+	var names []string
+	var visit func(nodes []expr.Node)
+	visit = func(nodes []expr.Node) {
+		for i := range nodes {
+			n := &nodes[i]
+			if names = append(names, dialectOf(n)); n.Op != expr.Selector && !n.IsPredicate() {
+				visit(n.Args)
+			}
+		}
+	}
+	visit(f.nodes[f.restrictions:])
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Indexed reports whether an Index can find the filter by an event's values.
@@ -96,10 +124,10 @@ func dialectOf(n *expr.Node) string {
 	case expr.EndsWith:
 		return "suffix"
 	case expr.Selector:
-		if n.Lang == expr.SQL92 {
-			return "sql92"
+		if n.Int == spelledCESQL {
+			return "cesql"
 		}
-		return "sql"
+		return [...]string{expr.CESQL: "sql", expr.SQL92: "sql92", expr.Pattern: "pattern", expr.CEL: "cel"}[n.Lang]
 	}
 	return "tag"
 }

@@ -55,3 +55,10 @@ func FuzzCompile(f *testing.F) {
 		`[{"exact":{"type":"t","data.c[*]":1}},{"not":{"prefix":{"data.b":"y"}}}]`,
 		`{"any":[{"all":[{"suffix":{"data['b']":"y"}},{"tag":"a || b"}]},{"sql":"n = 7"},{"sql92":"b"}]}`)
 }
+
+func FuzzPattern(f *testing.F) {
+	fuzz(f, func(text string) string { return `{"pattern":` + text + `}` },
+		`{"detail-type":["t"],"n":[7.0,null,true],"detail":{"a":[{"numeric":[">",1,"<=",2]}],"c.d":[{"equals-ignore-case":"É"}]}}`,
+		`{"data":{"c":{"d":[{"exists":true}],"$or":[{"x":[{"exists":false}]},{"y":[{"cidr":"::/0"}]}]}},"$or":[{"data.c.z":[1]},{"s":[{"wildcard":"*\\*7*"}]}]}`,
+		`{"data.b":[{"prefix":{"equals-ignore-case":"X"}},{"suffix":"y"},{"exactly":"::1"}],"Tag":[{"anything-but":{"wildcard":["a*","*b"]}}]}`)
+}

@@ -1,14 +1,16 @@
 package dialects
 
 import (
+	"iter"
+
 	"github.com/eventbus/eventbus/internal/filter/filterindex"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // An Index holds filters by key and finds those that match an event. It reads
-// the event's data once, and tries only the filters whose equalities, prefixes,
-// suffixes or substrings the event has, and those that are not Indexed. It is
-// safe for concurrent use.
+// the event's data once, and tries only the filters whose values, parts of
+// text, ranges or address blocks the event has, and those that are not Indexed.
+// It is safe for concurrent use.
 type Index[K comparable] struct {
 	index filterindex.Index[K]
 }
@@ -41,4 +43,34 @@ func (x *Index[K]) Match(e event.Event, dst []K) []K { return x.index.Match(e, d
 // use the Index.
 func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient func(K) bool) ([]K, []K) {
 	return x.index.MatchQuickly(e, matched, undecided, patient)
+}
+
+// Verdicts is what Try made of an event. Its memory is used again by the next Try.
+type Verdicts[K comparable] struct{ found filterindex.Verdicts[K] }
+
+// Try is MatchQuickly that also finds the filters' problems with e. It finds that of each filter that it evaluates. When
+// a value is of the wrong kind for filters that the index would not try, it tries a sample of them: those of about 16
+// different constants on that path.
+func (x *Index[K]) Try(e event.Event, v *Verdicts[K], patient func(K) bool) {
+	found := &v.found
+	clear(found.Problems) // They point into the event before.
+	found.Matched, found.Undecided, found.Problems = found.Matched[:0], found.Undecided[:0], found.Problems[:0]
+	x.index.Try(e, found, patient)
+}
+
+// Matched lists the filters that match.
+func (v *Verdicts[K]) Matched() []K { return v.found.Matched }
+
+// Undecided lists the filters that passed their allowance.
+func (v *Verdicts[K]) Undecided() []K { return v.found.Undecided }
+
+// Problems yields each filter that had a problem, once. Such a filter may have matched all the same.
+func (v *Verdicts[K]) Problems() iter.Seq2[K, Problem] {
+	return func(yield func(K, Problem) bool) {
+		for _, p := range v.found.Problems {
+			if !yield(p.Key, Problem{p.Fault.Detached()}) {
+				return
+			}
+		}
+	}
 }

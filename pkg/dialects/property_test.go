@@ -1,6 +1,7 @@
 package dialects_test
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -40,7 +41,8 @@ func (g generator) some(most int, separator string, one func() string) string {
 }
 
 func (g generator) text() string {
-	return g.pick("a", "ab", "1", "true", "b", "abcab", "01", "+1", "1.0", "0", "7", "TRUE", "false", "é", "abcdefgh", "abcdefghij-abcdefgh", "bcde")
+	return g.pick("a", "ab", "1", "true", "b", "abcab", "01", "+1", "1.0", "0", "7", "TRUE", "false", "é", "abcdefgh", "abcdefghij-abcdefgh", "bcde",
+		"AB", "É", "\u212a", "k", "10.0.0.1", "10.0.1.1", "2001:db8::1", "2001:DB8:0::1")
 }
 
 func (g generator) path(wildcards bool) string {
@@ -55,7 +57,8 @@ func (g generator) scalar() string {
 }
 
 func (g generator) value() string {
-	return g.pick(g.scalar(), g.scalar(), g.scalar(), "1.0", "7e0", "-0", "null", `""`, `"\u0061b"`, `{"x":`+g.scalar()+`,"y":"a"}`)
+	return g.pick(g.scalar(), g.scalar(), g.scalar(), "1.0", "7e0", "-0", "null", "0.5", "-2", "7.00000000000000000001", "6.99999999999999999999", "1e400",
+		`[`+g.scalar()+`,[`+g.scalar()+`]]`, `""`, `"\u0061b"`, `{"x":`+g.scalar()+`,"y":"a"}`)
 }
 
 func (g generator) event() event.Event {
@@ -65,17 +68,27 @@ func (g generator) event() event.Event {
 			text += `,"` + name + `":` + g.scalar()
 		}
 	}
-	data := fmt.Sprintf(`{"x":%s,"list":[%s],"y":%s}`, g.value(), g.some(3, ",", g.value), g.value())
+	data := fmt.Sprintf(`{"x":%s,"list":[%s],"y":%s%s}`, g.value(), g.some(3, ",", g.value), g.value(), g.pick("", "", `,"x.y":`+g.scalar()))
 	return parseEvent(g, text+g.pick(`,"data":`+data, `,"data":`+data, `,"data":`+data, `,"data":`+g.value(), "")+"}")
 }
 
 func (g generator) constant() string {
-	return g.pick("'"+g.text()+"'", "'"+g.text()+"'", "1", "0", "7", "1.0", "TRUE", "FALSE", "''")
+	return g.pick("'"+g.text()+"'", "'"+g.text()+"'", "1", "0", "7", "1.0", "TRUE", "FALSE", "''", "-2", "0.5", "7.00000000000000000001")
 }
 
 func (g generator) expression(dialect string, depth int) string {
 	not := g.pick("", "", "", "NOT ")
-	switch kind := g.intN(7 + 2*depth); {
+	order := func() string { return g.pick(" < ", " <= ", " > ", " >= ") }
+	switch kind := g.intN(9 + 2*depth); {
+	case kind == 7:
+		path := g.path(true)
+		return g.pick(path+order()+g.constant(), g.constant()+order()+g.path(false), "("+path+order()+g.constant()+" AND "+path+order()+g.constant()+")")
+	case kind == 8 && dialect == "sql":
+		changed := g.pick("LOWER(", "UPPER(") + g.path(false) + ")"
+		return g.pick(changed+" = "+g.constant(), g.constant()+" = "+changed, changed+" "+not+"IN ("+g.some(2, ", ", g.constant)+")",
+			changed+" LIKE '"+g.pick("", "%", "_")+g.text()+g.pick("", "%")+"'")
+	case kind == 8:
+		return g.path(true) + " " + not + "BETWEEN " + g.pick("-2", "0", "'1'", g.path(false)) + " AND " + g.pick("1", "7", g.path(false))
 	case kind < 2:
 		return g.path(true) + g.pick(" = ", " = ", " = ", " <> ", " < ", " >= ") + g.constant()
 	case kind == 2:
@@ -98,9 +111,42 @@ func (g generator) expression(dialect string, depth int) string {
 	return not + "(" + g.some(3, g.pick(operators...), func() string { return g.expression(dialect, depth-1) }) + ")"
 }
 
+func (g generator) operator() string {
+	text, number := quote(g.text()), g.pick("0", "1", "7", "7.0", "0.5", "-2")
+	return g.pick(g.scalar(), g.scalar(), "null", `{"exactly":`+text+`}`, `{"equals-ignore-case":`+text+`}`,
+		`{"`+g.pick("prefix", "suffix")+`":`+g.pick(text, `""`, `{"equals-ignore-case":`+text+`}`)+`}`,
+		`{"wildcard":"`+g.pick("", "*")+g.some(2, "*", g.text)+g.pick("", "*")+`"}`,
+		`{"numeric":["`+g.pick("=", "<", "<=", ">", ">=")+`",`+number+`]}`,
+		`{"numeric":["`+g.pick(">", ">=")+`",`+g.pick("-2", "0")+`,"`+g.pick("<", "<=")+`",`+g.pick("1", "7")+`]}`,
+		`{"cidr":"`+g.pick("10.0.0.0/24", "10.0.0.9/8", "0.0.0.0/0", "10.0.1.1/32", "2001:db8::/32", "2001:db8::/127", "::/0")+`"}`,
+		`{"exists":`+g.pick("true", "false")+`}`,
+		`{"anything-but":`+g.pick(text, number, `[`+text+`,"a"]`, `{"prefix":"a"}`, `{"equals-ignore-case":[`+text+`]}`)+`}`)
+}
+
+func (g generator) pattern(depth int) string {
+	keys := strings.Fields(g.some(3, " ", func() string {
+		return g.pick("data.x", "detail.y", "data.list", "data.list.x", "data.list.y", "data.x.y", "x", "type", "data.z", "$or")
+	}))
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	for i, key := range keys {
+		switch {
+		case key != "$or":
+			keys[i] = quote(key) + ":[" + g.some(2, ",", g.operator) + "]"
+		case depth > 0:
+			keys[i] = `"$or":[` + g.pattern(depth-1) + "," + g.pattern(depth-1) + "]"
+		default:
+			keys[i] = g.pick(`"tag":[`+g.operator()+"]", `"data":[{"prefix":"a"},1,{"exists":false}]`)
+		}
+	}
+	return "{" + strings.Join(keys, ",") + "}"
+}
+
 func (g generator) filter(depth int) string {
 	deeper := func() string { return g.filter(depth - 1) }
-	switch kind := g.intN(6 + 2*min(depth, 1)); kind {
+	switch kind := g.intN(9 + 3*min(depth, 1)); kind {
+	case 6, 7, 8:
+		return `{"pattern":` + g.pattern(depth) + `}`
 	case 0, 1:
 		paths := slices.Compact(strings.Fields(g.some(2, " ", func() string { return g.path(true) })))
 		for i, path := range paths {
@@ -149,6 +195,7 @@ func TestIndexEqualsScanUnderChurn(t *testing.T) {
 				if quick, undecided := index.MatchQuickly(e, nil, nil, nil); len(undecided) > 0 || !slices.Equal(quick, got) {
 					t.Fatalf("MatchQuickly gives %v and leaves %v, and Match gives %v", quick, undecided, got)
 				}
+				checkTry(t, index, filters, e, got)
 				for key, f := range filters {
 					if i := slices.Index(got, key); f.Match(e) != (i >= 0) {
 						t.Fatalf("the index gives %v for %s on %s", i >= 0, texts[key], e.AppendJSON(nil))
@@ -175,6 +222,22 @@ func TestIndexEqualsScanUnderChurn(t *testing.T) {
 	})
 	if matches < 1000 {
 		t.Errorf("only %d matches: the generator is too sparse to show much", matches)
+	}
+}
+
+// checkTry holds Try to the matches, which its samples must not change, and its problems to those of each filter alone.
+func checkTry(t fataler, index *dialects.Index[int], filters map[int]*dialects.Filter, e event.Event, matches []int) {
+	var verdicts dialects.Verdicts[int]
+	index.Try(e, &verdicts, nil)
+	if got, want := slices.Sorted(slices.Values(verdicts.Matched())), slices.Sorted(slices.Values(matches)); !slices.Equal(got, want) {
+		t.Fatalf("Try gives %v and Match %v on %s", got, want, e.AppendJSON(nil))
+	}
+	reported := map[int]bool{}
+	for key, problem := range verdicts.Problems() {
+		if _, own, _ := filters[key].TryContext(context.Background(), e); reported[key] || own == nil || own.String() != problem.String() {
+			t.Fatalf("filter %d on %s: the index reports %q (again: %v), and the filter %v", key, e.AppendJSON(nil), problem, reported[key], own)
+		}
+		reported[key] = true
 	}
 }
 

@@ -163,16 +163,28 @@ func TestRestrict(t *testing.T) {
 
 func TestIndexed(t *testing.T) {
 	for filter, want := range map[string]bool{
-		`[]`:                         false,
-		`{"tag":"*"}`:                false,
-		`{"tag":"a"}`:                true,
-		`{"not":{"tag":"a"}}`:        false,
-		in("sql", "a > 1"):           false,
-		in("sql", "a > 1 OR b = 1"):  false,
-		in("sql", "a > 1 AND b = 1"): true,
-		in("sql", "LOWER(a) = 'x'"):  false,
-		in("sql", "a LIKE '%_x_%'"):  true,
-		in("sql92", "a CONTAINS 'x' OR data.b[*] IN (1, 2)"): true,
+		`[]`:                             false,
+		`{"tag":"*"}`:                    false,
+		`{"tag":"a"}`:                    true,
+		`{"not":{"tag":"a"}}`:            false,
+		in("sql", "a > 1"):               true,
+		in("sql", "1 < a OR b = 1"):      true,
+		in("sql", "a > b"):               false,
+		in("sql", "a <> 1 OR b = 1"):     false,
+		in("sql", "EXISTS a"):            true,
+		in("sql", "EXISTS type"):         false,
+		in("sql92", "a IS NOT NULL"):     true,
+		in("sql92", "a IS NULL"):         false,
+		in("sql92", "a BETWEEN 1 AND b"): true,
+		in("sql", "UPPER(a) LIKE '%X%'"): true,
+		in("sql", "TRIM(a) = 'x'"):       false,
+		`{"pattern":{"a":[{"cidr":"::/0"},{"suffix":{"equals-ignore-case":"x"}},null]}}`: true,
+		`{"pattern":{"a":[{"anything-but":"x"}]}}`:                                       true,
+		`{"pattern":{"a":["x",{"exists":false}]}}`:                                       false,
+		in("sql", "a > 1 AND b = 1"):                                                     true,
+		in("sql", "LOWER(a) = 'x'"):                                                      true,
+		in("sql", "a LIKE '%_x_%'"):                                                      true,
+		in("sql92", "a CONTAINS 'x' OR data.b[*] IN (1, 2)"):                             true,
 	} {
 		if got := compile(t, filter).Indexed(); got != want {
 			t.Errorf("%s gives %v", filter, got)
@@ -185,7 +197,8 @@ func TestMatchingDoesNotAllocate(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := compile(t, `[{"prefix":{"type":"order."}},{"sql":"data.items[*].sku LIKE '_1' AND data.n > 9"},{"not":{"sql":"missing = 1"}}]`)
+	f := compile(t, `[{"prefix":{"type":"order."}},{"sql":"data.items[*].sku LIKE '_1' AND data.n > 9"},{"not":{"sql":"missing = 1"}},
+		{"pattern":{"data":{"n":[{"numeric":[">",9]}],"items":{"sku":[{"equals-ignore-case":"a1"}],"x":[{"exists":false}]}}}}]`)
 	if allocations := testing.AllocsPerRun(100, func() { f.Match(e) }); allocations > 0 || !f.Match(e) {
 		t.Errorf("%v allocations", allocations)
 	}

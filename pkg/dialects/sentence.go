@@ -1,6 +1,7 @@
 package dialects
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -19,6 +20,7 @@ var wording = map[expr.Op]struct{ name, holds, fails string }{
 	expr.EndsWith:       {"ENDSWITH", "ends with", "does not end with"},
 	expr.Contains:       {"CONTAINS", "contains", "does not contain"},
 	expr.Like:           {"LIKE", "fits the pattern", "does not fit the pattern"},
+	expr.Glob:           {holds: "fits the wildcard", fails: "does not fit the wildcard"},
 	expr.Exists:         {name: "EXISTS"},
 	expr.In:             {"IN", "is one of", "is not one of"},
 	expr.Between:        {"BETWEEN", "is between", "is not between"},
@@ -30,11 +32,19 @@ var wording = map[expr.Op]struct{ name, holds, fails string }{
 	expr.GreaterOrEqual: {">=", "is at least", "is less than"},
 }
 
+// celOperators has the names that CEL does not share with SQL.
+var celOperators = map[expr.Op]string{
+	expr.And: "&&", expr.Or: "||", expr.Not: "!", expr.Equal: "==", expr.NotEqual: "!=", expr.In: "in", expr.Exists: "has",
+	expr.StartsWith: "startsWith", expr.EndsWith: "endsWith", expr.Contains: "contains",
+}
+
 func operatorName(n *expr.Node) string {
 	name := wording[n.Op].name
 	switch {
-	case !n.IsCondition():
+	case !n.IsCondition() || n.Op == expr.Foreign:
 		return "value"
+	case n.Lang == expr.CEL:
+		return cmp.Or(celOperators[n.Op], name)
 	case n.Op == expr.Exists && n.Lang == expr.SQL92 && n.Negated:
 		return "IS NULL"
 	case n.Op == expr.Exists && n.Lang == expr.SQL92:
@@ -86,6 +96,30 @@ func (x explainer) sentence(n *expr.Node, step *expr.Step, out *Explanation) str
 		return out.Clause + " is false, since its pattern is empty"
 	}
 	return seen + ", which " + x.claim(n, step, out.Result == True) + comparedAsText(n, step)
+}
+
+// celSentence is sentence for a term of CEL, whose error need not fail the whole expression.
+func (x explainer) celSentence(n *expr.Node, step *expr.Step, out *Explanation) string {
+	seen := out.Path + " is " + step.Subject.String()
+	switch {
+	case out.Result == Error:
+		return fmt.Sprintf("%s fails: %s", out.Clause, out.Error)
+	case !n.HasPath():
+		return fmt.Sprintf("%s is %s", out.Clause, out.Result)
+	case n.Op == expr.Foreign:
+		return fmt.Sprintf("%s, and %s is %s", seen, out.Clause, out.Result)
+	case n.Op == expr.Read || n.Op == expr.Exists:
+		return seen
+	}
+	return seen + ", which " + x.claim(n, step, out.Result == True) + wrongKind(n, step.Subject)
+}
+
+// wrongKind says so if v could never have passed a test that casts nothing.
+func wrongKind(n *expr.Node, v expr.Value) string {
+	if expected := n.Expects(); v.Kind != expr.JSONNull && expected != 0 && !expected.Has(v.Kind) {
+		return fmt.Sprintf(" (it is %s, not %s)", v.Kind, expected)
+	}
+	return ""
 }
 
 // comparedAsText explains the two tests of CloudEvents SQL in which "7.0" is not 7, since they cast the Integer to

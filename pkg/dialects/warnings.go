@@ -5,6 +5,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/filter/filterlint"
+	"github.com/eventbus/eventbus/internal/filter/pattern"
 	"github.com/eventbus/eventbus/internal/filter/sqlscan"
 )
 
@@ -52,7 +53,10 @@ func (f *Filter) locate(target *expr.Node, offset int) Warning {
 		n, pointer = &n.Args[i], childPointer(pointer, n, i)
 	}
 	w := Warning{Pointer: pointer + "/" + dialectOf(n)}
-	if n.Op == expr.Selector {
+	switch {
+	case n.Op == expr.Selector && n.Lang == expr.Pattern:
+		w.Pointer += pattern.Pointers(n.Text)[int32(offset)]
+	case n.Op == expr.Selector:
 		w.Column = sqlscan.Column(n.Text, offset)
 	}
 	return w

@@ -177,6 +177,30 @@ func (n Number) Int64() (int64, bool) {
 	return int64(magnitude), magnitude <= math.MaxInt64
 }
 
+// RoundingRanks is how far apart the ranks of two numbers can be that round to the same float64.
+const RoundingRanks = 4
+
+// Rank is never less for a greater number. It counts the numbers of 16 significant digits from 1e-300 to 1e300, so
+// numbers that differ only beyond those have the same rank.
+func (n Number) Rank() int64 {
+	const digits, least, perDecade, maxPoint = 16, 1e15, 9e15, 300
+	if n.length() == 0 || n.point <= -maxPoint {
+		return 0
+	}
+	rank := int64(2 * maxPoint * perDecade)
+	if n.point <= maxPoint {
+		var leading int64
+		known := min(n.length(), digits)
+		for i := range known {
+			leading = leading*10 + int64(n.digit(i))
+		}
+		rank = (n.point+maxPoint-1)*perDecade + leading*powersOfTen[digits-known] - least
+	}
+	return rank * int64(n.Sign())
+}
+
+var powersOfTen = [...]int64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+
 // Fingerprint is the same for equal numbers, however they are written, and
 // rarely the same for others.
 func (n Number) Fingerprint() uint64 {

@@ -3,8 +3,10 @@ package decimal
 import (
 	"errors"
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -97,6 +99,43 @@ func TestAgreesWithRationals(t *testing.T) {
 			if got.Abs(got.Sub(got, want)).Cmp(want.Abs(want.Mul(want, tolerance))) > 0 {
 				t.Fatalf("%s %c %s = %s", textA, op, textB, text)
 			}
+		}
+	}
+}
+
+func TestRankKeepsTheOrder(t *testing.T) {
+	ascending := strings.Fields(`-1e999999 -1e300 -9.99e299 -10 -9.9999999999999999999 -1 -1e-299 -1e-400 0 1e-400 1e-300 2e-300 0.1 0.9999999999999999
+		0.99999999999999999 1 1.000000000000001 9007199254740992 9007199254740993 9.999999999999999e299 1e300 1e301 1e999999`)
+	distinct := 0
+	for i := range ascending[1:] {
+		a, _ := Parse(ascending[i])
+		b, _ := Parse(ascending[i+1])
+		if a.Rank() > b.Rank() {
+			t.Errorf("%s ranks above %s", ascending[i], ascending[i+1])
+		} else if a.Rank() < b.Rank() {
+			distinct++
+		}
+	}
+	if distinct < 15 {
+		t.Errorf("only %d neighbours have different ranks", distinct)
+	}
+}
+
+func TestNumbersThatRoundAlikeRankAlike(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 6))
+	for i := range 20_000 {
+		f := math.Float64frombits(r.Uint64() >> 1)
+		if i%2 == 0 {
+			f = math.Nextafter(math.Pow10(r.IntN(600)-300), 0) // where a double is widest against a rank
+		}
+		if math.IsInf(f, 0) || math.IsNaN(f) {
+			continue
+		}
+		// What rounds to f is no further from it than half the way to the next double, on either side.
+		a, _ := Parse(strconv.FormatFloat(f, 'e', 40, 64))
+		b, _ := Parse(strconv.FormatFloat(math.Nextafter(f, 0), 'e', 40, 64))
+		if a.Rank()-b.Rank() > RoundingRanks {
+			t.Fatalf("%v and the double before it are %d ranks apart", f, a.Rank()-b.Rank())
 		}
 	}
 }

@@ -70,6 +70,13 @@ func (c *Context) testCEL(n *Node) Truth {
 		step := c.step(n)
 		step.Subject, step.Against = subject.clipped(), n.Value()
 	}
+	return c.predicateCEL(n, subject)
+}
+
+// PassesCEL reports whether subject passes n, a predicate of CEL on constants.
+func (n *Node) PassesCEL(subject Value) bool { return new(Context).predicateCEL(n, subject) == True }
+
+func (c *Context) predicateCEL(n *Node, subject Value) Truth {
 	switch {
 	case subject.Kind == failed:
 		return Failed

@@ -41,7 +41,7 @@ func (n *Node) Expects() Kinds {
 		return anyKind
 	case n.Op == Read:
 		return 1 << Boolean
-	case n.Op == Between || n.Kind == Integer || n.Kind == Number:
+	case n.Op == Between || n.IsNumber():
 		return numbers
 	case n.Op >= Equal || n.Op == Literal:
 		return 1 << n.Kind
@@ -52,13 +52,12 @@ func (n *Node) Expects() Kinds {
 // Rejects returns the kinds of subject that may be a Problem for a test against constants. An index that would not
 // try the test on such a value tries a sample, so that the problem shows.
 func (n *Node) Rejects() Kinds {
-	isNumber := n.Kind == Integer || n.Kind == Number
 	switch {
 	case n.Op == Exists || n.Lang == Pattern && n.Negated:
 		return 0
-	case n.Lang == Pattern || n.Lang == CEL:
+	case n.Lang.IsTyped():
 		return anyKind &^ n.Expects() &^ (1 << JSONNull)
-	case n.Op == Between || n.Op > NotEqual || n.Op >= Equal && isNumber:
+	case n.Op == Between || n.Op > NotEqual || n.Op >= Equal && n.IsNumber():
 		return 1<<Composite | 1<<Boolean | WordyText
 	case n.Op == Read || n.Kind == Boolean:
 		return 1<<Composite | WordyText
@@ -68,11 +67,13 @@ func (n *Node) Rejects() Kinds {
 	return 1 << Composite
 }
 
-// In reports whether v is of one of the kinds.
-func (v Value) In(kinds Kinds) bool {
-	if v.Kind == String && kinds&WordyText != 0 && !kinds.Has(String) {
-		_, isNumber := v.AsNumber()
-		return !isNumber
+// Among returns those of the kinds that v is of.
+func (v Value) Among(kinds Kinds) Kinds {
+	own := Kinds(1) << v.Kind
+	if v.Kind == String && kinds&WordyText != 0 {
+		if _, isNumber := v.AsNumber(); !isNumber {
+			own |= WordyText
+		}
 	}
-	return kinds.Has(v.Kind)
+	return own & kinds
 }

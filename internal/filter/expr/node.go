@@ -26,6 +26,12 @@ const (
 	CEL
 )
 
+// Casts reports whether l is one of the SQL languages, which convert a value to the type that a test needs.
+func (l Lang) Casts() bool { return l == CESQL || l == SQL92 }
+
+// IsTyped reports whether l is one of the languages that convert nothing, and in which null is a value.
+func (l Lang) IsTyped() bool { return l == Pattern || l == CEL }
+
 // Op is what a node does.
 type Op uint8
 
@@ -162,6 +168,17 @@ func (n *Node) HasPath() bool { return n.Path != eventpath.Path{} }
 // Value returns the constant that n holds.
 func (n *Node) Value() Value { return Value{Kind: n.Kind, Text: n.Text, Int: n.Int} }
 
+// IsNumber reports whether the constant that n holds is written as a number.
+func (n *Node) IsNumber() bool { return n.Kind == Integer || n.Kind == Number }
+
+// ChangesCaseOf returns the path, if n is LOWER or UPPER of one.
+func (n *Node) ChangesCaseOf() (eventpath.Path, bool) {
+	if n.Op != Call || n.Int != fnLower && n.Int != fnUpper || n.Args[0].Op != Read {
+		return eventpath.Path{}, false
+	}
+	return n.Args[0].Path, true
+}
+
 // Operands returns what a predicate tests its subject against, apart from a
 // constant that it holds itself.
 func (n *Node) Operands() []Node {
@@ -190,7 +207,7 @@ func (n *Node) Terms() int {
 		return 1
 	}
 	terms := 0
-	if n.IsPredicate() && n.Lang != Plain || n.Op == Foreign {
+	if n.IsPredicate() && n.Lang != Plain && n.Lang != Pattern || n.Op == Foreign || n.Op == Within {
 		terms++
 	}
 	for i := range n.Args {

@@ -125,7 +125,7 @@ func (c *Context) fitField(n *Node, scope eventpath.Scope) fit {
 	switch {
 	case passed:
 		return byValue
-	case tried == 0 && n.AllowsAbsence():
+	case tried == 0 && n.allowsAbsence():
 		return byAbsence
 	case tried > 0 && !n.Negated && !n.Expects().Has(shown.Kind):
 		c.noteWrongKind(n, shown)
@@ -133,8 +133,8 @@ func (c *Context) fitField(n *Node, scope eventpath.Scope) fit {
 	return noFit
 }
 
-// AllowsAbsence reports whether a field of a pattern holds when the event lacks it.
-func (n *Node) AllowsAbsence() bool {
+// allowsAbsence reports whether a field of a pattern holds when the event lacks it.
+func (n *Node) allowsAbsence() bool {
 	if n.Op != In {
 		return n.Op == Exists && n.Negated
 	}

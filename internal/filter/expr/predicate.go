@@ -269,8 +269,13 @@ func (c *Context) settle(n *Node) ([]Node, bool) {
 
 // Passes reports whether subject passes n, a predicate on constants.
 func (n *Node) Passes(subject Value) bool {
-	if n.Lang == Pattern {
-		return subject.Kind == Missing && n.AllowsAbsence() || subject.Kind != Missing && new(Context).passes(n, subject)
+	switch {
+	case n.Lang == CEL:
+		return n.PassesCEL(subject)
+	case n.Lang == Pattern && subject.Kind == Missing:
+		return n.allowsAbsence()
+	case n.Lang == Pattern:
+		return new(Context).passes(n, subject)
 	}
 	return new(Context).predicate(n, subject, n.Operands()) == True
 }

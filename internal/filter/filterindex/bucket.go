@@ -18,8 +18,10 @@ type bucket[K comparable] struct {
 	field   *field[K] // that holds this bucket; nil at the root
 	hash    uint64
 	gram    uint64 // of a substring
-	length  int32  // of the key
-	load    int32  // members here and below
+	span    span
+	length  int32      // of the key
+	load    int32      // members here and below
+	rejects expr.Kinds // of any filter that has been filed here
 	test    test
 }
 
@@ -51,15 +53,21 @@ type field[K comparable] struct {
 	path    eventpath.Path
 	id      eventpath.ID // of a data path
 	at      int32        // in the level's fields
-	keys    [tests]int32 // how many buckets there are for each test
+	used    testSet      // the tests that have buckets
+	rejects expr.Kinds   // of any bucket that it has had
+	hasMany bool         // of the path
 	buckets table[*bucket[K]]
-	parts   *parts
+	parts   *parts[K]
 	owner   *bucket[K]
+	keys    [tests]int32 // how many buckets there are for each test
 }
 
-// parts says which parts of a value are worth looking up.
-type parts struct {
-	lengths [tests - prefix]lengths
+func (f *field[K]) uses(set testSet) bool { return f.used&set != 0 }
+
+// parts leads to the buckets that the hash of a whole value does not.
+type parts[K comparable] struct {
+	lengths [inBlock6 + 1]lengths
+	spans   spanTree[*bucket[K]]
 	grams   table[int32] // how many substrings start with each gram
 }
 
@@ -84,10 +92,10 @@ func (l *level[K]) field(path eventpath.Path) *field[K] {
 		return nil
 	}
 	if l.byPath != nil {
-		return l.byPath[path.String()]
+		return l.byPath[path.Key()]
 	}
 	for _, f := range l.fields {
-		if f.path.String() == path.String() {
+		if f.path.Key() == path.Key() {
 			return f
 		}
 	}
@@ -102,13 +110,12 @@ func (b *bucket[K]) child(n *need, paths *eventpath.Set) *bucket[K] {
 	}
 	child := f.buckets.get(n.hash)
 	if child == nil {
-		child = &bucket[K]{field: f, hash: n.hash, test: n.test, length: int32(len(n.key))}
-		if n.test == substring {
-			child.gram = hashGram(leadingWord(n.key), gramWidth(len(n.key)))
-		}
+		child = &bucket[K]{field: f, hash: n.hash, test: n.test, length: n.length, gram: n.gram, span: n.span}
 		f.buckets.set(n.hash, child)
 		f.count(child, 1)
 	}
+	child.rejects |= n.rejects
+	f.rejects |= n.rejects
 	return child
 }
 
@@ -117,17 +124,17 @@ func (b *bucket[K]) addField(path eventpath.Path, paths *eventpath.Set) *field[K
 		b.below = new(level[K])
 	}
 	l := b.below
-	f := &field[K]{path: path, owner: b, at: int32(len(l.fields))}
+	f := &field[K]{path: path, hasMany: path.HasMany(), owner: b, at: int32(len(l.fields))}
 	if _, isAttribute := path.Attribute(); !isAttribute {
 		f.id = paths.Add(path)
 	}
 	l.fields = append(l.fields, f)
 	if l.byPath != nil {
-		l.byPath[path.String()] = f
+		l.byPath[path.Key()] = f
 	} else if len(l.fields) > fewFields {
 		l.byPath = make(map[string]*field[K])
 		for _, f := range l.fields {
-			l.byPath[f.path.String()] = f
+			l.byPath[f.path.Key()] = f
 		}
 	}
 	return f
@@ -138,7 +145,7 @@ func (b *bucket[K]) removeField(f *field[K], paths *eventpath.Set) {
 		paths.Remove(f.id)
 	}
 	l := b.below
-	delete(l.byPath, f.path.String())
+	delete(l.byPath, f.path.Key())
 	last := l.fields[len(l.fields)-1]
 	l.fields[f.at], last.at = last, f.at
 	if l.fields = slices.Delete(l.fields, len(l.fields)-1, len(l.fields)); len(l.fields) == 0 {
@@ -148,16 +155,26 @@ func (b *bucket[K]) removeField(f *field[K], paths *eventpath.Set) {
 
 // count notes that a bucket came or went.
 func (f *field[K]) count(b *bucket[K], change int32) {
-	f.keys[b.test] += change
-	if b.test < prefix {
+	f.used |= 1 << b.test
+	if f.keys[b.test] += change; f.keys[b.test] == 0 {
+		f.used &^= 1 << b.test
+	}
+	if b.test != inSpan && !b.test.isOfPart() {
 		return
 	}
 	if f.parts == nil {
-		f.parts = new(parts)
+		f.parts = new(parts[K])
 	}
-	f.parts.lengths[b.test-prefix] = f.parts.lengths[b.test-prefix].add(b.length, change)
-	if b.test == substring {
-		f.parts.grams.set(b.gram, f.parts.grams.get(b.gram)+change)
+	switch p := f.parts; {
+	case b.test != inSpan:
+		p.lengths[b.test] = p.lengths[b.test].add(b.length, change)
+		if b.test.is(substring) {
+			p.grams.set(b.gram, p.grams.get(b.gram)+change)
+		}
+	case change > 0:
+		p.spans = p.spans.add(b.span, b)
+	default:
+		p.spans = p.spans.remove(b.span)
 	}
 }
 

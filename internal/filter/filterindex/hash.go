@@ -1,8 +1,10 @@
 package filterindex
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"net/netip"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/decimal"
@@ -66,13 +68,22 @@ func (h *hasher) suffix(text string, length int) uint64 {
 
 func hashText(t test, text string) uint64 {
 	h := hasher{state: seeds[t]}
-	if t == suffix {
+	if t.is(suffix) {
 		return h.suffix(text, len(text))
 	}
 	return h.prefix(text, len(text))
 }
 
 func hashNumber(n decimal.Number) uint64 { return finish(seeds[equalNumber], n.Fingerprint(), 0) }
+
+func hashSpan(s span) uint64 { return finish(mix(seeds[inSpan], uint64(s.low)), uint64(s.high), 0) }
+
+// hashBlock hashes so many leading bits of an address.
+func hashBlock(t test, address netip.Addr, length int) uint64 {
+	bytes, dropped := address.As16(), uint(address.BitLen()-length)
+	high, low := binary.BigEndian.Uint64(bytes[:8]), binary.BigEndian.Uint64(bytes[8:])
+	return finish(mix(seeds[t], high>>(max(dropped, 64)-64)), low>>dropped, length)
+}
 
 func hashTruth(b bool) uint64 {
 	if b {

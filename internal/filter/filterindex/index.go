@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
@@ -111,7 +112,7 @@ type allowance struct{ buckets, levels int }
 // file puts e below b, by the one of needs that the fewest other filters have.
 // The rest of them, and spare, may tell it from those that have it too.
 func (x *Index[K]) file(b *bucket[K], e *entry[K], needs, spare []need, left allowance) {
-	best, _ := b.cheapest(needs, left.buckets)
+	best, _ := b.cheapest(needs, left)
 	if best < 0 {
 		b.add(e)
 		return
@@ -136,13 +137,13 @@ func (x *Index[K]) file(b *bucket[K], e *entry[K], needs, spare []need, left all
 	x.file(child, e, rest(), nil, allowance{left.buckets, left.levels - 1})
 }
 
-// cheapest returns which of the needs that fit in so many buckets would make a
+// cheapest returns which of the needs that fit the allowance would make a
 // filter a candidate least often, or -1.
-func (b *bucket[K]) cheapest(needs []need, buckets int) (best, least int) {
+func (b *bucket[K]) cheapest(needs []need, left allowance) (best, least int) {
 	best = -1
 	for i := range needs {
-		if n := &needs[i]; n.width() <= buckets {
-			if cost := b.cost(n, buckets); best < 0 || cost < least {
+		if n := &needs[i]; n.width() <= left.buckets {
+			if cost := b.cost(n, left); best < 0 || cost < least {
 				best, least = i, cost
 			}
 		}
@@ -153,12 +154,12 @@ func (b *bucket[K]) cheapest(needs []need, buckets int) (best, least int) {
 // cost guesses how often a need holds. The best sign is how many filters are
 // filed under it already. Between new keys, a path that has many is the one
 // that tells filters apart, and using it adds no lookup.
-func (b *bucket[K]) cost(n *need, buckets int) int {
+func (b *bucket[K]) cost(n *need, left allowance) int {
 	const perFilter, newKey = 64, 24
 	if n.isChoice() {
 		sum := 0
 		for _, option := range n.options {
-			_, cost := b.cheapest(option, buckets)
+			_, cost := b.cheapest(option, left)
 			sum += cost
 		}
 		return sum
@@ -167,6 +168,12 @@ func (b *bucket[K]) cost(n *need, buckets int) int {
 		return 0
 	}
 	cost := newKey + n.commonness()
+	if left.levels > 1 {
+		// That no other filter has the same range says nothing of how many events are in it. So a broad need waits for
+		// a level further down, and tells apart the filters that share all their keys.
+		const beyondAnyKey = 1 << 32
+		cost += beyondAnyKey * n.breadth()
+	}
 	if f := b.below.field(n.path); f != nil {
 		cost -= bits.Len32(uint32(f.keys[n.test]))
 		if shared := f.buckets.get(n.hash); shared != nil {
@@ -176,10 +183,30 @@ func (b *bucket[K]) cost(n *need, buckets int) int {
 	return cost
 }
 
+// breadth is zero for a need that names its values, and grows for a range, a single bound and mere presence.
+func (n *need) breadth() int {
+	switch {
+	case n.test == present:
+		return 3
+	case n.test != inSpan:
+		return 0
+	case n.span.low == everyNumber.low || n.span.high == everyNumber.high:
+		return 2
+	case n.span.high > n.span.low+2*decimal.RoundingRanks:
+		return 1
+	}
+	return 0
+}
+
+var testRanks = [tests]int{
+	prefix: 1, suffix: 1, substring: 4, folded + equalText: 1, folded + prefix: 2, folded + suffix: 2, folded + substring: 5,
+	inBlock4: 4, inBlock6: 4, inSpan: 4, equalTruth: 16, present: 32,
+}
+
 // commonness ranks needs by what is known of them before any is filed.
 func (n *need) commonness() int {
-	rank := [tests]int{equalTruth: 16, prefix: 1, suffix: 1, substring: 4}[n.test]
-	if n.test >= prefix && len(n.key) < 4 {
+	rank := testRanks[n.test]
+	if n.test.isOfPart() && n.length < 4 {
 		rank += 8
 	}
 	switch n.path.String() {

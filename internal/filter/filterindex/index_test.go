@@ -3,6 +3,7 @@ package filterindex
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -38,19 +39,26 @@ func tried(t *testing.T, x *Index[int], data string) (count int, matched []int) 
 			count++
 		}
 	}
-	return count, s.matched
+	return count, s.found.Matched
 }
 
 func TestFewFiltersAreTried(t *testing.T) {
 	const filters, most = 5000, 8
 	// In a filter, # is its number, and A and B are that number's two halves.
 	for filter, data := range map[string]string{
-		"type = 'order' AND data.id = 'k#'":                                   `{"id":"k4242"}`,
-		"data.region = 'eu' AND data.paid AND data.id = #":                    `{"region":"eu","paid":true,"id":4242.0}`,
-		"data.region = 'eu' AND source = '/x' OR data.id IN (#, -1#)":         `{"region":"eu","id":4242}`,
-		"data.a = 'aA' AND data.b = 'bB'":                                     `{"a":"a42","b":"b42"}`,
-		"data.a IN ('aA', 'x') AND data.b IN ('bB', 'y')":                     `{"a":"a42","b":"b42"}`,
-		"(type = 'order' AND data.id = 'k#') OR (type = 'x' AND data.no = #)": `{"id":"k4242"}`,
+		"type = 'order' AND data.id = 'k#'":                                    `{"id":"k4242"}`,
+		"data.region = 'eu' AND data.paid AND data.id = #":                     `{"region":"eu","paid":true,"id":4242.0}`,
+		"data.region = 'eu' AND source = '/x' OR data.id IN (#, -1#)":          `{"region":"eu","id":4242}`,
+		"data.a = 'aA' AND data.b = 'bB'":                                      `{"a":"a42","b":"b42"}`,
+		"data.a IN ('aA', 'x') AND data.b IN ('bB', 'y')":                      `{"a":"a42","b":"b42"}`,
+		"(type = 'order' AND data.id = 'k#') OR (type = 'x' AND data.no = #)":  `{"id":"k4242"}`,
+		"data.total >= #0 AND data.total < #9":                                 `{"total":42425}`,
+		"type = 'order' AND #.5 > data.total AND data.total > #":               `{"total":"4242.25"}`,
+		"data.total > -# AND data.id = 'k#'":                                   `{"id":"k4242","total":6}`,
+		"data.a = 'aA' AND data.total >= # AND data.total <= #":                `{"a":"a42","total":4242}`,
+		"LOWER(data.id) = 'é#'":                                                `{"id":"É4242"}`,
+		"UPPER(data.url) LIKE '%/K#/%'":                                        `{"url":"a/k4242/x"}`,
+		"EXISTS data.key#":                                                     `{"key4242":{}}`,
 		"data.key# = 'x'":                                                      `{"key4242":"x"}`,
 		"data.items[*].key# = 'x'":                                             `{"items":[{},{"key4242":"x"}]}`,
 		"data.url LIKE 'https://example.com/#/%'":                              `{"url":"https://example.com/4242/x"}`,
@@ -91,9 +99,34 @@ func TestSetsDoNotMultiplyWithoutBound(t *testing.T) {
 
 func TestLongAlternatingChainIsScanned(t *testing.T) {
 	var x Index[int]
-	set(t, &x, 1, "a='x'"+strings.Repeat(" OR a='y' AND b>1", 3000))
+	set(t, &x, 1, "a='x'"+strings.Repeat(" OR a='y' AND b<>1", 3000))
 	if len(x.root.members) != 1 {
 		t.Error("it is not in the list that is scanned")
+	}
+}
+
+func TestSpanTreeAgreesWithAList(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	var tree spanTree[span]
+	var list []span
+	for step := range 20_000 {
+		low := r.Int64N(300)
+		s := []span{{low, low + r.Int64N(20)}, {low, everyNumber.high}, {everyNumber.low, low}}[r.IntN(10)/8*(1+r.IntN(2))]
+		if growing := step/2500%2 == 0; growing && !slices.Contains(list, s) {
+			tree, list = tree.add(s, s), append(list, s)
+		} else if len(list) > 0 {
+			i := r.IntN(len(list))
+			tree, list = tree.remove(list[i]), slices.Delete(list, i, i+1)
+		}
+		if step%10 > 0 {
+			continue
+		}
+		var got []span
+		tree.each(low, func(s span) { got = append(got, s) })
+		want := slices.DeleteFunc(slices.Clone(list), func(s span) bool { return low < s.low || s.high < low })
+		if slices.SortFunc(want, span.compare); !slices.Equal(got, want) {
+			t.Fatalf("step %d: %d is in %v, want %v", step, low, got, want)
+		}
 	}
 }
 

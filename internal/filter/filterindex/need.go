@@ -1,8 +1,11 @@
 package filterindex
 
 import (
+	"net/netip"
+
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/fold"
 	"github.com/eventbus/eventbus/internal/filter/like"
 )
 
@@ -10,22 +13,33 @@ import (
 type test uint8
 
 const (
-	equalText   test = iota
-	equalNumber      // the value, read as a number however it is written
-	equalTruth       // the value, cast to a Boolean
+	equalText test = iota
 	prefix
 	suffix
 	substring
-	tests // how many there are
+	// folded, added to one of the four above, makes it a test of the text without its case.
+	folded
 )
+
+const (
+	inBlock4    test = 2*folded + iota // an IPv4 address, by as many of its bits as the key has
+	inBlock6                           // the same for IPv6
+	equalNumber                        // the value, read as a number however it is written
+	equalTruth                         // the value, cast to a Boolean
+	inSpan                             // the value, read as a number
+	present                            // any value, null too
+	tests                              // how many there are
+)
+
+// is reports whether t is that test of text, with or without case.
+func (t test) is(ofText test) bool { return t == ofText || t == ofText+folded }
+
+// isOfPart reports whether t looks at a part of a value, so that a lookup has to know the lengths of the keys.
+func (t test) isOfPart() bool { return t <= inBlock6 && !t.is(equalText) }
 
 // maxSubstring, in bytes, bounds what is hashed at each position of a value. A
 // longer substring is looked up by its start or its end.
 const maxSubstring = 64
-
-// maxChoiceDepth bounds choices within choices, each of which is weighed again at
-// every level. Only a chain that keeps alternating AND and OR goes deeper.
-const maxChoiceDepth = 2 * expr.MaxNesting
 
 // A need is something that must hold for a filter to match. It may hold for
 // events that do not match: the filter has the last word.
@@ -34,12 +48,16 @@ type need struct {
 	options [][]need
 	path    eventpath.Path
 	hash    uint64
+	gram    uint64 // of a substring
+	span    span
+	length  int32 // of the key: bytes of a text, or bits of an address
 	fanOut  int32 // of the options
+	// rejects has the kinds of value that may be a problem for the filter.
+	rejects expr.Kinds
 	test    test
 	// unlikely marks a need that is there for a cast that nobody means, so that
 	// sharing it with other filters does not count against it.
 	unlikely bool
-	key      string
 }
 
 func (n *need) isChoice() bool { return n.path == eventpath.Path{} }
@@ -53,6 +71,18 @@ func choice(options [][]need) need {
 	return n
 }
 
+// oneOf returns the need that some one of the set hold.
+func oneOf(set []need) need {
+	if len(set) == 1 {
+		return set[0]
+	}
+	options := make([][]need, len(set))
+	for i := range set {
+		options[i] = set[i : i+1]
+	}
+	return choice(options)
+}
+
 // width is how many buckets a filter is in if it is filed under n.
 func (n *need) width() int { return max(int(n.fanOut), 1) }
 
@@ -64,131 +94,74 @@ func widest(needs []need) int {
 	return width
 }
 
-// Indexable reports whether an index can look the filter up, or must scan it.
-func Indexable(filter []expr.Node) bool { return len(appendAll(nil, filter, 0)) > 0 }
-
-func appendAll(needs []need, nodes []expr.Node, depth int) []need {
-	for i := range nodes {
-		needs = appendNeeds(needs, &nodes[i], depth)
+func setRejects(needs []need, kinds expr.Kinds) {
+	for i := range needs {
+		needs[i].rejects = kinds
+		for _, option := range needs[i].options {
+			setRejects(option, kinds)
+		}
 	}
-	return needs
 }
 
-// appendNeeds appends what must hold for n to be true.
-func appendNeeds(needs []need, n *expr.Node, depth int) []need {
-	switch n.Op {
-	case expr.And, expr.Members, expr.Selector:
-		return appendAll(needs, n.Args, depth)
-	case expr.Or, expr.Xor:
-		if depth == maxChoiceDepth {
-			return needs
-		}
-		options := make([][]need, len(n.Args))
-		for i := range n.Args {
-			if options[i] = appendNeeds(nil, &n.Args[i], depth+1); options[i] == nil {
-				return needs
-			}
-		}
-		return append(needs, choice(options))
-	case expr.Read:
-		return append(needs, truthNeed(n.Path, true))
-	case expr.Literal:
-		if b, _ := n.Value().AsBoolean(); !b {
-			return append(needs, need{})
-		}
-	case expr.Equal:
-		if n.HasPath() && len(n.Args) == 0 {
-			return append(needs, equalNeed(n.Path, n.Value(), n.Lang))
-		}
-		if !n.HasPath() && n.Args[1].Op == expr.Read {
-			return appendSet(needs, n.Args[1].Path, n.Args[:1], n.Lang)
-		}
-	}
-	if n.Negated || !n.HasPath() {
-		return needs
-	}
-	switch n.Op {
-	case expr.In:
-		return appendSet(needs, n.Path, n.Args, n.Lang)
-	case expr.Like:
-		for _, run := range like.AppendRuns(nil, n.Text) {
-			needs = appendRun(needs, n.Path, run)
-		}
-	case expr.Is, expr.StartsWith, expr.EndsWith, expr.Contains:
-		if n.Text == "" && n.Op != expr.Is {
-			return append(needs, need{}) // only sql92 has these, and they are false
-		}
-		return appendRun(needs, n.Path, like.Run{
-			Text:    n.Text,
-			AtStart: n.Op == expr.Is || n.Op == expr.StartsWith,
-			AtEnd:   n.Op == expr.Is || n.Op == expr.EndsWith,
-		})
-	}
-	return needs
+// A subject is the text at a path, with its case or without.
+type subject struct {
+	path   eventpath.Path
+	folded bool
 }
 
-func appendRun(needs []need, path eventpath.Path, run like.Run) []need {
+// appendRun appends what the subject needs in order to have a run of text.
+func (s subject) appendRun(needs []need, run like.Run) []need {
+	var form test
+	if s.folded {
+		form, run.Text = folded, string(fold.AppendKey(nil, run.Text))
+	}
 	switch {
 	case run.AtStart && run.AtEnd:
-		return append(needs, textNeed(path, equalText, run.Text))
+		return append(needs, textNeed(s.path, form+equalText, run.Text))
+	case run.Text == "":
+		return needs
 	case run.AtStart:
-		return append(needs, textNeed(path, prefix, run.Text))
+		return append(needs, textNeed(s.path, form+prefix, run.Text))
 	case run.AtEnd:
-		return append(needs, textNeed(path, suffix, run.Text))
+		return append(needs, textNeed(s.path, form+suffix, run.Text))
 	case len(run.Text) > maxSubstring:
-		needs = append(needs, textNeed(path, substring, run.Text[:maxSubstring]))
+		needs = append(needs, textNeed(s.path, form+substring, run.Text[:maxSubstring]))
 		run.Text = run.Text[len(run.Text)-maxSubstring:]
 	}
-	return append(needs, textNeed(path, substring, run.Text))
+	return append(needs, textNeed(s.path, form+substring, run.Text))
 }
 
-// appendSet appends the need that path equal one of the members, each of which
-// is cast to the type of the path's value.
-func appendSet(needs []need, path eventpath.Path, members []expr.Node, lang expr.Lang) []need {
-	set := make([]need, 0, len(members)+1)
-	castsToTrue := false
-	for i := range members {
-		if members[i].Op != expr.Literal {
-			return needs
-		}
-		v := members[i].Value()
-		set = append(set, equalNeed(path, v, lang))
-		castsToTrue = castsToTrue || lang == expr.CESQL && v.Kind == expr.Integer && v.Int != 0
+func textNeed(path eventpath.Path, t test, key string) need {
+	n := need{path: path, test: t, length: int32(len(key)), hash: hashText(t, key)}
+	if t.is(substring) {
+		n.gram = hashGram(leadingWord(key), gramWidth(len(key)))
 	}
-	if castsToTrue {
-		set = append(set, textNeed(path, equalText, "true"))
-		set[len(set)-1].unlikely = true
-	}
-	if len(set) == 1 {
-		return append(needs, set[0])
-	}
-	options := make([][]need, len(set))
-	for i := range set {
-		options[i] = set[i : i+1]
-	}
-	return append(needs, choice(options))
-}
-
-// equalNeed covers every value that SQL's casts can make equal to v.
-func equalNeed(path eventpath.Path, v expr.Value, lang expr.Lang) need {
-	if v.Kind == expr.Missing {
-		return need{}
-	}
-	if lang != expr.Plain {
-		if b, ok := expr.ParseBoolean(v.Text); ok {
-			return truthNeed(path, b)
-		}
-		if n, ok := v.AsNumber(); ok {
-			return need{path: path, test: equalNumber, hash: hashNumber(n)}
-		}
-	}
-	return textNeed(path, equalText, v.Text)
+	return n
 }
 
 func truthNeed(path eventpath.Path, b bool) need {
 	return need{path: path, test: equalTruth, hash: hashTruth(b)}
 }
 
-func textNeed(path eventpath.Path, t test, key string) need {
-	return need{path: path, test: t, key: key, hash: hashText(t, key)}
+func presenceNeed(path eventpath.Path) need {
+	return need{path: path, test: present, hash: seeds[present]}
+}
+
+func blockNeed(path eventpath.Path, block netip.Prefix) need {
+	t := blockTest(block.Addr())
+	return need{path: path, test: t, length: int32(block.Bits()), hash: hashBlock(t, block.Addr(), block.Bits())}
+}
+
+func blockTest(address netip.Addr) test {
+	if address.Is4() {
+		return inBlock4
+	}
+	return inBlock6
+}
+
+func spanNeed(path eventpath.Path, s span) need {
+	if s.low > s.high {
+		return need{}
+	}
+	return need{path: path, test: inSpan, span: s, hash: hashSpan(s)}
 }

@@ -24,6 +24,7 @@ func Check(nodes []expr.Node) []Finding {
 	var l linter
 	l.traps(nodes, "")
 	l.names(nodes)
+	l.typed(nodes)
 	l.conjunction(nil, nodes, "", "the filter can never match")
 	return l.findings
 }

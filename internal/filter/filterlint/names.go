@@ -13,10 +13,12 @@ import (
 // subtraction, and a number with letters in it, which is an extension.
 func (l *linter) names(nodes []expr.Node) {
 	for i := range nodes {
-		if n := &nodes[i]; n.Op == expr.Selector {
+		switch n := &nodes[i]; {
+		case n.Lang.IsTyped():
+		case n.Op == expr.Selector:
 			l.hyphens(&n.Args[0], n.Text, false)
 			l.nearNumbers(&n.Args[0], n.Text)
-		} else {
+		default:
 			l.names(n.Args)
 		}
 	}

@@ -89,25 +89,24 @@ func (c clause) String() string {
 	return "(" + text + ")"
 }
 
-// required reports whether c reads an attribute that every event has, as a string.
-func (c clause) required() bool {
-	name := c.Path.String()
-	return name == "id" || name == "source" || name == "type" || name == "specversion"
-}
-
 // onConstants reports whether c tests the one value of a path against a few constants.
 func (c clause) onConstants() bool {
-	return c.IsPredicate() && c.HasPath() && !c.Wildcard && len(c.Args) <= maxMembers &&
-		!slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Op != expr.Literal })
+	return c.IsPredicate() && c.HasPath() && !c.Path.HasMany() && len(c.Args) <= maxMembers &&
+		(c.Lang == expr.Pattern || !slices.ContainsFunc(c.Args, func(n expr.Node) bool { return n.Op != expr.Literal }))
 }
 
-func (c clause) passes(v expr.Value) bool { return c.Passes(v) != c.negated }
+func (c clause) passes(v expr.Value) bool {
+	if _, isAttribute := c.Path.Attribute(); c.Lang == expr.CEL && v.Kind == expr.Missing && !isAttribute {
+		return true // What other dialects call missing may be a null, which CEL can test.
+	}
+	return c.Passes(v) != c.negated
+}
 
 // impossible says why c is false for every event, or returns "".
 func impossible(c clause) string {
 	kind, undecided := c.ResultKind(), undecidable(c)
 	switch {
-	case c.whole && (kind != expr.Missing && kind != expr.Boolean || c.required()):
+	case c.whole && (kind != expr.Missing && kind != expr.Boolean || c.Path.IsRequired()):
 		return fmt.Sprintf("%s is not a Boolean; compare it with something", c)
 	case c.Lang != expr.Plain && c.Op != expr.Or && isConstant(c.Node):
 		if new(expr.Context).Holds([]expr.Node{*c.Node}) == c.negated {
@@ -116,8 +115,10 @@ func impossible(c clause) string {
 	case undecided != "":
 		return undecided
 	case !c.onConstants():
-	case c.Op == expr.Exists && c.required() && c.negated != c.Negated:
+	case c.Op == expr.Exists && c.Path.IsRequired() && c.negated != c.Negated:
 		return "every event has " + c.Path.String()
+	case c.Lang.IsTyped() && c.Path.IsRequired() && !c.negated && c.Op != expr.NotEqual && !c.Negated && !c.Expects().Has(expr.String):
+		return c.Path.String() + " is always a string"
 	case c.Path.String() == "specversion" && !c.passes(expr.StringValue("1.0")):
 		return `specversion is always "1.0"`
 	case c.Lang == expr.SQL92 && !c.negated:
@@ -129,7 +130,7 @@ func impossible(c clause) string {
 // undecidable names a constant that makes a comparison or a BETWEEN NULL or an error whatever the event, or returns "".
 // NOT leaves both as they are, except over a [*] path, where they count as false.
 func undecidable(c clause) string {
-	if c.Op < expr.Between || c.negated && c.Wildcard {
+	if c.Op < expr.Between || c.Lang.IsTyped() || c.negated && c.Wildcard {
 		return ""
 	}
 	var constants []expr.Value
@@ -157,7 +158,7 @@ func undecidable(c clause) string {
 }
 
 func isConstant(n *expr.Node) bool {
-	return n.Find(func(n *expr.Node) bool { return n.HasPath() || n.Op == expr.Now }) == nil
+	return n.Find(func(n *expr.Node) bool { return n.HasPath() || n.Op == expr.Now || n.Op == expr.Foreign }) == nil
 }
 
 func impossibleSQL92(c clause) string {
@@ -177,7 +178,7 @@ func contradict(a, b clause) bool {
 	if excludes(a, b) || excludes(b, a) {
 		return true
 	}
-	if a.negated || b.negated || a.Negated || b.Negated {
+	if a.negated || b.negated || a.Negated || b.Negated || a.Folded || b.Folded {
 		return false
 	}
 	switch {
@@ -200,7 +201,7 @@ func (c clause) allowed() (values []expr.Value, few bool) {
 	if c.Op == expr.Exists {
 		return []expr.Value{{}}, c.negated != c.Negated
 	}
-	if c.negated || c.Negated {
+	if c.negated || c.Negated || c.Folded {
 		return nil, false
 	}
 	var constants []expr.Value
@@ -211,7 +212,12 @@ func (c clause) allowed() (values []expr.Value, few bool) {
 		constants = append(constants, c.Value())
 	case expr.In:
 		for i := range c.Args {
-			constants = append(constants, c.Args[i].Value())
+			member := &c.Args[i]
+			if member.Op == expr.Is && !member.Folded {
+				constants = append(constants, expr.StringValue(member.Text))
+			} else {
+				constants = append(constants, member.Value())
+			}
 		}
 	}
 	for _, v := range constants {
@@ -244,6 +250,7 @@ func below(a, b clause) bool {
 // bound returns the lower (0) or upper (1) bound that c puts on a number.
 func (c clause) bound(side int, strict, inclusive expr.Op) (decimal.Number, bool) {
 	switch {
+	case c.Lang == expr.CEL && !c.IsNumber():
 	case c.Op == expr.Between:
 		return c.Args[side].Value().AsNumber()
 	case c.Op == strict || c.Op == inclusive || c.Op == expr.Equal && c.Kind != expr.Boolean:

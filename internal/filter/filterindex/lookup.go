@@ -1,0 +1,197 @@
+package filterindex
+
+import (
+	"math/rand/v2"
+	"unsafe"
+
+	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/fold"
+)
+
+// What lookups count on their meter: for each value, for each byte that is hashed, parsed or searched, for each byte
+// whose case is folded, and for each length of key or span that is tried.
+const valueWork, textWork, foldWork, lengthWork = 30, 2, 12, 8
+
+// lookUp visits the buckets of f whose need v meets, or all of them. It reports whether other values can add any.
+func (s *search[K]) lookUp(f *field[K], v expr.Value, meter *cpu.Meter) bool {
+	text, isScalar := v.AsText()
+	if !isScalar {
+		text = ""
+	}
+	// The steps that may run out come first, since only the buckets of substrings are noted as visited.
+	start, key := len(s.keys), ""
+	enough := meter.Spend(valueWork + f.wholeWork(text))
+	if enough && f.uses(foldedTests) {
+		s.keys = fold.AppendKey(s.keys, text)
+		key = unsafe.String(unsafe.SliceData(s.keys[start:]), len(s.keys)-start)
+	}
+	enough = enough && (!f.uses(1<<substring) || s.probeSubstrings(f, substring, text, meter)) &&
+		(!f.uses(1<<(folded+substring)) || s.probeSubstrings(f, folded+substring, key, meter))
+	switch {
+	case !enough:
+		s.visitAll(f)
+	case isScalar:
+		s.probeText(f, 0, text)
+		if f.uses(foldedTests) {
+			s.probeText(f, folded, key)
+		}
+		if f.uses(castTests) {
+			s.probeCasts(f, v, meter)
+		}
+	}
+	if enough && f.uses(1<<present) {
+		s.probe(f, seeds[present])
+	}
+	s.keys = s.keys[:start]
+	return enough
+}
+
+// A testSet has a bit for each test.
+type testSet uint16
+
+const (
+	partTests   testSet = 1<<prefix | 1<<suffix | 1<<(folded+prefix) | 1<<(folded+suffix)
+	foldedTests testSet = 1<<(folded+equalText) | 1<<(folded+prefix) | 1<<(folded+suffix) | 1<<(folded+substring)
+	blockTests  testSet = 1<<inBlock4 | 1<<inBlock6
+	castTests   testSet = 1<<equalNumber | 1<<equalTruth | 1<<inSpan | blockTests
+)
+
+// wholeWork is the most that the lookups of a text can cost, but for those of substrings and spans.
+func (f *field[K]) wholeWork(text string) int {
+	const hashedBytes = 4
+	work := len(text) / hashedBytes
+	if f.uses(partTests) {
+		work += lengthWork * min(int(f.buckets.used), len(text))
+	}
+	if f.uses(castTests) {
+		work += textWork * len(text)
+	}
+	if f.uses(foldedTests) {
+		work += foldWork * len(text)
+	}
+	if f.uses(blockTests) {
+		work += expr.AddressWork + lengthWork*(len(f.parts.lengths[inBlock4])+len(f.parts.lengths[inBlock6]))
+	}
+	return work
+}
+
+// probeText looks up the whole of a text, its start and its end. Form is folded, or zero.
+func (s *search[K]) probeText(f *field[K], form test, text string) {
+	if f.uses(1 << (form + equalText)) {
+		s.probe(f, hashText(form+equalText, text))
+	}
+	if t := form + prefix; f.uses(1 << t) {
+		s.probeParts(f, t, text, f.parts.lengths[t])
+	}
+	if t := form + suffix; f.uses(1 << t) {
+		s.probeParts(f, t, text, f.parts.lengths[t])
+	}
+}
+
+// probeCasts looks up a scalar as a number, a Boolean and an address.
+func (s *search[K]) probeCasts(f *field[K], v expr.Value, meter *cpu.Meter) {
+	if f.uses(1<<equalNumber | 1<<inSpan) {
+		n, ok := v.AsNumber()
+		if ok && f.uses(1<<equalNumber) {
+			s.probe(f, hashNumber(n))
+		}
+		if ok && f.uses(1<<inSpan) {
+			// The work is known only afterwards. If it was too much, the path's next value finds the meter stopped.
+			meter.Spend(lengthWork * f.parts.spans.each(n.Rank(), func(b *bucket[K]) { s.enter(f, b) }))
+		}
+	}
+	if f.uses(1 << equalTruth) {
+		if b, ok := v.AsBoolean(); ok {
+			s.probe(f, hashTruth(b))
+		}
+	}
+	if !f.uses(blockTests) {
+		return
+	}
+	if address, ok := expr.ParseAddress(v.Text); ok {
+		t := blockTest(address)
+		for _, l := range f.parts.lengths[t] {
+			s.probe(f, hashBlock(t, address, int(l.length)))
+		}
+	}
+}
+
+// probeParts tries the start or the end of text at each of the lengths.
+func (s *search[K]) probeParts(f *field[K], t test, text string, lengths lengths) {
+	h, atEnd := hasher{state: seeds[t]}, t.is(suffix)
+	for _, l := range lengths {
+		var hash uint64
+		switch length := int(l.length); {
+		case length > len(text):
+			return
+		case atEnd:
+			hash = h.suffix(text, length)
+		default:
+			hash = h.prefix(text, length)
+		}
+		if f.buckets.mayHave(hash) {
+			s.probe(f, hash)
+		}
+	}
+}
+
+// probeSubstrings tries prefixes at each position where some substring's first
+// few bytes are. Unlike an automaton, this takes a new substring without a rebuild.
+// It reports false if the meter stops.
+func (s *search[K]) probeSubstrings(f *field[K], t test, text string, meter *cpu.Meter) bool {
+	grams := &f.parts.grams
+	for rest := f.parts.lengths[t]; len(rest) > 0; {
+		shortest, n := int(rest[0].length), 1
+		width := gramWidth(shortest)
+		for n < len(rest) && gramWidth(int(rest[n].length)) == width {
+			n++
+		}
+		if !meter.Spend(textWork * len(text)) {
+			return false
+		}
+		for i := 0; i+shortest <= len(text); i++ {
+			if grams.mayHave(hashGram(leadingWord(text[i:]), width)) {
+				if !meter.Spend(valueWork + lengthWork*n) {
+					return false
+				}
+				s.probeParts(f, t, text[i:], rest[:n])
+			}
+		}
+		rest = rest[n:]
+	}
+	return true
+}
+
+// sampledSlots is how much of a field's table one sample covers. That is all of a field with up to 16 keys.
+const sampledSlots = 32
+
+// sample tries some of the filters for which v may be a problem, and reports whether there are any. No lookup would lead
+// to them, and the problem would stay hidden.
+func (s *search[K]) sample(f *field[K], v expr.Value) bool {
+	kinds := v.Among(f.rejects)
+	if kinds == 0 {
+		return false
+	}
+	s.sampled = true
+	slots, first := f.buckets.slots, int(rand.Int32())
+	for i := range min(len(slots), sampledSlots) {
+		if b := slots[(first+i)&(len(slots)-1)].value; b != nil && b.rejects&kinds != 0 {
+			s.enter(f, b)
+		}
+	}
+	return true
+}
+
+func (s *search[K]) probe(f *field[K], hash uint64) {
+	if b := f.buckets.get(hash); b != nil {
+		s.enter(f, b)
+	}
+}
+
+// enter visits a bucket of f, unless it has been visited.
+func (s *search[K]) enter(f *field[K], b *bucket[K]) {
+	if once := !f.hasMany && !s.sampled && !b.test.is(substring); once || s.buckets.add(b) {
+		s.visit(b)
+	}
+}
