@@ -94,6 +94,13 @@ groups:
           summary: The store fails {{ $value }} subscriptions of the bus {{ $labels.bus }}
           description: Their events wait. "eventbus subscriptions list --state stalled" names them, and each status has the cause.
 
+      - alert: EventbusFilterErrors
+        expr: sum by (job, bus) (increase(eventbus_filter_errors_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Filters fail on events of the bus {{ $labels.bus }}, so those may not be delivered
+          description: A producer may have changed the shape of its events. Look for filter errors in "eventbus subscriptions list".
+
       - alert: EventbusStoreDamaged
         # Most damage is found at the start, before the first scrape, which increase() would miss.
         expr: eventbus_damage_total > 0 unless eventbus_damage_total == eventbus_damage_total offset 1h

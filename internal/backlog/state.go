@@ -21,6 +21,7 @@ const (
 	recordLaneRepair
 	recordLaneTally
 	recordLanePace
+	recordLaneFilterErrors
 )
 
 // Marks are a shard's places in the log.
@@ -50,6 +51,7 @@ type Progress struct {
 	Tally  Tally
 	// LastRequestAt is what a rate limit counts from. It is 0 without one.
 	LastRequestAt int64
+	FilterErrors  resource.FilterErrors
 }
 
 // A Tally says how many dead letters the store must have for a subscription. It rises after they are stored and falls
@@ -106,7 +108,26 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 	if p.LastRequestAt != 0 {
 		commit = codec.Uints(codec.Fixed(append(commit, recordLanePace), lane), uint64(p.LastRequestAt))
 	}
+	if e := p.FilterErrors; e.Count > 0 {
+		commit = codec.Fixed(append(commit, recordLaneFilterErrors), lane)
+		commit = codec.Text(codec.Uints(commit, e.Count, uint64(e.Last.Position)), e.Last.Detail)
+	}
 	return commit
+}
+
+// readAddition reads the rest of a record that adds to a lane's progress.
+func (p *Progress) readAddition(kind uint64, r *codec.Reader) {
+	position := func() resource.Position { return resource.Position(r.Uint()) }
+	switch kind {
+	case recordLaneRepair:
+		p.Repair = Repair{RedoUntil: position(), Damage: string(r.Bytes())}
+	case recordLaneTally:
+		p.Tally = Tally{r.Uint(), int64(r.Uint()), position(), position()}
+	case recordLanePace:
+		p.LastRequestAt = int64(r.Uint())
+	case recordLaneFilterErrors:
+		p.FilterErrors = resource.FilterErrors{Count: r.Uint(), Last: resource.FilterError{Position: position(), Detail: string(r.Bytes())}}
+	}
 }
 
 func readLane(r *codec.Reader) *Lane {
@@ -205,27 +226,15 @@ func Restore(commits [][]byte) (State, error) {
 	for _, commit := range commits {
 		r := codec.NewReader(commit)
 		for r.Len() > 0 {
-			switch r.Uint() {
+			switch kind := r.Uint(); kind {
 			case recordMarks:
 				state.Marks = Marks{Next: resource.Position(r.Uint()), Last: resource.Position(r.Uint()), Floor: r.Uint()}
 			case recordLane:
 				id := r.Fixed()
 				state.Lanes[id] = readLane(&r)
-			case recordLaneRepair:
+			case recordLaneRepair, recordLaneTally, recordLanePace, recordLaneFilterErrors:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {
-					lane.Progress.Repair = Repair{RedoUntil: resource.Position(r.Uint()), Damage: string(r.Bytes())}
-				} else {
-					r.Fail()
-				}
-			case recordLaneTally:
-				if lane := state.Lanes[r.Fixed()]; lane != nil {
-					lane.Progress.Tally = Tally{r.Uint(), int64(r.Uint()), resource.Position(r.Uint()), resource.Position(r.Uint())}
-				} else {
-					r.Fail()
-				}
-			case recordLanePace:
-				if lane := state.Lanes[r.Fixed()]; lane != nil {
-					lane.Progress.LastRequestAt = int64(r.Uint())
+					lane.Progress.readAddition(kind, &r)
 				} else {
 					r.Fail()
 				}

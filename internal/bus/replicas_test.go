@@ -238,11 +238,14 @@ func TestTheStoreIsUpgradedOnceNoOldReplicaIsAMemberOrCanJoin(t *testing.T) {
 	const unencoded = "protocolsettings: {mode: binary, headerencoding: none}"
 	_, refused := r.CreateSubscription(r.ctx, r.spec("raw", unencoded))
 	equal(t, "headerencoding is refused beside an old member", refused != nil, true)
+	const pattern = "filters: [{not: {pattern: {type: [a]}}}]"
+	_, refused = r.CreateSubscription(r.ctx, r.spec("raw", pattern))
+	equal(t, "where a new dialect is refused beside an old member", pointerOf(t, refused), "/filters")
 
 	must(js.PublishMsg(r.ctx, &nats.Msg{Subject: member, Header: nats.Header{"KV-Operation": {"DEL"}}}))(t)
 	r.await("the upgrade", r.config.Store.Upgraded)
 	equal(t, "layout", storedFormat(), `{"format":2`)
-	r.subscribe("raw", unencoded)
+	r.subscribe("raw", unencoded, pattern)
 	_, err := js.Publish(r.ctx, member, []byte(`{"format":1,"host":"late"}`), jetstream.WithRetryAttempts(0))
 	equal(t, "an old replica is kept out", errors.Is(err, jetstream.ErrNoStreamResponse), true)
 	equal(t, "a new replica is upgraded when it has started", r.replica().config.Store.Upgraded(), true)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"hash/fnv"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -69,6 +70,12 @@ func (e *Engine) check(spec *subscription.Subscription) error {
 	// A replica of format 1 would encode the headers all the same, and drop the field at its next update.
 	if compiled.Target.HeaderEncoding != "" && !e.store.Upgraded() {
 		return refusal.BadInput("/protocolsettings/headerencoding", "a replica of an earlier release would ignore headerencoding; set it once all replicas are upgraded")
+	}
+	// Nor could it compile the newer dialects, and the subscription's events would wait whenever it had the shard.
+	for _, dialect := range compiled.Filter.Dialects() {
+		if slices.Contains([]string{"cel", "cesql", "pattern"}, dialect) && !e.store.Upgraded() {
+			return refusal.BadInput("/filters", "a replica of an earlier release does not know the dialect %s; use it once all replicas are upgraded", dialect)
+		}
 	}
 	spec.Warnings, spec.Version = compiled.Warnings, 0
 	type field struct{ pointer, url string }

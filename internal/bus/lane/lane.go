@@ -160,7 +160,11 @@ func (l *Lane) SetControl(control Control) {
 	if control.Resumes != l.progress.Resumes {
 		l.progress.Resumes = control.Resumes
 		l.health.gone, l.progress.Repair.Damage = false, ""
+		l.forgetFilterErrors()
 		l.retryNow()
+	}
+	if l.progress.FilterErrors.Last.Position < control.FilterFrom {
+		l.forgetFilterErrors()
 	}
 	if replay := control.Replay; replay.Number != l.progress.Replay.Number {
 		l.progress.Replay = backlog.Replay{Number: replay.Number, Cursor: max(replay.From, l.set.horizon)}

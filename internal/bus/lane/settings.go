@@ -25,6 +25,8 @@ const OneOrder = "*"
 
 // Control is the part of a subscription's record that says where it starts, and what operators have asked of it.
 type Control struct {
+	// FilterFrom is where the present filter took over from an earlier one.
+	FilterFrom resource.Position
 	// Start is the first position that the subscription takes. With Backfill, the router may have passed it already.
 	Start    resource.Position
 	Backfill bool

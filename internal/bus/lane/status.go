@@ -63,6 +63,9 @@ func (l *Lane) Status(now int64) resource.Status {
 	if p.Lost.Count > 0 {
 		status.Lost = new(p.Lost)
 	}
+	if p.FilterErrors.Count > 0 {
+		status.FilterErrors = new(p.FilterErrors)
+	}
 	if p.LastError != "" {
 		status.LastError = &resource.LastError{Time: millis.Time(p.LastErrorAt), Detail: p.LastError}
 	}

@@ -10,7 +10,6 @@ import (
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
-	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // The router and the scanner work for all lanes, and so give each filter only a moment. A lane whose filter takes
@@ -26,17 +25,13 @@ type hit struct {
 }
 
 // verdicts is what an index made of one event. It is kept to use its memory again.
-type verdicts struct{ matched, undecided []*matcher }
+type verdicts = dialects.Verdicts[*matcher]
 
-func (v *verdicts) try(index *dialects.Index[*matcher], ev event.Event, patient func(*matcher) bool) {
-	v.matched, v.undecided = index.MatchQuickly(ev, v.matched[:0], v.undecided[:0], patient)
-}
-
-func (v *verdicts) appendHits(hits []hit) []hit {
-	for _, m := range v.matched {
+func appendHits(hits []hit, found *verdicts) []hit {
+	for _, m := range found.Matched() {
 		hits = append(hits, hit{matcher: m})
 	}
-	for _, m := range v.undecided {
+	for _, m := range found.Undecided() {
 		hits = append(hits, hit{matcher: m, undecided: true})
 	}
 	return hits
@@ -132,15 +127,19 @@ func (h *laneHost) decide(ctx context.Context, step lane.ScanStep, matchers []*m
 	config, p := &h.shard.config, step.From
 	filter := matchers[slices.IndexFunc(matchers, func(m *matcher) bool { return m.appliesIn(step, p) })].filter
 	result := lane.ScanResult{UpTo: p + 1}
+	var errors []filterError
 	err := config.Dispatcher.WithEvent(ctx, h.owner(), config.Log, p, func(item store.Item) error {
-		matched, err := filter.MatchContext(ctx, item.Event)
+		matched, problem, err := filter.TryContext(ctx, item.Event)
+		if problem != nil {
+			errors = append(errors, newFilterError(h, p, *problem))
+		}
 		if matched {
 			result.Matches = append(result.Matches, newEntry(p, item, now()))
 		}
 		return err
 	})
 	if err == nil {
-		h.takeScanned(step, result, "")
+		h.takeScanned(step, result, errors, "")
 	}
 	return err
 }

@@ -112,9 +112,9 @@ const tracePatience = time.Second
 // decideLanes tries each lane's filter of the time on an event.
 func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.Position, ev event.Event) {
 	var found verdicts
-	found.try(s.index, ev, nil)
+	s.index.Try(ev, &found, nil)
 	present := map[*dialects.Filter]hit{}
-	for _, h := range found.appendHits(nil) {
+	for _, h := range appendHits(nil, &found) {
 		present[h.filter] = h
 	}
 	ctx, cancel := context.WithTimeout(ctx, tracePatience)

@@ -20,7 +20,7 @@ import (
 const (
 	forever = resource.Position(math.MaxUint64)
 
-	// maxHits bounds the matches that are taken in one turn with the shard's lock.
+	// maxHits bounds the matches and filter errors that are taken in one turn with the shard's lock.
 	maxHits = 8192
 
 	// trimChecks is how often a log's size is looked at while it is written over once.
@@ -46,10 +46,11 @@ func (m *matcher) covers(p resource.Position) bool { return p >= m.from && p < m
 type run struct {
 	pack *store.Pack
 	// first is the index of the run's first event in the pack. The hits of its i-th event end at ends[i].
-	first int
-	hits  []hit
-	ends  []int
-	found verdicts
+	first  int
+	hits   []hit
+	ends   []int
+	found  verdicts
+	errors []filterError
 	// takers lists the lanes that were given matches.
 	takers []*laneHost
 }
@@ -184,13 +185,13 @@ func (s *Shard) routePack(ctx context.Context, pack *store.Pack, work *run) erro
 func (s *Shard) routeRun(r *run) {
 	s.routing.Lock()
 	defer s.routing.Unlock()
-	r.hits, r.ends = r.hits[:0], r.ends[:0]
+	r.hits, r.ends, r.errors = r.hits[:0], r.ends[:0], r.errors[:0]
 	for _, item := range r.pack.Items[min(r.first, len(r.pack.Items)):] {
 		if !item.Private() {
-			r.hits = s.match(item.Event, &r.found, r.hits)
+			s.match(r, item.Event)
 		}
 		r.ends = append(r.ends, len(r.hits))
-		if len(r.hits) >= maxHits {
+		if len(r.hits)+len(r.errors) >= maxHits {
 			break
 		}
 	}
@@ -204,15 +205,22 @@ func (s *Shard) routeRun(r *run) {
 	s.retiring = slices.DeleteFunc(s.retiring, passed)
 }
 
-// match appends the hits of an event. It needs the routing lock.
-func (s *Shard) match(ev event.Event, found *verdicts, hits []hit) []hit {
+// match adds the hits and errors of a run's next event. It needs the routing lock.
+func (s *Shard) match(r *run, ev event.Event) {
 	if !s.config.Store.Upgraded() {
 		// A replica of format 1 would not let a lane catch up that has fallen behind.
-		found.matched, found.undecided = s.index.Match(ev, found.matched[:0]), nil
-	} else {
-		found.try(s.index, ev, (*matcher).cheap)
+		for _, m := range s.index.Match(ev, nil) {
+			r.hits = append(r.hits, hit{matcher: m})
+		}
+		return
 	}
-	return found.appendHits(hits)
+	s.index.Try(ev, &r.found, (*matcher).cheap)
+	r.hits = appendHits(r.hits, &r.found)
+	for m, problem := range r.found.Problems() {
+		if p := r.next(); m.covers(p) {
+			r.errors = append(r.errors, newFilterError(m.host, p, problem))
+		}
+	}
 }
 
 // takeHits gives the lanes a run's matches and moves the checkpoint, in one turn with the lock.
@@ -265,6 +273,7 @@ func (s *Shard) takeHits(r *run) {
 		start = end
 	}
 	s.set.Advance(r.next(), last)
+	s.noteFilterErrorsLocked(r.errors)
 	for _, h := range r.takers {
 		s.pumpLocked(h.lane, now)
 		h.awaitsPump = false

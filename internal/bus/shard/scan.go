@@ -100,9 +100,13 @@ func appendAddressed(matches []backlog.Entry, step lane.ScanStep, uid store.ID, 
 }
 
 // takeScanned reports whether the lane still awaited the step. why explains the events that were missed, if any were.
-func (h *laneHost) takeScanned(step lane.ScanStep, result lane.ScanResult, why string) (taken bool) {
+func (h *laneHost) takeScanned(step lane.ScanStep, result lane.ScanResult, errors []filterError, why string) (taken bool) {
 	h.input(func(now int64) {
 		taken = h.lane.Scanned(step, result, now)
+		// A replay tries events that have been counted, or that the present filter never met.
+		if taken && step.Replay == 0 {
+			h.shard.noteFilterErrorsLocked(errors)
+		}
 		if !taken || result.Missed.Count == 0 {
 			return
 		}

@@ -41,6 +41,7 @@ type scannedLane struct {
 	greedy bool
 
 	result lane.ScanResult
+	errors []filterError
 	why    string
 	// undecided is the event at which the filter took too long, or 0.
 	undecided resource.Position
@@ -76,7 +77,8 @@ func (c *scanner) step(ctx context.Context, tasks []scanTask, overdue bool) bool
 	upTo := c.search(lanes, packs, from, next, overdue)
 	for _, l := range lanes {
 		l.result.UpTo = min(l.result.UpTo, upTo)
-		taken := l.host.takeScanned(l.step, l.result, l.why)
+		taken := l.host.takeScanned(l.step, l.result, l.errors, l.why)
+		l.errors = nil
 		// The lists are used again, as long as all together stay near the size of one step.
 		if cap(l.result.Matches) > 2*maxScanHits/len(c.lanes) {
 			l.result.Matches = nil
@@ -180,17 +182,24 @@ func (c *scanner) spent(hits int, first *scannedLane) bool {
 	return hits >= maxScanHits || c.turn != nil && (first.undecided != 0 || c.turn.Over())
 }
 
-// try gives an event to the lanes whose filters match it, and returns how many hits there were.
+// try gives an event to the lanes whose filters match it, and returns how many hits and errors there were.
 func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 	if overdue {
 		c.matchOverdue(p, item.Event)
 	} else {
 		// With a turn, the filter has the time to itself.
-		c.found.try(c.index, item.Event, func(m *matcher) bool { return c.needs(m, p) && (c.turn != nil || !m.host.costly(now())) })
-		c.hits = c.found.appendHits(c.hits[:0])
+		c.index.Try(item.Event, &c.found, func(m *matcher) bool { return c.needs(m, p) && (c.turn != nil || !m.host.costly(now())) })
+		c.hits = appendHits(c.hits[:0], &c.found)
+	}
+	errors := 0
+	for m, problem := range c.found.Problems() {
+		if c.needs(m, p) {
+			m.scanned.errors = append(m.scanned.errors, newFilterError(m.host, p, problem))
+			errors++
+		}
 	}
 	if len(c.hits) == 0 {
-		return 0
+		return errors
 	}
 	now := now()
 	entry := newEntry(p, item, now)
@@ -209,20 +218,20 @@ func (c *scanner) try(p resource.Position, item store.Item, overdue bool) int {
 			}
 		}
 	}
-	return len(c.hits)
+	return len(c.hits) + errors
 }
 
 // matchOverdue is an event's last chance. Greedy filters are tried after the others and on an allowance of their own,
 // since a lane would otherwise lose the event because they had used up its time.
 func (c *scanner) matchOverdue(p resource.Position, ev event.Event) {
 	greedy := func(h hit) bool { return h.scanned.greedy }
-	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && !m.scanned.greedy })
-	c.hits = c.found.appendHits(c.hits[:0])
+	c.index.Try(ev, &c.found, func(m *matcher) bool { return c.needs(m, p) && !m.scanned.greedy })
+	c.hits = appendHits(c.hits[:0], &c.found)
 	if !slices.ContainsFunc(c.hits, func(h hit) bool { return h.undecided && greedy(h) && c.needs(h.matcher, p) }) {
 		return
 	}
-	c.found.try(c.index, ev, func(m *matcher) bool { return c.needs(m, p) && m.scanned.greedy })
-	again := slices.DeleteFunc(c.found.appendHits(nil), func(h hit) bool { return !greedy(h) })
+	c.index.Try(ev, &c.found, func(m *matcher) bool { return c.needs(m, p) && m.scanned.greedy })
+	again := slices.DeleteFunc(appendHits(nil, &c.found), func(h hit) bool { return !greedy(h) })
 	c.hits = append(slices.DeleteFunc(c.hits, greedy), again...)
 }
 

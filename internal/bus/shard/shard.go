@@ -34,6 +34,8 @@ type Counters struct {
 	DeadLettered, Expired, Lost atomic.Uint64
 	// Costly counts the times that a filter took too long to be tried with the others.
 	Costly atomic.Uint64
+	// FilterErrors counts the times that a filter failed on an event.
+	FilterErrors atomic.Uint64
 }
 
 // Config is what a Shard needs.

@@ -93,6 +93,7 @@ func (h *laneHost) setRecordLocked(sub *catalog.Subscription) {
 func controlOf(sub *catalog.Subscription) lane.Control {
 	control := lane.Control{
 		Start: sub.Start, Backfill: sub.Backfill, PausedFor: sub.PausedFor, Resumes: sub.Resumes, Replay: lane.Replay(sub.Replay),
+		FilterFrom: sub.From,
 	}
 	if sub.PausedAt != 0 {
 		control.PauseReason = cmp.Or(sub.PauseReason, lane.ReasonGone)

@@ -29,6 +29,8 @@ func (s Kinds) String() string {
 // Expects returns the kinds that a test of a pattern or of CEL is meant for. These languages cast nothing.
 func (n *Node) Expects() Kinds {
 	switch {
+	case n.Op == In && n.Negated:
+		return anyKind
 	case n.Op == In:
 		var kinds Kinds
 		for i := range n.Args {
@@ -53,7 +55,7 @@ func (n *Node) Expects() Kinds {
 // try the test on such a value tries a sample, so that the problem shows.
 func (n *Node) Rejects() Kinds {
 	switch {
-	case n.Op == Exists || n.Lang == Pattern && n.Negated:
+	case n.Op == Exists:
 		return 0
 	case n.Lang.IsTyped():
 		return anyKind &^ n.Expects() &^ (1 << JSONNull)

@@ -127,7 +127,7 @@ func (c *Context) fitField(n *Node, scope eventpath.Scope) fit {
 		return byValue
 	case tried == 0 && n.allowsAbsence():
 		return byAbsence
-	case tried > 0 && !n.Negated && !n.Expects().Has(shown.Kind):
+	case tried > 0 && n.Op != Exists && !n.Expects().Has(shown.Kind):
 		c.noteWrongKind(n, shown)
 	}
 	return noFit
