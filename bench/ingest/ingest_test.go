@@ -14,6 +14,8 @@ import (
 
 	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
+	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -22,6 +24,11 @@ type request struct {
 	body   []byte
 	data   string
 }
+
+var sets = []struct {
+	name   string
+	events func(*testing.B) []string
+}{{"1KiB", orders}, {"github", github}}
 
 func orders(*testing.B) (events []string) {
 	for i := range 60 {
@@ -86,10 +93,7 @@ func BenchmarkRead(b *testing.B) {
 			return len(e.Data()), e.Validate()
 		}},
 	}
-	for _, set := range []struct {
-		name   string
-		events func(*testing.B) []string
-	}{{"1KiB", orders}, {"github", github}} {
+	for _, set := range sets {
 		for _, mode := range []string{"structured", "binary"} {
 			for _, reader := range readers {
 				b.Run(set.name+"/"+mode+"/"+reader.name, func(b *testing.B) {
@@ -103,6 +107,33 @@ func BenchmarkRead(b *testing.B) {
 					}
 				})
 			}
+		}
+	}
+}
+
+// BenchmarkSteps times alone the three steps of reading that go over every byte of an event: decoding it, validating
+// it, and copying it into a new record. They show what limits BenchmarkRead.
+func BenchmarkSteps(b *testing.B) {
+	steps := []struct {
+		name string
+		run  func(text string) (result string, err error)
+	}{
+		{"decode", textfile.Decode},
+		{"validate", func(text string) (string, error) { return text, jsonscan.Validate(text, event.MaxDepth) }},
+		{"copy", func(text string) (string, error) { return strings.Clone(text), nil }},
+	}
+	for _, set := range sets {
+		for _, step := range steps {
+			b.Run(set.name+"/"+step.name, func(b *testing.B) {
+				events := set.events(b)
+				b.ReportAllocs()
+				for i := 0; b.Loop(); i++ {
+					text := events[i%len(events)]
+					if result, err := step.run(text); err != nil || len(result) != len(text) {
+						b.Fatalf("%d bytes, want %d: %v", len(result), len(text), err)
+					}
+				}
+			})
 		}
 	}
 }
