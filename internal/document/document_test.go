@@ -34,9 +34,10 @@ var readable = map[string]string{
 	"---\nb: é😀\n---\n\na: |\n  x\n":   `2:{"b":"é😀"} 5:{"a":"x\n"}`,
 
 	// Text stays text where text is wanted.
-	"name: 007\ntypes: [1.10, no, True, 2024-05-01]":   `1:{"name":"007","types":["1.10","no","True","2024-05-01"]}`,
-	"filters: [{exact: {data.v: 1.10, a: 1e3, b: ~}}]": `1:{"filters":[{"exact":{"data.v":"1.10","a":"1e3","b":null}}]}`,
-	"protocolsettings: {headers: {X-V: 2, 1.0: true}}": `1:{"protocolsettings":{"headers":{"X-V":"2","1.0":"true"}}}`,
+	"name: 007\ntypes: [1.10, no, True, 2024-05-01]":                                        `1:{"name":"007","types":["1.10","no","True","2024-05-01"]}`,
+	"filter: {any: [{not: {pattern: {a: [1.10, '2', true, 007]}}}, {exact: {pattern: 3}}]}": `1:{"filter":{"any":[{"not":{"pattern":{"a":[1.10,"2",true,"007"]}}},{"exact":{"pattern":"3"}}]}}`,
+	"filters: [{exact: {data.v: 1.10, a: 1e3, b: ~}}]":                                      `1:{"filters":[{"exact":{"data.v":"1.10","a":"1e3","b":null}}]}`,
+	"protocolsettings: {headers: {X-V: 2, 1.0: true}}":                                      `1:{"protocolsettings":{"headers":{"X-V":"2","1.0":"true"}}}`,
 	"{specversion: 1.0, id: 12, type: 3, v: 1.10, n: 5, z: 05, big: 4294967296, ok: true}": `1:{"specversion":"1.0",` +
 		`"id":"12","type":"3","v":"1.10","n":5,"z":"05","big":"4294967296","ok":true}`,
 	"- {type: t, id: 1}":       `1:[{"type":"t","id":"1"}]`,

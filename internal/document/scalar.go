@@ -24,6 +24,7 @@ const (
 	cloudEvent                // the top, known to be an event
 	subscription              // the top, known to be a subscription
 	transformer
+	filter // text, but for a pattern, which tells numbers from strings
 )
 
 // settle tells an event from a subscription, which has no field named type or specversion.
@@ -50,9 +51,11 @@ func (p place) member(name string) place {
 		return extension
 	case subscription:
 		switch name {
-		case "id", "name", "bus", "source", "types", "filters", "filter", "sink", "protocol", "protocolsettings",
+		case "id", "name", "bus", "source", "types", "sink", "protocol", "protocolsettings",
 			"sinkcredential", "signingsecrets", "start":
 			return text
+		case "filters", "filter":
+			return filter
 		case "delivery":
 			return settings
 		case "transformer":
@@ -61,6 +64,14 @@ func (p place) member(name string) place {
 			return cloudEvent
 		}
 		return anything
+	case filter:
+		switch name {
+		case "all", "any", "not":
+			return filter
+		case "pattern":
+			return anything
+		}
+		return text
 	case transformer:
 		if name == "jq" || name == "define" {
 			return text
@@ -97,6 +108,9 @@ func appendScalar(dst []byte, n *yaml.Node, at place) []byte {
 }
 
 func jsonLiteral(value string, at place) (literal string, ok bool) {
+	if at == filter {
+		at = text
+	}
 	switch value {
 	case "", "~", "null", "Null", "NULL":
 		return "null", true

@@ -76,8 +76,8 @@ func TestFiltersThatAreLongAtOneEventDoNotUseUpTheRoutersTime(t *testing.T) {
 		l.host.costlyUntil.Store(0)
 	}
 	var found verdicts
-	found.try(c.index, r.item.Event, (*matcher).cheap)
-	if len(found.matched) != 1 || found.matched[0].host != lanes[len(lanes)-1].host {
-		t.Fatalf("%d filters matched, and %d are undecided", len(found.matched), len(found.undecided))
+	c.index.Try(r.item.Event, &found, (*matcher).cheap)
+	if len(found.Matched()) != 1 || found.Matched()[0].host != lanes[len(lanes)-1].host {
+		t.Fatalf("%d filters matched, and %d are undecided", len(found.Matched()), len(found.Undecided()))
 	}
 }
