@@ -26,7 +26,7 @@ func build[T any](create func() T) (made T, ms, megabytes float64) {
 // BenchmarkAdd compiles and adds 100,000 rules one by one, and removes them.
 func BenchmarkAdd(b *testing.B) {
 	for _, s := range shapes(anchored, []int{1, 5}, []int{100_000})[:4] {
-		for _, language := range []string{"plain", "sql", "quamina"} {
+		for _, language := range []string{"plain", "sql", "pattern", "cel", "quamina"} {
 			b.Run(s.String()+"/"+language, func(b *testing.B) {
 				texts := s.workload(b).texts(language)
 				var adds, removals []float64

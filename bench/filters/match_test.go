@@ -46,7 +46,7 @@ func TestWorkloads(t *testing.T) {
 	for _, s := range append(shapes(allKinds, []int{1, 5}, []int{50}), sharedShapes("prefix", 50)...) {
 		t.Run(s.String(), func(t *testing.T) {
 			w := s.workload(t)
-			w.agree(t, w.quamina(t), w.eventbus(t, "plain"), w.eventbus(t, "sql"), w.eventbus(t, "sql92"))
+			w.agree(t, w.quamina(t), w.eventbus(t, "plain"), w.eventbus(t, "sql"), w.eventbus(t, "sql92"), w.eventbus(t, "pattern"), w.eventbus(t, "cel"))
 		})
 	}
 }
@@ -64,14 +64,15 @@ func BenchmarkQuamina(b *testing.B) {
 	}
 }
 
-// BenchmarkLanguages has the same rules in the plain dialects, sql and sql92.
+// BenchmarkLanguages has the same rules in the plain dialects and in each of the others.
 func BenchmarkLanguages(b *testing.B) {
 	for _, s := range shapes([]string{"exact", "prefix", "suffix"}, []int{1, 5}, []int{100_000}) {
 		b.Run(s.String(), func(b *testing.B) {
 			w := s.workload(b)
 			plain, sql, sql92 := w.eventbus(b, "plain"), w.eventbus(b, "sql"), w.eventbus(b, "sql92")
-			w.agree(b, plain, sql, sql92)
-			race(b, w.turn(), plain.as("plain"), sql.as("sql"), sql92.as("sql92"))
+			pattern, cel := w.eventbus(b, "pattern"), w.eventbus(b, "cel")
+			w.agree(b, plain, sql, sql92, pattern, cel)
+			race(b, w.turn(), plain.as("plain"), sql.as("sql"), sql92.as("sql92"), pattern.as("pattern"), cel.as("cel"))
 		})
 	}
 }
@@ -137,6 +138,7 @@ func BenchmarkAwkward(b *testing.B) {
 		{"substrings-that-start-alike", 100_000, func(i int) string {
 			return fmt.Sprintf(`{"sql92":"source CONTAINS 'shop/checkout/%d'"}`, i)
 		}},
+		{"bounds", 100_000, func(i int) string { return fmt.Sprintf(`{"sql":"data.total > %d"}`, 1000+i) }},
 		{"not-indexed", 1000, notIndexed},
 		{"not-indexed", 100_000, notIndexed},
 	} {
@@ -156,7 +158,7 @@ func BenchmarkAwkward(b *testing.B) {
 	}
 }
 
-func notIndexed(i int) string { return fmt.Sprintf(`{"sql":"data.total > %d"}`, 1000+i) }
+func notIndexed(i int) string { return fmt.Sprintf(`{"sql":"NOT (data.total <= %d)"}`, 1000+i) }
 
 // BenchmarkNotIndexed is the worst shape: filters that must all be tried, against
 // trying them without the index's single pass over the data.
@@ -169,7 +171,7 @@ func BenchmarkNotIndexed(b *testing.B) {
 			index, filters := dialects.NewIndex[int](), make([]*dialects.Filter, 1000)
 			for i := range filters {
 				var err error
-				if filters[i], err = dialects.Compile(fmt.Appendf(nil, `{"sql":"%s > %d"}`, path, i*1_000_000)); err != nil {
+				if filters[i], err = dialects.Compile(fmt.Appendf(nil, `{"sql":"NOT (%s <= %d)"}`, path, i*1_000_000)); err != nil {
 					b.Fatal(err)
 				}
 				index.Set(i, filters[i])

@@ -20,8 +20,8 @@ type contender struct {
 
 // race gives the contenders turns, each of so many inputs, and reports the median
 // time of each and its ratio to the first. Turns keep a busy machine from
-// favouring one of them.
-func race(b *testing.B, turn int, contenders ...contender) {
+// favouring one of them. It returns the times.
+func race(b *testing.B, turn int, contenders ...contender) (medians []float64) {
 	times := make([][]float64, len(contenders))
 	runtime.GC()
 	for b.Loop() {
@@ -35,13 +35,15 @@ func race(b *testing.B, turn int, contenders ...contender) {
 	}
 	b.ReportMetric(0, "ns/op")
 	for c, contender := range contenders {
-		b.ReportMetric(median(times[c]), contender.name+"-ns")
+		medians = append(medians, median(times[c]))
+		b.ReportMetric(medians[c], contender.name+"-ns")
 		if c > 0 {
-			b.ReportMetric(median(times[c])/median(times[0]), contender.name+"/"+contenders[0].name)
+			b.ReportMetric(medians[c]/medians[0], contender.name+"/"+contenders[0].name)
 		}
 	}
 	next := 0
 	b.ReportMetric(testing.AllocsPerRun(turn, func() { contenders[0].work(next % turn); next++ }), contenders[0].name+"-allocs")
+	return medians
 }
 
 func median(values []float64) float64 {

@@ -180,23 +180,34 @@ func marshal(v any) []byte {
 	return text
 }
 
-// in writes the rule in a language: plain, sql, sql92 or quamina.
+// in writes the rule in a language: plain, sql, sql92, cel, pattern or quamina.
 func (r rule) in(language string) []byte {
 	switch language {
 	case "plain":
 		return r.plain()
 	case "quamina":
-		return r.quamina()
+		return r.pattern(language)
+	case "pattern":
+		return fmt.Appendf(nil, `[{"pattern":%s}]`, r.pattern(language))
 	}
+	return marshal([]any{map[string]string{language: r.expression(language)}})
+}
+
+func (r rule) expression(language string) string {
+	and := " AND "
 	forms := map[string]string{"exact": "%s = '%s'", "prefix": "%s LIKE '%s%%'", "suffix": "%s LIKE '%%%s'", "substring": "%s LIKE '%%%s%%'"}
-	if language == "sql92" {
+	switch language {
+	case "sql92":
 		forms["prefix"], forms["suffix"], forms["substring"] = "%s STARTSWITH '%s'", "%s ENDSWITH '%s'", "%s CONTAINS '%s'"
+	case "cel":
+		and = " && "
+		forms = map[string]string{"exact": "%s == '%s'", "prefix": "%s.startsWith('%s')", "suffix": "%s.endsWith('%s')", "substring": "%s.contains('%s')"}
 	}
 	var terms []string
 	for _, c := range r {
 		terms = append(terms, fmt.Sprintf(forms[c.kind], c.path, c.text))
 	}
-	return marshal([]any{map[string]string{language: strings.Join(terms, " AND ")}})
+	return strings.Join(terms, and)
 }
 
 func (r rule) plain() []byte {
@@ -213,7 +224,8 @@ func (r rule) plain() []byte {
 	return marshal(filters)
 }
 
-func (r rule) quamina() []byte {
+// pattern writes an event pattern. Those of Quamina have no suffix.
+func (r rule) pattern(language string) []byte {
 	pattern := map[string]any{}
 	for _, c := range r {
 		object, keys := pattern, strings.Split(c.path, ".")
@@ -223,10 +235,14 @@ func (r rule) quamina() []byte {
 			}
 			object = object[key].(map[string]any)
 		}
+		suffix := map[string]string{"suffix": c.text}
+		if language == "quamina" {
+			suffix = map[string]string{"wildcard": "*" + c.text}
+		}
 		object[keys[len(keys)-1]] = []any{map[string]any{
 			"exact":     c.text,
 			"prefix":    map[string]string{"prefix": c.text},
-			"suffix":    map[string]string{"wildcard": "*" + c.text},
+			"suffix":    suffix,
 			"substring": map[string]string{"wildcard": "*" + c.text + "*"},
 		}[c.kind]}
 	}
