@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/filter/celfilter"
 	"github.com/eventbus/eventbus/internal/filter/cesqlparse"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/filter/sql92"
@@ -23,7 +24,7 @@ import (
 // 400 bytes for each of the most terms that they can have.
 const maxSize = 4 << 20
 
-var dialectNames = []string{"exact", "prefix", "suffix", "all", "any", "not", "sql", "sql92", "tag"}
+var dialectNames = []string{"exact", "prefix", "suffix", "all", "any", "not", "sql", "sql92", "cel", "tag"}
 
 // Compile reads JSON that is one filter object or an array of them. No text,
 // null and an empty array match every event. The error is an *event.InputError
@@ -175,6 +176,8 @@ func compileText(dialect, text string) (expr.Node, *event.InputError) {
 		return compileTags(text)
 	case "sql92":
 		return sql92.Parse(text)
+	case "cel":
+		return celfilter.Parse(text)
 	}
 	n, err := cesqlparse.Parse(text)
 	if err != nil {

@@ -11,8 +11,9 @@ import (
 
 // A Program is a term of a CEL expression that the evaluator leaves to another.
 type Program struct {
-	// Run evaluates the term, and counts its work. It is safe for concurrent use.
-	Run func(event.Event, *cpu.Meter) Outcome
+	// Run evaluates the term, and returns the meter with the work counted. The subject is the value at the Path of the
+	// term's node, if that has one. Run is safe for concurrent use.
+	Run func(e event.Event, subject Value, meter cpu.Meter) (Outcome, cpu.Meter)
 	// Warning says why the term is unlikely to be meant, or is empty.
 	Warning string
 }
@@ -70,6 +71,13 @@ func (c *Context) testCEL(n *Node) Truth {
 		step := c.step(n)
 		step.Subject, step.Against = subject.clipped(), n.Value()
 	}
+	return c.predicateCEL(n, subject)
+}
+
+// PassesCEL reports whether subject passes n, a predicate of CEL on constants.
+func (n *Node) PassesCEL(subject Value) bool { return new(Context).predicateCEL(n, subject) == True }
+
+func (c *Context) predicateCEL(n *Node, subject Value) Truth {
 	switch {
 	case subject.Kind == failed:
 		return Failed
@@ -94,8 +102,12 @@ func (c *Context) has(n *Node, subject Value) Truth {
 	if subject.Kind != Missing || len(n.Args) == 0 {
 		return truth(subject.Kind != Missing)
 	}
-	if c.readTyped(&n.Args[0]).Kind == Missing {
+	switch object := c.readTyped(&n.Args[0]); {
+	case object.Kind == Missing:
 		c.fail(&n.Args[0], MissingValue, "")
+		return Failed
+	case object.Kind == Composite && object.Text[0] == '[':
+		c.fail(n, BadCast, Shorten(n.Args[0].Path.String())+" is an array, which has no keys")
 		return Failed
 	}
 	return False
@@ -121,11 +133,18 @@ func (c *Context) passesCEL(n *Node, op Op, subject Value) bool {
 	case op < Equal:
 		return c.testText(op, subject.Text, n.Text)
 	case subject.Kind == Integer || subject.Kind == Number:
-		x, _ := strconv.ParseFloat(subject.Text, 64)
-		y, _ := strconv.ParseFloat(n.Text, 64)
-		return c.spendOn(subject.Text) && ordered(op, cmp.Compare(x, y)) == True
+		return c.spendOn(subject.Text) && ordered(op, cmp.Compare(subject.double(), n.Value().double())) == True
 	}
 	return c.Meter.Spend(len(n.Text)/comparedBytes) && ordered(op, cmp.Compare(subject.Text, n.Text)) == True
+}
+
+// double returns a number as CEL compares it.
+func (v Value) double() float64 {
+	if v.Kind == Integer {
+		return float64(v.Int)
+	}
+	f, _ := strconv.ParseFloat(v.Text, 64) // The only error is that of an infinity, which it gives.
+	return f
 }
 
 // readTyped is read for the languages in which null is a value.
@@ -141,13 +160,22 @@ func (c *Context) readTyped(n *Node) Value {
 }
 
 func (c *Context) runProgram(n *Node) Truth {
-	if c.Trace != nil && n.HasPath() {
-		c.step(n).Subject = c.readTyped(n).clipped()
+	var subject Value
+	if n.HasPath() {
+		subject = c.readTyped(n)
 	}
-	meter := c.Meter // The address of a copy, so that the Context can stay on the stack.
-	outcome := n.Program.Run(c.Event, &meter)
-	c.Meter = meter
-	if outcome.Fault != 0 {
+	if c.Meter.Stopped() {
+		return Failed
+	}
+	if c.Trace != nil {
+		c.step(n).Subject = subject.clipped()
+	}
+	var outcome Outcome
+	outcome, c.Meter = n.Program.Run(c.Event, subject, c.Meter)
+	switch {
+	case c.Meter.Stopped():
+		return Failed
+	case outcome.Fault != 0:
 		c.fail(n, outcome.Fault, outcome.Reason)
 		return Failed
 	}

@@ -1,0 +1,264 @@
+package celfilter
+
+import (
+	"iter"
+	"slices"
+	"strings"
+
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+)
+
+// What evaluation counts, in units of about a nanosecond.
+const (
+	// nodeWork is for a variable, a selection, an operator or an element that is compared.
+	nodeWork = 25
+	// scopeWork is added for each loop around a node, through all of which cel-go looks for a variable.
+	scopeWork = 8
+	// errorWork is for making an error, which a loop can do again and again.
+	errorWork = 200
+	// comparedBytes, searchedBytes and allocatedBytes are how many bytes one unit compares, searches and allocates.
+	comparedBytes, searchedBytes, allocatedBytes = 16, 2, 2
+	// valueBytes is the memory of a value in a list.
+	valueBytes = 32
+)
+
+// A cost says what a call counts before it is made, besides nodeWork and a comparison of its texts.
+type cost struct {
+	work int
+	// byteWork and byteMemory are for each byte of the arguments that are strings or bytes.
+	byteWork, byteMemory int
+	// count counts what depends on the arguments in another way.
+	count func(r *run, args []ref.Val)
+	// instead, unless it gives nil, does the work in place of cel-go, whose own way could not be counted as it goes.
+	instead func(r *run, args []ref.Val) ref.Val
+}
+
+// costs has every function that an expression may call. One that a library declares and that is not here is unknown.
+func costs() map[string]*cost {
+	byName := map[string]*cost{}
+	add := func(c cost, names ...string) {
+		for _, name := range names {
+			byName[name] = &c
+		}
+	}
+	add(cost{},
+		operators.Conditional, operators.LogicalAnd, operators.LogicalOr, operators.LogicalNot, operators.NotStrictlyFalse,
+		operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
+		operators.Negate, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo,
+		operators.Index, operators.OptIndex, operators.OptSelect, "dyn", "type", "startsWith", "endsWith")
+	add(cost{work: 40},
+		"optional.of", "optional.ofNonZeroValue", "optional.none", "value", "or", "orValue", "first", "last",
+		"math.ceil", "math.floor", "math.round", "math.trunc", "math.abs", "math.sign", "math.sqrt",
+		"math.isInf", "math.isNaN", "math.isFinite",
+		"math.bitAnd", "math.bitOr", "math.bitXor", "math.bitNot", "math.bitShiftLeft", "math.bitShiftRight",
+		"family", "isGlobalUnicast", "isLinkLocalMulticast", "isLinkLocalUnicast", "isLoopback", "isUnspecified",
+		"isMask", "masked", "prefixLength")
+
+	add(cost{instead: func(r *run, args []ref.Val) ref.Val { return types.Bool(r.equal(args[0], args[1])) }}, operators.Equals)
+	add(cost{instead: func(r *run, args []ref.Val) ref.Val { return types.Bool(!r.equal(args[0], args[1])) }}, operators.NotEquals)
+	add(cost{instead: (*run).inList}, operators.In)
+	add(cost{byteMemory: 1, instead: (*run).addLists}, operators.Add)
+	add(cost{work: 40, count: (*run).countComparison}, "hasValue")
+	add(cost{work: 100, count: (*run).countSets}, "sets.contains", "sets.equivalent", "sets.intersects")
+	add(cost{work: 100, count: (*run).countElements}, "math.@min", "math.@max")
+
+	// These parse a text, and quote all of it in their error.
+	add(cost{work: 40, byteWork: 2}, "int", "uint", "bool")
+	add(cost{work: 80, byteWork: 12}, "timestamp", "duration", "ip", "cidr", "isIP", "isCIDR", "ip.isCanonical", "containsIP", "containsCIDR")
+	add(cost{work: 40, count: (*run).countDouble}, "double")
+	add(cost{work: 150, byteWork: 2, byteMemory: 1}, "string", "bytes", "base64.decode")
+	add(cost{work: 60, byteWork: 2, byteMemory: 2}, "base64.encode")
+
+	add(cost{byteWork: 2}, "size", "trim")
+	add(cost{count: func(r *run, args []ref.Val) { r.spend(textBytes(args...) / searchedBytes) }}, "contains")
+	// These turn a text into characters, of four bytes each, and back.
+	add(cost{work: 60, byteWork: 10, byteMemory: 5}, "lowerAscii", "upperAscii", "charAt", "substring", "reverse")
+	add(cost{work: 60, byteWork: 4, byteMemory: 4, count: (*run).countIndexOf}, "indexOf", "lastIndexOf")
+	add(cost{work: 100, byteWork: 2, byteMemory: 1, count: (*run).countReplace}, "replace")
+	add(cost{work: 200, byteWork: 2, count: (*run).countSplit}, "split")
+	add(cost{work: 150, count: (*run).countJoin}, "join")
+	add(cost{instead: (*run).matches}, "matches")
+
+	add(cost{work: 80, instead: (*run).shiftToZone}, timeParts...)
+	return byName
+}
+
+// textBytes returns the length of the values that are strings or bytes.
+func textBytes(values ...ref.Val) (length int) {
+	for _, v := range values {
+		switch v := v.(type) {
+		case types.String:
+			length += len(v)
+		case types.Bytes:
+			length += len(v)
+		}
+	}
+	return length
+}
+
+// textOf returns a string, and "" for any other value.
+func textOf(v ref.Val) string {
+	text, _ := v.(types.String)
+	return string(text)
+}
+
+// items yields the elements of a list or the keys of a map, and nothing for any other value.
+func items(v ref.Val) iter.Seq[ref.Val] {
+	return func(yield func(ref.Val) bool) {
+		if container, ok := v.(traits.Iterable); ok {
+			for it := container.Iterator(); it.HasNext() == types.True && yield(it.Next()); {
+			}
+		}
+	}
+}
+
+// equal is CEL's ==. Lists that share their parts can be exponentially larger than the memory that they take.
+func (r *run) equal(a, b ref.Val) bool {
+	r.spend(nodeWork + min(textBytes(a), textBytes(b))/comparedBytes)
+	switch a := a.(type) {
+	case types.String, types.Double, types.Int, types.Bool: // They are the usual ones, and quicker to tell than an interface.
+	case *types.Optional:
+		if b, ok := b.(*types.Optional); ok && a.HasValue() && b.HasValue() {
+			return r.equal(a.GetValue(), b.GetValue())
+		}
+	case traits.Mapper:
+		b, ok := b.(traits.Mapper)
+		return ok && sizeOf(a) == sizeOf(b) && r.equalMembers(a, b)
+	case traits.Lister:
+		b, ok := b.(traits.Lister)
+		return ok && sizeOf(a) == sizeOf(b) && r.equalElements(a, b)
+	}
+	return types.Equal(a, b) == types.True
+}
+
+func (r *run) equalMembers(a, b traits.Mapper) bool {
+	for key := range items(a) {
+		r.spend(4*nodeWork + textBytes(key)/searchedBytes)
+		if other, found := b.Find(key); !found || !r.equal(a.Get(key), other) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) equalElements(a, b traits.Lister) bool {
+	for i := range types.Int(sizeOf(a)) {
+		if r.spend(nodeWork); !r.equal(a.Get(i), b.Get(i)) {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *run) inList(args []ref.Val) ref.Val {
+	list, ok := args[1].(traits.Lister)
+	if !ok {
+		return nil
+	}
+	for i := range types.Int(sizeOf(list)) {
+		if r.equal(args[0], list.Get(i)) {
+			return types.True
+		}
+	}
+	return types.False
+}
+
+// addLists copies two lists into one. cel-go would keep a view of both, whose elements take longer to reach with each +.
+func (r *run) addLists(args []ref.Val) ref.Val {
+	a, isList := args[0].(traits.Lister)
+	b, areLists := args[1].(traits.Lister)
+	if !isList || !areLists {
+		return nil
+	}
+	if _, grows := a.(traits.MutableLister); grows { // It is the result of a map or a filter that is under way.
+		r.allocate(valueBytes * sizeOf(b))
+		return nil
+	}
+	size := sizeOf(a) + sizeOf(b)
+	r.spend(nodeWork * size)
+	r.allocate(containerBytes + valueBytes*size)
+	return types.NewRefValList(adapter, slices.AppendSeq(slices.AppendSeq(make([]ref.Val, 0, size), items(a)), items(b)))
+}
+
+// weigh returns the most work that comparing v with anything can take, and counts the work of finding that out.
+func (r *run) weigh(v ref.Val) int {
+	r.spend(2 * nodeWork)
+	weight := nodeWork + textBytes(v)/comparedBytes
+	if optional, ok := v.(*types.Optional); ok && optional.HasValue() {
+		return weight + r.weigh(optional.GetValue())
+	}
+	m, isMap := v.(traits.Mapper)
+	for item := range items(v) {
+		if weight += r.weigh(item); isMap {
+			r.spend(textBytes(item) / comparedBytes)
+			weight += 2*nodeWork + r.weigh(m.Get(item))
+		}
+	}
+	return min(weight, maxWork+1)
+}
+
+func (r *run) countComparison(args []ref.Val) {
+	if len(args) > 1 {
+		r.spend(r.weigh(args[1]))
+	}
+}
+
+// countSets counts a comparison of each element of one list with each of the other.
+func (r *run) countSets(args []ref.Val) {
+	if other, ok := args[1].(traits.Lister); ok {
+		r.spend(2 * r.weigh(args[0]) * sizeOf(other))
+	}
+}
+
+func (r *run) countElements(args []ref.Val) {
+	for element := range items(args[0]) {
+		r.spend(2*nodeWork + textBytes(element)/comparedBytes)
+	}
+}
+
+func (r *run) countDouble(args []ref.Val) { r.spend(numberWork(textOf(args[0]))) }
+
+// numberWork is for parsing a double. Package strconv falls back on long arithmetic for some that are very long or small.
+func numberWork(text string) int {
+	const longestUsual = len("-1.2345678901234567e-10")
+	if exponent := max(strings.LastIndexByte(text, 'e'), strings.LastIndexByte(text, 'E')); len(text) > longestUsual || exponent >= 0 && len(text)-exponent > len("e+9")+1 {
+		return 20_000 + 4*len(text)
+	}
+	return 4 * len(text)
+}
+
+// countIndexOf counts a comparison of the whole substring at each position, which is how cel-go searches.
+func (r *run) countIndexOf(args []ref.Val) { r.spend(textBytes(args[0]) * textBytes(args[1])) }
+
+// occurrences returns how often the second argument is in the first, up to the limit at the given position.
+func occurrences(args []ref.Val, limitAt int) int {
+	count := strings.Count(textOf(args[0]), textOf(args[1]))
+	if len(args) > limitAt {
+		if limit, ok := args[limitAt].(types.Int); ok && limit >= 0 {
+			return min(count, int(limit))
+		}
+	}
+	return count
+}
+
+func (r *run) countReplace(args []ref.Val) {
+	count := occurrences(args, 3)
+	r.allocate(count * textBytes(args[2]))
+	r.spend(count * nodeWork)
+}
+
+func (r *run) countSplit(args []ref.Val) {
+	count := occurrences(args, 2) + 1
+	r.allocate(containerBytes + count*valueBytes)
+	r.spend(count * nodeWork)
+}
+
+func (r *run) countJoin(args []ref.Val) {
+	for element := range items(args[0]) {
+		r.spend(4 * nodeWork)
+		r.allocate(2 * (textBytes(element) + textBytes(args[1:]...))) // The result doubles as it grows.
+	}
+}
