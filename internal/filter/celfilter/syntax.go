@@ -61,7 +61,7 @@ func syntaxError(source string, err *common.Error) *event.InputError {
 		message, hint = fmt.Sprintf("%s is a reserved word", name), fmt.Sprintf("for an extension of that name, write ce['%s']", name)
 	case strings.HasPrefix(message, "invalid argument to has()"):
 		message, hint = "has() takes a path that ends in a key", "write has(ce.region) or has(data.key), or 'a key' in data"
-	case strings.Contains(message, "escape sequence"):
+	case strings.Contains(message, "unescape"):
 		hint = `double the backslash, or write a raw string such as r'\d+'`
 	case found == "" && strings.HasPrefix(message, "mismatched input"):
 		message = "expected " + message[strings.LastIndex(message, " ")+1:] + ", but the expression ends"
