@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -22,8 +23,17 @@ import (
 
 // A celGenerator draws from few names and values, so that expressions and events often meet.
 type celGenerator struct {
-	generator
+	random    *rand.Rand
 	variables []string // of the loops around what is drawn
+}
+
+// intN and pick choose evenly. Rapid's own draws favour the first choices, which leaves the last forms all but untried.
+func (g celGenerator) intN(n int) int { return g.random.IntN(n) }
+
+func (g celGenerator) pick(choices ...string) string { return choices[g.intN(len(choices))] }
+
+func (g celGenerator) some(most int, separator string, one func() string) string {
+	return joined(1+g.intN(most), separator, func(int) string { return one() })
 }
 
 func (g celGenerator) jsonValue(depth int) string {
@@ -39,7 +49,6 @@ func (g celGenerator) jsonValue(depth int) string {
 		"0", "-0", "1", "1.0", "2", "2.5", "-1", "1e2", "0.1", "0.10000000000000001", "2.0000000000000000001", "1e-400", "1e30", "true", "false", "null")
 }
 
-// jsonObject has its keys in order, as the reference cannot be told in which order to iterate them.
 func (g celGenerator) jsonObject(depth int) string {
 	var members []string
 	for _, key := range []string{`"0"`, `"a"`, `"a.b"`, `"b"`, `"c"`} {
@@ -72,7 +81,15 @@ func (g celGenerator) celPath() string {
 	case kind < 8:
 		return "data" + g.some(3, "", step)
 	}
-	return g.pick("x", "ce.x", "message['x']", "type", "subject", "ce.subject", "data", "data.a[-1]")
+	return g.pick("data", "data.a[-1]")
+}
+
+// celScalar may be an attribute, which is refused where it is used as a list or a map.
+func (g celGenerator) celScalar() string {
+	if g.intN(5) == 4 {
+		return g.pick("x", "ce.x", "message['x']", "x", "type", "ce.subject")
+	}
+	return g.celPath()
 }
 
 func (g celGenerator) celText() string {
@@ -88,19 +105,19 @@ func (g celGenerator) celConstant() string {
 
 func (g celGenerator) celValue() string {
 	switch g.intN(12) {
-	case 0:
-		return g.celPath() + g.pick(".lowerAscii()", ".upperAscii()")
-	case 1:
+	case 7:
+		return g.celScalar() + g.pick(".lowerAscii()", ".upperAscii()")
+	case 8:
 		return g.pick("size", "int", "double", "string", "dyn") + "(" + g.celPath() + ")"
-	case 2:
-		return g.celPath() + g.pick(" + ", " * ", " - ") + g.pick("1", "1.0", g.celPath())
-	case 3:
+	case 9:
+		return g.celScalar() + g.pick(" + ", " * ", " - ") + g.pick("1", "1.0", g.celPath())
+	case 10:
 		return g.pick("data.?a", "data.?a.b", "data.a.?b.?c", "ce.?x", "data[?'b']", "data.a[?0]") + ".orValue(" + g.celConstant() + ")"
-	case 4:
+	case 11:
 		return g.celPath() + g.pick(".split('')", ".replace('a', 'bb')", ".join('-')", ".indexOf('b')", ".substring(1)", ".trim()", "[data.b]",
 			".filter(e, e == 1).size()", ".map(e, [e]).size()")
 	}
-	return g.celPath()
+	return g.celScalar()
 }
 
 func (g celGenerator) celTerm(depth int) string {
@@ -121,12 +138,12 @@ func (g celGenerator) celTerm(depth int) string {
 	case 8:
 		return g.pick("has("+g.celPath()+".a)", "has(data.b)", "has(ce.x)", "has(ce.time)", "'x' in ce")
 	case 9:
-		return g.celPath()
+		return g.celScalar()
 	case 10:
-		return g.celPath() + ".matches(" + g.pick("'^a'", "'^ab?$'", "'(?i)^a'", "'^a|b'", "'(?m)^a'", "'b$'", "data.b") + ")"
+		return g.celScalar() + ".matches(" + g.pick("'^a'", "'^ab?$'", "'(?i)^a'", "'^a|b'", "'(?m)^a'", "'b$'", "data.b") + ")"
 	case 11:
 		return strings.ReplaceAll(g.pick("cidr('10.0.0.0/8').containsIP(#)", "cidr('10.0.0.9/24').containsIP(ip(#))", "timestamp(#) == time",
-			"time.getHours('Asia/Tokyo') == 18", "type(#) == string", "# == {'a': 1, 'b': #}", "# == [1]", "sets.intersects(#, [1, 'a'])",
+			"time.getHours('Asia/Tokyo') == 18", "time.getHours() == 9", "type(#) == string", "# == {'a': 1, 'b': #}", "# == [1]", "sets.intersects(#, [1, 'a'])",
 			"math.greatest(#, 1) == 2.5", "cel.bind(v, #, v == v)", "#.exists(k, v, k == 0 && v == 'a')"), "#", g.celPath())
 	case 12:
 		return "(" + g.condition(depth-1) + " ? " + g.condition(depth-1) + " : " + g.condition(depth-1) + ")"
@@ -174,12 +191,12 @@ func TestCELGivesTheVerdictsOfPlainCELGo(t *testing.T) {
 	plain := must(cel.NewEnv(cel.OptionalTypes(), ext.Strings(), ext.Sets(), ext.Math(), ext.Network(), ext.Bindings(), ext.TwoVarComprehensions()))
 	seen := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
-		g := celGenerator{generator: generator{t}}
+		g := celGenerator{random: rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))}
 		texts := make([]string, 8)
 		for i := range texts {
 			texts[i] = g.eventText()
 		}
-		for range 12 {
+		for range 30 {
 			source := g.condition(g.intN(4))
 			holds, err := dialects.Compile([]byte(in("cel", source)))
 			if err != nil {
@@ -210,14 +227,40 @@ func TestCELGivesTheVerdictsOfPlainCELGo(t *testing.T) {
 						t.Fatalf("%s on %s: cel-go gives %v, and the filter for %s gives %v", source, text, result, key, f.Match(e))
 					}
 				}
+				if text == texts[0] {
+					checkAgreement(t, holds, source, e)
+				}
 				if got := index.Match(e, nil); !slices.Equal(got, want) {
 					t.Fatalf("%s on %s: cel-go gives %v, and the index %v", source, text, result, got)
 				}
 			}
 		}
 	})
+	t.Log(seen)
 	if fewest := min(seen["[true]"], seen["[false]"], seen["[]"]); !t.Failed() && (fewest < 500 || seen["refused"] > 2*fewest) {
 		t.Errorf("the verdicts are too one-sided to show much: %v", seen)
+	}
+}
+
+// The index finds these by hints, in cases that the generator has not or seldom meets.
+func TestCELHintsLoseNoMatch(t *testing.T) {
+	for source, data := range map[string]string{
+		"data.n == 9007199254740993":                                 `{"n":9007199254740993}`,
+		"data.n > 9007199254740992":                                  `{"n":9007199254740993}`,
+		"data.n < -9007199254740992":                                 `{"n":-9007199254740993}`,
+		"data.n == 9007199254740992.0":                               `{"n":9007199254740993}`,
+		"data.n in [1, 18446744073709551615u]":                       `{"n":18446744073709551615}`,
+		"1234567890123456789 in data":                                `[1234567890123456789]`,
+		"data.n > 1e308":                                             `{"n":1e999}`,
+		"data.exists(k, cidr('10.0.0.0/8').containsIP(k))":           `{"10.0.0.1":1}`,
+		"data.exists(k, k.lowerAscii() == 'a' || k >= 'z')":          `{"A":1}`,
+		"data.exists(k, k.matches('^a'))":                            `{"ab":1}`,
+		"'' in data && 'a.b[\"' in data && data.exists(k, k == '0')": `{"":null,"a.b[\"":null,"0":null}`,
+		"data.s.upperAscii().contains('éK')":                         `{"s":"aék"}`,
+	} {
+		if !verdict(t, compile(t, in("cel", source)), withData(t, data)) {
+			t.Errorf("%s does not match %s", source, data)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package celfilter
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -216,6 +217,14 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAProgramCountsAsItsOperandsAndPatterns(t *testing.T) {
+	for source, least := range map[string]int{"size(a) > 1": 4, "size([" + sequence(500, "%d") + "]) > a": 500, `a.matches(r'^\pL{400}$')`: 5000} {
+		if got := compiled(t, source)[0].Args[0].Program.Terms; got < least || got > 2*least {
+			t.Errorf("%.80s counts as %d terms", source, got)
+		}
+	}
+}
+
 func sequence(n int, format string) string {
 	items := make([]string, n)
 	for i := range items {
@@ -230,7 +239,7 @@ func TestLimitsOnOneEvent(t *testing.T) {
 		"data.list.all(a, data.list.all(b, {data.s: 1}.size() == 1))":     tooMuchWork,
 		"sets.contains(data.list, data.list)":                             tooMuchWork,
 		"data.s.indexOf(data.s + 'b') > 0":                                tooMuchWork,
-		"data.s.matches('(a{1,30}){1,30}b')":                              tooMuchWork,
+		"data.s.matches('(b{1,30}){1,30}b')":                              tooMuchWork,
 		"data.s.replace('a', data.s) == ''":                               tooMuchMemory,
 		"data.list.map(i, data.s).join() == ''":                           tooMuchMemory,
 		"size(data.list.map(i, data.s + 'b')) > 0 || true ? true : false": tooMuchMemory,
@@ -239,9 +248,6 @@ func TestLimitsOnOneEvent(t *testing.T) {
 		"[1]" + strings.Repeat(".map(x, [x, x])", 40) + ".all(x, x == x)": tooMuchWork,
 		"data.list.all(i, cel.bind(v, data.s + 'b', v.startsWith('a')))":  tooMuchMemory,
 	} {
-		if testing.Short() && want == tooMuchWork {
-			continue
-		}
 		got := evaluate(compiled(t, source), e)
 		if got.holds || got.fault.Kind != expr.TooCostly || got.fault.Message() != string(want) || got.work > maxWork+1<<22 {
 			t.Errorf("%.80s gives %v and a fault of kind %d, after %d", source, got.holds, got.fault.Kind, got.work)
@@ -332,6 +338,24 @@ var usualExpressions = map[string]string{
 	"missing": "size(region) > 1",
 }
 
+// keptBytes returns the memory that a compiled expression stays in.
+func keptBytes(b *testing.B, source string) float64 {
+	heap := func() float64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // The second empties the pools.
+		runtime.ReadMemStats(&stats)
+		return float64(stats.HeapAlloc)
+	}
+	kept := make([][]expr.Node, 1+expr.MaxExpressionSize/len(source))
+	before := heap()
+	for i := range kept {
+		kept[i] = compiled(b, source)
+	}
+	defer runtime.KeepAlive(kept)
+	return (heap() - before) / float64(len(kept))
+}
+
 func BenchmarkParse(b *testing.B) {
 	for _, sources := range []map[string]string{usualExpressions, largeExpressions()} {
 		for name, source := range sources {
@@ -340,6 +364,7 @@ func BenchmarkParse(b *testing.B) {
 				for b.Loop() {
 					compiled(b, source)
 				}
+				b.ReportMetric(keptBytes(b, source), "kept-B")
 			})
 		}
 	}

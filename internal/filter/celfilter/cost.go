@@ -9,6 +9,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/eventbus/eventbus/internal/filter/expr"
 )
 
 // What evaluation counts, in units of about a nanosecond.
@@ -18,7 +20,7 @@ const (
 	// scopeWork is added for each loop around a node, through all of which cel-go looks for a variable.
 	scopeWork = 8
 	// errorWork is for making an error, which a loop can do again and again.
-	errorWork = 200
+	errorWork = 300
 	// comparedBytes, searchedBytes and allocatedBytes are how many bytes one unit compares, searches and allocates.
 	comparedBytes, searchedBytes, allocatedBytes = 16, 2, 2
 	// valueBytes is the memory of a value in a list.
@@ -49,8 +51,9 @@ func costs() map[string]*cost {
 		operators.Less, operators.LessEquals, operators.Greater, operators.GreaterEquals,
 		operators.Negate, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo,
 		operators.Index, operators.OptIndex, operators.OptSelect, "dyn", "type", "startsWith", "endsWith")
+	add(cost{work: 40, count: func(r *run, _ []ref.Val) { r.allocate(valueBytes) }}, "optional.of", "optional.ofNonZeroValue")
 	add(cost{work: 40},
-		"optional.of", "optional.ofNonZeroValue", "optional.none", "value", "or", "orValue", "first", "last",
+		"optional.none", "value", "or", "orValue", "first", "last",
 		"math.ceil", "math.floor", "math.round", "math.trunc", "math.abs", "math.sign", "math.sqrt",
 		"math.isInf", "math.isNaN", "math.isFinite",
 		"math.bitAnd", "math.bitOr", "math.bitXor", "math.bitNot", "math.bitShiftLeft", "math.bitShiftRight",
@@ -68,7 +71,7 @@ func costs() map[string]*cost {
 	// These parse a text, and quote all of it in their error.
 	add(cost{work: 40, byteWork: 2}, "int", "uint", "bool")
 	add(cost{work: 80, byteWork: 12}, "timestamp", "duration", "ip", "cidr", "isIP", "isCIDR", "ip.isCanonical", "containsIP", "containsCIDR")
-	add(cost{work: 40, count: (*run).countDouble}, "double")
+	add(cost{work: 60, byteWork: 6, count: (*run).countDouble}, "double")
 	add(cost{work: 150, byteWork: 2, byteMemory: 1}, "string", "bytes", "base64.decode")
 	add(cost{work: 60, byteWork: 2, byteMemory: 2}, "base64.encode")
 
@@ -219,15 +222,11 @@ func (r *run) countElements(args []ref.Val) {
 	}
 }
 
-func (r *run) countDouble(args []ref.Val) { r.spend(numberWork(textOf(args[0]))) }
-
-// numberWork is for parsing a double. Package strconv falls back on long arithmetic for some that are very long or small.
-func numberWork(text string) int {
-	const longestUsual = len("-1.2345678901234567e-10")
-	if exponent := max(strings.LastIndexByte(text, 'e'), strings.LastIndexByte(text, 'E')); len(text) > longestUsual || exponent >= 0 && len(text)-exponent > len("e+9")+1 {
-		return 20_000 + 4*len(text)
+func (r *run) countDouble(args []ref.Val) {
+	if text, ok := args[0].(types.String); ok {
+		_, moreWork := expr.ParseDouble(string(text))
+		r.spend(2 * moreWork)
 	}
-	return 4 * len(text)
 }
 
 // countIndexOf counts a comparison of the whole substring at each position, which is how cel-go searches.

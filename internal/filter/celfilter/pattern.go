@@ -1,10 +1,12 @@
 package celfilter
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,14 +23,17 @@ const (
 	// maxPatternWork bounds the compiling of one pattern, and of the constant ones of an expression together.
 	maxPatternWork = 32 << 20
 
-	// What compiling counts: for each byte, each part, each class such as \pL, and each range beyond ASCII whose case
-	// may be ignored, all of whose characters the parser visits.
-	patternByteWork, patternPartWork, classWork, foldedRangeWork = 300, 1000, 100_000, 8 << 20
+	// What compiling counts: for each byte, each part, each class such as \pL, and each range of characters in a class.
+	patternByteWork, patternPartWork, classWork, rangeWork = 300, 1000, 100_000, 100
+	// foldWork is for each character of a range whose case is ignored, all of which the parser visits.
+	foldWork = 64
+	// workPerTerm makes the largest patterns of one expression nearly all the terms that a subscription may have.
+	workPerTerm = 4096
 	// workPerPatternByte turns the work of compiling into an estimate of the memory that the result takes.
 	workPerPatternByte = 8
 
 	// partWork is for one part of a pattern on one character.
-	partWork = 3
+	partWork = 4
 	// maxUnbrokenSearch is the most work that a search may take without a look at the meter.
 	maxUnbrokenSearch = 20_000
 )
@@ -57,26 +62,37 @@ func compilePattern(source string, afford func(work int) bool) (*pattern, *synta
 	if size > maxPatternSize {
 		return nil, nil, fmt.Errorf("has more than %d parts once its repeats are written out; shorten it", maxPatternSize)
 	}
-	if work := patternPartWork*size + patternByteWork*ranges; work > maxPatternWork || !afford(work) {
+	if work := patternPartWork*size + rangeWork*ranges; work > maxPatternWork || !afford(work) {
 		return nil, nil, errPatternTooCostly
 	}
 	compiled, err := regexp.Compile(source)
 	return &pattern{compiled, partWork * (size + 4)}, tree, err
 }
 
+// parseWork returns the most work that parsing a pattern can take.
 func parseWork(source string) int {
 	work := patternByteWork*len(source) + classWork*(strings.Count(source, `\p`)+strings.Count(source, `\P`))
-	if !strings.Contains(source, "(?") {
+	if !mayIgnoreCase(source) {
 		return work
 	}
-	for end := range strings.SplitSeq(source[strings.IndexByte(source, '-')+1:], "-") {
-		if r, _ := utf8.DecodeRuneInString(end); strings.HasPrefix(end, `\x{`) {
-			work += foldedRangeWork
-		} else if end != "" {
-			work += min(int(r)*patternByteWork/4, foldedRangeWork)
+	for _, rest := range strings.Split(source, "-")[1:] {
+		last, _ := utf8.DecodeRuneInString(cmp.Or(rest, "-"))
+		if strings.HasPrefix(rest, `\x{`) || last > lastWithCase {
+			last = lastWithCase
 		}
+		work += foldWork * int(last)
 	}
 	return work
+}
+
+// lastWithCase is above every character that has another case.
+const lastWithCase = 0x1F000
+
+// mayIgnoreCase reports whether a pattern has flags such as (?i) or (?si:.
+func mayIgnoreCase(source string) bool {
+	return slices.ContainsFunc(strings.Split(source, "(?")[1:], func(flags string) bool {
+		return strings.HasPrefix(strings.TrimLeft(flags, "msU"), "i")
+	})
 }
 
 // patternSize returns how many parts a pattern has, and how many ranges its classes have, with repeats written out.

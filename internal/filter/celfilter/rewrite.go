@@ -17,6 +17,7 @@ import (
 // rewrite readies e for the checker. It replaces each path with a variable of that path's type, and refuses the names
 // that mean nothing. It returns the work of the nodes that do not count their own, with depth loops around e.
 func (t *term) rewrite(e ast.Expr, vars *scope, depth int) (work int) {
+	t.terms++
 	work = nodeWork + scopeWork*depth
 	if path, ok := t.pathOf(e, vars); ok && !path.HasWildcard() {
 		t.replace(e, path, variableFor(path))

@@ -21,9 +21,8 @@ func newOneLine(source string) oneLine { return oneLine{common.NewTextSource(sou
 
 func (oneLine) LineOffsets() []int32 { return nil }
 
-func (oneLine) OffsetLocation(offset int32) (common.Location, bool) {
-	return common.NewLocation(1, int(offset)), true
-}
+// OffsetLocation finds none, and the parser then keeps the offset as it is.
+func (oneLine) OffsetLocation(int32) (common.Location, bool) { return common.NoLocation, false }
 
 func tooDeep(source string, offset int) *event.InputError {
 	return &event.InputError{

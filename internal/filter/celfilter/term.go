@@ -25,6 +25,7 @@ type term struct {
 	patterns map[int64]constantPattern
 	searches map[int64]*pattern // of the calls of matches that have a constant one
 	binds    bool
+	terms    int // that it counts as
 	sums     []arithmetic
 	subject  eventpath.Path
 }
@@ -53,7 +54,7 @@ func (t *term) compile(e ast.Expr) expr.Node {
 		return expr.Node{}
 	}
 	p := program{&body{root, work}, t.binds}
-	return expr.Node{Op: expr.Foreign, Path: t.subject, Program: &expr.Program{Run: p.run, Warning: t.warning(checked)}}
+	return expr.Node{Op: expr.Foreign, Path: t.subject, Program: &expr.Program{Run: p.run, Warning: t.warning(checked), Terms: t.terms}}
 }
 
 // onlyPath returns the path of all the reads, or the zero Path if they differ.
@@ -172,6 +173,7 @@ func (t *term) constantPattern(e ast.Expr) constantPattern {
 	}
 	p, tree, err := compilePattern(source, func(work int) bool {
 		t.patternWork += work
+		t.terms += work / workPerTerm
 		return t.patternWork <= maxPatternWork
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ const (
 	lookUpWork   = 30  // for a key that may have been read before
 	itemWork     = 60  // for a member or an element that is read for the first time
 	unescapeWork = 4   // for each byte of a string with escapes
+	digitWork    = 4   // for each byte of a number
 	timeWork     = 100 // for parsing a time
 
 	elementBytes, memberBytes, containerBytes = 48, 128, 128
@@ -128,8 +129,7 @@ func (r *run) convert(v expr.Value) ref.Val {
 	case expr.Boolean:
 		return types.Bool(v.Int != 0)
 	case expr.Number:
-		r.spend(numberWork(v.Text))
-		return number(v.Text)
+		return r.number(v.Text)
 	}
 	r.keep(containerBytes)
 	if v.Text[0] == '{' {
@@ -150,8 +150,10 @@ func (r *run) convert(v expr.Value) ref.Val {
 const maxExact = 1 << 53
 
 // number reads a JSON number as a double, unless it is a whole number that a double would blur and 64 bits hold.
-func number(text string) ref.Val {
-	f, _ := strconv.ParseFloat(text, 64) // The only error is that of an infinity, which it gives.
+func (r *run) number(text string) ref.Val {
+	r.spend(digitWork * len(text))
+	f, moreWork := expr.ParseDouble(text)
+	r.spend(moreWork)
 	if -maxExact < f && f < maxExact {
 		return types.Double(f)
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 
 	"github.com/eventbus/eventbus/internal/cpu"
@@ -16,6 +17,8 @@ type Program struct {
 	Run func(e event.Event, subject Value, meter cpu.Meter) (Outcome, cpu.Meter)
 	// Warning says why the term is unlikely to be meant, or is empty.
 	Warning string
+	// Terms is how many terms the program counts as, by its operands and the size of its regular expressions.
+	Terms int
 }
 
 // An Outcome is what a Program gave: a verdict, or a fault and its reason.
@@ -133,18 +136,33 @@ func (c *Context) passesCEL(n *Node, op Op, subject Value) bool {
 	case op < Equal:
 		return c.testText(op, subject.Text, n.Text)
 	case subject.Kind == Integer || subject.Kind == Number:
-		return c.spendOn(subject.Text) && ordered(op, cmp.Compare(subject.double(), n.Value().double())) == True
+		return ordered(op, cmp.Compare(c.double(subject), c.double(n.Value()))) == True
 	}
 	return c.Meter.Spend(len(n.Text)/comparedBytes) && ordered(op, cmp.Compare(subject.Text, n.Text)) == True
 }
 
 // double returns a number as CEL compares it.
-func (v Value) double() float64 {
+func (c *Context) double(v Value) float64 {
 	if v.Kind == Integer {
 		return float64(v.Int)
 	}
-	f, _ := strconv.ParseFloat(v.Text, 64) // The only error is that of an infinity, which it gives.
+	if !c.spendOn(v.Text) {
+		return 0
+	}
+	f, moreWork := ParseDouble(v.Text)
+	c.Meter.Spend(moreWork)
 	return f
+}
+
+// ParseDouble returns the double that is nearest to a number, which may be an infinity. For some numbers that are very
+// long or very small that takes long arithmetic, whose work it returns too: up to about 30 microseconds.
+func ParseDouble(text string) (f float64, moreWork int) {
+	const longestUsual, leastNormal, bitWork = len("-1.2345678901234567e-100"), -1021, 25
+	f, _ = strconv.ParseFloat(text, 64)
+	if _, exponent := math.Frexp(f); len(text) > longestUsual || exponent < leastNormal {
+		return f, decimalWork + bitWork*max(exponent, -exponent)
+	}
+	return f, 0
 }
 
 // readTyped is read for the languages in which null is a value.
