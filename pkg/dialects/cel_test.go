@@ -236,7 +236,6 @@ func TestCELGivesTheVerdictsOfPlainCELGo(t *testing.T) {
 			}
 		}
 	})
-	t.Log(seen)
 	if fewest := min(seen["[true]"], seen["[false]"], seen["[]"]); !t.Failed() && (fewest < 500 || seen["refused"] > 2*fewest) {
 		t.Errorf("the verdicts are too one-sided to show much: %v", seen)
 	}
@@ -285,7 +284,7 @@ func costlyCEL(size int) map[string]struct{ cel, data string } {
 		"equality": {often("data.a != data.b"), `{"a":` + numbers + `,"b":` + numbers + `}`},
 		"sets":     {"!sets.contains(data, data)", numbers},
 		"concat":   {often("size(data + data) == 0"), numbers},
-		"lower":    {often("data.s.lowerAscii() == 'x'"), text("A")},
+		"lower":    {often("data.s.lowerAscii() == type"), text("A")},
 		"split":    {often("size(data.s.split('')) == 0"), text("a")},
 		"indexOf":  {"data.s.indexOf('" + strings.Repeat("a", 200) + "b') > 0", text("a")},
 		"matches":  {"data.s.matches('(a|aa){1,40}b')", text("a")},

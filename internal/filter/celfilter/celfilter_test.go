@@ -5,6 +5,7 @@ import (
 	"math"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/eventbus/eventbus/internal/cpu"
@@ -203,6 +204,47 @@ func TestNodesKnowTheirSource(t *testing.T) {
 	}
 }
 
+// FuzzParse holds our tokens against cel-go's: the source of each condition must compile to that condition again.
+func FuzzParse(f *testing.F) {
+	for _, seed := range []string{
+		`a && !(b || !!(c != 'x&&\''))`, "a // (\r || b\n|| c", "data.`a-b` == r'\\' || b == '''||'''", `br'\' == a || bR"\" == b && [c][0]`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		selector, err := Parse(source)
+		if err != nil {
+			return
+		}
+		for pending := selector.Args; len(pending) > 0; pending = pending[1:] {
+			n := pending[0]
+			if again := compiled(t, source[n.Start:n.End])[0].Args[0]; again.Op != n.Op || len(again.Args) != len(n.Args) {
+				t.Fatalf("%q within %q compiles to something else", source[n.Start:n.End], source)
+			}
+			if n.Op == expr.And || n.Op == expr.Or || n.Op == expr.Not {
+				pending = append(pending, n.Args...)
+			}
+		}
+	})
+}
+
+func TestProgramsRunConcurrently(t *testing.T) {
+	e := eventWith(t, orderData)
+	nodes := compiled(t, `data.items.exists(i, i.qty + 1 > 2 || timestamp(i.sku) > time || i in [{'sku': 'B2', 'qty': 10}]) && time.getHours('Asia/Tokyo') == 8`)
+	var group sync.WaitGroup
+	for range 4 {
+		group.Go(func() {
+			for range 200 {
+				if !evaluate(nodes, e).holds {
+					t.Error("the expression is not true")
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
 func TestWarnings(t *testing.T) {
 	for source, want := range map[string]string{
 		"data.qty + 1 > 2":                          "a number at data.qty is a double, and + does not mix a double with an int, so this is an error; write 1.0, or convert the number with int()",
@@ -235,18 +277,23 @@ func sequence(n int, format string) string {
 
 func TestLimitsOnOneEvent(t *testing.T) {
 	e := eventWith(t, `{"s":"`+strings.Repeat("a", 500_000)+`","list":[`+sequence(20_000, "%d")+`]}`)
+	// This counts nearly all the work that is allowed, and takes no time, since the text is found at once.
+	nearTheLimit := func(rest string) string {
+		return "data.s.indexOf('" + strings.Repeat("a", 2100) + "') == 0 ? " + rest + " : false"
+	}
 	for source, want := range map[string]halt{
-		"data.list.all(a, data.list.all(b, {data.s: 1}.size() == 1))":     tooMuchWork,
-		"sets.contains(data.list, data.list)":                             tooMuchWork,
-		"data.s.indexOf(data.s + 'b') > 0":                                tooMuchWork,
-		"data.s.matches('(b{1,30}){1,30}b')":                              tooMuchWork,
-		"data.s.replace('a', data.s) == ''":                               tooMuchMemory,
-		"data.list.map(i, data.s).join() == ''":                           tooMuchMemory,
-		"size(data.list.map(i, data.s + 'b')) > 0 || true ? true : false": tooMuchMemory,
-		"['a']" + strings.Repeat(".map(x, x + x)", 40) + "[0] == ''":      tooMuchMemory,
-		"[[1]]" + strings.Repeat(".map(x, x + x)", 40) + "[0] == []":      tooMuchMemory,
-		"[1]" + strings.Repeat(".map(x, [x, x])", 40) + ".all(x, x == x)": tooMuchWork,
-		"data.list.all(i, cel.bind(v, data.s + 'b', v.startsWith('a')))":  tooMuchMemory,
+		nearTheLimit("data.list.all(a, data.list.all(b, true))"):                        tooMuchWork,
+		nearTheLimit("data.list.all(a, {data.s: 1}.size() == 1)"):                       tooMuchWork,
+		"sets.contains(data.list, data.list)":                                           tooMuchWork,
+		"data.s.indexOf(data.s + 'b') > 0":                                              tooMuchWork,
+		"data.s.matches('(b{1,30}){1,30}b')":                                            tooMuchWork,
+		"data.s.replace('a', data.s) == ''":                                             tooMuchMemory,
+		"data.list.map(i, data.s).join() == ''":                                         tooMuchMemory,
+		"size(data.list.map(i, data.s + 'b')) > 0 || true ? true : false":               tooMuchMemory,
+		"['a']" + strings.Repeat(".map(x, x + x)", 40) + "[0] == ''":                    tooMuchMemory,
+		"[[1]]" + strings.Repeat(".map(x, x + x)", 40) + "[0] == []":                    tooMuchMemory,
+		nearTheLimit("[1]" + strings.Repeat(".map(x, [x, x])", 40) + ".all(x, x == x)"): tooMuchWork,
+		"data.list.all(i, cel.bind(v, data.s + 'b', v.startsWith('a')))":                tooMuchMemory,
 	} {
 		got := evaluate(compiled(t, source), e)
 		if got.holds || got.fault.Kind != expr.TooCostly || got.fault.Message() != string(want) || got.work > maxWork+1<<22 {
