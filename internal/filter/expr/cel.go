@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 
 	"github.com/eventbus/eventbus/internal/cpu"
@@ -11,10 +12,13 @@ import (
 
 // A Program is a term of a CEL expression that the evaluator leaves to another.
 type Program struct {
-	// Run evaluates the term, and counts its work. It is safe for concurrent use.
-	Run func(event.Event, *cpu.Meter) Outcome
+	// Run evaluates the term, and returns the meter with the work counted. The subject is the value at the Path of the
+	// term's node, if that has one. Run is safe for concurrent use.
+	Run func(e event.Event, subject Value, meter cpu.Meter) (Outcome, cpu.Meter)
 	// Warning says why the term is unlikely to be meant, or is empty.
 	Warning string
+	// Terms is how many terms the program counts as, by its operands and the size of its regular expressions.
+	Terms int
 }
 
 // An Outcome is what a Program gave: a verdict, or a fault and its reason.
@@ -101,8 +105,12 @@ func (c *Context) has(n *Node, subject Value) Truth {
 	if subject.Kind != Missing || len(n.Args) == 0 {
 		return truth(subject.Kind != Missing)
 	}
-	if c.readTyped(&n.Args[0]).Kind == Missing {
+	switch object := c.readTyped(&n.Args[0]); {
+	case object.Kind == Missing:
 		c.fail(&n.Args[0], MissingValue, "")
+		return Failed
+	case object.Kind == Composite && object.Text[0] == '[':
+		c.fail(n, BadCast, Shorten(n.Args[0].Path.String())+" is an array, which has no keys")
 		return Failed
 	}
 	return False
@@ -128,11 +136,33 @@ func (c *Context) passesCEL(n *Node, op Op, subject Value) bool {
 	case op < Equal:
 		return c.testText(op, subject.Text, n.Text)
 	case subject.Kind == Integer || subject.Kind == Number:
-		x, _ := strconv.ParseFloat(subject.Text, 64)
-		y, _ := strconv.ParseFloat(n.Text, 64)
-		return c.spendOn(subject.Text) && ordered(op, cmp.Compare(x, y)) == True
+		return ordered(op, cmp.Compare(c.double(subject), c.double(n.Value()))) == True
 	}
 	return c.Meter.Spend(len(n.Text)/comparedBytes) && ordered(op, cmp.Compare(subject.Text, n.Text)) == True
+}
+
+// double returns a number as CEL compares it.
+func (c *Context) double(v Value) float64 {
+	if v.Kind == Integer {
+		return float64(v.Int)
+	}
+	if !c.spendOn(v.Text) {
+		return 0
+	}
+	f, moreWork := ParseDouble(v.Text)
+	c.Meter.Spend(moreWork)
+	return f
+}
+
+// ParseDouble returns the double that is nearest to a number, which may be an infinity. For some numbers that are very
+// long or very small that takes long arithmetic, whose work it returns too: up to about 30 microseconds.
+func ParseDouble(text string) (f float64, moreWork int) {
+	const longestUsual, leastNormal, bitWork = len("-1.2345678901234567e-100"), -1021, 25
+	f, _ = strconv.ParseFloat(text, 64)
+	if _, exponent := math.Frexp(f); len(text) > longestUsual || exponent < leastNormal {
+		return f, decimalWork + bitWork*max(exponent, -exponent)
+	}
+	return f, 0
 }
 
 // readTyped is read for the languages in which null is a value.
@@ -148,13 +178,22 @@ func (c *Context) readTyped(n *Node) Value {
 }
 
 func (c *Context) runProgram(n *Node) Truth {
-	if c.Trace != nil && n.HasPath() {
-		c.step(n).Subject = c.readTyped(n).clipped()
+	var subject Value
+	if n.HasPath() {
+		subject = c.readTyped(n)
 	}
-	meter := c.Meter // The address of a copy, so that the Context can stay on the stack.
-	outcome := n.Program.Run(c.Event, &meter)
-	c.Meter = meter
-	if outcome.Fault != 0 {
+	if c.Meter.Stopped() {
+		return Failed
+	}
+	if c.Trace != nil {
+		c.step(n).Subject = subject.clipped()
+	}
+	var outcome Outcome
+	outcome, c.Meter = n.Program.Run(c.Event, subject, c.Meter)
+	switch {
+	case c.Meter.Stopped():
+		return Failed
+	case outcome.Fault != 0:
 		c.fail(n, outcome.Fault, outcome.Reason)
 		return Failed
 	}
