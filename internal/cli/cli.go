@@ -105,7 +105,7 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand()}},
 		{"Events:", []*cobra.Command{p.sendCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand()}},
 		{"Subscriptions:", []*cobra.Command{
-			p.applyCommand(), p.testCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
+			p.applyCommand(), p.testCommand(), p.importCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/eventbus/eventbus/internal/importer"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/terminal"
@@ -34,15 +36,19 @@ func (p *program) readDefinitions(ctx context.Context, files []string) ([]defini
 	for _, file := range files {
 		empty := true
 		for v, err := range p.values(ctx, file) {
+			empty = false
 			var d definition
-			if empty = false; err == nil {
+			if err = withoutSecrets(err); err == nil {
 				d, err = define(v)
-			} else if syntax, ok := errors.AsType[*input.Error](err); ok {
-				syntax.Text = hideSecrets(syntax.Text)
+			}
+			if advice := adviseImport(file, v, err); advice != nil {
+				// The rest of the file would only repeat this.
+				errs = append(errs, advice)
+				break
 			}
 			if err == nil {
 				definitions = append(definitions, d)
-			} else if errs = append(errs, err); len(errs) == maxFaults {
+			} else if errs = append(errs, err); len(errs) >= maxFaults {
 				return nil, errors.Join(append(errs, errors.New("there may be more mistakes"))...)
 			}
 		}
@@ -51,6 +57,20 @@ func (p *program) readDefinitions(ctx context.Context, files []string) ([]defini
 		}
 	}
 	return definitions, errors.Join(errs...)
+}
+
+// adviseImport explains the refusal of a value that is another system's definition, and otherwise returns nil. It keeps
+// the first fault, in case the value is a subscription with a misspelt field.
+func adviseImport(file string, v input.Value, refusal error) error {
+	first, refused := errors.AsType[*input.Error](refusal)
+	if !refused {
+		return nil
+	}
+	holds, foreign := importer.Recognize(v)
+	if !foreign {
+		return nil
+	}
+	return errors.Join(first, fmt.Errorf("%s seems to hold %s; `eventbus import %s` converts them to subscriptions", displayName(file), holds, file))
 }
 
 func define(v input.Value) (d definition, err error) {
@@ -76,6 +96,14 @@ func define(v input.Value) (d definition, err error) {
 	return d, v.Locate(err)
 }
 
+// withoutSecrets hides the secrets in the line that a syntax error quotes.
+func withoutSecrets(err error) error {
+	if syntax, ok := errors.AsType[*input.Error](err); ok {
+		syntax.Text = hideSecrets(syntax.Text)
+	}
+	return err
+}
+
 // startOfSecret finds where a secret may begin on a line: after a telling key, or in the path of a URL.
 var startOfSecret = regexp.MustCompile(`(?i)(secret|token|password|auth|cookie|key)[\w-]*|whsec_|://[^/?\s]*`)
 
@@ -95,7 +123,13 @@ func hideSecrets(line string) string {
 }
 
 // warn prints what is legal in a subscription, but probably not meant.
-func (p *program) warn(d definition) { p.printWarnings(d.origin, d.compiled.Warnings) }
+func (p *program) warn(d definition) {
+	p.printWarnings(d.origin, d.compiled.Warnings)
+	// Only Vanus's settings are warned about in config.
+	if slices.ContainsFunc(d.compiled.Warnings, func(w dialects.Warning) bool { return strings.HasPrefix(w.Pointer, "/config/") }) {
+		p.notes.Line("%s `eventbus import` converts a Vanus subscription, with its config", terminal.Cyan.Of("hint:"))
+	}
+}
 
 func (p *program) printWarnings(origin input.Value, warnings []dialects.Warning) {
 	for _, w := range warnings {
