@@ -47,7 +47,7 @@ func (s filterSyntax) dialect(d *draft, n node) (dialect string, value node) {
 		switch key = strings.ToLower(key); {
 		case !slices.Contains(known, key):
 			d.fail(member, "the dialect is unknown; %s", suggest.Remedy(key, known, "expected one of "+strings.Join(known, ", ")))
-		case member.empty():
+		case !member.present(), member.empty() && key != "not":
 		case dialect != "":
 			d.fail(n, "a filter has one dialect, but this has %s and %s; list them as two filters", dialect, key)
 		default:

@@ -173,7 +173,10 @@ func (d *draft) knativeDelivery(n node) {
 }
 
 // isoPeriod is an ISO 8601 duration without years and months, which have no fixed length.
-var isoPeriod = regexp.MustCompile(strings.ReplaceAll(`^P(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?$`, "#", `(\d{1,4}(?:[.,]\d+)?)`))
+var isoPeriod = regexp.MustCompile(strings.ReplaceAll(`^P(?:#W)?(?:#D)?(?:T(?:#H)?(?:#M)?(?:#S)?)?$`, "#", `(\d+(?:[.,]\d+)?)`))
+
+// tooLong is more than any setting takes, and little enough not to overflow.
+const tooLong = 365 * 24 * time.Hour
 
 func (d *draft) isoDuration(n node) (length subscription.Duration, ok bool) {
 	if n.empty() {
@@ -182,7 +185,7 @@ func (d *draft) isoDuration(n node) (length subscription.Duration, ok bool) {
 	if amounts := isoPeriod.FindStringSubmatch(n.text()); amounts != nil {
 		for i, unit := range []time.Duration{7 * 24 * time.Hour, 24 * time.Hour, time.Hour, time.Minute, time.Second} {
 			if amount, err := strconv.ParseFloat(strings.Replace(amounts[i+1], ",", ".", 1), 64); err == nil {
-				length += subscription.Duration(time.Duration(amount * float64(unit)).Round(time.Microsecond))
+				length += subscription.Duration(time.Duration(min(amount*float64(unit), float64(tooLong))).Round(time.Microsecond))
 				ok = true
 			}
 		}

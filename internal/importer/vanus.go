@@ -117,8 +117,15 @@ func (d *draft) vanusSQL(n node) filter {
 	return filter{SQL: guarded}
 }
 
+// digitsInText finds a string that may be compared with the text of a number.
+var digitsInText = regexp.MustCompile(`['"][-^]?\d[\d.]*\$?['"]`)
+
 func (d *draft) vanusCEL(n node) filter {
 	text, _, _ := vanuscel.Translate(n.text())
+	if strings.Contains(text, "string(data") && digitsInText.MatchString(text) {
+		d.warn(n, "string() gives a number of seven digits or more an exponent here, as in 1e+06; "+
+			"if the value may be such a number, write string(int(…))")
+	}
 	f := filter{CEL: text}
 	d.checkFilter(n, f)
 	return f

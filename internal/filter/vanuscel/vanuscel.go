@@ -35,7 +35,9 @@ var (
 	identifier = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 	// textEquality is the rest of a term that compares a variable with a plain string.
-	textEquality = regexp.MustCompile(`^\s*==\s*(?:'([^'\\]*)'|"([^"\\]*)")\s*(?:$|&&|\|\||\))`)
+	textEquality = regexp.MustCompile(`^(\s*==\s*('[^'\\\n]*'|"[^"\\\n]*"))\s*(?:$|&&|\|\||\))`)
+	// wholeNumber is the text of one that a double holds exactly.
+	wholeNumber = regexp.MustCompile(`^(?:0|-?[1-9]\d{0,14})$`)
 )
 
 // conversions gives CEL's function for each of Vanus's types.
@@ -69,11 +71,13 @@ func Translate(source string) (cel string, offset int, found bool) {
 	done := 0
 	for _, v := range variables {
 		text.WriteString(source[done:v.start])
-		done = v.end
-		if (lazy || !v.nested) && onlyStringsEqual(source, v) {
-			text.WriteString(v.path)
+		// Under a negation it takes the conversion to fail on an object, unless the guard does that.
+		if term, end, ok := equality(source, v); ok && (lazy || !v.nested) {
+			text.WriteString(term)
+			done = end
 		} else {
 			text.WriteString(v.converted())
+			done = v.end
 		}
 		if !seen[v.converted()] {
 			seen[v.converted()] = true
@@ -112,21 +116,26 @@ func scan(source string) (variables []variable, lazy bool) {
 	return variables, lazy
 }
 
-// onlyStringsEqual reports whether v starts a term that compares it with a text that no number or Boolean has. Such a
-// term needs no conversion, and without one the index can use it.
-func onlyStringsEqual(source string, v variable) bool {
+// equality rewrites a term that compares the text of v with a plain string, if that can be done without a conversion.
+// The index can then use the term, and a whole number keeps its digits, where CEL's string() would give 1e+06.
+func equality(source string, v variable) (term string, end int, ok bool) {
 	before := strings.TrimSpace(source[:v.start])
 	startsTerm := before == "" || strings.HasSuffix(before, "&&") || strings.HasSuffix(before, "||") || strings.HasSuffix(before, "(")
 	if v.conversion != "string" || !startsTerm {
-		return false
+		return "", 0, false
 	}
 	match := textEquality.FindStringSubmatch(source[v.end:])
 	if match == nil {
-		return false
+		return "", 0, false
 	}
-	text := match[1] + match[2]
+	comparison, literal := match[1], match[2]
+	text := literal[1 : len(literal)-1]
+	end = v.end + len(comparison)
+	if wholeNumber.MatchString(text) {
+		return fmt.Sprintf("%s in [%s, %s]", v.path, literal, text), end, true
+	}
 	_, notNumber := strconv.ParseFloat(text, 64)
-	return notNumber != nil && text != "true" && text != "false"
+	return v.path + comparison, end, notNumber != nil && text != "true" && text != "false"
 }
 
 // dataPath writes a JSONPath without its leading "$." as a CEL expression.

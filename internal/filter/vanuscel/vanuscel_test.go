@@ -12,7 +12,8 @@ func TestTranslate(t *testing.T) {
 		{`10u == $n.(uint64) && $x.(double) > 0.5 && !$ok.(bool)`, `10u == uint(data.n) && double(data.x) > 0.5 && !bool(data.ok)`},
 
 		// Vanus gives numbers and Booleans a text, and an object fails under a negation too.
-		{`$code.(string) == '7'`, `string(data.code) == '7'`},
+		{`$code.(string) == '7'`, `data.code in ['7', 7]`},
+		{`$code.(string) == '7.5'`, `string(data.code) == '7.5'`},
 		{`$ok.(string) == 'true'`, `string(data.ok) == 'true'`},
 		{`$key.(string) != 'v'`, `string(data.key) != 'v'`},
 		{`!($key.(string) == 'v')`, `!(string(data.key) == 'v')`},
