@@ -109,7 +109,7 @@ func (d *draft) flag(n node) bool {
 
 // count returns the value of a field that is a whole number of that many bits, which protobuf's JSON may put in quotes.
 func (d *draft) count(n node, bits int) (count int64, ok bool) {
-	parsed, err := strconv.ParseUint(n.text(), 10, bits)
+	parsed, err := strconv.ParseUint(n.digits(), 10, bits)
 	if n.present() && err != nil {
 		d.fail(n, "expected a whole number from 0 to %d", uint64(1)<<bits-1)
 	}

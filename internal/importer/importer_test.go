@@ -131,10 +131,10 @@ func names(results []Result) (names []string) {
 func TestNamesAreValidAndDistinct(t *testing.T) {
 	long := strings.Repeat("n", 200)
 	var content string
-	for _, name := range []string{"a b", "a/b", "a-b-2", ".hidden", "订单", "", long, long + "x", "-_.kept"} {
+	for _, name := range []string{"a b", "a/b", "a-b-2", ".hidden", "订单", "", long, long + "x", "-_.kept", "Zürich"} {
 		content += fmt.Sprintf(`{"name": %q, "eventbus": "default"}`, name)
 	}
-	want := []string{"a-b", "a-b-3", "a-b-2", "hidden", "imported", "imported-2", long[:128], long[:126] + "-2", "-_.kept"}
+	want := []string{"a-b", "a-b-3", "a-b-2", "hidden", "imported", "imported-2", long[:128], long[:126] + "-2", "-_.kept", "Zurich"}
 	if got := names(importAll(t, Options{}, content)); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

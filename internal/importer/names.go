@@ -6,17 +6,23 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
 // maxName is the limit on the name of a subscription or a bus.
 const maxName = 128
 
-var foreign = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+var (
+	foreign = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+	accent  = regexp.MustCompile(`\p{Mn}`)
+)
 
 // validName returns name as the bus can take it, with room for the suffix, or "" if nothing of it is left.
 func validName(name, suffix string) string {
 	if foreign.MatchString(name) || strings.HasPrefix(name, ".") {
+		name = accent.ReplaceAllString(norm.NFD.String(name), "")
 		name = strings.Trim(foreign.ReplaceAllString(name, "-"), ".-")
 	}
 	return name[:min(len(name), maxName-len(suffix))] + suffix

@@ -50,6 +50,9 @@ func (n node) text() string {
 	return n.raw
 }
 
+// digits returns the text of a whole number, which a tool that has only doubles may have written as 50.0.
+func (n node) digits() string { return strings.TrimSuffix(n.text(), ".0") }
+
 func (n node) members() iter.Seq2[string, node] {
 	return func(yield func(string, node) bool) {
 		for key, raw := range jsonscan.Members(n.raw) {

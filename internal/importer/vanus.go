@@ -75,7 +75,7 @@ func (im *Importer) readVanusSubscription(n node) {
 func (d *draft) enumeration(n node, prefix string, names ...string) string {
 	text := strings.TrimPrefix(strings.ReplaceAll(strings.ToLower(d.text(n)), "-", "_"), prefix)
 	for number, name := range names {
-		if text == name || text == strconv.Itoa(number) {
+		if text == name || n.digits() == strconv.Itoa(number) {
 			return name
 		}
 	}

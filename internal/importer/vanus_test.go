@@ -30,7 +30,7 @@ func TestVsctlList(t *testing.T) {
 func TestProtobufJSON(t *testing.T) {
 	const one = `{"name": "v", "eventbusId": "18014398509481985", "sink": "https://a.example", "protocol": "HTTP",
 		"protocolSettings": {"headers": {"X-Team": "a", "Host": "b"}}, "filters": [{"exact": {}, "sql": "", "not": null, "prefix": {"type": "a"}}],
-		"config": {"offsetType": "EARLIEST", "offsetTimestamp": "0", "maxRetryAttempts": 0, "rateLimit": 0},
+		"config": {"offsetType": "EARLIEST", "offsetTimestamp": "0", "maxRetryAttempts": 0.0, "rateLimit": 0},
 		"transformer": {"template": "{\"a\": <$.data.a>}", "templateType": "TEMPLATE_TYPE_JSON"}}`
 	for _, content := range []string{one, `{"subscription": ` + one + `, "id": "1"}`, `{"subscription": [` + one + `]}`} {
 		importOne(t, content).want(t, `{"name":"v","filters":[{"prefix":{"type":"a"}}],"transformer":{"template":"{\"a\": <$.data.a>}","template_type":"json"},`+
