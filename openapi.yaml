@@ -317,7 +317,9 @@ paths:
       operationId: evaluate
       tags: [subscriptions]
       summary: Try a subscription on an event, or on the log
-      description: Stores and sends nothing. Give either `event` or `last`; no `sink` is needed.
+      description: >-
+        Stores and sends nothing. Give either `event` or `last`; no `sink` is needed. With `subscription` it tries a stored
+        one. Any other field then replaces the stored field as a whole, and null removes it.
       x-scope: read
       requestBody:
         required: true
@@ -328,7 +330,7 @@ paths:
             schema: {$ref: "#/components/schemas/EvaluationRequest"}
       responses:
         "200":
-          description: An Evaluation for `event`, or a Sample for `last`.
+          description: An Evaluation for `event`, or a Sample for `last`. With `subscription` and other fields, the Sample is a backtest.
           content:
             application/json:
               schema:
@@ -337,6 +339,7 @@ paths:
                   - {$ref: "#/components/schemas/Sample"}
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
         "413": {$ref: "#/components/responses/TooLarge"}
         default: {$ref: "#/components/responses/Problem"}
 
@@ -863,8 +866,11 @@ components:
         all: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Filter"}}
         any: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Filter"}}
         sql: {type: string, description: "CloudEvents SQL, with data paths and exact numbers."}
+        cesql: {type: string, description: Another name for sql.}
         sql92: {type: string, description: A RocketMQ-style selector.}
         tag: {type: string, example: TagA || TagB}
+        pattern: {type: object, additionalProperties: true, description: "An EventBridge event pattern, over the event's JSON form."}
+        cel: {type: string, description: An expression in the Common Expression Language.}
     PathTexts:
       description: Paths, such as `type` or `data.sender.login`, and the text for each.
       type: object
@@ -931,6 +937,7 @@ components:
           properties:
             event: {$ref: "#/components/schemas/Event"}
             last: {type: integer, minimum: 1, maximum: 100000, description: Try the filter on so many of the bus's newest events.}
+            subscription: {type: string, description: The id of a stored subscription to start from.}
     Evaluation:
       type: object
       required: [matched, explanation, warnings]
@@ -949,18 +956,54 @@ components:
             detail: {type: string}
     Sample:
       type: object
-      required: [scanned, count, samples, warnings]
+      required: [scanned, count, samples, reasons, warnings]
       properties:
         scanned: {type: integer}
         count: {type: integer, description: How many of the scanned events match.}
         samples: {type: array, maxItems: 10, items: {$ref: "#/components/schemas/StoredEvent"}, description: The newest matches.}
-        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+        reasons: {type: array, maxItems: 20, items: {$ref: "#/components/schemas/Reason"}, description: "The clauses that turned events away, most first."}
+        unexplained: {type: integer, description: "The oldest events that did not match, which a limit of work or time kept out of `reasons`. Absent if 0."}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "The subscription's, and one for each path that none of the events has."}
+        gained: {$ref: "#/components/schemas/Difference"}
+        lost: {$ref: "#/components/schemas/Difference"}
+        reshaped: {$ref: "#/components/schemas/Difference"}
+        uncompared: {type: integer, description: "The oldest events that both match, which the limit of time kept out of `reshaped`. Absent if 0."}
+    Reason:
+      description: A clause that turned events away. An event that fails several alternatives counts for each.
+      type: object
+      required: [pointer, clause, count, example, position]
+      properties:
+        pointer: {type: string, description: Where the clause is in the subscription.}
+        clause: {type: string}
+        count: {type: integer}
+        example: {type: string, description: "What the clause made of one of those events: the newest on which it failed with an error, or else the newest."}
+        position: {$ref: "#/components/schemas/Position"}
+    Difference:
+      description: >-
+        Only in a backtest. `gained` has the events that only the changed subscription matches, `lost` those that only the
+        stored one does, and `reshaped` those that both match and their transformers make different things of.
+      type: object
+      required: [count, samples]
+      properties:
+        count: {type: integer}
+        samples:
+          description: The newest of them.
+          type: array
+          maxItems: 10
+          items:
+            type: object
+            required: [position, acceptedat, event]
+            properties:
+              position: {$ref: "#/components/schemas/Position"}
+              acceptedat: {type: string, format: date-time}
+              event: {$ref: "#/components/schemas/Event"}
+              detail: {type: string, description: "Why one of the two does not match, or where the outputs differ."}
     Explanation:
       description: A tree that mirrors the filter.
       type: object
       required: [kind, result, summary]
       properties:
-        kind: {type: string, description: "filters, source, types, a dialect, or an SQL operator or term."}
+        kind: {type: string, description: "filters, source, types, a dialect, or an operator or term within one."}
         pointer: {type: string, description: Where the clause is in the subscription.}
         clause: {type: string}
         result: {type: string, enum: ["true", "false", "null", error, skipped]}
@@ -1003,6 +1046,18 @@ components:
             from: {$ref: "#/components/schemas/Position"}
             to: {$ref: "#/components/schemas/Position"}
         indexed: {type: boolean, description: False if the filter has to be tried on every event.}
+        filtererrors:
+          description: Events on which the filter failed, as it does on a value of the wrong kind. A missing value is not counted. Absent while there are none.
+          type: object
+          required: [count, last]
+          properties:
+            count: {type: integer}
+            last:
+              type: object
+              required: [position, detail]
+              properties:
+                position: {$ref: "#/components/schemas/Position"}
+                detail: {type: string}
         failures: {type: integer, description: "Failed attempts since the last success, resume or change of sink."}
         lasterror:
           type: object

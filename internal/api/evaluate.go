@@ -1,37 +1,49 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/diagnosis"
+	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/suggest"
-	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
-
-// maxSamples is how many of the matching events a run over the log returns.
-const maxSamples = 10
 
 // evaluate waits for its turn only once the body is in, so that a slow client holds none.
 func (s *Server) evaluate(c call, body []byte) error {
 	return s.evaluations.limit(func(c call) error { return dryRun(c, body) })(c)
 }
 
+// A dryRunRequest holds the JSON text of each part of a dry run's body, which is empty for one that is absent.
+type dryRunRequest struct {
+	event, last, subscription string
+	fields                    []jsonscan.Item // those of a subscription
+}
+
 func dryRun(c call, body []byte) error {
-	object, err := readObject(body)
+	request, err := readDryRun(body)
 	if err != nil {
 		return err
 	}
-	fields, eventJSON, last, err := splitDryRun(object)
-	if err != nil {
-		return err
+	var stored subscription.Subscription
+	fields := request.fields
+	if request.subscription != "" {
+		if stored, err = namedSubscription(c, request.subscription); err != nil {
+			return err
+		}
+		if fields, err = replaceFields(stored, fields); err != nil {
+			return err
+		}
 	}
-	s, err := subscription.Parse(fields)
+	s, err := subscription.Parse(objectOf(fields))
 	if err != nil {
 		return err
 	}
@@ -39,13 +51,99 @@ func dryRun(c call, body []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case eventJSON != "" && last != "":
+	case request.event != "" && request.last != "":
 		return invalid("/last", "give either event or last, not both")
-	case last != "":
-		return sampleLog(c, cmp.Or(s.Bus, resource.DefaultBus), compiled, last)
-	case eventJSON == "":
+	case request.event == "" && request.last == "":
 		return invalid("/event", `give an event to try the subscription on, or "last": 100 to try it on the newest events of the log`)
+	case len(request.fields) == 0:
+		// The stored warnings include those about what is masked here.
+		compiled.Warnings = stored.Warnings
 	}
+	if request.event != "" {
+		return tryEvent(c, compiled, request.event)
+	}
+
+	last, err := strconv.Atoi(request.last)
+	if err != nil || last < 1 || last > bus.MaxSample {
+		return invalid("/last", "last is %.20s, and must be a whole number from 1 to %d", request.last, bus.MaxSample)
+	}
+	events := c.engine.Sample(c.ctx(), cmp.Or(s.Bus, stored.Bus, resource.DefaultBus), last)
+	if request.subscription == "" || len(request.fields) == 0 {
+		sample, err := diagnosis.Diagnose(c.ctx(), events, compiled)
+		return answer(c, http.StatusOK, sample, err)
+	}
+	before, err := stored.CompileDryRun()
+	if err != nil {
+		return refusal(http.StatusConflict, "the stored subscription does not compile (%v), so there is nothing to compare with; try the fields without subscription", err)
+	}
+	change := diagnosis.Change{Before: before, After: compiled, SameTransformer: bytes.Equal(stored.Transformer, s.Transformer)}
+	backtest, err := diagnosis.Backtest(c.ctx(), events, change)
+	return answer(c, http.StatusOK, backtest, err)
+}
+
+func readDryRun(body []byte) (request dryRunRequest, err error) {
+	object, err := readObject(body)
+	if err != nil {
+		return request, err
+	}
+	for member := range jsonscan.Items(object) {
+		switch meant, ours := suggest.Nearest(member.Key, []string{"event", "last", "subscription"}); {
+		case !ours:
+			request.fields = append(request.fields, member)
+		case member.Key != meant:
+			return request, unknownField(member.Key, []string{meant})
+		case member.Value == "null":
+		case meant == "event":
+			request.event = cmp.Or(request.event, member.Value)
+		case meant == "last":
+			request.last = cmp.Or(request.last, member.Value)
+		default:
+			request.subscription = cmp.Or(request.subscription, member.Value)
+		}
+	}
+	return request, nil
+}
+
+// namedSubscription returns what the caller may see of a subscription. A dry run sends nothing and so needs no secret,
+// and what it never holds no error or warning can give away.
+func namedSubscription(c call, idJSON string) (subscription.Subscription, error) {
+	id, _ := eventpath.FromJSON(idJSON).Text()
+	if id == "" {
+		return subscription.Subscription{}, invalid("/subscription", "subscription must be the id of a stored one; the fields to try go beside it, not within it")
+	}
+	s, err := c.engine.Subscription(c.ctx(), id)
+	return c.masked(s), err
+}
+
+// replaceFields returns the given fields, and those of a stored subscription that they do not name.
+func replaceFields(stored subscription.Subscription, given []jsonscan.Item) ([]jsonscan.Item, error) {
+	stored.Warnings = nil // They would count against the limit on size.
+	var text bytes.Buffer
+	if err := newEncoder(&text).Encode(stored); err != nil {
+		return nil, err
+	}
+	fields := slices.Clone(given)
+	for kept := range jsonscan.Items(text.String()) {
+		replaces := func(f jsonscan.Item) bool { return f.Key == kept.Key || f.Key == "filter" && kept.Key == "filters" }
+		if !slices.ContainsFunc(given, replaces) {
+			fields = append(fields, kept)
+		}
+	}
+	return fields, nil
+}
+
+func objectOf(members []jsonscan.Item) []byte {
+	object := []byte{'{'}
+	for i, member := range members {
+		if i > 0 {
+			object = append(object, ',')
+		}
+		object = append(append(jsonscan.AppendString(object, member.Key), ':'), member.Value...)
+	}
+	return append(object, '}')
+}
+
+func tryEvent(c call, compiled *subscription.Compiled, eventJSON string) error {
 	e, err := event.Parse([]byte(eventJSON))
 	for _, input := range inputErrors(err) {
 		input.Pointer = "/event" + input.Pointer
@@ -54,39 +152,4 @@ func dryRun(c call, body []byte) error {
 		return err
 	}
 	return answer(c, http.StatusOK, compiled.Evaluate(c.ctx(), e), nil)
-}
-
-// splitDryRun separates a subscription's fields from the JSON text of event and last.
-func splitDryRun(object string) (fields []byte, eventJSON, last string, err error) {
-	fields = []byte{'{'}
-	for name, value := range jsonscan.Members(object) {
-		switch meant, ours := suggest.Nearest(name, []string{"event", "last"}); {
-		case !ours:
-			if len(fields) > 1 {
-				fields = append(fields, ',')
-			}
-			fields = append(append(jsonscan.AppendString(fields, name), ':'), value...)
-		case name != meant:
-			return nil, "", "", unknownField(name, []string{meant})
-		case value == "null":
-		case name == "event":
-			eventJSON = cmp.Or(eventJSON, value)
-		default:
-			last = cmp.Or(last, value)
-		}
-	}
-	return append(fields, '}'), eventJSON, last, nil
-}
-
-func sampleLog(c call, busName string, compiled *subscription.Compiled, last string) error {
-	n, err := strconv.Atoi(last)
-	if err != nil || n < 1 || n > bus.MaxSample {
-		return invalid("/last", "last is %.20s, and must be a whole number from 1 to %d", last, bus.MaxSample)
-	}
-	sample, err := c.engine.Sample(c.ctx(), busName, compiled.Filter, n, maxSamples)
-	sample.Samples = orEmpty(sample.Samples)
-	return answer(c, http.StatusOK, struct {
-		resource.Sample
-		Warnings []dialects.Warning `json:"warnings"`
-	}{sample, orEmpty(compiled.Warnings)}, err)
 }

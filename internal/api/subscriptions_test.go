@@ -229,7 +229,7 @@ func TestEvaluate(t *testing.T) {
 	b.Do("POST", "/evaluate", `{"types": ["other"], "event": `+order("1")+`}`).Want(200, `"matched":false`, `"pointer":"/types"`)
 	b.Do("POST", "/evaluate", `{"transformer": {"jq": "empty"}, "event": `+order("1")+`}`).Want(200, `"dropped":true`)
 	b.Do("POST", "/evaluate", `{"event": {"id": "1", "source": "/s", "type": "t", "data_base64": "`+strings.Repeat("AAAA", 340_000)+`"}}`).Want(200)
-	b.Do("POST", "/evaluate", `{"last": 5}`).Want(200, `{"scanned":0,"count":0,"samples":[],"warnings":[]}`)
+	b.Do("POST", "/evaluate", `{"last": 5}`).Want(200, `{"scanned":0,"count":0,"samples":[],"reasons":[],"warnings":[]}`)
 	b.Do("POST", "/evaluate", `{"last": 5, "bus": "nowhere"}`).Want(404)
 
 	for i := range 30 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -11,7 +12,6 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -104,41 +104,36 @@ func (e *Engine) Event(ctx context.Context, name string, p resource.Position) (_
 	return stored(p, item.Event), err
 }
 
-// Sample tries a filter on the last events of a log, and returns the newest that match.
-func (e *Engine) Sample(ctx context.Context, name string, filter *dialects.Filter, last, samples int) (result resource.Sample, err error) {
+// Sample yields the last events of a log, newest first, and ends after an error. They may be kept.
+func (e *Engine) Sample(ctx context.Context, name string, last int) iter.Seq2[resource.StoredEvent, error] {
+	return func(yield func(resource.StoredEvent, error) bool) {
+		wanted := true
+		err := e.walkNewest(ctx, name, last, func(ev resource.StoredEvent) bool {
+			wanted = yield(ev, nil)
+			return wanted
+		})
+		if wanted && err != nil {
+			yield(resource.StoredEvent{}, err)
+		}
+	}
+}
+
+func (e *Engine) walkNewest(ctx context.Context, name string, last int, visit func(resource.StoredEvent) bool) (err error) {
 	defer explain(&err)
 	if last < 1 || last > MaxSample {
-		return result, refusal.BadInput("/last", "last must be from 1 to %d", MaxSample)
+		return refusal.BadInput("/last", "last must be from 1 to %d", MaxSample)
 	}
 	b, extent, err := e.logExtent(ctx, name)
 	if err != nil {
-		return result, err
+		return err
 	}
-	result.Samples = []resource.StoredEvent{}
-	// Only the events on which the filter is costly wait for a turn of the processor.
-	index := dialects.NewIndex[struct{}]()
-	index.Set(struct{}{}, filter)
-	matches := func(ev event.Event) bool {
-		matched, undecided := index.MatchQuickly(ev, nil, nil, nil)
-		if len(undecided) == 0 {
-			return len(matched) > 0
-		}
-		holds, err := filter.MatchContext(ctx, ev)
-		return holds && err == nil // The error is that of ctx, which ends the walk.
-	}
-	read := 0
+	visited, read := 0, 0
 	err = b.log.Walk(ctx, resource.At(extent.First, 0), eventlog.End(extent)-1, eventlog.NewestFirst, func(p resource.Position, ev event.Event) bool {
-		result.Scanned++
-		if matches(ev) {
-			result.Count++
-			if len(result.Samples) < samples {
-				result.Samples = append(result.Samples, stored(p, eventlog.Detach(ev)))
-			}
-		}
+		visited++
 		read += len(ev.Record())
-		return result.Scanned < last && read < sampleBytes && ctx.Err() == nil
+		return visit(stored(p, eventlog.Detach(ev))) && visited < last && read < sampleBytes && ctx.Err() == nil
 	})
-	return result, cmp.Or(err, ctx.Err())
+	return cmp.Or(err, ctx.Err())
 }
 
 // A Tail follows a log as it grows. One goroutine uses it.

@@ -15,10 +15,11 @@ import (
 type applyOptions struct {
 	paths                    []string
 	recursive, dryRun, prune bool
+	last                     count
 }
 
 func (p *program) applyCommand() *cobra.Command {
-	o := &applyOptions{}
+	o := &applyOptions{last: defaultLast}
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE|DIR",
 		Short: "Make the bus's subscriptions match files",
@@ -29,6 +30,9 @@ is written.
 A bus never shows a secret, so one in a file is always sent for the bus to
 compare, and --dry-run cannot tell whether it differs. ******** in place of a
 secret keeps the stored one.
+
+--dry-run also tries each changed filter and transformer on the newest events of
+the bus, and shows those that the subscription would gain, lose or reshape.
 
 --prune deletes the subscriptions that no file names, with their backlog and
 dead letters, from the buses that the files use. It does so last, and only if
@@ -46,13 +50,23 @@ all else succeeded.`,
 	cmd.Flags().StringArrayVarP(&o.paths, "file", "f", nil, "a `file` or a directory of subscriptions, or - for standard input")
 	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "read directories within directories too")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would change, and change nothing")
+	cmd.Flags().Var(&o.last, "last", "with --dry-run, try the changes on so many of the newest events; 0 for none")
 	cmd.Flags().BoolVar(&o.prune, "prune", false, "delete the subscriptions that no file names")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		// The shell turns -f *.yaml into one value and many arguments.
 		if o.paths = append(o.paths, args...); len(o.paths) == 0 {
 			return misuse("name a file or a directory with -f, or standard input with -f -")
 		}
+		if cmd.Flags().Changed("last") && !o.dryRun {
+			return misuse("--last says how many events --dry-run tries; add --dry-run, or leave --last out")
+		}
+		if err := checkLast(o.last, 0); err != nil {
+			return err
+		}
 		steps, err := p.prepare(ctx, c, o)
+		if err == nil && o.dryRun && o.last > 0 {
+			err = p.backtest(ctx, c, steps, int(o.last))
+		}
 		if err != nil {
 			if _, unanswered := errors.AsType[*client.NoAnswer](err); unanswered {
 				return err
@@ -157,6 +171,9 @@ func (p *program) printStep(s step, dryRun bool) {
 		if len(c.To) > 0 {
 			p.out.Line("    %s", terminal.Green.Of(terminal.Format("+ %s: %s", c.Path, c.To)))
 		}
+	}
+	if s.Backtest != nil {
+		p.printBacktest(*s.Backtest)
 	}
 }
 

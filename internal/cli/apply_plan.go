@@ -36,7 +36,10 @@ type step struct {
 	Changes []change `json:"changes,omitempty"`
 	// SecretsUnchecked says that the file holds secrets which only the bus can compare, and that it has not.
 	SecretsUnchecked bool `json:"secretsunchecked,omitempty"`
+	// Backtest is set by a dry run, for an update that changes which events the sink gets, or their shape.
+	Backtest *resource.Backtest `json:"backtest,omitempty"`
 
+	next    subscription.Subscription // as an update leaves it
 	origin  input.Value
 	body    []byte
 	version uint64 // of the stored subscription that the step was planned against
@@ -130,7 +133,7 @@ func planUpdate(d definition, stored subscription.Subscription) (step, error) {
 		return s, err
 	}
 	if s.Changes, err = difference(stored, masked(next)); len(s.Changes) > 0 {
-		s.Effect = updated
+		s.Effect, s.next = updated, next
 	}
 	s.SecretsUnchecked = !reflect.DeepEqual(d.Subscription, masked(d.Subscription))
 	return s, err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
@@ -31,7 +32,7 @@ func (p *program) printClauses(indent terminal.Text, clauses []dialects.Explanat
 
 func describeClause(x dialects.Explanation) terminal.Text {
 	text := terminal.Escape(x.Summary)
-	switch isExpression := x.Kind == "sql" || x.Kind == "sql92"; {
+	switch isExpression := slices.Contains([]string{"sql", "cesql", "sql92", "cel"}, x.Kind); {
 	case len(x.Children) > 0 && isExpression:
 		text = terminal.Format("%s  %s", terminal.Bold.Of(x.Kind), terminal.Dim.Of(strings.Join(strings.Fields(x.Clause), " ")))
 	case len(x.Children) > 0:

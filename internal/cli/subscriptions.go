@@ -17,14 +17,14 @@ func (p *program) subscriptionsCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:        "subscriptions",
 		Aliases:    []string{"subscription", "subs", "sub"},
-		SuggestFor: []string{"subscribe", "status", "list", "get", "pause", "resume"},
+		SuggestFor: []string{"subscribe", "status", "list", "get", "pause", "resume", "diagnose"},
 		Short:      "List, inspect, pause and delete subscriptions",
 		Example: `  eventbus subscriptions list
   eventbus subscriptions status billing
   eventbus subscriptions get billing > billing.yaml`,
 	},
 		p.listSubscriptionsCommand(), p.getSubscriptionCommand(), p.createSubscriptionCommand(), p.statusCommand(),
-		p.attemptsCommand(), p.deleteSubscriptionCommand(),
+		p.diagnoseCommand(), p.attemptsCommand(), p.deleteSubscriptionCommand(),
 		p.switchCommand(&cobra.Command{
 			Use:     "pause NAME...",
 			Short:   "Hold a subscription's deliveries; it keeps what matches meanwhile",

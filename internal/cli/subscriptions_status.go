@@ -88,6 +88,9 @@ func (p *program) printSubscriptions(rows []listed) {
 		if s.State == resource.Active && s.Failures > 0 {
 			state += terminal.Yellow.Of(", failing")
 		}
+		if s.FilterErrors != nil {
+			state += terminal.Yellow.Of(", filter errors")
+		}
 		if s.Damage != "" {
 			state += terminal.Red.Of(", damaged")
 		}
@@ -149,6 +152,9 @@ func (p *program) printStatus(s resource.Status, index int) {
 	row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
 	row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
 	row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
+	if failed := s.FilterErrors; failed != nil {
+		row(true, "filter errors", "%s; the last, at %s: %s", terminal.Yellow.Of(number(failed.Count)), failed.Last.Position, failed.Last.Detail)
+	}
 	if r := s.Replay; r != nil {
 		row(true, "replay", "from %s: %s", r.From, describeReplay(*r))
 	}

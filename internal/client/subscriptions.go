@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"net/http"
 	"net/url"
@@ -59,6 +60,33 @@ func ifMatch(version uint64) map[string]string {
 // Status returns a subscription's progress and health.
 func (c *Client) Status(ctx context.Context, id string) (resource.Status, error) {
 	return call[resource.Status](ctx, c, get(route("subscriptions", id, "status"), nil))
+}
+
+// Diagnose tries a stored subscription on the last events of its bus.
+func (c *Client) Diagnose(ctx context.Context, id string, last int) (resource.Sample, error) {
+	return call[resource.Sample](ctx, c, post("/evaluate", storedDryRun{id, last}))
+}
+
+type storedDryRun struct {
+	Subscription string `json:"subscription"`
+	Last         int    `json:"last"`
+}
+
+// Backtest says what a stored subscription would do differently with the last events of its bus, if it had the source,
+// types, filters and transformer of next.
+func (c *Client) Backtest(ctx context.Context, id string, last int, next subscription.Subscription) (resource.Backtest, error) {
+	// What next lacks is sent as null, which removes the stored field.
+	body := struct {
+		storedDryRun
+		Source      *string         `json:"source"`
+		Types       []string        `json:"types"`
+		Filters     json.RawMessage `json:"filters"`
+		Transformer json.RawMessage `json:"transformer"`
+	}{storedDryRun: storedDryRun{id, last}, Types: next.Types, Filters: next.Filters, Transformer: next.Transformer}
+	if next.Source != "" {
+		body.Source = &next.Source
+	}
+	return call[resource.Backtest](ctx, c, post("/evaluate", body))
 }
 
 // Pause holds a subscription's deliveries.

@@ -51,13 +51,6 @@ type StoredEvent struct {
 	Event    event.Event `json:"event"`
 }
 
-// A Sample is what a filter makes of the newest events of a log.
-type Sample struct {
-	Scanned int           `json:"scanned"`
-	Count   int           `json:"count"`
-	Samples []StoredEvent `json:"samples"`
-}
-
 // Stats sums up all replicas. Accepted, Delivered, Failed and DeadLettered count since each replica started.
 type Stats struct {
 	Time          time.Time `json:"time"`

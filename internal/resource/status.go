@@ -56,6 +56,8 @@ type Status struct {
 	Lost         *Loss  `json:"lost,omitempty"`
 
 	Indexed bool `json:"indexed"`
+	// FilterErrors is nil while there are none.
+	FilterErrors *FilterErrors `json:"filtererrors,omitempty"`
 	// Failures counts the attempts that failed since the last success, resume or change of sink.
 	Failures  int             `json:"failures"`
 	LastError *LastError      `json:"lasterror,omitempty"`
@@ -77,6 +79,19 @@ func (l Loss) Join(other Loss) Loss {
 		return cmp.Or(l, other)
 	}
 	return Loss{Count: l.Count + other.Count, From: min(l.From, other.From), To: max(l.To, other.To)}
+}
+
+// FilterErrors counts the events on which the filter failed, as it does on a value of the wrong kind. A missing value
+// is not counted.
+type FilterErrors struct {
+	Count uint64      `json:"count"`
+	Last  FilterError `json:"last"`
+}
+
+// A FilterError names an event on which a filter failed, and says why.
+type FilterError struct {
+	Position Position `json:"position"`
+	Detail   string   `json:"detail"`
 }
 
 // LastError is a subscription's most recent failure.

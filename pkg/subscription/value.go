@@ -48,6 +48,7 @@ var homes = map[string]string{
 	"attempts": "delivery.retry", "backoff": "delivery.retry", "maxbackoff": "delivery.retry", "maxage": "delivery.retry",
 	"final": "delivery.retry", "template": "transformer", "pipeline": "transformer", "jq": "transformer",
 	"exact": "filters", "prefix": "filters", "suffix": "filters", "sql": "filters", "sql92": "filters",
+	"cesql": "filters", "cel": "filters", "pattern": "filters",
 }
 
 func (v value) kind() kind {

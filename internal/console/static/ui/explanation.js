@@ -18,7 +18,7 @@ const RESULTS = new Map([
 const resultOf = (node) => RESULTS.get(node.result) ?? RESULTS.get('skipped');
 
 // An expression's one child is its outermost term, which says all that it would.
-const isExpression = (node) => node.kind.startsWith('sql') && node.children?.length === 1;
+const isExpression = (node) => ['sql', 'cesql', 'sql92', 'cel'].includes(node.kind) && node.children?.length === 1;
 
 /** Returns the tree of an explanation's clauses. The root is left to the caller, whose verdict it is. */
 export const explanationTree = (root) => h('div.explanation', clauses(root.children ?? []));
@@ -48,7 +48,8 @@ export function clauseMarks(root, text, tree) {
     const place = nodeAt(tree, pointer);
     const { tone } = resultOf(node);
     if (node.children?.length) {
-      if (pointer !== inherited && place.brackets === '{}' && !isExpression(node)) marks.push({ ...place.children[0].keyToken, tone });
+      // A group is marked by its name. Those within a pattern have none in the text, and leave the marks to their fields.
+      if (pointer !== inherited && place.children?.[0]?.key === node.kind && !isExpression(node)) marks.push({ ...place.children[0].keyToken, tone });
       node.children.forEach((child) => visit(child, pointer));
     } else if (node !== root) {
       marks.push({ ...(partOf(node, place, text, searched) ?? extent(place)), tone });

@@ -14,6 +14,7 @@ const HEALTH = [
   { text: 'Damaged', tone: 'bad', applies: ({ damage }) => Boolean(damage) },
   { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
   { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },
+  { text: 'Filter errors', tone: 'warn', applies: ({ state, filtererrors }) => state === 'active' && Boolean(filtererrors) },
   { text: 'Paused', tone: 'neutral', applies: ({ state }) => state === 'paused' },
   { text: 'Active', tone: 'good', applies: () => true },
 ];
@@ -27,11 +28,12 @@ export function healthBadge(status) {
   return badge(tone, text);
 }
 
-function trouble({ state, failures, backlog, lasterror, damage, reason }) {
+function trouble({ state, failures, backlog, lasterror, damage, reason, filtererrors }) {
   const error = failures > 0 && state !== 'paused' && lasterror?.detail;
   // With no event to try it with, the sink may have been mended long ago.
   if (error && state === 'down' && backlog === 0) return `Nothing waits. Last error: ${error}`;
-  return sentence(error || damage || reason || '');
+  // A filter's error starts with a path, in which case counts.
+  return sentence(error || damage || reason || '') || filtererrors?.last.detail;
 }
 
 /** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */

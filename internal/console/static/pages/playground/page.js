@@ -33,7 +33,7 @@ export function playgroundPage({ query }, signal) {
   const errors = errorSlot();
   const result = resultCards();
   const picker = busPicker({ current: draft.bus, signal }, (bus) => load({ bus }));
-  const recent = recentCard({ ask, onChosen: (event) => load({ event: format(event) }) }, signal);
+  const recent = recentCard({ ask, onChosen: (event) => load({ event: format(event) }), currentBus: () => draft.bus }, signal);
   let link = query.subscription || query.position ? query : null;
 
   const report = (error) => {

@@ -1,15 +1,15 @@
 // Tries the playground's filter on the newest events of the log.
 
 import { h, patch } from '../../lib/dom.js';
-import { count, plural } from '../../lib/format.js';
+import { count } from '../../lib/format.js';
+import { href } from '../../lib/routes.js';
 import { latest } from '../../lib/tasks.js';
 import { button } from '../../ui/controls.js';
+import { LAST, matchShare, reasonList, warningNotices } from '../../ui/diagnosis.js';
 import { card, timestamp } from '../../ui/layout.js';
 
-const LAST = 1000;
-
 /** Returns the card, and `outdate()`, which drops a result that no longer belongs to the filter. */
-export function recentCard({ ask, onChosen }, signal) {
+export function recentCard({ ask, onChosen, currentBus }, signal) {
   const body = h('div.pane-body.recent', { 'aria-live': 'polite' });
   const next = latest(signal);
 
@@ -30,9 +30,10 @@ export function recentCard({ ask, onChosen }, signal) {
     if (!sample) return patch(body, h('p.muted', 'Fix the filter first.'));
     if (sample.scanned === 0) return patch(body, h('p.muted', 'This bus has no events yet. Send the one above to have one.'));
     return patch(body,
-      h('div.readout', h('strong', count(sample.count)), h('span', ` of ${plural(sample.scanned, 'event')} matched`)),
-      h('progress', { value: sample.count, max: sample.scanned, 'aria-label': 'Share that matched' }),
-      h('ul.samples', sample.samples.map(sampleItem)));
+      matchShare(sample),
+      warningNotices(sample.warnings),
+      reasonList(sample, (position) => href.events({ bus: currentBus(), position })),
+      sample.count > 0 && h('section.matches', h('h3', 'Newest matches'), h('ul.samples', sample.samples.map(sampleItem))));
   }
 
   outdate();

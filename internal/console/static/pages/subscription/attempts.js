@@ -28,7 +28,7 @@ export function attemptsTab({ id, url, bus }) {
   const watch = (signal) => poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
     const attempts = await read(`${url}/attempts`, run, { limit: SHOWN });
     patch(list, attempts.length > 0 ? table('Attempts', COLUMNS, attempts.map(row))
-      : emptyState('send', 'No recent attempts', 'Publish an event that passes the filter, and its delivery shows here.', publishCommand(bus)));
+      : emptyState('send', 'No recent attempts', 'Publish an event that passes the filter, and its delivery shows here. If events do come, the Diagnosis tab says what turns them away.', publishCommand(bus)));
   });
   return { panel: h('section.card', errors.element, list), watch };
 }

@@ -1,7 +1,7 @@
 // The fields of a subscription. What the user does not touch is written back exactly as it was read.
 
 import { h } from '../../lib/dom.js';
-import { entries, format, get, isObject, object, put } from '../../lib/json.js';
+import { compact, entries, format, get, isObject, JSONError, object, parse, put } from '../../lib/json.js';
 import { editor } from '../../ui/editor.js';
 import { annotateFields, textField } from '../../ui/fields.js';
 
@@ -16,6 +16,9 @@ const LINES = {
 
 // Set by the bus, or fixed when the subscription was created.
 const NOT_EDITED = new Set(['id', 'version', 'warnings', 'name', 'bus', 'start', 'protocol']);
+
+// These decide which events the sink gets, and in what shape.
+const AFFECT_EVENTS = new Set(['/source', '/types', '/filters', '/transformer']);
 
 const keysOf = ({ pointer }) => pointer.split('/').slice(1);
 
@@ -111,7 +114,19 @@ export function subscriptionForm() {
     return named.reduce((body, field) => put(body, keysOf(field), touched(field) ? field.json() : loaded.get(field).source), rest);
   }
 
+  /** Returns the edits that affect events as [name, JSON text] pairs, with "null" for an emptied field, or null if one is not JSON. */
+  function eventEdits() {
+    const edited = named.filter((field) => AFFECT_EVENTS.has(field.pointer) && touched(field)).map((field) => [keysOf(field)[0], field.json() || 'null']);
+    try {
+      for (const [, source] of edited) parse(source);
+    } catch (error) {
+      if (error instanceof JSONError) return null;
+      throw error;
+    }
+    return edited.map(([name, source]) => [name, compact(source)]);
+  }
+
   const element = groups.map(([title, description, members]) => h('section.form-group',
     h('div', h('h2', title), h('p.hint', description)), h('div.form-fields', members.map((field) => field.element))));
-  return { element, fields, load, build, touched: () => fields.filter(touched) };
+  return { element, fields, load, build, eventEdits, touched: () => fields.filter(touched) };
 }

@@ -13,6 +13,7 @@ import { errorSlot, notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
 import { attemptsTab } from './attempts.js';
 import { deadLettersTab } from './deadletters.js';
+import { diagnosisTab } from './diagnosis.js';
 import { replayDialog, replayProgress } from './replay.js';
 import { settingsTab } from './settings.js';
 
@@ -49,7 +50,8 @@ export function subscriptionPage({ id, query }, signal) {
     const items = [
       { name: 'attempts', label: 'Attempts', ...attemptsTab(subject) },
       { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject) },
-      { name: 'settings', label: 'Settings', ...settingsTab(subject, stored, describe) },
+      { name: 'diagnosis', label: 'Diagnosis', ...diagnosisTab(subject) },
+      { name: 'settings', label: 'Settings', ...settingsTab(subject, stored, describe, signal) },
     ];
     const nextTab = latest(signal);
     return tabs('Subscription', items, query.tab, (tab) => {
@@ -98,13 +100,16 @@ export function subscriptionPage({ id, query }, signal) {
     errors.element, summary, body);
 }
 
-function statusNotices({ state, reason, until, failures, lasterror, lost, damage, indexed }) {
+function statusNotices({ id, bus, state, reason, until, failures, lasterror, filtererrors, lost, damage, indexed }) {
   const failing = failures > 0 && lasterror;
   const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? 'warn';
   return [
     (reason || failing) && notice(tone,
       h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),
       failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
+    filtererrors && notice('warn',
+      h('p', h('b', `The filter failed on ${plural(filtererrors.count, 'event')}`), ' · the Diagnosis tab shows what it does with recent ones'),
+      h('p', h('a', { href: href.events({ bus, position: filtererrors.last.position, subscription: id }) }, 'The last one'), ': ', filtererrors.last.detail)),
     damage && notice('bad', h('p', h('b', 'The store was damaged')), h('p', `${sentence(damage)}.`)),
     lost && notice('bad', `A storage limit or damage ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
     !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. An exact, prefix or suffix condition would index it.'),

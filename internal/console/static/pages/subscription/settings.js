@@ -6,6 +6,7 @@ import { button, whileBusy } from '../../ui/controls.js';
 import { annotateFields, placeError } from '../../ui/fields.js';
 import { errorSlot, notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
+import { backtestPanel } from './backtest.js';
 import { subscriptionForm } from './form.js';
 
 // The edits that were last left unsaved, so that a look at another page does not lose them.
@@ -14,8 +15,9 @@ let unsaved = null;
 addEventListener('beforeunload', (event) => unsaved && event.preventDefault());
 
 /** Returns the tab's panel. `stored` is the answer to a GET, and `onLoaded` gets each subscription shown after it. */
-export function settingsTab({ id, url }, stored, onLoaded) {
+export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
   const form = subscriptionForm();
+  const backtest = backtestPanel({ id, bus }, signal);
   const errors = errorSlot();
   const state = h('span.spacer.muted');
   const submit = h('button.button.primary', { type: 'submit' }, 'Save changes');
@@ -28,6 +30,7 @@ export function settingsTab({ id, url }, stored, onLoaded) {
     if (changes.size > 0) unsaved = { id, base, changes };
     else if (unsaved?.id === id) unsaved = null;
     patch(state, changes.size > 0 ? h('b', 'Unsaved changes') : `Version ${base.value.version}`);
+    backtest.update(form.eventEdits());
   }
 
   function show(answer, changes = new Map()) {
@@ -74,6 +77,6 @@ export function settingsTab({ id, url }, stored, onLoaded) {
   else show(stored);
   return {
     panel: h('form.card.settings', { onsubmit, oninput: track, novalidate: true }, form.element,
-      h('footer', errors.element, state, button('Discard', async () => show(await request('GET', url)), { kind: 'quiet' }), submit)),
+      h('footer', errors.element, backtest.element, state, button('Discard', async () => show(await request('GET', url)), { kind: 'quiet' }), submit)),
   };
 }

@@ -1,0 +1,137 @@
+// Package diagnosis tries a subscription on recent events. It says which clauses turn them away, which paths they
+// lack, and what a change to the subscription would do.
+//
+// It knows filters only by their explanations, so a new dialect needs nothing here.
+package diagnosis
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/pkg/subscription"
+)
+
+const (
+	// maxSamples is how many events of each kind an answer has.
+	maxSamples = 10
+	// maxExplainedClauses bounds the work of building explanations, which grows with the events times the size of the
+	// filter, even where an early clause decides.
+	maxExplainedClauses = 1_000_000
+	// analysisTime ends all work but the counting of matches, well before a client gives up. It is a time because
+	// much of it can go into waiting for turns of the processor.
+	analysisTime = 10 * time.Second
+)
+
+// Events yields the events to try, newest first, and ends after an error.
+type Events = iter.Seq2[resource.StoredEvent, error]
+
+// Diagnose counts the events that a subscription matches, and says why it does not match the others. The error is
+// that of the events or of ctx.
+func Diagnose(ctx context.Context, events Events, s *subscription.Compiled) (resource.Sample, error) {
+	analysis, cancel := context.WithTimeout(ctx, analysisTime)
+	defer cancel()
+	t := newTrial(s)
+	for e, err := range events {
+		if err != nil {
+			return resource.Sample{}, err
+		}
+		if _, err := t.add(ctx, analysis, e); err != nil {
+			return resource.Sample{}, err
+		}
+	}
+	return t.result(ctx)
+}
+
+// A trial gathers what one subscription makes of a run of events.
+type trial struct {
+	matcher     matcher
+	sample      resource.Sample
+	reasons     reasons
+	paths       paths
+	clausesLeft int
+}
+
+func newTrial(s *subscription.Compiled) *trial {
+	t := &trial{matcher: newMatcher(s.Filter), clausesLeft: maxExplainedClauses}
+	t.sample.Samples, t.sample.Warnings = []resource.StoredEvent{}, []resource.Fault{}
+	for _, w := range s.Warnings {
+		t.sample.Warnings = append(t.sample.Warnings, resource.Fault{Pointer: w.Pointer, Column: w.Column, Detail: w.Detail})
+	}
+	return t
+}
+
+// add counts an event. It looks into the event too, unless analysis, which ends no later than ctx, has ended.
+func (t *trial) add(ctx, analysis context.Context, e resource.StoredEvent) (matched bool, err error) {
+	matched, err = t.matcher.match(ctx, e.Event)
+	if err != nil {
+		return false, err
+	}
+	t.sample.Scanned++
+	if matched {
+		t.sample.Count++
+		if len(t.sample.Samples) < maxSamples {
+			t.sample.Samples = append(t.sample.Samples, e)
+		}
+	}
+	// A match is explained only for the sake of the paths that the filter reads.
+	if !matched || t.sample.Scanned == 1 || t.paths.searching() {
+		x, explained := t.explain(analysis, e.Event)
+		switch {
+		case explained:
+			t.paths.note(&x)
+			t.reasons.add(&x, e.Position)
+		case !matched:
+			t.sample.Unexplained++
+		}
+	}
+	t.paths.search(analysis, e.Event)
+	return matched, nil
+}
+
+// explain reports false once the work or the time for explanations is spent.
+func (t *trial) explain(analysis context.Context, e event.Event) (dialects.Explanation, bool) {
+	if t.clausesLeft <= 0 {
+		return dialects.Explanation{}, false
+	}
+	x, err := t.matcher.filter.ExplainContext(analysis, e)
+	t.clausesLeft -= size(&x)
+	return x, err == nil
+}
+
+func size(x *dialects.Explanation) int {
+	clauses := 1
+	for i := range x.Children {
+		clauses += size(&x.Children[i])
+	}
+	return clauses
+}
+
+func (t *trial) result(ctx context.Context) (resource.Sample, error) {
+	missing, err := t.paths.warnings(ctx)
+	t.sample.Reasons, t.sample.Warnings = t.reasons.mostFirst(), append(t.sample.Warnings, missing...)
+	return t.sample, err
+}
+
+// A matcher gives a filter's verdicts. Only the events on which the filter is costly wait for a turn of the processor.
+type matcher struct {
+	filter *dialects.Filter
+	index  *dialects.Index[struct{}]
+}
+
+func newMatcher(filter *dialects.Filter) matcher {
+	index := dialects.NewIndex[struct{}]()
+	index.Set(struct{}{}, filter)
+	return matcher{filter, index}
+}
+
+func (m matcher) match(ctx context.Context, e event.Event) (bool, error) {
+	matched, undecided := m.index.MatchQuickly(e, nil, nil, nil)
+	if len(undecided) == 0 {
+		return len(matched) > 0, nil
+	}
+	return m.filter.MatchContext(ctx, e)
+}

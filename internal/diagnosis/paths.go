@@ -1,0 +1,157 @@
+package diagnosis
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/dialects"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+const (
+	// maxReadPaths is how many of a filter's paths are looked for, since each may take a pass over every event.
+	maxReadPaths = 200
+	// maxPathWarnings keeps the answer readable when a filter is tried on the wrong events.
+	maxPathWarnings = 10
+)
+
+// paths finds the paths that a filter reads and no event has. The zero value is ready.
+type paths struct {
+	known map[pathKey]*readPath
+	// unseen has those that no event has had so far, in the order of the filter.
+	unseen    []*readPath
+	searched  int // events
+	catalogue catalogue
+	job       cpu.Job
+}
+
+// A pathKey tells a pattern's path, which goes through arrays and dotted keys, from another with the same text.
+type pathKey struct {
+	text      string
+	inPattern bool
+}
+
+// A readPath is a path that some clause reads.
+type readPath struct {
+	path    eventpath.Path
+	pointer string // of the first such clause
+	seen    bool
+
+	// A clause found nothing there, and was content with that, or was not.
+	absenceAccepted, absenceRefused bool
+	// mayAskForAbsence is a guess from the form of a clause, for one that no event reaches.
+	mayAskForAbsence bool
+}
+
+func (p *paths) searching() bool { return len(p.unseen) > 0 }
+
+// note learns the paths that a filter reads, and what it found at them, from the explanation of the next event to be
+// searched.
+func (p *paths) note(root *dialects.Explanation) { p.noteClause(root, dialects.True, false) }
+
+// noteClause is told which result of the clause would help the event to match.
+func (p *paths) noteClause(x *dialects.Explanation, helpful dialects.Result, inPattern bool) {
+	inPattern = inPattern || x.Kind == "pattern"
+	switch read := p.readBy(x, inPattern); {
+	case read == nil:
+	case x.Result == dialects.Skipped:
+		read.mayAskForAbsence = read.mayAskForAbsence || helpful == dialects.False || x.Kind == "IS NULL" ||
+			inPattern && strings.Contains(x.Clause, "exist") && !strings.Contains(x.Clause, "true")
+	case !x.Missing:
+		read.seen = read.seen || x.Value != nil
+	case x.Result == helpful:
+		read.absenceAccepted = true
+	default:
+		read.absenceRefused = true
+	}
+	for i := range x.Children {
+		p.noteClause(&x.Children[i], helpfulBelow(x, helpful), inPattern)
+	}
+}
+
+// readBy returns nil if the clause reads no path that can be looked for.
+func (p *paths) readBy(x *dialects.Explanation, inPattern bool) *readPath {
+	if x.Path == "" || inPattern && len(x.Children) > 0 { // The fields below a pattern's group name the whole paths.
+		return nil
+	}
+	key := pathKey{x.Path, inPattern}
+	if read, known := p.known[key]; known || len(p.known) == maxReadPaths {
+		return read
+	}
+	if p.known == nil {
+		p.known = map[pathKey]*readPath{}
+	}
+	path, err := eventpath.Parse(x.Path)
+	if err != nil || strings.HasSuffix(x.Path, "…") { // It is no path into the event, or was cut short.
+		p.known[key] = nil
+		return nil
+	}
+	if inPattern && len(path.Steps()) > 0 {
+		var keys []string
+		for _, step := range path.Steps() {
+			keys = append(keys, strings.Split(step.Key, ".")...)
+		}
+		path = eventpath.Flat(keys)
+	}
+	read := &readPath{path: path, pointer: x.Pointer}
+	// An explanation names the path in a function's argument only when it is missing, so earlier events may have had it.
+	read.seen = p.searched > 0 && p.catalogue.mayHave(path)
+	p.known[key], p.unseen = read, append(p.unseen, read)
+	return read
+}
+
+// search looks for the paths in an event, whether or not the filter came to read them. It does nothing once ctx has ended.
+func (p *paths) search(ctx context.Context, e event.Event) {
+	if ctx.Err() != nil {
+		return
+	}
+	ended := p.job.Run(ctx, func(meter *cpu.Meter) (hitLimit bool) {
+		for _, read := range p.unseen {
+			read.seen = read.seen || read.isIn(e, meter)
+		}
+		p.catalogue.add(e, meter)
+		return false
+	})
+	p.unseen = slices.DeleteFunc(p.unseen, func(read *readPath) bool { return read.seen })
+	if ended == nil {
+		p.searched++
+	}
+}
+
+func (r *readPath) isIn(e event.Event, meter *cpu.Meter) (found bool) {
+	look := func(v eventpath.Value) bool {
+		found = v.Kind != eventpath.Null || r.path.IsFlat() // To a pattern, null is a value.
+		return !found
+	}
+	if r.path.IsFlat() {
+		r.path.EachIn(e, eventpath.Scope{}, meter, look)
+	} else {
+		r.path.EachCounted(e, meter, look)
+	}
+	return found
+}
+
+// warnings names the paths that no event had, except those whose absence the filter asks for. The error is ctx's.
+func (p *paths) warnings(ctx context.Context) (warnings []resource.Fault, err error) {
+	for _, read := range p.unseen {
+		intended := read.absenceAccepted || read.mayAskForAbsence && !read.absenceRefused
+		if read.seen || intended || p.searched == 0 || len(warnings) == maxPathWarnings {
+			continue
+		}
+		var remedy string
+		if err := cpu.Run(ctx, func(meter *cpu.Meter) { remedy = p.catalogue.remedy(read.path, meter) }); err != nil {
+			return nil, err
+		}
+		detail := fmt.Sprintf("none of the newest %d events has %s", p.searched, read.path)
+		if p.searched == 1 {
+			detail = fmt.Sprintf("the newest event has no %s", read.path)
+		}
+		warnings = append(warnings, resource.Fault{Pointer: read.pointer, Detail: detail + remedy})
+	}
+	return warnings, nil
+}
