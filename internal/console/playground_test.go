@@ -14,7 +14,7 @@ func TestPlayground(t *testing.T) {
 	b := openTab(t, bus, "/playground", http.StatusBadRequest)
 
 	b.see(".output", "Acme Ltd paid 249.90")
-	for _, example := range [][2]string{{"1", "ACME LTD"}, {"2", `"units": 1`}} {
+	for _, example := range [][2]string{{"1", "ACME LTD"}, {"3", `"order": 10482`}, {"4", `"country": "DE"`}, {"2", `"units": 1`}} {
 		b.run(`const e = find('.examples'); e.value = %s; e.dispatchEvent(new Event('change'))`, example[0])
 		b.see(".output", example[1])
 	}

@@ -46,7 +46,7 @@ NextToken: abc
 		"/ScheduleExpression: not carried over", "/EventPattern/$or/0/region: this reads the attribute or extension region", "/RoleArn", "schemas.amazonaws.com made")
 	wantNotes(t, results[1].Warnings)
 	wantNotes(t, results[2].Warnings, "the event bus default of account 1 in eu-west-1 and the event bus default of account 1 in us-east-1 both become")
-	results[3].want(t, "", "f:15: left out: the rules after this page")
+	results[3].want(t, "", "f:14: left out: the rules after this page")
 }
 
 func TestARuleIsLeftOutRatherThanWidened(t *testing.T) {

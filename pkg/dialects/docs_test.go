@@ -19,8 +19,11 @@ func cells(row string) []string {
 
 // observe returns what belongs in a column of the reference's tables.
 func observe(column, example string, e event.Event) string {
-	if column == "sql" || column == "sql92" {
+	switch column {
+	case "sql", "sql92", "cel":
 		example = in(column, example)
+	case "pattern":
+		example = `{"pattern":` + example + `}`
 	}
 	f, err := dialects.Compile([]byte(example))
 	answer := map[bool]string{true: "yes", false: "no"}
@@ -39,19 +42,30 @@ func observe(column, example string, e event.Event) string {
 	return answer[f.Match(e)]
 }
 
-// The examples are the tables whose first column is Filter or Expression.
-func TestReferenceExamples(t *testing.T) {
-	page, err := os.ReadFile("../../docs/filters.md")
+func readPage(t *testing.T, name string) string {
+	page, err := os.ReadFile("../../docs/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, text, _ := strings.Cut(strings.ReplaceAll(string(page), "\r", ""), "```json\n")
-	sample, text, _ := strings.Cut(text, "```")
-	e, checked := parseEvent(t, sample), 0
+	return strings.ReplaceAll(string(page), "\r", "")
+}
+
+func TestReferenceExamples(t *testing.T) {
+	_, sample, _ := strings.Cut(readPage(t, "filters.md"), "```json\n")
+	sample, _, _ = strings.Cut(sample, "```")
+	for name, fewest := range map[string]int{"filters.md": 50, "patterns.md": 20, "cel.md": 20} {
+		if checked := checkExamples(t, readPage(t, name), parseEvent(t, sample)); checked < fewest {
+			t.Errorf("only %d examples were found in %s", checked, name)
+		}
+	}
+}
+
+// checkExamples checks the tables whose first column is Filter, Expression or Pattern.
+func checkExamples(t *testing.T, text string, e event.Event) (checked int) {
 	for block := range strings.SplitSeq(text, "\n\n") {
 		rows := strings.Split(strings.TrimSpace(block), "\n")
 		header := cells(rows[0])
-		if header[0] != "Filter" && header[0] != "Expression" {
+		if header[0] != "Filter" && header[0] != "Expression" && header[0] != "Pattern" {
 			continue
 		}
 		for _, row := range rows[2:] {
@@ -66,7 +80,5 @@ func TestReferenceExamples(t *testing.T) {
 			}
 		}
 	}
-	if checked < 50 {
-		t.Errorf("only %d examples were found", checked)
-	}
+	return checked
 }

@@ -142,9 +142,33 @@ func (g generator) pattern(depth int) string {
 	return "{" + strings.Join(keys, ",") + "}"
 }
 
+// cel draws the terms that the index has a use for, on the paths that the other dialects read, so that they share buckets.
+func (g generator) cel(depth int) string {
+	path := g.pick("data.x", "x", "data.y", "ce.y", "tag", "data.list[0]", "data.list[1].x", "data.x.y", "data['x.y']", "data", "data.z")
+	text := "'" + g.text() + "'"
+	constant := func() string { return g.pick(text, text, "1", "0", "7", "1.0", "-2", "0.5", "true", "false", "null") }
+	test := func(of string) string {
+		return g.pick(of+" == "+constant(), of+" != "+constant(), of+" in ["+g.some(3, ", ", constant)+"]", of,
+			of+g.pick(" < ", " <= ", " > ", " >= ")+g.pick("0", "1", "7", "0.5", text), of+" > -2 && "+of+" <= 7",
+			of+g.pick("", ".lowerAscii()", ".upperAscii()")+g.pick(".startsWith(", ".endsWith(", ".contains(", " == (")+text+")",
+			of+".matches('^"+g.pick("a", "ab", "10[.]")+"')", "cidr('"+g.pick("10.0.0.0/24", "2001:db8::/32")+"').containsIP("+of+")")
+	}
+	switch kind := g.intN(4 + 2*depth); kind {
+	case 0, 1:
+		return test(path)
+	case 2:
+		return g.pick("has(data.x.y)", "has(ce.x)", constant()+" in data.list", test("data.?x.y.orValue("+constant()+")"))
+	case 3:
+		return "data.list.exists(i, " + test(g.pick("i", "i.x")) + ")"
+	}
+	return g.pick("", "", "!") + "(" + g.some(3, g.pick(" && ", " || "), func() string { return g.cel(depth - 1) }) + ")"
+}
+
 func (g generator) filter(depth int) string {
 	deeper := func() string { return g.filter(depth - 1) }
-	switch kind := g.intN(9 + 3*min(depth, 1)); kind {
+	switch kind := g.intN(11 + 3*min(depth, 1)); kind {
+	case 9, 10:
+		return in("cel", g.cel(depth))
 	case 6, 7, 8:
 		return `{"pattern":` + g.pattern(depth) + `}`
 	case 0, 1:

@@ -59,4 +59,30 @@ export const EXAMPLES = [
 }`,
     event: ORDER,
   },
+  {
+    title: 'An EventBridge pattern',
+    filters: `{
+  "pattern": {
+    "type": [{"prefix": "order."}],
+    "data": {
+      "total": [{"numeric": [">", 100]}],
+      "items": {"sku": ["DESK-2"], "qty": [1]}
+    }
+  }
+}`,
+    transformer: `{
+  "template": {"order": "<$.data.id>"}
+}`,
+    event: ORDER,
+  },
+  {
+    title: 'CEL, with a regular expression',
+    filters: `{
+  "cel": "data.customer.email.matches('@example[.](com|org)$') && data.items.exists(i, i.sku == 'DESK-2' && i.qty > 0)"
+}`,
+    transformer: `{
+  "template": {"country": "<$.data.customer.country>"}
+}`,
+    event: ORDER,
+  },
 ];

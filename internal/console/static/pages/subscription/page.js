@@ -112,7 +112,7 @@ function statusNotices({ id, bus, state, reason, until, failures, lasterror, fil
       h('p', h('a', { href: href.events({ bus, position: filtererrors.last.position, subscription: id }) }, 'The last one'), ': ', filtererrors.last.detail)),
     damage && notice('bad', h('p', h('b', 'The store was damaged')), h('p', `${sentence(damage)}.`)),
     lost && notice('bad', `A storage limit or damage ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
-    !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. An exact, prefix or suffix condition would index it.'),
+    !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. A condition that asks for a value, a prefix or a range would index it.'),
   ];
 }
 
