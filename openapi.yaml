@@ -1008,6 +1008,7 @@ components:
         clause: {type: string}
         result: {type: string, enum: ["true", "false", "null", error, skipped]}
         path: {type: string}
+        reads: {type: array, items: {type: string}, description: The other paths that a term of CEL names.}
         value: {nullable: true, description: "What the clause saw, bounded in size."}
         missing: {type: boolean}
         error: {type: string}

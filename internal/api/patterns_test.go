@@ -69,7 +69,9 @@ func TestAChangeOfShapeShowsInTheStatusOfEveryDialect(t *testing.T) {
 	for dialect, filter := range filters {
 		b.Subscribe(fmt.Sprintf(`{"name": %q, "filter": {%q: %s}, "sink": %q}`, dialect, dialect, filter, sink.URL))
 	}
-	with := func(data string) string { return `{"id": "1", "source": "/shop", "type": "paid", "data": ` + data + `}` }
+	with := func(data string) string {
+		return `{"id": "1", "source": "/shop", "type": "paid", "data": ` + data + `}`
+	}
 	receipts := b.Publish(with(`{"total": 250}`), with(`{"total": "1,250.00"}`), with(`{}`))
 	for dialect := range filters {
 		status := b.Settle(dialect, receipts[2].Position)

@@ -20,16 +20,9 @@ type Change struct {
 // Backtest diagnoses the changed subscription, and finds the events that it treats differently. The error is that of
 // the events or of ctx.
 func Backtest(ctx context.Context, events Events, change Change) (resource.Backtest, error) {
-	analysis, cancel := context.WithTimeout(ctx, analysisTime)
-	defer cancel()
 	b := newBacktest(change)
-	for e, err := range events {
-		if err != nil {
-			return resource.Backtest{}, err
-		}
-		if err := b.add(ctx, analysis, e); err != nil {
-			return resource.Backtest{}, err
-		}
+	if err := scan(ctx, events, b.add); err != nil {
+		return resource.Backtest{}, err
 	}
 	sample, err := b.after.result(ctx)
 	b.result.Sample = sample

@@ -21,9 +21,9 @@ const (
 	// maxExplainedClauses bounds the work of building explanations, which grows with the events times the size of the
 	// filter, even where an early clause decides.
 	maxExplainedClauses = 1_000_000
-	// analysisTime ends all work but the counting of matches, well before a client gives up. It is a time because
-	// much of it can go into waiting for turns of the processor.
-	analysisTime = 10 * time.Second
+	// analysisTime ends all work but the counting of matches, and scanTime ends that too, so that a costly filter does
+	// not keep the other dry runs out. They are times because much can go into waiting for turns of the processor.
+	analysisTime, scanTime = 10 * time.Second, 20 * time.Second
 )
 
 // Events yields the events to try, newest first, and ends after an error.
@@ -32,18 +32,33 @@ type Events = iter.Seq2[resource.StoredEvent, error]
 // Diagnose counts the events that a subscription matches, and says why it does not match the others. The error is
 // that of the events or of ctx.
 func Diagnose(ctx context.Context, events Events, s *subscription.Compiled) (resource.Sample, error) {
-	analysis, cancel := context.WithTimeout(ctx, analysisTime)
-	defer cancel()
 	t := newTrial(s)
-	for e, err := range events {
-		if err != nil {
-			return resource.Sample{}, err
-		}
-		if _, err := t.add(ctx, analysis, e); err != nil {
-			return resource.Sample{}, err
-		}
+	err := scan(ctx, events, func(ctx, analysis context.Context, e resource.StoredEvent) error {
+		_, err := t.add(ctx, analysis, e)
+		return err
+	})
+	if err != nil {
+		return resource.Sample{}, err
 	}
 	return t.result(ctx)
+}
+
+// scan adds events until they end or the time is over. If add fails, which it does only when its ctx has ended, it has
+// counted nothing.
+func scan(ctx context.Context, events Events, add func(ctx, analysis context.Context, e resource.StoredEvent) error) error {
+	scanning, endScan := context.WithTimeout(ctx, scanTime)
+	defer endScan()
+	analysis, endAnalysis := context.WithTimeout(scanning, analysisTime)
+	defer endAnalysis()
+	for e, err := range events {
+		if err != nil {
+			return err
+		}
+		if scanning.Err() != nil || add(scanning, analysis, e) != nil {
+			break
+		}
+	}
+	return ctx.Err()
 }
 
 // A trial gathers what one subscription makes of a run of events.

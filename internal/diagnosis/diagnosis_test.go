@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -84,6 +86,10 @@ func TestReasonsAreTheClausesThatDecided(t *testing.T) {
 		`{"sql92": "NOT data.c = 1"}`:                                            "4 /filters/0/sql92 data.c = 1",
 		`{"sql92": "data.a = 1 OR data.c = 1"}`:                                  "3 /filters/0/sql92 data.a = 1; 3 /filters/0/sql92 data.c = 1",
 		`{"sql92": "NOT (data.a = 9 OR data.c = 1)"}`:                            "4 /filters/0/sql92 data.c = 1",
+		`{"cel": "data.c == 1 || data.a == 1"}`:                                  "3 /filters/0/cel data.c == 1; 3 /filters/0/cel data.a == 1",
+		`{"cel": "!(data.c == 1 && data.a == 2)"}`:                               "3 /filters/0/cel data.c == 1; 3 /filters/0/cel not (data.a == 2)",
+		`{"cel": "data.a == 2 && data.c == 1"}`:                                  "3 /filters/0/cel data.c == 1; 1 /filters/0/cel data.a == 2",
+		`{"pattern": {"data": {"a": [2], "b": [2]}}}`:                            `2 /filters/0/pattern/data/b data.b equals 2; 1 /filters/0/pattern/data/a data.a equals 2`,
 		`{"sql": "data.a > 0 XOR TRUE"}`:                                         "4 /filters/0/sql data.a > 0 XOR TRUE",
 		`{"any": [{"tag": "a"}` + strings.Repeat(`, {"tag": "b"}`, 5) + `]}`:     "4 /filters/0 any of 6 clauses",
 	} {
@@ -111,30 +117,37 @@ func TestPathsThatNoEventHas(t *testing.T) {
 	}
 	const nearest = "; the nearest path in use is "
 	for filter, want := range map[string]string{
-		`{"sql": "data.total > 1"}`:                          "data.total" + nearest + "data.order.total",
-		`{"sql": "data.order.totl > 1"}`:                     "data.order.totl" + nearest + "data.order.total",
-		`{"sql": "data.order.amount > 1"}`:                   "data.order.amount" + nearest + "data.order.total",
-		`{"exact": {"data.custmer.email": "e"}}`:             "data.custmer.email" + nearest + "data.customer.email",
-		`{"exact": {"data.items.sku": "A"}}`:                 "data.items.sku" + nearest + "data.items[*].sku",
-		`{"exact": {"data.items[*].SKU": "A"}}`:              "data.items[*].SKU" + nearest + "data.items[*].sku",
-		`{"exact": {"data.a.b": "1"}}`:                       "data.a.b" + nearest + `data["a.b"]`,
-		`{"exact": {"data.region": "eu"}}`:                   "data.region" + nearest + "region",
-		`{"exact": {"regoin": "eu"}}`:                        "regoin" + nearest + "region",
-		`{"exact": {"tenant": "x"}}`:                         "tenant",
-		`{"exact": {"data.note": "x"}}`:                      "data.note, other than as null",
-		`{"sql": "LOWER(data.titel) = 't'"}`:                 "data.titel" + nearest + "data.title",
-		`{"sql": "NOT (data.titel = 't')"}`:                  "data.titel" + nearest + "data.title",
-		`{"sql": "type = 'other' AND data.titel = 't'"}`:     "data.titel" + nearest + "data.title",
-		`{"sql92": "data.titel = 't' OR type = 'order'"}`:    "data.titel" + nearest + "data.title",
-		`{"sql": "data.rare = 7"}`:                           "",
-		`{"sql": "type = 'other' AND data.rare = 7"}`:        "",
-		`{"sql": "LOWER(data.early) = 'y'"}`:                 "",
-		`{"sql": "NOT (EXISTS data.x) OR data.x = 1"}`:       "",
-		`{"sql92": "data.x IS NULL"}`:                        "",
-		`{"sql92": "type = 'other' AND data.x IS NULL"}`:     "",
-		`{"sql": "type = 'other' AND NOT (EXISTS data.x)"}`:  "",
-		`{"not": {"exact": {"data.x": "1"}}}`:                "",
-		`{"sql": "EXISTS data.order AND EXISTS data.items"}`: "",
+		`{"sql": "data.total > 1"}`:                                            "data.total" + nearest + "data.order.total",
+		`{"sql": "data.order.totl > 1"}`:                                       "data.order.totl" + nearest + "data.order.total",
+		`{"sql": "data.order.amount > 1"}`:                                     "data.order.amount" + nearest + "data.order.total",
+		`{"exact": {"data.custmer.email": "e"}}`:                               "data.custmer.email" + nearest + "data.customer.email",
+		`{"exact": {"data.items.sku": "A"}}`:                                   "data.items.sku" + nearest + "data.items[*].sku",
+		`{"exact": {"data.items[*].SKU": "A"}}`:                                "data.items[*].SKU" + nearest + "data.items[*].sku",
+		`{"exact": {"data.a.b": "1"}}`:                                         "data.a.b" + nearest + `data["a.b"]`,
+		`{"exact": {"data.region": "eu"}}`:                                     "data.region" + nearest + "region",
+		`{"exact": {"regoin": "eu"}}`:                                          "regoin" + nearest + "region",
+		`{"exact": {"tenant": "x"}}`:                                           "tenant",
+		`{"exact": {"data.note": "x"}}`:                                        "data.note, other than as null",
+		`{"sql": "LOWER(data.titel) = 't'"}`:                                   "data.titel" + nearest + "data.title",
+		`{"sql": "NOT (data.titel = 't')"}`:                                    "data.titel" + nearest + "data.title",
+		`{"sql": "type = 'other' AND data.titel = 't'"}`:                       "data.titel" + nearest + "data.title",
+		`{"sql92": "data.titel = 't' OR type = 'order'"}`:                      "data.titel" + nearest + "data.title",
+		`{"cel": "data.?titel.orValue('') == 't'"}`:                            "data.titel" + nearest + "data.title",
+		`{"cel": "data.items.exists(i, i.skuu == 'A')"}`:                       "data.items[*].skuu" + nearest + "data.items[*].sku",
+		`{"cel": "data.order.totl * 2.0 > data.rare"}`:                         "data.order.totl" + nearest + "data.order.total",
+		`{"pattern": {"data": {"items": {"skuu": ["A"]}}}}`:                    "data.items.skuu" + nearest + "data.items.sku",
+		`{"pattern": {"data": {"note": [1], "x": [{"exists": false}]}}}`:       "",
+		`{"cel": "type == 'other' && data.note == null"}`:                      "",
+		`{"cel": "data.?x.orValue(1) == 1 && data.order.exists(k, k == 'x')"}`: "",
+		`{"sql": "data.rare = 7"}`:                                             "",
+		`{"sql": "type = 'other' AND data.rare = 7"}`:                          "",
+		`{"sql": "LOWER(data.early) = 'y'"}`:                                   "",
+		`{"sql": "NOT (EXISTS data.x) OR data.x = 1"}`:                         "",
+		`{"sql92": "data.x IS NULL"}`:                                          "",
+		`{"sql92": "type = 'other' AND data.x IS NULL"}`:                       "",
+		`{"sql": "type = 'other' AND NOT (EXISTS data.x)"}`:                    "",
+		`{"not": {"exact": {"data.x": "1"}}}`:                                  "",
+		`{"sql": "EXISTS data.order AND EXISTS data.items"}`:                   "",
 	} {
 		var got []string
 		for _, w := range diagnose(t, `{"filters": `+filter+`}`, payloads...).Warnings {
@@ -202,6 +215,20 @@ func TestLimitsCutTheAnalysisButNotTheCount(t *testing.T) {
 	if err != nil || late.Count != 1 || late.Unexplained != 1 || len(late.Warnings) != 0 || b.result.Lost.Count != 1 || b.result.Uncompared != 1 {
 		t.Errorf("once the time is over: %+v, %+v, %v", late, b.result, err)
 	}
+}
+
+func TestAScanEndsInTimeWithWhatItHas(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		slow := func(yield func(resource.StoredEvent, error) bool) {
+			for n := 1; yield(order(t, n, "{}"), nil); n++ {
+				time.Sleep(3 * time.Second)
+			}
+		}
+		sample, err := Diagnose(t.Context(), slow, compile(t, `{"types": ["other"]}`))
+		if err != nil || sample.Scanned != 7 || sample.Unexplained != 3 {
+			t.Errorf("got %+v, %v", sample, err)
+		}
+	})
 }
 
 func TestKeysThatAreIDsDoNotGrowTheCatalogue(t *testing.T) {

@@ -30,17 +30,20 @@ type paths struct {
 	job       cpu.Job
 }
 
-// A pathKey tells a pattern's path, which goes through arrays and dotted keys, from another with the same text.
+// A pathKey tells apart the paths of the same text that are read in different ways.
 type pathKey struct {
-	text      string
-	inPattern bool
+	text string
+	// dialect is "pattern", whose paths go through arrays and dotted keys, "cel", or "" for all others. To those two,
+	// null is a value.
+	dialect string
 }
 
 // A readPath is a path that some clause reads.
 type readPath struct {
-	path    eventpath.Path
-	pointer string // of the first such clause
-	seen    bool
+	path        eventpath.Path
+	pointer     string // of the first such clause
+	nullIsValue bool
+	seen        bool
 
 	// A clause found nothing there, and was content with that, or was not.
 	absenceAccepted, absenceRefused bool
@@ -52,16 +55,23 @@ func (p *paths) searching() bool { return len(p.unseen) > 0 }
 
 // note learns the paths that a filter reads, and what it found at them, from the explanation of the next event to be
 // searched.
-func (p *paths) note(root *dialects.Explanation) { p.noteClause(root, dialects.True, false) }
+func (p *paths) note(root *dialects.Explanation) { p.noteClause(root, dialects.True, "") }
 
 // noteClause is told which result of the clause would help the event to match.
-func (p *paths) noteClause(x *dialects.Explanation, helpful dialects.Result, inPattern bool) {
-	inPattern = inPattern || x.Kind == "pattern"
-	switch read := p.readBy(x, inPattern); {
+func (p *paths) noteClause(x *dialects.Explanation, helpful dialects.Result, dialect string) {
+	if x.Kind == "pattern" || x.Kind == "cel" {
+		dialect = x.Kind
+	}
+	for _, text := range x.Reads {
+		if read := p.readBy(x, pathKey{text, dialect}); read != nil {
+			read.absenceAccepted = read.absenceAccepted || x.Result == helpful
+		}
+	}
+	switch read := p.readBy(x, pathKey{x.Path, dialect}); {
 	case read == nil:
 	case x.Result == dialects.Skipped:
 		read.mayAskForAbsence = read.mayAskForAbsence || helpful == dialects.False || x.Kind == "IS NULL" ||
-			inPattern && strings.Contains(x.Clause, "exist") && !strings.Contains(x.Clause, "true")
+			dialect == "pattern" && strings.Contains(x.Clause, "exist") && !strings.Contains(x.Clause, "true")
 	case !x.Missing:
 		read.seen = read.seen || x.Value != nil
 	case x.Result == helpful:
@@ -70,24 +80,24 @@ func (p *paths) noteClause(x *dialects.Explanation, helpful dialects.Result, inP
 		read.absenceRefused = true
 	}
 	for i := range x.Children {
-		p.noteClause(&x.Children[i], helpfulBelow(x, helpful), inPattern)
+		p.noteClause(&x.Children[i], helpfulBelow(x, helpful), dialect)
 	}
 }
 
 // readBy returns nil if the clause reads no path that can be looked for.
-func (p *paths) readBy(x *dialects.Explanation, inPattern bool) *readPath {
-	if x.Path == "" || inPattern && len(x.Children) > 0 { // The fields below a pattern's group name the whole paths.
+func (p *paths) readBy(x *dialects.Explanation, key pathKey) *readPath {
+	inPattern := key.dialect == "pattern"
+	if key.text == "" || inPattern && len(x.Children) > 0 { // The fields below a pattern's group name the whole paths.
 		return nil
 	}
-	key := pathKey{x.Path, inPattern}
 	if read, known := p.known[key]; known || len(p.known) == maxReadPaths {
 		return read
 	}
 	if p.known == nil {
 		p.known = map[pathKey]*readPath{}
 	}
-	path, err := eventpath.Parse(x.Path)
-	if err != nil || strings.HasSuffix(x.Path, "…") { // It is no path into the event, or was cut short.
+	path, err := eventpath.Parse(key.text)
+	if err != nil || strings.HasSuffix(key.text, "…") { // It is no path into the event, or was cut short.
 		p.known[key] = nil
 		return nil
 	}
@@ -98,7 +108,7 @@ func (p *paths) readBy(x *dialects.Explanation, inPattern bool) *readPath {
 		}
 		path = eventpath.Flat(keys)
 	}
-	read := &readPath{path: path, pointer: x.Pointer}
+	read := &readPath{path: path, pointer: x.Pointer, nullIsValue: key.dialect != ""}
 	// An explanation names the path in a function's argument only when it is missing, so earlier events may have had it.
 	read.seen = p.searched > 0 && p.catalogue.mayHave(path)
 	p.known[key], p.unseen = read, append(p.unseen, read)
@@ -125,7 +135,7 @@ func (p *paths) search(ctx context.Context, e event.Event) {
 
 func (r *readPath) isIn(e event.Event, meter *cpu.Meter) (found bool) {
 	look := func(v eventpath.Value) bool {
-		found = v.Kind != eventpath.Null || r.path.IsFlat() // To a pattern, null is a value.
+		found = v.Kind != eventpath.Null || r.nullIsValue
 		return !found
 	}
 	if r.path.IsFlat() {

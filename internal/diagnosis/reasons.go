@@ -67,6 +67,10 @@ func deciders(group *dialects.Explanation, helpful dialects.Result) (children []
 		if group.Result == dialects.True || group.Result == dialects.Error {
 			decided = child.Result == group.Result
 		}
+		// In CEL one helpful alternative would have outweighed the error, so the others share the blame.
+		if group.Result == dialects.Error && (group.Kind == "||" && helpful == dialects.True || group.Kind == "&&" && helpful == dialects.False) {
+			decided = true
+		}
 		if decided || negates(group) {
 			children = append(children, child)
 		}

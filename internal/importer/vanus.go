@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/filter/vanuscel"
+	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -90,11 +91,16 @@ var vanusFilters = filterSyntax{
 	expressions: map[string]func(*draft, node) filter{"sql": (*draft).vanusSQL, "cel": (*draft).vanusCEL},
 }
 
-var quotedKey = regexp.MustCompile(`\[(?:'[^']*'|"[^"]*")\]`)
+var (
+	quotedKey      = regexp.MustCompile(`\[(?:'[^']*'|"[^"]*")\]`)
+	fractionInText = regexp.MustCompile(`^-?\d*\.\d+$`)
+)
 
 // checkVanusPath reports a key that reads something else here. In Vanus what follows "data." is JSONPath.
 func (d *draft) checkVanusPath(key string, at node) {
 	switch path := quotedKey.ReplaceAllString(key, ""); {
+	case key == "data":
+		d.warn(at, "Vanus tests the bytes of the payload, and here an object or an array has no text, so fewer events may pass")
 	case !strings.HasPrefix(key, "data.") && key != strings.ToLower(key):
 		d.warn(at, "Vanus finds no attribute with a capital in its name, and here case is ignored, so more events may pass")
 	case strings.HasPrefix(key, "data["):
@@ -103,6 +109,8 @@ func (d *draft) checkVanusPath(key string, at node) {
 		d.fail(at, "* is a wildcard in Vanus and a plain character here; name the key, or write [*] for an array")
 	case strings.Contains(path, "[*]"):
 		d.warn(at, "in Vanus this holds only if [*] finds a single value, and here if any value passes, so more events may")
+	case strings.HasPrefix(key, "data.") && fractionInText.MatchString(at.text()):
+		d.warn(at, "Vanus tests a number in its shortest form, and here as it was sent, so 1.50 is not 1.5; to compare numbers, use sql")
 	}
 }
 
@@ -117,12 +125,12 @@ func (d *draft) vanusSQL(n node) filter {
 	return filter{SQL: guarded}
 }
 
-// digitsInText finds a string that may be compared with the text of a number.
-var digitsInText = regexp.MustCompile(`['"][-^]?\d[\d.]*\$?['"]`)
+// testOfWords finds a test of a value's text that no number passes, however it is written.
+var testOfWords = regexp.MustCompile(`string\(data[^()]*\)\.(?:startsWith|endsWith|contains)\(['"][^'"]*[^'"\d.e+-]`)
 
 func (d *draft) vanusCEL(n node) filter {
 	text, _, _ := vanuscel.Translate(n.text())
-	if strings.Contains(text, "string(data") && digitsInText.MatchString(text) {
+	if strings.Contains(testOfWords.ReplaceAllString(text, ""), "string(data") {
 		d.warn(n, "string() gives a number of seven digits or more an exponent here, as in 1e+06; "+
 			"if the value may be such a number, write string(int(…))")
 	}
@@ -156,6 +164,10 @@ func (d *draft) vanusSink(n node) {
 		d.fail(headers, "expected the names of headers and their values")
 	default:
 		for name, value := range headers.members() {
+			if value.text() == webhook.Mask {
+				d.warn(value, "not carried over: it is masked, so set the header's real value")
+				continue
+			}
 			d.set(value, func(o *output) {
 				if o.ProtocolSettings.Headers == nil {
 					o.ProtocolSettings.Headers = map[string]string{}

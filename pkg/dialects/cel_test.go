@@ -250,6 +250,9 @@ func TestCELHintsLoseNoMatch(t *testing.T) {
 		"data.n == 9007199254740992.0":                               `{"n":9007199254740993}`,
 		"data.n in [1, 18446744073709551615u]":                       `{"n":18446744073709551615}`,
 		"1234567890123456789 in data":                                `[1234567890123456789]`,
+		"data.n > 1 && data.m < -1":                                  `{"n":1e9999999999999999999999,"m":-1e9999999999999999999999}`,
+		"data.m < -1":                                                `{"m":-1e9999999999999999999999}`,
+		"data.n == 0":                                                `{"n":1e-9999999999999999999999}`,
 		"data.n > 1e308":                                             `{"n":1e999}`,
 		"data.exists(k, cidr('10.0.0.0/8').containsIP(k))":           `{"10.0.0.1":1}`,
 		"data.exists(k, k.lowerAscii() == 'a' || k >= 'z')":          `{"A":1}`,
@@ -270,7 +273,7 @@ func FuzzCEL(f *testing.F) {
 		`s.matches('^0\\d+$') ? data.?z.orValue({'a': [1u, b'x']}) != ce : time.getHours('Asia/Tokyo') > 1`,
 		"cidr('::/0').containsIP(message.s) || cel.bind(v, data.`a`, [v].map(x, x * 2.0)[0] == 3)",
 		`sets.contains(data.c, [1]) && math.least(n, 2) == '''a,b'''.split(',').join().size()`,
-		`$a.b.(string) == 'v'`)
+		`$a.b.(string) == 'v'`, `--(a && b) || -(-(!c))`)
 }
 
 // costlyCEL has expressions that are false, and take far longer than reading their event does.

@@ -114,6 +114,32 @@ func TestSimpleTestsOnTheLargestEventAreDecided(t *testing.T) {
 	}
 }
 
+func TestAFilterWithoutCaseDoesNotMakeOthersOnItsPathCostly(t *testing.T) {
+	for _, folded := range []string{"LOWER(data.s) = 'stop'", "UPPER(data.s) LIKE '%STOP'", "LOWER(data.s) LIKE '%stop%'"} {
+		for _, piece := range []string{"some text ", "日本語"} {
+			index := dialects.NewIndex[int]()
+			for key := range 200 {
+				index.Set(key, compile(t, in("sql", fmt.Sprintf("data.s LIKE '%%keyword%04d%%'", key))))
+			}
+			index.Set(-1, compile(t, in("sql", folded)))
+			matched, undecided := index.MatchQuickly(withData(t, `{"s":"keyword0007`+strings.Repeat(piece, 10_000)+`"}`), nil, nil, nil)
+			if !slices.Equal(matched, []int{7}) || slices.ContainsFunc(undecided, func(key int) bool { return key >= 0 }) {
+				t.Errorf("beside %s, on %q: matched %v, and left %d", folded, piece, matched, len(undecided))
+			}
+		}
+	}
+}
+
+func TestTheEndsOfALongTextAreFoundWithoutCase(t *testing.T) {
+	// The Kelvin sign takes three bytes, and its key one.
+	e := withData(t, `{"s":"`+strings.Repeat("\u212a", 1000)+`"}`)
+	for _, operator := range []string{"prefix", "suffix"} {
+		if !verdict(t, compile(t, onData(`{"s":[{"`+operator+`":{"equals-ignore-case":"kkkkk"}}]}`)), e) {
+			t.Errorf("the %s is not found", operator)
+		}
+	}
+}
+
 func TestMiddlingFiltersShareOneAllowanceAndOnlyThePatientGetAny(t *testing.T) {
 	const middling, cheap = 1000, 1000
 	e, index := withData(t, `{"s":"`+strings.Repeat("A", 4000)+`"}`), dialects.NewIndex[int]()

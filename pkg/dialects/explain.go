@@ -43,6 +43,8 @@ type Explanation struct {
 	Result Result `json:"result"`
 	// Path is what the clause read.
 	Path string `json:"path,omitempty"`
+	// Reads has the other paths that a term of CEL names, up to 16.
+	Reads []string `json:"reads,omitempty"`
 	// Value is what it saw, as JSON. A long value becomes a string of its start.
 	Value json.RawMessage `json:"value,omitempty"`
 	// Missing says that Path has no value in the event.
@@ -193,6 +195,13 @@ func (x explainer) text(n *expr.Node) string { return expr.Shorten(x.source[n.St
 // observe fills in what a clause without children read and saw.
 func (x explainer) observe(out *Explanation, n *expr.Node, step *expr.Step) {
 	out.Path = expr.Shorten(n.Path.String())
+	if n.Op == expr.Foreign {
+		for _, path := range n.Program.Reads {
+			if path.String() != n.Path.String() {
+				out.Reads = append(out.Reads, expr.Shorten(path.String()))
+			}
+		}
+	}
 	if step == nil {
 		return
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -45,11 +47,69 @@ func TestProblems(t *testing.T) {
 	}
 }
 
+func TestTheIndexHidesNoProblemOfOneTest(t *testing.T) {
+	constants := []string{"'a'", "'5'", "'1.5'", "'true'", "5", "1.5", "TRUE"}
+	var filters []string
+	for _, dialect := range []string{"sql", "sql92", "cel"} {
+		for _, form := range []string{"P = C", "C = P", "P > C", "C > P", "P IN (C, C)", "P", "P AND P", "LOWER(P) = C", "P LIKE C", "P STARTSWITH C", "P BETWEEN C AND 9"} {
+			for _, constant := range constants {
+				for _, path := range []string{"x", "data.x"} {
+					source := strings.NewReplacer("P", path, "C", constant).Replace(form)
+					if dialect == "cel" {
+						source = strings.NewReplacer(" = ", " == ", "TRUE", "true", " IN (", " in [", ")", "]").Replace(source)
+					}
+					filters = append(filters, in(dialect, source))
+				}
+			}
+		}
+	}
+	problems := 0
+	for _, filter := range filters {
+		f, err := dialects.Compile([]byte(filter))
+		// The index may leave out one that can never match, which has a warning, or whose own constant fails a cast.
+		if err != nil || len(f.Warnings()) > 0 || strings.Contains(filter, "'1.5'") && strings.Contains(filter, `\u003e`) {
+			continue
+		}
+		index := dialects.NewIndex[int]()
+		index.Set(1, f)
+		for _, value := range []string{`"b"`, `"7"`, `"2.5"`, `"99999999999"`, `"false"`, `7`, `0`, `2.5`, `false`, `{}`, `[7]`, `null`} {
+			attribute := `"x":` + value + ","
+			if slices.Contains([]string{`2.5`, `{}`, `[7]`, `null`}, value) {
+				attribute = "" // No attribute can have these.
+			}
+			e := parseEvent(t, `{"id":"1","source":"/s","type":"t",`+attribute+`"data":{"x":`+value+`}}`)
+			var verdicts dialects.Verdicts[int]
+			index.Try(e, &verdicts, nil)
+			if _, alone, _ := f.TryContext(context.Background(), e); alone != nil {
+				if problems++; len(maps.Collect(verdicts.Problems())) == 0 {
+					t.Errorf("%s on %s: the index hides that %v", filter, value, alone)
+				}
+			}
+		}
+	}
+	if problems < 500 {
+		t.Errorf("only %d problems arose", problems)
+	}
+}
+
+func TestASampleLeavesNoFilterUndecided(t *testing.T) {
+	index := dialects.NewIndex[int]()
+	for i := range 30 {
+		index.Set(i, compile(t, in("sql92", fmt.Sprint(strings.Repeat("data.body NOT CONTAINS 'spam' AND ", 3), "data.code = ", i))))
+	}
+	var verdicts dialects.Verdicts[int]
+	index.Try(eventOf(t, `{"code":"E1","body":"`+strings.Repeat("some text ", 10_000)+`"}`), &verdicts, nil)
+	if problems := maps.Collect(verdicts.Problems()); len(verdicts.Undecided()) > 0 || len(problems) == 0 {
+		t.Errorf("it leaves %v, and reports %v", verdicts.Undecided(), problems)
+	}
+}
+
 func TestSamplesReachEveryFilterInTime(t *testing.T) {
 	const filters = 1000
 	index := dialects.NewIndex[int]()
 	for i := range filters {
-		index.Set(i, compile(t, in("sql", fmt.Sprint("data.total > ", i))))
+		// Some have a bucket each, and some share one.
+		index.Set(i, compile(t, in("sql", fmt.Sprint("data.total > ", min(i, filters-100)))))
 	}
 	e, told := eventOf(t, `{"total":"1,250.00"}`), map[int]dialects.Problem{}
 	var verdicts dialects.Verdicts[int]

@@ -71,6 +71,7 @@ func TestTrueExpressions(t *testing.T) {
 		"data.items[0] == {'qty': 2, 'sku': 'A1'} && {'qty': 2, 'sku': 'A1'} in data.items && data.items[0] != data.items[1]",
 		"cidr('10.0.0.0/8').containsIP(data.ip) && ip(data.ip).family() == 4 && ip.isCanonical(data.ip)",
 		"subject.matches('^eu-[0-9]$') && matches(subject, subject) && string(base64.decode('YQ==')) == 'a'",
+		"time.getHours() == 23.0 && type.indexOf('r') == 1.0 && [1, 2].exists(x, x == 1.0)",
 		"nothing == 1 || true", "!(data.price > 1 && false)",
 	} {
 		if got := evaluate(compiled(t, source), e); !got.holds {
@@ -105,6 +106,7 @@ func TestFaults(t *testing.T) {
 		{"data.price > data.total", expr.BadCast, `> cannot be applied to the string "1,250.00" and the double 9.5; to read a string as a number, convert it with double()`},
 		{"data.at > time", expr.BadCast, `> cannot be applied to the string "2026-03-01T09:30:00Z" and a timestamp; to read a string as a time, convert it with timestamp()`},
 		{"data.items.lowerAscii() == 'a'", expr.BadCast, "lowerAscii() cannot be applied to a list"},
+		{"['a', data].join() == 'x'", expr.BadCast, "join() cannot be applied to a map"},
 		{"double(data.price) > 1", expr.BadCall, `double() cannot convert the string "1,250.00"`},
 		{"priority / 0 > 1", expr.BadCall, "/ fails on the int 3 and the int 0: division by zero"},
 		{"type.matches(data.re)", expr.BadCall, "the regular expression \"(\" is not RE2, which has no look-around and no backreferences: error parsing regexp: missing closing ): `(`"},
@@ -148,6 +150,10 @@ func TestRefusals(t *testing.T) {
 		{"'%s'.format([1]) == ''", 12, `there is no function "format"`},
 		{"data.exists(1)", 12, "exists() does not take these arguments"},
 		{"google.protobuf.BoolValue{value: true}", 26, "no message types"},
+		{"size([?data.?a]) > 0", 6, "an item that starts with ?"},
+		{"size({?'a': data.?a}) > 0", 6, "an item that starts with ?"},
+		{"--(vip && vip)", 11, "a minus cannot stand before a condition"},
+		{"vip && --(vip || vip) && vip", 18, "a minus cannot stand before a condition"},
 		{"type", 1, "this gives a string"},
 		{"vip || size(data)", 12, "this gives an int"},
 		{"type == 1", 6, "== cannot be applied to (string, int)"},
@@ -299,6 +305,41 @@ func TestLimitsOnOneEvent(t *testing.T) {
 		if got.holds || got.fault.Kind != expr.TooCostly || got.fault.Message() != string(want) || got.work > maxWork+1<<22 {
 			t.Errorf("%.80s gives %v and a fault of kind %d, after %d", source, got.holds, got.fault.Kind, got.work)
 		}
+	}
+}
+
+// cel-go prints a value in some of its errors. This one has 100,000 leaves, in a few hundred bytes of memory.
+func TestNoErrorPrintsAList(t *testing.T) {
+	large := "dyn([1]" + strings.Repeat(".map(a, [a, a, a, a, a, a, a, a, a, a])", 5) + ")"
+	forms := []string{"#[#]", "data[#]", "data[?#]", "{'a': 1}[#]", "{1: 1}[#]", "{#: 1, #: 2}", "#.a", "#.?a", "# ? 1 : 2", "# && #", "!#", "-#", "# < #", "# * #", "# in data", "# in {'a': 1}"}
+	for name := range costs() {
+		if !isOperator(name) {
+			forms = append(forms, name+"(#)", name+"(#, #)", "#."+name+"()", "#."+name+"(#)", "['a', #]."+name+"()", "dyn('a')."+name+"(#)", "dyn('a')."+name+"(#, #)")
+		}
+	}
+	e, tried := eventWith(t, orderData), 0
+	for _, form := range forms {
+		n, err := Parse("dyn(" + strings.ReplaceAll(form, "#", large) + ") == 1")
+		if err != nil {
+			continue
+		}
+		tried++
+		nodes := []expr.Node{n}
+		expr.Link(nodes, 0)
+		var got evaluation
+		if allocations := testing.AllocsPerRun(1, func() { got = evaluate(nodes, e) }); allocations > float64(1000+got.work) {
+			t.Errorf("%s makes %v allocations, and counts %d", form, allocations, got.work)
+		}
+	}
+	if tried < 80 {
+		t.Errorf("only %d forms compile", tried)
+	}
+}
+
+func TestHintsDoNotRepeatALongPath(t *testing.T) {
+	n, err := Parse("data." + strings.Repeat("k", 30_000) + ".exists(x, x in [" + sequence(3000, "'%d'") + "] || x.a)")
+	if err != nil || len(n.Args[0].Args) > 0 {
+		t.Errorf("got %v, and %d hints", err, n.Terms())
 	}
 }
 

@@ -82,7 +82,7 @@ func costs() map[string]*cost {
 	add(cost{work: 60, byteWork: 4, byteMemory: 4, count: (*run).countIndexOf}, "indexOf", "lastIndexOf")
 	add(cost{work: 100, byteWork: 2, byteMemory: 1, count: (*run).countReplace}, "replace")
 	add(cost{work: 200, byteWork: 2, count: (*run).countSplit}, "split")
-	add(cost{work: 150, count: (*run).countJoin}, "join")
+	add(cost{work: 150, instead: (*run).checkJoin}, "join")
 	add(cost{instead: (*run).matches}, "matches")
 
 	add(cost{work: 80, instead: (*run).shiftToZone}, timeParts...)
@@ -255,9 +255,16 @@ func (r *run) countSplit(args []ref.Val) {
 	r.spend(count * nodeWork)
 }
 
-func (r *run) countJoin(args []ref.Val) {
+// checkJoin counts the work of join, and fails in its place if an element is no string. cel-go's own error would print
+// that element, which can be exponentially larger than the memory that it takes.
+func (r *run) checkJoin(args []ref.Val) ref.Val {
 	for element := range items(args[0]) {
+		if _, isString := element.(types.String); !isString {
+			r.spend(errorWork)
+			return types.WrapErr(&failedCall{function: "join", args: []ref.Val{element}})
+		}
 		r.spend(4 * nodeWork)
 		r.allocate(2 * (textBytes(element) + textBytes(args[1:]...))) // The result doubles as it grows.
 	}
+	return nil
 }

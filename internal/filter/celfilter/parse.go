@@ -65,6 +65,11 @@ func (c *compiler) refuse(id int64, format string, args ...any) {
 
 // condition compiles an expression that must give a Boolean.
 func (c *compiler) condition(e ast.Expr, s span) expr.Node {
+	// cel-go drops a double minus, and its tree then has an && or an || where the tokens have none.
+	if s.first >= s.end {
+		c.refuse(e.ID(), "a minus cannot stand before a condition; to negate one, write !")
+		return expr.Node{}
+	}
 	var n expr.Node
 	s, hasParentheses := c.tokens.unwrap(s)
 	switch call := e.AsCall(); {

@@ -32,7 +32,9 @@ func (c *compiler) within(loop ast.ComprehensionExpr, outer *scope) *scope {
 	if loop.HasIterVar2() {
 		return &scope{name: loop.IterVar2(), outer: inner}
 	}
-	if list := c.pathText(loop.IterRange(), outer); isDataPath(list) {
+	// Each use of the variable keeps a copy of this path, so a long one goes without hints.
+	const maxLength, maxSteps = 128, 8
+	if list := c.pathText(loop.IterRange(), outer); isDataPath(list) && len(list) <= maxLength && strings.Count(list, ".")+strings.Count(list, "[") <= maxSteps {
 		inner.elements = list + "[*]"
 	}
 	return inner

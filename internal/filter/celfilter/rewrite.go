@@ -19,7 +19,11 @@ import (
 func (t *term) rewrite(e ast.Expr, vars *scope, depth int) (work int) {
 	t.terms++
 	work = nodeWork + scopeWork*depth
-	if path, ok := t.pathOf(e, vars); ok && !path.HasWildcard() {
+	path, isPath := t.pathOf(e, vars)
+	if isPath {
+		t.noteNamed(path)
+	}
+	if isPath && !path.HasWildcard() {
 		t.replace(e, path, variableFor(path))
 		return work
 	}
@@ -42,11 +46,17 @@ func (t *term) rewrite(e ast.Expr, vars *scope, depth int) (work int) {
 	case ast.CallKind:
 		work += t.rewriteCall(e, vars, depth)
 	case ast.ListKind:
+		if len(e.AsList().OptionalIndices()) > 0 {
+			t.refuse(e.ID(), noOptionalItems)
+		}
 		for _, element := range e.AsList().Elements() {
 			work += t.rewriteErased(element, vars, depth)
 		}
 	case ast.MapKind:
 		for _, entry := range e.AsMap().Entries() {
+			if entry.AsMapEntry().IsOptional() {
+				t.refuse(e.ID(), noOptionalItems)
+			}
 			work += t.rewrite(entry.AsMapEntry().Key(), vars, depth) + t.rewriteErased(entry.AsMapEntry().Value(), vars, depth)
 			t.countKey(entry.AsMapEntry().Key())
 		}
@@ -56,6 +66,23 @@ func (t *term) rewrite(e ast.Expr, vars *scope, depth int) (work int) {
 		t.refuse(e.ID(), "there are no message types here; a map is written as {'key': value}")
 	}
 	return work
+}
+
+// noOptionalItems refuses what a filter has little use for, and cel-go's error for which would print a value of any size.
+const noOptionalItems = "a list or a map cannot have an item that starts with ?; give the value a default with orValue()"
+
+// noteNamed lists a path that the term names, unless one that is listed goes on from it.
+func (t *term) noteNamed(path eventpath.Path) {
+	const maxNamed = 16
+	text := path.String()
+	goesOn := func(other eventpath.Path) bool {
+		rest, ok := strings.CutPrefix(other.String(), text)
+		return ok && (rest == "" || rest[0] == '.' || rest[0] == '[')
+	}
+	// The variable of a loop may as well be a key of a map, which has no path.
+	if len(t.named) < maxNamed && !strings.HasSuffix(text, "[*]") && !slices.ContainsFunc(t.named, goesOn) {
+		t.named = append(t.named, path)
+	}
 }
 
 func (t *term) replace(e ast.Expr, path eventpath.Path, variable string) {
@@ -84,6 +111,10 @@ func (t *term) rewriteCall(e ast.Expr, vars *scope, depth int) (work int) {
 		if isKey || !isAttributes(operands[0], vars) {
 			t.checkMember(operands[0], key, vars)
 		}
+	case function == "orValue":
+		if path, ok := parsePath(t.optionalPathText(call.Target(), vars)); ok {
+			t.noteNamed(path)
+		}
 	case isArithmetic(function):
 		t.noteArithmetic(function, operands, vars)
 	case function == "matches" && len(operands) == 2:
@@ -95,8 +126,8 @@ func (t *term) rewriteCall(e ast.Expr, vars *scope, depth int) (work int) {
 	}
 
 	// The checker orders an int against a double, but would not let them be equal.
-	mixesNumbers := (function == operators.Equals || function == operators.NotEquals) && isNumeric(operands[0]) && isNumeric(operands[1]) ||
-		function == operators.In && isNumeric(operands[0])
+	mixesNumbers := (function == operators.Equals || function == operators.NotEquals) && mayBeNumber(operands[0], vars) && mayBeNumber(operands[1], vars) ||
+		function == operators.In && mayBeNumber(operands[0], vars)
 	nestsType := function == "type" || strings.HasPrefix(function, "optional.of")
 	for _, operand := range operands {
 		if nestsType {
@@ -117,15 +148,18 @@ func (t *term) rewriteCall(e ast.Expr, vars *scope, depth int) (work int) {
 // namespaces are the words before the dot in functions such as sets.contains, those that are not enabled included.
 var namespaces = []string{"base64", "cel", "json", "lists", "math", "optional", "regex", "sets", "strings"}
 
-// isNumeric reports whether e is written as a number, a calculation or a conversion to a number.
-func isNumeric(e ast.Expr) bool {
+// numberFunctions give a number, as do arithmetic, the parts of a time and those of math.
+var numberFunctions = []string{"int", "uint", "double", "size", "indexOf", "lastIndexOf", "family", "prefixLength", operators.Negate}
+
+// mayBeNumber reports whether e is written as a number, a function that gives one, or a variable of a loop or a binding.
+func mayBeNumber(e ast.Expr, vars *scope) bool {
 	switch e.AsLiteral().(type) {
 	case types.Int, types.Uint, types.Double:
 		return true
 	}
 	function := e.AsCall().FunctionName()
-	return isArithmetic(function) || slices.Contains([]string{"int", "uint", "double", "size", operators.Negate}, function) ||
-		strings.HasPrefix(function, "math.") || e.AsCall().Target().AsIdent() == "math"
+	return isArithmetic(function) || slices.Contains(numberFunctions, function) || slices.Contains(timeParts, function) ||
+		strings.HasPrefix(function, "math.") || e.AsCall().Target().AsIdent() == "math" || vars.find(e.AsIdent()) != nil
 }
 
 func (t *term) rewriteLoop(loop ast.ComprehensionExpr, vars *scope, depth int) (work int) {

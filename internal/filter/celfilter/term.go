@@ -27,6 +27,7 @@ type term struct {
 	binds    bool
 	terms    int // that it counts as
 	sums     []arithmetic
+	named    []eventpath.Path
 	subject  eventpath.Path
 }
 
@@ -54,7 +55,7 @@ func (t *term) compile(e ast.Expr) expr.Node {
 		return expr.Node{}
 	}
 	p := program{&body{root, work}, t.binds}
-	return expr.Node{Op: expr.Foreign, Path: t.subject, Program: &expr.Program{Run: p.run, Warning: t.warning(checked), Terms: t.terms}}
+	return expr.Node{Op: expr.Foreign, Path: t.subject, Program: &expr.Program{Run: p.run, Warning: t.warning(checked), Terms: t.terms, Reads: slices.Clone(t.named)}}
 }
 
 // onlyPath returns the path of all the reads, or the zero Path if they differ.

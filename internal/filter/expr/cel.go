@@ -19,6 +19,8 @@ type Program struct {
 	Warning string
 	// Terms is how many terms the program counts as, by its operands and the size of its regular expressions.
 	Terms int
+	// Reads has the first few paths that the term names, with [*] where a loop goes through a list.
+	Reads []eventpath.Path
 }
 
 // An Outcome is what a Program gave: a verdict, or a fault and its reason.
@@ -118,7 +120,10 @@ func (c *Context) has(n *Node, subject Value) Truth {
 
 func (c *Context) inCEL(n *Node, subject Value) Truth {
 	for i := range n.Args {
-		if member := &n.Args[i]; c.Meter.Spend(nodeWork) && member.Expects().Has(subject.Kind) && c.passesCEL(member, Equal, subject) {
+		if !c.Meter.Spend(nodeWork) {
+			return Failed
+		}
+		if member := &n.Args[i]; member.Expects().Has(subject.Kind) && c.passesCEL(member, Equal, subject) {
 			return True
 		}
 	}

@@ -7,8 +7,11 @@ type Kinds uint16
 
 const (
 	numbers Kinds = 1<<Integer | 1<<Number
-	// WordyText stands for the Strings that cannot be read as numbers.
-	WordyText Kinds = 1 << (failed + 1)
+	// These stand for the Strings that cannot be read as a Number, as an Integer and as a Boolean.
+	noNumberText  Kinds = 1 << (failed + 1)
+	noIntegerText Kinds = 1 << (failed + 2)
+	noBooleanText Kinds = 1 << (failed + 3)
+	uncastText          = noNumberText | noIntegerText | noBooleanText
 
 	anyKind = 1<<String | numbers | 1<<Boolean | 1<<Composite | 1<<JSONNull
 )
@@ -60,22 +63,72 @@ func (n *Node) Rejects() Kinds {
 	case n.Lang.IsTyped():
 		return anyKind &^ n.Expects() &^ (1 << JSONNull)
 	case n.Op == Between || n.Op > NotEqual || n.Op >= Equal && n.IsNumber():
-		return 1<<Composite | 1<<Boolean | WordyText
+		if n.Lang == CESQL && n.Find(readsAttribute) != nil && n.Find(holdsFraction) == nil {
+			return 1<<Composite | 1<<Boolean | noIntegerText
+		}
+		return 1<<Composite | 1<<Boolean | noNumberText
 	case n.Op == Read || n.Kind == Boolean:
-		return 1<<Composite | WordyText
+		return 1<<Composite | noBooleanText
 	case n.Lang == SQL92 && n.Op <= Contains:
 		return 1<<Composite | 1<<Boolean | numbers
+	case n.Lang == SQL92 && n.Op == Equal && n.Find(holdsWords) == nil:
+		return 1<<Composite | noNumberText
+	case n.Lang == SQL92 && n.Op == Equal:
+		return 1<<Composite | numbers
+	case n.Lang == CESQL && n.Op >= In:
+		return 1<<Composite | n.rejectsByCast()
 	}
 	return 1 << Composite
 }
 
-// Among returns those of the kinds that v is of.
+func readsAttribute(n *Node) bool {
+	_, isAttribute := n.Path.Attribute()
+	return isAttribute
+}
+
+func holdsFraction(n *Node) bool { return n.Kind == Number }
+
+func holdsWords(n *Node) bool { return n.Kind == String && n.Value().Among(noNumberText) != 0 }
+
+// rejectsByCast returns the kinds that a constant of an equality or a set cannot be cast to, or compared with.
+func (n *Node) rejectsByCast() (kinds Kinds) {
+	uncast := n.Value().Among(uncastText)
+	if uncast&noIntegerText != 0 {
+		kinds |= 1 << Integer
+	}
+	if uncast&noNumberText != 0 {
+		kinds |= 1 << Number
+	}
+	if uncast&noBooleanText != 0 {
+		kinds |= 1 << Boolean
+	}
+	if n.Kind == Number {
+		kinds |= noNumberText
+	}
+	for i := range n.Args {
+		kinds |= n.Args[i].rejectsByCast()
+	}
+	return kinds
+}
+
+// Among returns those of the kinds that v is of. It does not read a long String, and takes it to pass no cast.
 func (v Value) Among(kinds Kinds) Kinds {
+	const longestRead = 64
 	own := Kinds(1) << v.Kind
-	if v.Kind == String && kinds&WordyText != 0 {
-		if _, isNumber := v.AsNumber(); !isNumber {
-			own |= WordyText
-		}
+	if v.Kind != String || kinds&uncastText == 0 {
+		return own & kinds
+	}
+	if own |= uncastText; len(v.Text) > longestRead {
+		return own & kinds
+	}
+	if _, ok := v.AsNumber(); ok {
+		own &^= noNumberText
+	}
+	if _, ok := v.asInteger(); ok {
+		own &^= noIntegerText
+	}
+	if _, ok := v.AsBoolean(); ok {
+		own &^= noBooleanText
 	}
 	return own & kinds
 }

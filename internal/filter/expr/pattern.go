@@ -125,9 +125,9 @@ func (c *Context) fitField(n *Node, scope eventpath.Scope) fit {
 	switch {
 	case passed:
 		return byValue
-	case tried == 0 && n.allowsAbsence():
+	case tried == 0 && c.Meter.Spend(len(n.Args)) && n.allowsAbsence():
 		return byAbsence
-	case tried > 0 && n.Op != Exists && !n.Expects().Has(shown.Kind):
+	case tried > 0 && n.Op != Exists && !c.Meter.Stopped() && !n.Expects().Has(shown.Kind):
 		c.noteWrongKind(n, shown)
 	}
 	return noFit
@@ -154,7 +154,7 @@ func (c *Context) passes(n *Node, v Value) bool {
 	case n.Op == Exists:
 		return !n.Negated
 	case n.Op == In:
-		for i := range n.Args {
+		for i := 0; i < len(n.Args) && !c.Meter.Stopped(); i++ {
 			if c.passes(&n.Args[i], v) {
 				return !n.Negated
 			}

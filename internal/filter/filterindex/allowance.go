@@ -10,7 +10,7 @@ const (
 	bucketWork = 100
 
 	// Beyond that, all the filters of an event share eventWork, and byteWork for each of its bytes. Reading its arrays
-	// has as much again, and so have the lookups.
+	// has as much again, and so have the lookups with case, and those without.
 	eventWork = 50_000
 	byteWork  = 10
 	// filterShare is the part of that which one filter may have, so that a costly one leaves some for the others.

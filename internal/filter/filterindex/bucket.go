@@ -60,6 +60,8 @@ type field[K comparable] struct {
 	parts   *parts[K]
 	owner   *bucket[K]
 	keys    [tests]int32 // how many buckets there are for each test
+	// longestFolded is the length of the longest folded key that it has had.
+	longestFolded int32
 }
 
 func (f *field[K]) uses(set testSet) bool { return f.used&set != 0 }
@@ -158,6 +160,9 @@ func (f *field[K]) count(b *bucket[K], change int32) {
 	f.used |= 1 << b.test
 	if f.keys[b.test] += change; f.keys[b.test] == 0 {
 		f.used &^= 1 << b.test
+	}
+	if foldedTests&(1<<b.test) != 0 {
+		f.longestFolded = max(f.longestFolded, b.length)
 	}
 	if b.test != inSpan && !b.test.isOfPart() {
 		return

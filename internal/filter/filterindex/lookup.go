@@ -1,47 +1,65 @@
 package filterindex
 
 import (
-	"math/rand/v2"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/eventbus/eventbus/internal/cpu"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/filter/fold"
 )
 
 // What lookups count on their meter: for each value, for each byte that is hashed, parsed or searched, for each byte
-// whose case is folded, and for each length of key or span that is tried.
-const valueWork, textWork, foldWork, lengthWork = 30, 2, 12, 8
+// after a character's first when its case is folded, and for each length of key or span that is tried.
+const valueWork, textWork, foldWork, lengthWork = 30, 2, 24, 8
 
-// lookUp visits the buckets of f whose need v meets, or all of them. It reports whether other values can add any.
+// lookUp visits the buckets of f whose need v meets, but for the folded ones. It reports false if the meter stops.
 func (s *search[K]) lookUp(f *field[K], v expr.Value, meter *cpu.Meter) bool {
 	text, isScalar := v.AsText()
 	if !isScalar {
 		text = ""
 	}
 	// The steps that may run out come first, since only the buckets of substrings are noted as visited.
-	start, key := len(s.keys), ""
-	enough := meter.Spend(valueWork + f.wholeWork(text))
-	if enough && f.uses(foldedTests) {
-		s.keys = fold.AppendKey(s.keys, text)
-		key = unsafe.String(unsafe.SliceData(s.keys[start:]), len(s.keys)-start)
+	if !meter.Spend(valueWork+f.wholeWork(text)) || f.uses(1<<substring) && !s.probeSubstrings(f, substring, text, meter) {
+		return false
 	}
-	enough = enough && (!f.uses(1<<substring) || s.probeSubstrings(f, substring, text, meter)) &&
-		(!f.uses(1<<(folded+substring)) || s.probeSubstrings(f, folded+substring, key, meter))
-	switch {
-	case !enough:
-		s.visitAll(f)
-	case isScalar:
+	if isScalar {
 		s.probeText(f, 0, text)
-		if f.uses(foldedTests) {
-			s.probeText(f, folded, key)
-		}
-		if f.uses(castTests) {
-			s.probeCasts(f, v, meter)
-		}
 	}
-	if enough && f.uses(1<<present) {
+	if isScalar && f.uses(castTests) {
+		s.probeCasts(f, v, meter)
+	}
+	if f.uses(1 << present) {
 		s.probe(f, seeds[present])
+	}
+	return true
+}
+
+// lookUpFolded is lookUp for the buckets of texts without their case.
+func (s *search[K]) lookUpFolded(f *field[K], v expr.Value, meter *cpu.Meter) bool {
+	text, isScalar := v.AsText()
+	if !isScalar {
+		return meter.Spend(valueWork)
+	}
+	// Unless there are substrings to look for, no key reaches the middle of a long text.
+	head, tail := text, ""
+	if reach := utf8.UTFMax * int(f.longestFolded); len(text) > 2*reach && !f.uses(1<<(folded+substring)) {
+		head, tail = text[:reach], text[len(text)-reach:]
+	}
+	size := len(head) + len(tail)
+	if !meter.Spend(valueWork + textWork*size + lengthWork*min(int(f.buckets.used), size)) {
+		return false
+	}
+	if beyondASCII := size - utf8.RuneCountInString(head) - utf8.RuneCountInString(tail); !meter.Spend(foldWork * beyondASCII) {
+		return false
+	}
+	start := len(s.keys)
+	s.keys = fold.AppendKey(fold.AppendKey(s.keys, head), tail)
+	key := unsafe.String(unsafe.SliceData(s.keys[start:]), len(s.keys)-start)
+	enough := !f.uses(1<<(folded+substring)) || s.probeSubstrings(f, folded+substring, key, meter)
+	if enough {
+		s.probeText(f, folded, key)
 	}
 	s.keys = s.keys[:start]
 	return enough
@@ -51,13 +69,13 @@ func (s *search[K]) lookUp(f *field[K], v expr.Value, meter *cpu.Meter) bool {
 type testSet uint16
 
 const (
-	partTests   testSet = 1<<prefix | 1<<suffix | 1<<(folded+prefix) | 1<<(folded+suffix)
+	partTests   testSet = 1<<prefix | 1<<suffix
 	foldedTests testSet = 1<<(folded+equalText) | 1<<(folded+prefix) | 1<<(folded+suffix) | 1<<(folded+substring)
 	blockTests  testSet = 1<<inBlock4 | 1<<inBlock6
 	castTests   testSet = 1<<equalNumber | 1<<equalTruth | 1<<inSpan | blockTests
 )
 
-// wholeWork is the most that the lookups of a text can cost, but for those of substrings and spans.
+// wholeWork is the most that the lookups of a text can cost, but for those of substrings, spans and folded text.
 func (f *field[K]) wholeWork(text string) int {
 	const hashedBytes = 4
 	work := len(text) / hashedBytes
@@ -66,9 +84,6 @@ func (f *field[K]) wholeWork(text string) int {
 	}
 	if f.uses(castTests) {
 		work += textWork * len(text)
-	}
-	if f.uses(foldedTests) {
-		work += foldWork * len(text)
 	}
 	if f.uses(blockTests) {
 		work += expr.AddressWork + lengthWork*(len(f.parts.lengths[inBlock4])+len(f.parts.lengths[inBlock6]))
@@ -96,9 +111,13 @@ func (s *search[K]) probeCasts(f *field[K], v expr.Value, meter *cpu.Meter) {
 		if ok && f.uses(1<<equalNumber) {
 			s.probe(f, hashNumber(n))
 		}
-		if ok && f.uses(1<<inSpan) {
+		if (ok || v.Kind == expr.Number) && f.uses(1<<inSpan) {
+			rank := n.Rank()
+			if !ok {
+				rank = rankOfExtreme(v.Text, meter)
+			}
 			// The work is known only afterwards. If it was too much, the path's next value finds the meter stopped.
-			meter.Spend(lengthWork * f.parts.spans.each(n.Rank(), func(b *bucket[K]) { s.enter(f, b) }))
+			meter.Spend(lengthWork * f.parts.spans.each(rank, func(b *bucket[K]) { s.enter(f, b) }))
 		}
 	}
 	if f.uses(1 << equalTruth) {
@@ -115,6 +134,19 @@ func (s *search[K]) probeCasts(f *field[K], v expr.Value, meter *cpu.Meter) {
 			s.probe(f, hashBlock(t, address, int(l.length)))
 		}
 	}
+}
+
+// rankOfExtreme is for a number whose exponent is too long for a decimal. To CEL it is still zero, or an infinity.
+func rankOfExtreme(text string, meter *cpu.Meter) int64 {
+	f, moreWork := expr.ParseDouble(text)
+	meter.Spend(moreWork)
+	switch {
+	case f > 0:
+		return everyNumber.high
+	case f < 0:
+		return everyNumber.low
+	}
+	return decimal.Number{}.Rank()
 }
 
 // probeParts tries the start or the end of text at each of the lengths.
@@ -163,26 +195,6 @@ func (s *search[K]) probeSubstrings(f *field[K], t test, text string, meter *cpu
 	return true
 }
 
-// sampledSlots is how much of a field's table one sample covers. That is all of a field with up to 16 keys.
-const sampledSlots = 32
-
-// sample tries some of the filters for which v may be a problem, and reports whether there are any. No lookup would lead
-// to them, and the problem would stay hidden.
-func (s *search[K]) sample(f *field[K], v expr.Value) bool {
-	kinds := v.Among(f.rejects)
-	if kinds == 0 {
-		return false
-	}
-	s.sampled = true
-	slots, first := f.buckets.slots, int(rand.Int32())
-	for i := range min(len(slots), sampledSlots) {
-		if b := slots[(first+i)&(len(slots)-1)].value; b != nil && b.rejects&kinds != 0 {
-			s.enter(f, b)
-		}
-	}
-	return true
-}
-
 func (s *search[K]) probe(f *field[K], hash uint64) {
 	if b := f.buckets.get(hash); b != nil {
 		s.enter(f, b)
@@ -191,7 +203,11 @@ func (s *search[K]) probe(f *field[K], hash uint64) {
 
 // enter visits a bucket of f, unless it has been visited.
 func (s *search[K]) enter(f *field[K], b *bucket[K]) {
-	if once := !f.hasMany && !s.sampled && !b.test.is(substring); once || s.buckets.add(b) {
+	switch once := !f.hasMany && !b.test.is(substring); {
+	case !once && !s.buckets.add(b):
+	case s.sampling:
+		s.visitSample(b)
+	default:
 		s.visit(b)
 	}
 }

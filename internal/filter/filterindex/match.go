@@ -27,15 +27,18 @@ type search[K comparable] struct {
 	reader  eventpath.Reader
 	found   Verdicts[K]
 	filters filterFund[K]
-	lookups fund
+	// Folding the case of a text costs more than all else, and must not use up the work of the other lookups.
+	lookups, foldedLookups fund
 	// keys is a stack of the folded texts that are being looked up.
 	keys []byte
-	// What can be reached twice is noted here the first time. After a sample, that is every bucket.
+	// What can be reached twice is noted here the first time.
 	entries seen[*entry[K]]
 	buckets seen[*bucket[K]]
-	sampled bool
-	// reports says that the caller wants the problems.
-	reports bool
+	// reports says that the caller wants the problems. The rest is for the sample that finds more of them.
+	reports     bool
+	suspects    []suspect[K]
+	sampling    bool
+	samplesLeft int
 }
 
 // Match appends the key of each filter that matches e, once, in any order.
@@ -69,10 +72,13 @@ func (x *Index[K]) search(e event.Event, found *Verdicts[K], patient func(K) boo
 
 	x.mu.RLock()
 	s.visit(&x.root)
+	if len(s.suspects) > 0 {
+		s.sample()
+	}
 	x.mu.RUnlock()
 
 	*found = s.found
-	s.found, s.filters.patient, s.filters.entry, s.sampled = Verdicts[K]{}, nil, nil, false
+	s.found, s.filters.patient, s.filters.entry = Verdicts[K]{}, nil, nil
 	if cap(s.keys) > maxKeptKeys {
 		s.keys = nil
 	}
@@ -89,7 +95,7 @@ func (s *search[K]) start(e event.Event, paths *eventpath.Set, work int64) {
 	s.context.AttributeWork = min((len(e.Record())-len(data.Bytes))/attributeBytes, maxAttributeWork)
 	s.reader.Reset(paths, data)
 	s.reader.Limit(work)
-	s.lookups.left, s.filters.left, s.filters.each = work, work, work/filterShare
+	s.lookups.left, s.foldedLookups.left, s.filters.left, s.filters.each = work, work, work, work/filterShare
 }
 
 func (s *search[K]) visit(b *bucket[K]) {
@@ -98,10 +104,7 @@ func (s *search[K]) visit(b *bucket[K]) {
 		if len(e.places) > 1 && !s.entries.add(e) {
 			continue
 		}
-		s.filters.entry, s.filters.borrowed = e, 0
-		s.context.Paths, s.context.Meter = e.paths, cpu.NewMeter(tinyWork, &s.filters)
-		s.context.Problem.Kind = 0
-		holds := s.context.Holds(b.members[i].filter)
+		holds := s.holds(&b.members[i])
 		if s.context.Meter.Stopped() {
 			s.found.Undecided = append(s.found.Undecided, e.key)
 			continue
@@ -116,6 +119,14 @@ func (s *search[K]) visit(b *bucket[K]) {
 	if b.below != nil {
 		s.descend(b.below)
 	}
+}
+
+// holds evaluates a filter. The context then has its problem, and says whether it ran out of work.
+func (s *search[K]) holds(m *member[K]) bool {
+	s.filters.entry, s.filters.borrowed = m.entry, 0
+	s.context.Paths, s.context.Meter = m.entry.paths, cpu.NewMeter(tinyWork, &s.filters)
+	s.context.Problem.Kind = 0
+	return s.context.Holds(m.filter)
 }
 
 // descend goes by the level's paths or by the event's, whichever are fewer.
@@ -138,11 +149,26 @@ func (s *search[K]) descend(l *level[K]) {
 	}
 }
 
+// read looks up the values of a field: as they are, and then without their case.
 func (s *search[K]) read(f *field[K]) {
-	meter, maySample := s.meterFor(f), s.reports
-	try := func(v expr.Value) bool {
-		maySample = maySample && !s.sample(f, v)
-		return s.lookUp(f, v, &meter)
+	if f.uses(^foldedTests) {
+		s.readFor(f, ^foldedTests, &s.lookups)
+	}
+	if f.uses(foldedTests) {
+		s.readFor(f, foldedTests, &s.foldedLookups)
+	}
+}
+
+func (s *search[K]) readFor(f *field[K], set testSet, supply *fund) {
+	meter, watching := cpu.NewMeter(tinyWork+bucketWork*int64(f.buckets.used), supply), s.reports
+	enough := true
+	try := func(v expr.Value) {
+		watching = watching && !s.suspect(f, v)
+		if set == foldedTests {
+			enough = s.lookUpFolded(f, v, &meter)
+		} else {
+			enough = s.lookUp(f, v, &meter)
+		}
 	}
 	switch _, isAttribute := f.path.Attribute(); {
 	case isAttribute:
@@ -151,23 +177,27 @@ func (s *search[K]) read(f *field[K]) {
 		}
 	case s.reader.Knows(f.id):
 		s.reader.Each(f.id, func(v eventpath.Value) bool {
-			// A pattern tests only scalars and nulls.
-			return v.Kind == eventpath.Object && f.path.IsFlat() || try(expr.FromData(v))
+			if v.Kind == eventpath.Object && f.path.IsFlat() {
+				enough = meter.Spend(valueWork) // A pattern tests only scalars and nulls.
+			} else {
+				try(expr.FromData(v))
+			}
+			return enough
 		})
 	default:
-		s.visitAll(f)
+		enough = false
+	}
+	if !enough && !s.sampling {
+		s.visitAll(f, set)
 	}
 }
 
-func (s *search[K]) meterFor(f *field[K]) cpu.Meter {
-	return cpu.NewMeter(tinyWork+bucketWork*int64(f.buckets.used), &s.lookups)
-}
-
-// visitAll takes the place of lookups that cost too much. Every filter below f is then tried, within its own allowance.
-func (s *search[K]) visitAll(f *field[K]) {
+// visitAll takes the place of lookups that cost too much. Every filter that they might have led to is then tried, within
+// its own allowance.
+func (s *search[K]) visitAll(f *field[K], set testSet) {
 	for _, slot := range f.buckets.slots {
-		if slot.value != nil {
-			s.enter(f, slot.value)
+		if b := slot.value; b != nil && set&(1<<b.test) != 0 {
+			s.enter(f, b)
 		}
 	}
 }

@@ -94,20 +94,20 @@ func (c *compiler) value(raw string) (expr.Node, *event.InputError) {
 	case '{':
 		return operator(raw, operators, c.apply)
 	}
-	n, err := literal(raw)
-	// An IPv6 address can be written in many ways, which are all the same address.
-	if n.Op == expr.Is && strings.Count(n.Text, ":") > 1 {
-		if address, ok := expr.ParseAddress(n.Text); ok {
-			n = expr.Block(eventpath.Path{}, netip.PrefixFrom(address, address.BitLen()))
-		}
-	}
-	return n, err
+	return literal(raw)
 }
 
 func literal(raw string) (expr.Node, *event.InputError) {
 	switch eventpath.FromJSON(raw).Kind {
 	case eventpath.String:
-		return expr.Node{Op: expr.Is, Text: jsonscan.Unquote(raw)}, nil
+		text := jsonscan.Unquote(raw)
+		// An IPv6 address can be written in many ways, which are all the same address.
+		if strings.Count(text, ":") > 1 {
+			if address, ok := expr.ParseAddress(text); ok {
+				return expr.Block(eventpath.Path{}, netip.PrefixFrom(address, address.BitLen())), nil
+			}
+		}
+		return expr.Node{Op: expr.Is, Text: text}, nil
 	case eventpath.Bool:
 		return expr.Node{Op: expr.Equal, Kind: expr.Boolean, Text: raw}, nil
 	case eventpath.Missing:
