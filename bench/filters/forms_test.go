@@ -50,12 +50,18 @@ func smallDirectory(tb testing.TB, customers int) directory {
 
 // githubDirectory has the senders of the real events, among customers that are made up.
 func githubDirectory(tb testing.TB, customers int) directory {
-	d := directory{workload: shape{events: "github", kind: "exact", paths: 1, rules: 1}.workload(tb), namePath: "sender.login", numberPath: "sender.id"}
-	for _, text := range d.json {
+	d := directory{namePath: "sender.login", numberPath: "sender.id"}
+	for _, text := range (shape{events: "github", kind: "exact", paths: 1, rules: 1}).workload(tb).json {
 		login, id := gjson.GetBytes(text, "data.sender.login").Str, int(gjson.GetBytes(text, "data.sender.id").Int())
-		if c := (customer{name: login, low: id, high: id + 1}); login != "" && !slices.Contains(d.customers, c) {
+		c := customer{name: login, low: id, high: id + 1}
+		switch {
+		case login == "" || slices.Contains(d.customers, c):
+		case slices.ContainsFunc(d.customers, func(other customer) bool { return strings.EqualFold(other.name, login) || other.low == id }):
+			continue // A few payloads give one sender's id to another, and the forms would then differ in their matches.
+		default:
 			d.customers = append(d.customers, c)
 		}
+		d.add(tb, text)
 	}
 	senders, width := slices.Clone(d.customers), 100_000_000/customers
 	for i := 0; len(d.customers) < customers; i++ {
@@ -124,17 +130,22 @@ func TestForms(t *testing.T) {
 	})
 }
 
-// BenchmarkForms sets 100,000 ranges, blocks or texts without case against 100, and against 100,000 exact values.
+// BenchmarkForms sets 100,000 ranges, blocks or texts without case against 100, and against 100,000 exact values. Those
+// are two races, since two large indexes push each other out of the processor's cache.
 func BenchmarkForms(b *testing.B) {
 	eachForm(func(events, form string) {
-		b.Run(events+"/"+form, func(b *testing.B) {
+		b.Run(events+"/"+form+"/scale", func(b *testing.B) {
 			few, many := newDirectory(b, events, 100), newDirectory(b, events, 100_000)
-			ofFew, ofMany, exact := few.by(b, form), many.by(b, form), many.by(b, "exact")
+			ofFew, ofMany := few.by(b, form), many.by(b, form)
 			few.agree(b, few.by(b, "exact"), ofFew)
-			many.agree(b, exact, ofMany)
-			times := race(b, many.turn(), ofMany.as("100k"), ofFew.as("100"), exact.as("exact"))
-			b.ReportMetric(times[0]/times[1], "100k/100")
-			b.ReportMetric(times[0]/times[2], "100k/exact")
+			many.agree(b, many.by(b, "exact"), ofMany)
+			race(b, many.turn(), ofFew.as("100"), ofMany.as("100k"))
+		})
+		b.Run(events+"/"+form+"/exact", func(b *testing.B) {
+			d := newDirectory(b, events, 100_000)
+			exact, other := d.by(b, "exact"), d.by(b, form)
+			d.agree(b, exact, other)
+			race(b, d.turn(), exact.as("exact"), other.as("form"))
 		})
 	})
 }

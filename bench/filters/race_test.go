@@ -20,8 +20,8 @@ type contender struct {
 
 // race gives the contenders turns, each of so many inputs, and reports the median
 // time of each and its ratio to the first. Turns keep a busy machine from
-// favouring one of them. It returns the times.
-func race(b *testing.B, turn int, contenders ...contender) (medians []float64) {
+// favouring one of them.
+func race(b *testing.B, turn int, contenders ...contender) {
 	times := make([][]float64, len(contenders))
 	runtime.GC()
 	for b.Loop() {
@@ -34,6 +34,7 @@ func race(b *testing.B, turn int, contenders ...contender) (medians []float64) {
 		}
 	}
 	b.ReportMetric(0, "ns/op")
+	var medians []float64
 	for c, contender := range contenders {
 		medians = append(medians, median(times[c]))
 		b.ReportMetric(medians[c], contender.name+"-ns")
@@ -41,9 +42,10 @@ func race(b *testing.B, turn int, contenders ...contender) (medians []float64) {
 			b.ReportMetric(medians[c]/medians[0], contender.name+"/"+contenders[0].name)
 		}
 	}
-	next := 0
-	b.ReportMetric(testing.AllocsPerRun(turn, func() { contenders[0].work(next % turn); next++ }), contenders[0].name+"-allocs")
-	return medians
+	for _, contender := range contenders {
+		next := 0
+		b.ReportMetric(testing.AllocsPerRun(min(turn, 600)-1, func() { contender.work(next); next++ }), contender.name+"-allocs")
+	}
 }
 
 func median(values []float64) float64 {

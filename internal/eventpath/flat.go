@@ -115,8 +115,12 @@ func (r *Reader) flatObject(b *branch, i int) int {
 	i, more := firstItem(s, i)
 	for more {
 		key, start := readKey(s, i)
+		var child *branch
+		if b.initials&initialBit(key) != 0 {
+			child = b.spelt(key)
+		}
 		var end int
-		if child := b.spelt(key); child != nil {
+		if child != nil {
 			end = r.flatValue(child, start, false)
 		} else {
 			end = skipValue(s, start)

@@ -19,6 +19,8 @@ type branch struct {
 	// sketch has a bit set for each key of members, which spares most other
 	// keys the lookup.
 	sketch uint64
+	// initials is the same for flat paths, where only the start of a key is sure to be that of a member.
+	initials uint64
 	others map[position]*branch // by steps of the other kinds
 	kinds  [Every + 1]int32     // how many children there are of each kind
 	// fromEnd counts the children with a negative index.
@@ -43,6 +45,14 @@ func sketchBit(key string) uint64 {
 		return 1
 	}
 	return 1 << ((len(key)*11 + int(key[0])*3 + int(key[len(key)-1])) & 63)
+}
+
+// initialBit takes an empty key to start with a dot, as a dotted key that goes on from it does.
+func initialBit(key string) uint64 {
+	if key == "" {
+		return 1 << ('.' & 63)
+	}
+	return 1 << (key[0] & 63)
 }
 
 // Add counts one more use of a data path.
@@ -121,6 +131,7 @@ func (s *Set) grow(parent *branch, step *Step) *branch {
 	}
 	parent.members[step.Key] = b
 	parent.sketch |= sketchBit(step.Key)
+	parent.initials |= initialBit(step.Key)
 	if parent.few = append(parent.few, b); len(parent.members) > fewMembers {
 		parent.few = nil
 	}
@@ -136,9 +147,10 @@ func (b *branch) prune(step *Step) {
 	delete(b.members, step.Key)
 	// A stale bit costs only a lookup, and with many keys most bits are set anyway.
 	if len(b.members) <= fewMembers {
-		b.sketch, b.few = 0, nil
+		b.sketch, b.initials, b.few = 0, 0, nil
 		for key, child := range b.members {
 			b.sketch |= sketchBit(key)
+			b.initials |= initialBit(key)
 			b.few = append(b.few, child)
 		}
 	}

@@ -134,6 +134,11 @@ func (c *Context) testPredicate(n *Node) Truth {
 		return c.testElements(n)
 	case n.HasPath():
 		subject = c.read(n)
+	case n.Op == Equal && n.Args[1].Op == Literal && n.Args[1].Kind == String && c.Trace == nil:
+		if result, done := c.equalInCase(&n.Args[0], n.Args[1].Text); done {
+			return result
+		}
+		fallthrough
 	default:
 		subject = c.value(&n.Args[0])
 	}

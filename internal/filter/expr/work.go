@@ -2,6 +2,7 @@ package expr
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -39,6 +40,29 @@ func (c *Context) changeCase(text string, change func(string) string) Value {
 		return Value{Kind: failed}
 	}
 	return StringValue(change(text))
+}
+
+// equalInCase is LOWER(path) = text or UPPER(path) = text for a String, without making the changed one. That is how SQL
+// ignores case, so it is worth sparing the allocation. It leaves all else undone.
+func (c *Context) equalInCase(call *Node, text string) (result Truth, done bool) {
+	if _, ok := call.ChangesCaseOf(); !ok {
+		return False, false
+	}
+	subject, change := c.read(&call.Args[0]), unicode.ToLower
+	if subject.Kind != String || !c.Meter.Spend(foldWork*min(len(subject.Text), len(text))) {
+		return False, false
+	}
+	if call.Int == fnUpper {
+		change = unicode.ToUpper
+	}
+	for _, r := range subject.Text {
+		wanted, width := utf8.DecodeRuneInString(text)
+		if width == 0 || change(r) != wanted {
+			return False, true
+		}
+		text = text[width:]
+	}
+	return truth(text == ""), true
 }
 
 // clipped returns as much of v as a message shows, so that a trace does not keep every large text that was computed.
