@@ -30,8 +30,8 @@ type spanItem[V any] struct {
 	value V
 }
 
-// maxSpanItems keeps a node to a few lines of the processor's cache.
-const maxSpanItems = 12
+// maxSpanItems keeps the upper levels of 100,000 spans in the processor's cache. A node is read in order, which is quick.
+const maxSpanItems = 32
 
 // each calls yield for the value of every span that holds rank, and returns how many items it looked at.
 func (t spanTree[V]) each(rank int64, yield func(V)) (items int) {
