@@ -50,7 +50,7 @@ func costlyCases(size int) map[string]costlyCase {
 	return map[string]costlyCase{
 		"like":      {anyOf(8, "data.s LIKE '%"+strings.Repeat("a_", 2000)+"b%'"), text("a")},
 		"lower":     {anyOf(1000, "LOWER(data.s) LIKE '%x#%'"), text("A")},
-		"fold":      {anyOf(300, "UPPER(data.s) = 'x#'"), text("é")},
+		"fold":      {anyOf(300, "UPPER(data.s) LIKE 'x#%'"), text("é")},
 		"contains":  {anyOf(1000, "NOT (data.s NOT LIKE '%ab#%')"), text("a")},
 		"concat":    {anyOf(1000, "CONCAT(data.s, data.s) = '#'"), text("a")},
 		"length":    {anyOf(1000, "LENGTH(data.s) = #"), text("é")},

@@ -24,8 +24,11 @@ func (s *search[K]) lookUp(f *field[K], v expr.Value, meter *cpu.Meter) bool {
 	if !meter.Spend(valueWork+f.wholeWork(text)) || f.uses(1<<substring) && !s.probeSubstrings(f, substring, text, meter) {
 		return false
 	}
-	if isScalar {
-		s.probeText(f, 0, text)
+	if isScalar && f.uses(1<<equalText) {
+		s.probe(f, hashText(equalText, text))
+	}
+	if isScalar && f.uses(partTests) {
+		s.probeEnds(f, 0, text)
 	}
 	if isScalar && f.uses(castTests) {
 		s.probeCasts(f, v, meter)
@@ -59,7 +62,8 @@ func (s *search[K]) lookUpFolded(f *field[K], v expr.Value, meter *cpu.Meter) bo
 	key := unsafe.String(unsafe.SliceData(s.keys[start:]), len(s.keys)-start)
 	enough := !f.uses(1<<(folded+substring)) || s.probeSubstrings(f, folded+substring, key, meter)
 	if enough {
-		s.probeText(f, folded, key)
+		s.probe(f, hashText(folded+equalText, key))
+		s.probeEnds(f, folded, key)
 	}
 	s.keys = s.keys[:start]
 	return enough
@@ -73,6 +77,8 @@ const (
 	foldedTests testSet = 1<<(folded+equalText) | 1<<(folded+prefix) | 1<<(folded+suffix) | 1<<(folded+substring)
 	blockTests  testSet = 1<<inBlock4 | 1<<inBlock6
 	castTests   testSet = 1<<equalNumber | 1<<equalTruth | 1<<inSpan | blockTests
+	allTests    testSet = 1<<tests - 1
+	plainTests          = allTests &^ foldedTests
 )
 
 // wholeWork is the most that the lookups of a text can cost, but for those of substrings, spans and folded text.
@@ -91,11 +97,8 @@ func (f *field[K]) wholeWork(text string) int {
 	return work
 }
 
-// probeText looks up the whole of a text, its start and its end. Form is folded, or zero.
-func (s *search[K]) probeText(f *field[K], form test, text string) {
-	if f.uses(1 << (form + equalText)) {
-		s.probe(f, hashText(form+equalText, text))
-	}
+// probeEnds looks up the start and the end of a text. Form is folded, or zero.
+func (s *search[K]) probeEnds(f *field[K], form test, text string) {
 	if t := form + prefix; f.uses(1 << t) {
 		s.probeParts(f, t, text, f.parts.lengths[t])
 	}

@@ -139,7 +139,7 @@ func (s *search[K]) descend(l *level[K]) {
 	}
 	for a := range s.context.Event.Attributes() {
 		if f := l.byPath[a.Name]; f != nil {
-			s.read(f)
+			s.readOne(f, expr.FromAttribute(a.Value, a.Type, true))
 		}
 	}
 	for _, path := range s.reader.Found() {
@@ -149,52 +149,70 @@ func (s *search[K]) descend(l *level[K]) {
 	}
 }
 
-// read looks up the values of a field: as they are, and then without their case.
+// read looks up the values of a field.
 func (s *search[K]) read(f *field[K]) {
-	if f.uses(^foldedTests) {
-		s.readFor(f, ^foldedTests, &s.lookups)
-	}
-	if f.uses(foldedTests) {
-		s.readFor(f, foldedTests, &s.foldedLookups)
-	}
-}
-
-func (s *search[K]) readFor(f *field[K], set testSet, supply *fund) {
-	meter, watching := cpu.NewMeter(tinyWork+bucketWork*int64(f.buckets.used), supply), s.reports
-	enough := true
-	try := func(v expr.Value) {
-		watching = watching && !s.suspect(f, v)
-		if set == foldedTests {
-			enough = s.lookUpFolded(f, v, &meter)
-		} else {
-			enough = s.lookUp(f, v, &meter)
-		}
-	}
 	switch _, isAttribute := f.path.Attribute(); {
 	case isAttribute:
 		if v := expr.FromAttribute(f.path.ReadAttribute(s.context.Event)); v.Kind != expr.Missing {
-			try(v)
+			s.readOne(f, v)
 		}
-	case s.reader.Knows(f.id):
-		s.reader.Each(f.id, func(v eventpath.Value) bool {
-			if v.Kind == eventpath.Object && f.path.IsFlat() {
-				enough = meter.Spend(valueWork) // A pattern tests only scalars and nulls.
-			} else {
-				try(expr.FromData(v))
-			}
-			return enough
-		})
+	case !s.reader.Knows(f.id):
+		s.visitAll(f, allTests)
+	case f.hasMany:
+		s.readMany(f)
 	default:
-		enough = false
-	}
-	if !enough && !s.sampling {
-		s.visitAll(f, set)
+		if v := s.reader.Get(f.id); v.Kind != eventpath.Missing {
+			s.readOne(f, expr.FromData(v))
+		}
 	}
 }
 
+// readOne looks up a field's only value: as it is, and then without its case.
+func (s *search[K]) readOne(f *field[K], v expr.Value) {
+	if s.reports {
+		s.suspect(f, v)
+	}
+	if meter := f.meter(&s.lookups); f.uses(plainTests) && !s.lookUp(f, v, &meter) {
+		s.visitAll(f, plainTests)
+	}
+	if !f.uses(foldedTests) {
+		return
+	}
+	if meter := f.meter(&s.foldedLookups); !s.lookUpFolded(f, v, &meter) {
+		s.visitAll(f, foldedTests)
+	}
+}
+
+// readMany is readOne for each value of a path that goes through arrays.
+func (s *search[K]) readMany(f *field[K]) {
+	plain, folded := f.meter(&s.lookups), f.meter(&s.foldedLookups)
+	wanted, watching := f.used, s.reports
+	s.reader.Each(f.id, func(found eventpath.Value) bool {
+		v := expr.FromData(found)
+		// A pattern tests only scalars and nulls.
+		watching = watching && (found.Kind == eventpath.Object && f.path.IsFlat() || !s.suspect(f, v))
+		if wanted&plainTests != 0 && !s.lookUp(f, v, &plain) {
+			s.visitAll(f, plainTests)
+			wanted &^= plainTests
+		}
+		if wanted&foldedTests != 0 && !s.lookUpFolded(f, v, &folded) {
+			s.visitAll(f, foldedTests)
+			wanted &^= foldedTests
+		}
+		return wanted != 0
+	})
+}
+
+func (f *field[K]) meter(supply *fund) cpu.Meter {
+	return cpu.NewMeter(tinyWork+bucketWork*int64(f.buckets.used), supply)
+}
+
 // visitAll takes the place of lookups that cost too much. Every filter that they might have led to is then tried, within
-// its own allowance.
+// its own allowance. A sample does without them.
 func (s *search[K]) visitAll(f *field[K], set testSet) {
+	if s.sampling {
+		return
+	}
 	for _, slot := range f.buckets.slots {
 		if b := slot.value; b != nil && set&(1<<b.test) != 0 {
 			s.enter(f, b)
