@@ -150,6 +150,14 @@ func BenchmarkForms(b *testing.B) {
 	})
 }
 
+// describedBytes puts the problems into words, as the router does.
+func describedBytes(verdicts *dialects.Verdicts[int]) (bytes int) {
+	for _, problem := range verdicts.Problems() {
+		bytes += len(problem.String())
+	}
+	return bytes
+}
+
 // BenchmarkProblems is what the router pays to hear of filter errors: on sound events, and when every total is a word.
 func BenchmarkProblems(b *testing.B) {
 	d := smallDirectory(b, 100_000)
@@ -163,9 +171,7 @@ func BenchmarkProblems(b *testing.B) {
 		return func(i int) []int {
 			e, _ := event.FromRecord(w.records[i])
 			index.Try(e, &verdicts, nil)
-			for _, problem := range verdicts.Problems() {
-				problems += min(len(problem.String()), 1)
-			}
+			problems += describedBytes(&verdicts)
 			return verdicts.Matched()
 		}
 	}

@@ -35,6 +35,8 @@ func describeClause(x dialects.Explanation) terminal.Text {
 	switch isExpression := slices.Contains([]string{"sql", "cesql", "sql92", "cel"}, x.Kind); {
 	case len(x.Children) > 0 && isExpression:
 		text = terminal.Format("%s  %s", terminal.Bold.Of(x.Kind), terminal.Dim.Of(strings.Join(strings.Fields(x.Clause), " ")))
+	case x.Kind == "element":
+		text = terminal.Bold.Of(x.Clause)
 	case len(x.Children) > 0:
 		text = terminal.Bold.Of(x.Kind)
 	case x.Result == dialects.Skipped:

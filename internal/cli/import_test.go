@@ -44,7 +44,8 @@ func TestImportPrintsTheSameInYAMLAndJSON(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		return strings.ToLower(string(stored)) // The case of an escape's digits does not count.
+		// Whether a character is escaped, and the case of an escape's digits, do not count.
+		return strings.ReplaceAll(strings.ToLower(string(stored)), `\u202e`, "\u202e")
 	}
 	for i := range documents {
 		if fromYAML, fromJSON := meaning(documents[i]), meaning(string(elements[i])); fromYAML != fromJSON {

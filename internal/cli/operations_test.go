@@ -21,6 +21,16 @@ func TestFromNothingToAFilteredEvent(t *testing.T) {
 	sh.start("subscriptions", "create", "bad", "--sql", "a = = 1", "--sink", sink.await(anyURL)).exits(1).says("a = = 1\n ^")
 }
 
+func TestPatternsAndCELFromFlags(t *testing.T) {
+	sh, _ := online(t)
+	create := []string{"subscriptions", "create", "both", "--sink", apptest.NewSink(t).URL}
+	sh.start(append(create, "--pattern", `{"type": ["a"]`)...).exits(2).says("--pattern is not valid JSON")
+	sh.start(append(create, "--cel", "type = 'a'")...).exits(1).says("type = 'a'\n ^")
+	sh.ok(append(create, "--cel", "type.matches('^order')", "--pattern", `{"data": {"items": {"sku": ["A"], "qty": [2]}}}`)...)
+	sh.ok("send", "-t", "order.paid", "-d", `{"items": [{"sku": "A", "qty": 1}, {"sku": "B", "qty": 2}]}`)
+	sh.ok("trace").says("both filtered", "one element of data.items", "type.matches('^order') is true")
+}
+
 func TestListenVerifiesSignaturesAndFailsOnRequest(t *testing.T) {
 	const secret, other = "whsec_MDEyMzQ1Njc4OWFiY2RlZjAxMjM0NTY3", "whsec_YWJjZGVmMDEyMzQ1Njc4OWFiY2RlZjAx"
 	sh, bus := online(t)

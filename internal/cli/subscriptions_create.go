@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,16 +12,39 @@ import (
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
-// filterFlags are the dialects that fit on a command line. The first three take PATH=TEXT.
-var filterFlags = [...]struct{ dialect, usage string }{
-	{"exact", "a `path=text` that must be equal"},
-	{"prefix", "a `path=text` that it must start with"},
-	{"suffix", "a `path=text` that it must end with"},
-	{"sql", "a CloudEvents SQL `expression` that must hold"},
-	{"sql92", "a RocketMQ `selector` that must hold"},
+// filterFlags are the dialects that fit on a command line.
+var filterFlags = [...]struct {
+	dialect, usage string
+	// operand turns the flag's value into the dialect's.
+	operand func(flag, text string) (json.RawMessage, error)
+}{
+	{"exact", "a `path=text` that must be equal", pathOperand},
+	{"prefix", "a `path=text` that it must start with", pathOperand},
+	{"suffix", "a `path=text` that it must end with", pathOperand},
+	{"sql", "a CloudEvents SQL `expression` that must hold", textOperand},
+	{"sql92", "a RocketMQ `selector` that must hold", textOperand},
+	{"cel", "a CEL `expression` that must hold", textOperand},
+	{"pattern", "an EventBridge `pattern` that must hold, as JSON", jsonOperand},
+}
+
+func pathOperand(flag, text string) (json.RawMessage, error) {
+	path, value, err := pair(flag, text)
+	return fmt.Appendf(nil, "{%s:%s}", jsonscan.AppendString(nil, path), jsonscan.AppendString(nil, value)), err
+}
+
+func textOperand(_, text string) (json.RawMessage, error) {
+	return jsonscan.AppendString(nil, text), nil
+}
+
+func jsonOperand(flag, text string) (json.RawMessage, error) {
+	if err := jsonscan.Validate(text, event.MaxDepth); err != nil {
+		return nil, misuse("--%s is not valid JSON: %v", flag, err)
+	}
+	return json.RawMessage(text), nil
 }
 
 func (p *program) createSubscriptionCommand() *cobra.Command {
@@ -95,13 +117,9 @@ func filtersJSON(values [][]string) (json.RawMessage, error) {
 	var filters []map[string]json.RawMessage
 	for i, flag := range filterFlags {
 		for _, text := range values[i] {
-			operand := jsonscan.AppendString(nil, text)
-			if !strings.HasPrefix(flag.dialect, "sql") {
-				path, value, err := pair(flag.dialect, text)
-				if err != nil {
-					return nil, err
-				}
-				operand = fmt.Appendf(nil, "{%s:%s}", jsonscan.AppendString(nil, path), jsonscan.AppendString(nil, value))
+			operand, err := flag.operand(flag.dialect, text)
+			if err != nil {
+				return nil, err
 			}
 			filters = append(filters, map[string]json.RawMessage{flag.dialect: operand})
 		}

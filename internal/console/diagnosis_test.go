@@ -47,20 +47,16 @@ func TestDiagnosisAndBacktest(t *testing.T) {
 func TestAnActiveSubscriptionWithFilterErrorsStandsOut(t *testing.T) {
 	t.Parallel()
 	bus, sink := apptest.Start(t), apptest.NewSink(t)
-	subscribe(bus, sink, "orders")
+	subscribe(bus, sink, "orders", `"filter": {"sql": "data.total > 100"}`)
 	b := openTab(t, bus, "/subscriptions")
 	b.see("tbody .badge", "Active")
 
-	// The status is altered on its way, so that the test is of the pages alone.
-	b.run(`const realFetch = fetch;
-		window.fetch = async (url, options) => {
-			const response = await realFetch(url, options);
-			const text = (await response.text()).replace('"failures":', %s + ',"failures":');
-			return new Response(text, response);
-		}`, `"filtererrors": {"count": 1200, "last": {"position": "1.0", "detail": "data.total is no number"}}`)
+	bus.Publish(`{"id": "text", "source": "/s", "type": "t", "data": {"total": "<b>1,250</b>"}}`)
 	b.see("tbody .badge", "Filter errors")
-	b.see("tbody .aside", "data.total is no number")
+	b.see("tbody .aside", `data.total: "<b>1,250</b>" cannot be read as a Number`)
 	b.visit("/subscriptions/orders")
 	b.see(".title .badge", "Filter errors")
-	b.see(".notice", "The filter failed on 1,200 events")
+	b.see(".notice", "The filter failed on 1 event")
+	b.click("button", "Clear the filter errors")
+	b.see(".title .badge", "Active")
 }

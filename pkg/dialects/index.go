@@ -49,8 +49,7 @@ func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient f
 type Verdicts[K comparable] struct{ found filterindex.Verdicts[K] }
 
 // Try is MatchQuickly that also finds the filters' problems with e. It finds that of each filter that it evaluates. When
-// a value is of the wrong kind for filters that the index would not try, it tries a sample of them: those of about 16
-// different constants on that path.
+// a value is of the wrong kind for filters that the index would not try, it tries a sample of up to 32 of them.
 func (x *Index[K]) Try(e event.Event, v *Verdicts[K], patient func(K) bool) {
 	found := &v.found
 	clear(found.Problems) // They point into the event before.

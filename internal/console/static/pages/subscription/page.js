@@ -61,7 +61,7 @@ export function subscriptionPage({ id, query }, signal) {
     });
   }
 
-  function actionButtons({ state, failures, damage }) {
+  function actionButtons({ state, failures, damage, filtererrors }) {
     const post = (action, done) => async () => {
       await request('POST', `${url}/${action}`);
       toast(done);
@@ -72,6 +72,7 @@ export function subscriptionPage({ id, query }, signal) {
     return [
       failing && resume('Resume now'),
       damage && state !== 'paused' && !failing && button('Clear the damage note', post('resume', 'Cleared.')),
+      filtererrors && state !== 'paused' && !failing && !damage && button('Clear the filter errors', post('resume', 'Cleared.')),
       state === 'paused' ? resume('Resume') : button('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
       button('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
       linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
