@@ -49,7 +49,7 @@ func TestDiagnosisAndBacktestOfAStoredSubscription(t *testing.T) {
 	b.Do("POST", "/evaluate", `{"subscription": "none", "last": 1}`).Want(404, "none")
 	b.Do("POST", "/evaluate", `{"subscription": "no such/*>", "last": 1}`).Want(404)
 	b.Do("POST", "/evaluate", `{"subscription": {"types": ["t"]}, "last": 1}`).Want(400, `"pointer":"/subscription"`)
-	b.Do("POST", "/evaluate", `{"subscripton": "large", "last": 1}`).Want(400, `did you mean \"subscription\"`)
+	b.Do("POST", "/evaluate", `{"subscriptio": "large", "last": 1}`).Want(400, `did you mean \"subscription\"`)
 	b.Do("POST", "/evaluate", `{"subscription": "large"}`).Want(400, "give an event")
 	b.Do("POST", "/evaluate", `{"subscription": "large", "last": 1, "filters": {"sql": "AND"}}`).Want(400, `"pointer":"/filters/0/sql"`)
 }

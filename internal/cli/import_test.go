@@ -21,7 +21,7 @@ func TestWhatImportPrintsIsAppliedAndDelivers(t *testing.T) {
 	sh.pipe(imported.stdout.String(), "apply", "-f", "-").exits(0).says("big-orders created", "one-bucket created").omits("refunds")
 	const paid = `{"id":"%","source":"shop","type":"Order Paid","data":{"total":%,"gift":true,"code":"007"}}`
 	bus.Publish(strings.ReplaceAll(paid, "%", "5"), strings.ReplaceAll(paid, "%", "250"))
-	if got := string(sink.Wait("/big-orders", 1)[0].Body); !strings.Contains(got, `"total":250`) {
+	if got := sink.Wait("/big-orders", 1)[0].Body; !strings.Contains(got, `"total":250`) {
 		t.Errorf("the sink got %s", got)
 	}
 }

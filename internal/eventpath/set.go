@@ -21,8 +21,8 @@ type branch struct {
 	sketch uint64
 	// initials is the same for flat paths, where only the start of a key is sure to be that of a member.
 	initials uint64
-	others map[position]*branch // by steps of the other kinds
-	kinds  [Every + 1]int32     // how many children there are of each kind
+	others   map[position]*branch // by steps of the other kinds
+	kinds    [Every + 1]int32     // how many children there are of each kind
 	// fromEnd counts the children with a negative index.
 	fromEnd int32
 	uses    int32 // how many times a path that ends here was added

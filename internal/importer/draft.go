@@ -34,28 +34,26 @@ type draft struct {
 	warnings, errors []*input.Error
 }
 
-// note appends a message about a part of the definition, and returns it unless there are too many.
-func (d *draft) note(notes *[]*input.Error, at node, detail string) *input.Error {
+// note appends a message about a part of the definition, unless there are too many. It gives the message its place.
+func (d *draft) note(notes *[]*input.Error, at node, e input.Error) {
 	switch {
 	case len(*notes) > maxNotes:
-		return new(input.Error)
+		return
 	case len(*notes) == maxNotes:
-		at, detail = d.root, "there is more, which is not listed"
+		at, e = d.root, input.Error{Detail: "there is more, which is not listed"}
 	}
-	e := &input.Error{File: at.value.File, Line: at.value.Line(at.pointer), Detail: detail}
-	e.Pointer = strings.TrimPrefix(at.pointer, d.root.pointer)
-	*notes = append(*notes, e)
-	return e
+	e.File, e.Line, e.Pointer = at.value.File, at.value.Line(at.pointer), strings.TrimPrefix(at.pointer, d.root.pointer)
+	*notes = append(*notes, &e)
 }
 
 // warn notes what is not carried over, or behaves in another way here.
 func (d *draft) warn(at node, format string, args ...any) {
-	d.note(&d.warnings, at, fmt.Sprintf(format, args...))
+	d.note(&d.warnings, at, input.Error{Detail: fmt.Sprintf(format, args...)})
 }
 
 // fail leaves the definition out.
 func (d *draft) fail(at node, format string, args ...any) {
-	d.note(&d.errors, at, fmt.Sprintf(format, args...))
+	d.note(&d.errors, at, input.Error{Detail: fmt.Sprintf(format, args...)})
 }
 
 // skip leaves out what is valid where it comes from, and is no subscription.
@@ -146,8 +144,7 @@ func (d *draft) check(from node, part output, expression string) bool {
 		fault := asInputError(each)
 		at := from
 		at.pointer += convertedField.ReplaceAllString(fault.Pointer, "")
-		e := d.note(&d.errors, at, fault.Detail)
-		e.Text, e.Caret = expression, fault.Column
+		d.note(&d.errors, at, input.Error{Detail: fault.Detail, Text: expression, Caret: fault.Column})
 	}
 	return false
 }
