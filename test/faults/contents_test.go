@@ -77,9 +77,13 @@ func stock(t *testing.T, r *replica) contents {
 	}
 
 	subscribe("rejected", "source: mixed, transformer: {pipeline: [{command: [create, $.seen, yes]}]}, config: {team: storage}")
+	subscribe("mistyped", `filters: [{pattern: {source: [mixed]}}, {cel: "int(source) > 0"}]`)
 	mixed := numbered("mixed", 8, 8)
 	poisoned(mixed[:5])
 	r.awaitStatus(t, "rejected", "settle", settledAt(r.publish(t, resource.DefaultBus, mixed)))
+	r.awaitStatus(t, "mistyped", "count its filter errors", func(s resource.Status) bool {
+		return s.FilterErrors != nil && s.FilterErrors.Count == uint64(len(mixed))
+	})
 
 	subscribe("replayed", "source: mixed, types: [plain]")
 	pause("replayed")
