@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -70,7 +71,7 @@ func dryRun(c call, body []byte) error {
 	events := c.engine.Sample(c.ctx(), cmp.Or(s.Bus, stored.Bus, resource.DefaultBus), last)
 	if request.subscription == "" || len(request.fields) == 0 {
 		sample, err := diagnosis.Diagnose(c.ctx(), events, compiled)
-		return answer(c, http.StatusOK, sample, err)
+		return answer(c, http.StatusOK, sample, scanError(err))
 	}
 	before, err := stored.CompileDryRun()
 	if err != nil {
@@ -78,7 +79,15 @@ func dryRun(c call, body []byte) error {
 	}
 	change := diagnosis.Change{Before: before, After: compiled, SameTransformer: bytes.Equal(stored.Transformer, s.Transformer)}
 	backtest, err := diagnosis.Backtest(c.ctx(), events, change)
-	return answer(c, http.StatusOK, backtest, err)
+	return answer(c, http.StatusOK, backtest, scanError(err))
+}
+
+// scanError does not call a slow filter a fault of the bus, which a client would try again.
+func scanError(err error) error {
+	if errors.Is(err, diagnosis.ErrTooSlow) {
+		return refusal(http.StatusUnprocessableEntity, "%v", err)
+	}
+	return err
 }
 
 func readDryRun(body []byte) (request dryRunRequest, err error) {

@@ -34,7 +34,7 @@ func (p *program) backtest(ctx context.Context, c *client.Client, steps []step, 
 		s.Backtest = &backtest
 		for _, w := range backtest.Warnings {
 			// Those that the file shows by itself are printed already, and those about a masked secret are not news.
-			if strings.HasPrefix(w.Pointer, "/filters") && !slices.Contains(s.warnings, asWarning(w)) {
+			if (strings.HasPrefix(w.Pointer, "/filters") || w.Pointer == "/last") && !slices.Contains(s.warnings, asWarning(w)) {
 				s.lateWarnings = append(s.lateWarnings, asWarning(w))
 			}
 		}

@@ -18,10 +18,10 @@ type Change struct {
 }
 
 // Backtest diagnoses the changed subscription, and finds the events that it treats differently. The error is that of
-// the events or of ctx.
+// the events or of ctx, or ErrTooSlow.
 func Backtest(ctx context.Context, events Events, change Change) (resource.Backtest, error) {
 	b := newBacktest(change)
-	if err := scan(ctx, events, b.add); err != nil {
+	if err := b.after.scan(ctx, events, b.add); err != nil {
 		return resource.Backtest{}, err
 	}
 	sample, err := b.after.result(ctx)

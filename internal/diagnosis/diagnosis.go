@@ -5,7 +5,9 @@
 package diagnosis
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"time"
 
@@ -26,14 +28,17 @@ const (
 	analysisTime, scanTime = 10 * time.Second, 20 * time.Second
 )
 
+// ErrTooSlow is the error of a scan that has not finished with one event when its time is over.
+var ErrTooSlow = fmt.Errorf("the filter was not decided on one event within the limit of %v; simplify it, or try again when the bus is less busy", scanTime)
+
 // Events yields the events to try, newest first, and ends after an error.
 type Events = iter.Seq2[resource.StoredEvent, error]
 
 // Diagnose counts the events that a subscription matches, and says why it does not match the others. The error is
-// that of the events or of ctx.
+// that of the events or of ctx, or ErrTooSlow.
 func Diagnose(ctx context.Context, events Events, s *subscription.Compiled) (resource.Sample, error) {
 	t := newTrial(s)
-	err := scan(ctx, events, func(ctx, analysis context.Context, e resource.StoredEvent) error {
+	err := t.scan(ctx, events, func(ctx, analysis context.Context, e resource.StoredEvent) error {
 		_, err := t.add(ctx, analysis, e)
 		return err
 	})
@@ -45,7 +50,7 @@ func Diagnose(ctx context.Context, events Events, s *subscription.Compiled) (res
 
 // scan adds events until they end or the time is over. If add fails, which it does only when its ctx has ended, it has
 // counted nothing.
-func scan(ctx context.Context, events Events, add func(ctx, analysis context.Context, e resource.StoredEvent) error) error {
+func (t *trial) scan(ctx context.Context, events Events, add func(ctx, analysis context.Context, e resource.StoredEvent) error) error {
 	scanning, endScan := context.WithTimeout(ctx, scanTime)
 	defer endScan()
 	analysis, endAnalysis := context.WithTimeout(scanning, analysisTime)
@@ -55,10 +60,20 @@ func scan(ctx context.Context, events Events, add func(ctx, analysis context.Con
 			return err
 		}
 		if scanning.Err() != nil || add(scanning, analysis, e) != nil {
-			break
+			return cmp.Or(ctx.Err(), t.endEarly())
 		}
 	}
-	return ctx.Err()
+	return nil
+}
+
+// endEarly says that the time is over. With no event to show, an answer would look like that for an empty bus.
+func (t *trial) endEarly() error {
+	if t.sample.Scanned == 0 {
+		return ErrTooSlow
+	}
+	detail := fmt.Sprintf("the limit of %v left time for only the newest %d of the events", scanTime, t.sample.Scanned)
+	t.sample.Warnings = append(t.sample.Warnings, resource.Fault{Pointer: "/last", Detail: detail})
+	return nil
 }
 
 // A trial gathers what one subscription makes of a run of events.

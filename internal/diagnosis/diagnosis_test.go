@@ -225,8 +225,15 @@ func TestAScanEndsInTimeWithWhatItHas(t *testing.T) {
 			}
 		}
 		sample, err := Diagnose(t.Context(), slow, compile(t, `{"types": ["other"]}`))
-		if err != nil || sample.Scanned != 7 || sample.Unexplained != 3 {
+		if err != nil || sample.Scanned != 7 || sample.Unexplained != 3 || !strings.Contains(fmt.Sprint(sample.Warnings), "only the newest 7") {
 			t.Errorf("got %+v, %v", sample, err)
+		}
+		late := func(yield func(resource.StoredEvent, error) bool) {
+			time.Sleep(scanTime + time.Second)
+			slow(yield)
+		}
+		if _, err := Diagnose(t.Context(), late, compile(t, "{}")); !errors.Is(err, ErrTooSlow) {
+			t.Errorf("with no event in time, the error is %v", err)
 		}
 	})
 }

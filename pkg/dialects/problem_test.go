@@ -108,8 +108,12 @@ func TestSamplesReachEveryFilterInTime(t *testing.T) {
 	const filters = 1000
 	index := dialects.NewIndex[int]()
 	for i := range filters {
-		// Some have a bucket each, and some share one.
-		index.Set(i, compile(t, in("sql", fmt.Sprint("data.total > ", min(i, filters-100)))))
+		// Most have a bucket each, some share one, and some are told apart below that.
+		source := fmt.Sprint("data.total > ", min(i, filters-100))
+		if i >= filters-50 {
+			source = fmt.Sprint("data.total = 5 AND data.n > ", i)
+		}
+		index.Set(i, compile(t, in("sql", source)))
 	}
 	e, told := eventOf(t, `{"total":"1,250.00"}`), map[int]dialects.Problem{}
 	var verdicts dialects.Verdicts[int]

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/filter/decimal"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -163,11 +165,27 @@ func (c *Context) double(v Value) float64 {
 // long or very small that takes long arithmetic, whose work it returns too: up to about 30 microseconds.
 func ParseDouble(text string) (f float64, moreWork int) {
 	const longestUsual, leastNormal, bitWork = len("-1.2345678901234567e-100"), -1021, 25
-	f, _ = strconv.ParseFloat(text, 64)
+	f, _ = strconv.ParseFloat(withPlainExponent(text), 64)
 	if _, exponent := math.Frexp(f); len(text) > longestUsual || exponent < leastNormal {
 		return f, decimalWork + bitWork*max(exponent, -exponent)
 	}
 	return f, 0
+}
+
+// withPlainExponent rewrites a number whose exponent makes up for thousands of zeros. strconv reads only the first digits
+// of an exponent, and would give another number than the one by which the index finds a filter.
+func withPlainExponent(text string) string {
+	const fewZeros = 1000
+	if len(text) <= fewZeros {
+		return text
+	}
+	if n, ok := decimal.Parse(text); ok {
+		return n.String()
+	}
+	// Against an exponent that is too long for a decimal, only the sign of the digits counts.
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	n, _ := decimal.Parse(mantissa)
+	return strconv.Itoa(n.Sign()) + "e" + exponent
 }
 
 // readTyped is read for the languages in which null is a value.

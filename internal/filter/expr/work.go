@@ -36,7 +36,7 @@ func (v Value) castLength() int {
 // changeCase is LOWER and UPPER.
 func (c *Context) changeCase(text string, change func(string) string) Value {
 	c.Meter.Held += len(text)
-	if utf8.RuneCountInString(text) < len(text) && !c.Meter.Spend(foldWork*len(text)) {
+	if isASCII := utf8.RuneCountInString(text) == len(text) && utf8.ValidString(text); !isASCII && !c.Meter.Spend(foldWork*len(text)) {
 		return Value{Kind: failed}
 	}
 	return StringValue(change(text))

@@ -11,8 +11,8 @@ import (
 )
 
 // What lookups count on their meter: for each value, for each byte that is hashed, parsed or searched, for each byte
-// after a character's first when its case is folded, and for each length of key or span that is tried.
-const valueWork, textWork, foldWork, lengthWork = 30, 2, 24, 8
+// beyond ASCII whose case is folded, and for each length of key or span that is tried.
+const valueWork, textWork, foldWork, lengthWork = 30, 2, 16, 8
 
 // lookUp visits the buckets of f whose need v meets, but for the folded ones. It reports false if the meter stops.
 func (s *search[K]) lookUp(f *field[K], v expr.Value, meter *cpu.Meter) bool {
@@ -54,7 +54,7 @@ func (s *search[K]) lookUpFolded(f *field[K], v expr.Value, meter *cpu.Meter) bo
 	if !meter.Spend(valueWork + textWork*size + lengthWork*min(int(f.buckets.used), size)) {
 		return false
 	}
-	if beyondASCII := size - utf8.RuneCountInString(head) - utf8.RuneCountInString(tail); !meter.Spend(foldWork * beyondASCII) {
+	if !meter.Spend(foldWork * (beyondASCII(head) + beyondASCII(tail))) {
 		return false
 	}
 	start := len(s.keys)
@@ -67,6 +67,14 @@ func (s *search[K]) lookUpFolded(f *field[K], v expr.Value, meter *cpu.Meter) bo
 	}
 	s.keys = s.keys[:start]
 	return enough
+}
+
+// beyondASCII counts the bytes that are folded by table, which include those that are not UTF-8.
+func beyondASCII(text string) (count int) {
+	for i := range len(text) {
+		count += int(text[i] / utf8.RuneSelf)
+	}
+	return count
 }
 
 // A testSet has a bit for each test.
@@ -206,11 +214,7 @@ func (s *search[K]) probe(f *field[K], hash uint64) {
 
 // enter visits a bucket of f, unless it has been visited.
 func (s *search[K]) enter(f *field[K], b *bucket[K]) {
-	switch once := !f.hasMany && !b.test.is(substring); {
-	case !once && !s.buckets.add(b):
-	case s.sampling:
-		s.visitSample(b)
-	default:
+	if once := !f.hasMany && !b.test.is(substring); once || s.buckets.add(b) {
 		s.visit(b)
 	}
 }

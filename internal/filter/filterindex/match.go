@@ -34,11 +34,9 @@ type search[K comparable] struct {
 	// What can be reached twice is noted here the first time.
 	entries seen[*entry[K]]
 	buckets seen[*bucket[K]]
-	// reports says that the caller wants the problems. The rest is for the sample that finds more of them.
-	reports     bool
-	suspects    []suspect[K]
-	sampling    bool
-	samplesLeft int
+	// reports says that the caller wants the problems.
+	reports  bool
+	suspects []suspect[K]
 }
 
 // Match appends the key of each filter that matches e, once, in any order.
@@ -73,7 +71,7 @@ func (x *Index[K]) search(e event.Event, found *Verdicts[K], patient func(K) boo
 	x.mu.RLock()
 	s.visit(&x.root)
 	if len(s.suspects) > 0 {
-		s.sample()
+		s.sampleSuspects()
 	}
 	x.mu.RUnlock()
 
@@ -208,11 +206,8 @@ func (f *field[K]) meter(supply *fund) cpu.Meter {
 }
 
 // visitAll takes the place of lookups that cost too much. Every filter that they might have led to is then tried, within
-// its own allowance. A sample does without them.
+// its own allowance.
 func (s *search[K]) visitAll(f *field[K], set testSet) {
-	if s.sampling {
-		return
-	}
 	for _, slot := range f.buckets.slots {
 		if b := slot.value; b != nil && set&(1<<b.test) != 0 {
 			s.enter(f, b)

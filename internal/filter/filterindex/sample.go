@@ -8,11 +8,16 @@ import (
 )
 
 // No lookup leads to a filter for which a value is of the wrong kind, so the problem would stay hidden. Once a search has
-// its matches, it therefore tries a sample of such filters with the work that is left. That gives only problems.
+// its matches, it therefore tries a sample of such filters with the work that is left. That gives only problems. It
+// starts at random places, so that every filter has its turn over many events.
 
-// sampledFilters and sampledSlots bound the sample of one event: the filters that are tried, and the slots of tables in
-// which they are looked for.
+// A sample is what is left of one event's bounds: on the filters that are tried, and on the slots of tables in which they
+// are looked for.
+type sample struct{ filters, slots int }
+
 const sampledFilters, sampledSlots = 32, 256
+
+func (left *sample) spent() bool { return left.filters <= 0 || left.slots <= 0 }
 
 // A suspect is a field whose value may be a problem for the filters that reject those kinds.
 type suspect[K comparable] struct {
@@ -29,38 +34,48 @@ func (s *search[K]) suspect(f *field[K], v expr.Value) bool {
 	return kinds != 0
 }
 
-// sample starts at random places, so that every filter has its turn over many events.
-func (s *search[K]) sample() {
-	s.sampling, s.samplesLeft = true, sampledFilters
-	rand.Shuffle(len(s.suspects), func(i, j int) { s.suspects[i], s.suspects[j] = s.suspects[j], s.suspects[i] })
-	slotsLeft := sampledSlots
-	// The list grows if a sampled bucket has suspects below it.
-	for next := 0; next < len(s.suspects); next++ {
-		f, kinds := s.suspects[next].field, s.suspects[next].kinds
-		slots, first := f.buckets.slots, int(rand.Int32())
-		for i := 0; i < len(slots) && slotsLeft > 0 && s.samplesLeft > 0; i, slotsLeft = i+1, slotsLeft-1 {
-			if b := slots[(first+i)&(len(slots)-1)].value; b != nil && b.rejects&kinds != 0 {
-				s.enter(f, b)
-			}
-		}
+func (s *search[K]) sampleSuspects() {
+	left, first := sample{sampledFilters, sampledSlots}, rand.IntN(len(s.suspects))
+	for i := 0; i < len(s.suspects) && !left.spent(); i++ {
+		suspect := s.suspects[(first+i)%len(s.suspects)]
+		s.sampleField(suspect.field, suspect.kinds, &left)
 	}
 	clear(s.suspects)
-	s.suspects, s.sampling = s.suspects[:0], false
+	s.suspects = s.suspects[:0]
 }
 
-// visitSample is visit within a sample. A filter that runs out of work cannot match, and so is not left undecided.
-func (s *search[K]) visitSample(b *bucket[K]) {
-	first := rand.IntN(len(b.members) + 1)
-	for i := 0; i < len(b.members) && s.samplesLeft > 0; i++ {
-		s.samplesLeft--
-		m := &b.members[(first+i)%len(b.members)]
-		s.holds(m)
-		reported := func(p Problem[K]) bool { return p.Key == m.entry.key }
-		if !s.context.Meter.Stopped() && s.context.Problem.Kind != 0 && !slices.ContainsFunc(s.found.Problems, reported) {
-			s.found.Problems = append(s.found.Problems, Problem[K]{m.entry.key, s.context.Problem})
+// sampleField takes the buckets that reject one of the kinds, or any buckets if no kind is given.
+func (s *search[K]) sampleField(f *field[K], kinds expr.Kinds, left *sample) {
+	slots, first := f.buckets.slots, int(rand.Int32())
+	for i := 0; i < len(slots) && !left.spent(); i++ {
+		left.slots--
+		if b := slots[(first+i)&(len(slots)-1)].value; b != nil && (kinds == 0 || b.rejects&kinds != 0) {
+			s.sampleBucket(b, left)
 		}
 	}
-	if b.below != nil && s.samplesLeft > 0 {
-		s.descend(b.below)
+}
+
+// sampleBucket goes through the members and the fields below them as one list.
+func (s *search[K]) sampleBucket(b *bucket[K], left *sample) {
+	count := len(b.members)
+	if b.below != nil {
+		count += len(b.below.fields)
+	}
+	for i, first := 0, rand.IntN(count); i < count && !left.spent(); i++ {
+		if at := (first + i) % count; at < len(b.members) {
+			left.filters--
+			s.sampleMember(&b.members[at])
+		} else {
+			s.sampleField(b.below.fields[at-len(b.members)], 0, left)
+		}
+	}
+}
+
+// sampleMember does not leave a filter undecided that runs out of work, since the search has shown that it cannot match.
+func (s *search[K]) sampleMember(m *member[K]) {
+	s.holds(m)
+	reported := func(p Problem[K]) bool { return p.Key == m.entry.key }
+	if !s.context.Meter.Stopped() && s.context.Problem.Kind != 0 && !slices.ContainsFunc(s.found.Problems, reported) {
+		s.found.Problems = append(s.found.Problems, Problem[K]{m.entry.key, s.context.Problem})
 	}
 }

@@ -32,6 +32,8 @@ func HasSuffix(text, suffix string) bool {
 func AppendKey(key []byte, text string) []byte {
 	for _, r := range text {
 		switch {
+		case r == utf8.RuneError: // Binary data is full of these, and they have no case.
+			key = utf8.AppendRune(key, r)
 		case r >= utf8.RuneSelf:
 			key = utf8.AppendRune(key, least(unicode.ToLower(unicode.ToUpper(r))))
 		case 'a' <= r && r <= 'z':
