@@ -88,7 +88,7 @@ func BenchmarkCostly(b *testing.B) {
 	}{
 		{name: "none", settings: `"filters":[{"exact":{"subject":"other"}}]`},
 		{name: "like", settings: fmt.Sprintf(`"filters":[{"sql":"data LIKE '%%%sb%%'"}]`, strings.Repeat("a_", 2000))},
-		{name: "terms", settings: fmt.Sprintf(`"filters":[{"sql":"%sFALSE"}]`, strings.Repeat("LOWER(data) LIKE '%a_b%' OR ", 1000))},
+		{name: "terms", settings: fmt.Sprintf(`"filters":[{"sql":"%sLENGTH(type) = 0"}]`, strings.Repeat("LOWER(data) LIKE '%a_b%' OR ", 1000))},
 		{name: "regex", settings: `"transformer":{"pipeline":[{"command":["replace_with_regex","$.data","(a?){400}b","c"]}]}`},
 		{name: "jq", settings: `"transformer":{"jq":"until(false; .)"}`},
 	}

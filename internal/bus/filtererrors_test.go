@@ -13,7 +13,7 @@ func TestFilterErrorsShowInTheStatus(t *testing.T) {
 	r.subscribe("sql", above100)
 	r.subscribe("pattern", `filters: [{pattern: {data: {total: [{numeric: [">", 100]}]}}}]`)
 	r.subscribe("other", "types: [other]", above100)
-	r.subscribe("costly", `filters: [{sql: "`+strings.Repeat("LOWER(data.text) LIKE '%q_q%' OR ", 40)+`data.total > 100"}]`)
+	r.subscribe("costly", `filters: [{sql: "LENGTH(type) = 0 OR `+strings.Repeat("LOWER(data.text) LIKE '%q_q%' OR ", 40)+`data.total > 100"}]`)
 	publish := func(total string) resource.Position {
 		return r.publish(r.event("t", `"data":{"text":"`+strings.Repeat("A", 40_000)+`"`+total+`}`))[0].Position
 	}

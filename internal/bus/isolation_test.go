@@ -12,9 +12,10 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// costlyFilter matches the events whose text ends in "yes", after going through all of it so many times.
+// costlyFilter matches the events whose text ends in "yes", after going through all of it so many times. Its first
+// term keeps the index from sparing it the others.
 func costlyFilter(passes int) string {
-	return fmt.Sprintf(`filters: [{sql: "%sdata.text LIKE '%%yes'"}]`, strings.Repeat("LOWER(data.text) LIKE '%q_q%' OR ", passes))
+	return fmt.Sprintf(`filters: [{sql: "LENGTH(type) = 0 OR %sdata.text LIKE '%%yes'"}]`, strings.Repeat("LOWER(data.text) LIKE '%q_q%' OR ", passes))
 }
 
 func (r *rig) text(size int, ending string) event.Event {

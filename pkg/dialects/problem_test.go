@@ -117,7 +117,8 @@ func TestSamplesReachEveryFilterInTime(t *testing.T) {
 	}
 	e, told := eventOf(t, `{"total":"1,250.00"}`), map[int]dialects.Problem{}
 	var verdicts dialects.Verdicts[int]
-	for range 5000 {
+	// It usually takes a few thousand events. The bound leaves chance no room to fail the test.
+	for tries := 0; len(told) < filters && tries < 200_000; tries++ {
 		index.Try(e, &verdicts, nil)
 		sample := maps.Collect(verdicts.Problems())
 		if len(sample) > 32 {

@@ -256,7 +256,7 @@ func TestCostlyFiltersAndTransformersHoldUpNobodyElse(t *testing.T) {
 	node := startNode(t, t.TempDir(), "--max-store", "1GiB")
 	costly := map[string]string{
 		"like":  fmt.Sprintf(`filters: [{sql: "data LIKE '%%%sb%%'"}]`, strings.Repeat("x_", 2000)),
-		"terms": fmt.Sprintf(`filters: [{sql: "%sFALSE"}]`, strings.Repeat("LOWER(data) LIKE '%x_b%' OR ", 1000)),
+		"terms": fmt.Sprintf(`filters: [{sql: "%sLENGTH(type) = 0"}]`, strings.Repeat("LOWER(data) LIKE '%x_b%' OR ", 1000)),
 		"regex": `transformer: {pipeline: [{command: [replace_with_regex, "$.data", "(x?){400}b", "y"]}]}`,
 	}
 	for name, settings := range costly {
