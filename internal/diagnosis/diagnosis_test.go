@@ -196,7 +196,9 @@ func TestLimitsCutTheAnalysisButNotTheCount(t *testing.T) {
 	for i := range 4000 {
 		filters = append(filters, fmt.Sprintf(`{"exact": {"data.k%d": "x"}}`, i))
 	}
-	sample := diagnose(t, `{"filters": [`+strings.Join(filters, ",")+`]}`, payloads...)
+	// The clock stands still, so that a slow machine does not reach the limit of time first.
+	var sample resource.Sample
+	synctest.Test(t, func(t *testing.T) { sample = diagnose(t, `{"filters": [`+strings.Join(filters, ",")+`]}`, payloads...) })
 	const clauses = 1 + 2*300 + 4000
 	if explained := maxExplainedClauses/clauses + 1; sample.Scanned != 300 || sample.Unexplained != 300-explained ||
 		len(sample.Reasons) != maxReasons || len(sample.Warnings) != maxPathWarnings {

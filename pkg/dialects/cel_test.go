@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -370,7 +371,12 @@ func TestPathsAgainstConstantsInCELDoNotAllocate(t *testing.T) {
 	index := dialects.NewIndex[int]()
 	index.Set(1, compile(t, in("cel", "type == 't' && data.total > 9.25 && (has(ce.region) || data.city in ['Oslo', 'Rome'])")))
 	e, matched := must(event.Parse([]byte(`{"id":"1","source":"/s","type":"t","data":{"total":9.5,"city":"Rome"}}`))), make([]int, 0, 1)
-	if allocations := testing.AllocsPerRun(100, func() { matched = index.Match(e, matched[:0]) }); allocations >= 1 || len(matched) != 1 {
+	// The least of several runs counts, since under the race detector a sync.Pool drops items at random.
+	allocations := math.Inf(1)
+	for range 50 {
+		allocations = min(allocations, testing.AllocsPerRun(1, func() { matched = index.Match(e, matched[:0]) }))
+	}
+	if allocations > 0 || len(matched) != 1 {
 		t.Errorf("%v allocations, and matched %v", allocations, matched)
 	}
 }

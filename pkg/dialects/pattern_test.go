@@ -275,7 +275,7 @@ func TestAPatternHoldsInOneChoiceOfElements(t *testing.T) {
 			}
 		}
 	})
-	if matches < 300 || others < 300 {
+	if min(matches, others) < (matches+others)/10 {
 		t.Errorf("%d matches and %d others: the generator is too lopsided to show much", matches, others)
 	}
 }

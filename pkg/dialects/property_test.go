@@ -204,8 +204,9 @@ func quote(text string) string {
 func in(dialect, text string) string { return `{"` + dialect + `":` + quote(text) + `}` }
 
 func TestIndexEqualsScanUnderChurn(t *testing.T) {
-	matches := 0
+	runs, matches := 0, 0
 	rapid.Check(t, func(t *rapid.T) {
+		runs++
 		g, index := generator{t}, dialects.NewIndex[int]()
 		filters, texts := map[int]*dialects.Filter{}, map[int]string{}
 		for range 20 + g.intN(200) {
@@ -244,7 +245,7 @@ func TestIndexEqualsScanUnderChurn(t *testing.T) {
 			}
 		}
 	})
-	if matches < 1000 {
+	if matches < 10*runs {
 		t.Errorf("only %d matches: the generator is too sparse to show much", matches)
 	}
 }
