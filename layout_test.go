@@ -20,14 +20,16 @@ var layers = [][]string{
 	{"cmd/eventbus", "scripts/release", "internal/apptest"},
 	{"internal/cli"},
 	{"internal/importer"},
-	{"internal/app", "internal/client", "internal/input", "internal/terminal", "examples"},
+	{"internal/app", "internal/client", "pkg/client", "internal/input", "internal/terminal", "examples"},
 	{"internal/api", "internal/check"},
 	{"internal/bus", "internal/diagnosis", "internal/console", "."},
+	{"internal/bus/pull"},
 	{"internal/bus/shard", "internal/bus/cluster"},
 	{"internal/bus/dispatch", "internal/bus/deadletters"},
 	{"internal/bus/catalog", "internal/bus/eventlog"},
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
-	{"internal/store", "pkg/subscription"},
+	{"internal/store", "pkg/subscription", "internal/natssink"},
+	{"internal/natssubject", "internal/computed"},
 	{"internal/bus/lane"},
 	{"internal/backlog"},
 	{"internal/resource", "internal/codec"},
@@ -79,8 +81,8 @@ func TestImportsPointDown(t *testing.T) {
 			if rest, ours := strings.CutPrefix(imported, module); ours && layerOf(path.Clean("./"+rest)) <= layerOf(dir) {
 				t.Errorf("%s imports %s, which is not below it", dir, imported)
 			}
-			if strings.HasPrefix(imported, "github.com/nats-io/") && dir != "internal/store" {
-				t.Errorf("%s imports %s, and only internal/store may speak to NATS", dir, imported)
+			if strings.HasPrefix(imported, "github.com/nats-io/") && dir != "internal/store" && dir != "internal/natssink" {
+				t.Errorf("%s imports %s, and only internal/store and internal/natssink may speak to NATS", dir, imported)
 			}
 		}
 	})

@@ -19,6 +19,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/natssink"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -104,6 +105,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 	})
 	engine, err := bus.Start(ctx, bus.Config{
 		Store: st, Sender: sender, Shards: config.Shards, Logger: config.Logger, Metrics: registry, Tracer: tracer,
+		NATSSinks: natssink.Config{Policy: senderConfig.Policy, RootCAs: senderConfig.RootCAs, Certificates: senderConfig.Certificates},
 	})
 	if err != nil {
 		return err

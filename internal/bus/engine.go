@@ -22,6 +22,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/natssink"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -31,6 +32,8 @@ import (
 type Config struct {
 	Store  *store.Store
 	Sender *delivery.Sender
+	// NATSSinks says how the NATS servers that subscriptions name are reached.
+	NATSSinks natssink.Config
 	// Shards is the number that the default bus has. 0 means as it was made, or 1.
 	Shards int
 	// MaxSockets bounds the requests to sinks that are in flight. 0 means SocketBudget.
@@ -47,9 +50,10 @@ func SocketBudget() int { return dispatch.SocketBudget() }
 
 // An Engine is one replica. It is safe for concurrent use.
 type Engine struct {
-	store  *store.Store
-	sender *delivery.Sender
-	logger *limitlog.Logger
+	store     *store.Store
+	sender    *delivery.Sender
+	natsSinks *natssink.Pool
+	logger    *limitlog.Logger
 
 	catalog    *catalog.Catalog
 	logs       *eventlog.Logs
@@ -89,7 +93,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e := &Engine{
 		store: config.Store, sender: config.Sender, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
 		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())), stopListening: func() {},
-		evictions: shard.NewEvictions(),
+		evictions: shard.NewEvictions(), natsSinks: natssink.NewPool(config.NATSSinks),
 	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
 	e.catalog = catalog.New(e.store, e.logger, e.registry)
@@ -99,7 +103,8 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	})
 	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
 	e.dispatcher = dispatch.New(dispatch.Config{
-		Sender: e.sender, Tokens: e.tokens, Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
+		Sender: e.sender, NATS: e.natsSinks, Tokens: e.tokens, Reply: e.publishReply,
+		Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
 	})
 	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers, e.registry})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{

@@ -79,6 +79,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.cluster.Close()
 	e.logs.Close()
 	e.dispatcher.Close()
+	e.natsSinks.Close()
 	return err
 }
 

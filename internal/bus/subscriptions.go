@@ -8,7 +8,6 @@ import (
 	"errors"
 	"hash/fnv"
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -27,7 +26,7 @@ const startLatest = "latest"
 func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subscription) (_ subscription.Subscription, err error) {
 	defer explain(&err)
 	spec.ID, spec.Bus = cmp.Or(spec.Name, strings.ToLower(rand.Text()[:20])), cmp.Or(spec.Bus, resource.DefaultBus)
-	if err := e.check(&spec); err != nil {
+	if err := e.check(ctx, &spec); err != nil {
 		return spec, err
 	}
 	b, err := e.currentBus(ctx, spec.Bus)
@@ -61,39 +60,6 @@ func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subsc
 	return spec, b.log.MarkRevision(ctx)
 }
 
-// check compiles a subscription and gives it its warnings.
-func (e *Engine) check(spec *subscription.Subscription) error {
-	compiled, err := spec.Compile()
-	if err != nil {
-		return err
-	}
-	// A replica of format 1 would encode the headers all the same, and drop the field at its next update.
-	if compiled.Target.HeaderEncoding != "" && !e.store.Upgraded() {
-		return refusal.BadInput("/protocolsettings/headerencoding", "a replica of an earlier release would ignore headerencoding; set it once all replicas are upgraded")
-	}
-	// Nor could it compile the newer dialects, and the subscription's events would wait whenever it had the shard.
-	for _, dialect := range compiled.Filter.Dialects() {
-		if slices.Contains([]string{"cel", "cesql", "pattern"}, dialect) && !e.store.Upgraded() {
-			return refusal.BadInput("/filters", "a replica of an earlier release does not know the dialect %s; use it once all replicas are upgraded", dialect)
-		}
-	}
-	spec.Warnings, spec.Version = compiled.Warnings, 0
-	type field struct{ pointer, url string }
-	fields := []field{{"/sink", spec.Sink}}
-	if c := spec.SinkCredential; c != nil {
-		fields = append(fields, field{"/sinkcredential/tokenendpoint", c.TokenEndpoint}, field{"/sinkcredential/refreshtokenendpoint", c.RefreshTokenEndpoint})
-	}
-	for _, f := range fields {
-		if f.url == "" {
-			continue
-		}
-		if err := e.sender.CheckURL(f.url); err != nil {
-			return refusal.BadInput(f.pointer, "%v", err)
-		}
-	}
-	return nil
-}
-
 func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) (catalog.SubscriptionRecord, error) {
 	extent, err := b.log.Extent(ctx)
 	if err != nil {
@@ -125,7 +91,7 @@ func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscri
 		if err != nil {
 			return err
 		}
-		if err := e.check(&next); err != nil {
+		if err := e.check(ctx, &next); err != nil {
 			return err
 		}
 		record := s.SubscriptionRecord

@@ -62,6 +62,8 @@ type Status struct {
 	Failures  int             `json:"failures"`
 	LastError *LastError      `json:"lasterror,omitempty"`
 	Replay    *ReplayProgress `json:"replay,omitempty"`
+	// Pull is nil unless the protocol is PULL.
+	Pull *PullStatus `json:"pull,omitempty"`
 	// Damage says what the store has lost of the subscription's state, until the next resume.
 	Damage string `json:"damage,omitempty"`
 }

@@ -37,8 +37,12 @@ type Compiled struct {
 // Compile checks everything about a subscription. The error is an *event.InputError, or several of them joined.
 func (s Subscription) Compile() (*Compiled, error) {
 	var p problems
-	if s.Sink == "" {
-		p.addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook")
+	switch {
+	case s.Sink != "" || strings.EqualFold(s.Protocol, ProtocolPull):
+	case s.Protocol == ProtocolNATS:
+		p.addf("/sink", "sink is required: the server to publish events on, such as nats://example.com:4222")
+	default:
+		p.addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook; or set protocol to PULL")
 	}
 	s.refuseMasks(&p, "******** only keeps a stored value in an update; write the value itself")
 	return s.compile(&p)

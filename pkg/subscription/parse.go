@@ -79,6 +79,7 @@ func (s *Subscription) read(v value) {
 		field{"protocolsettings", s.ProtocolSettings.read},
 		field{"sinkcredential", s.readCredential},
 		field{"signingsecrets", list(&s.SigningSecrets, text[string])},
+		field{"reply", s.readReply},
 		field{"delivery", s.Delivery.read},
 		field{"start", text(&s.Start)},
 		field{"config", rawObject(&s.Config)},
@@ -129,22 +130,28 @@ func (s *Subscription) readCredential(v value) {
 func (p *ProtocolSettings) read(v value) {
 	v.object(
 		field{"method", text(&p.Method)},
-		field{"headers", p.readHeaders},
+		field{"headers", texts(&p.Headers)},
 		field{"mode", text(&p.Mode)},
 		field{"headerencoding", text(&p.HeaderEncoding)},
+		field{"computed", p.readComputed},
+		field{"handshake", text(&p.Handshake)},
+		field{"subject", text(&p.Subject)},
+		field{"jetstream", optionalBoolean(&p.JetStream)},
 	)
 	p.Method = strings.ToUpper(p.Method)
 }
 
-func (p *ProtocolSettings) readHeaders(v value) {
-	for name, member := range v.members() {
-		var content string
-		text(&content)(member)
-		if p.Headers == nil {
-			p.Headers = map[string]string{}
-		}
-		p.Headers[strings.Clone(name)] = content
+func (p *ProtocolSettings) readComputed(v value) {
+	var c Computed
+	v.object(field{"path", text(&c.Path)}, field{"query", texts(&c.Query)}, field{"headers", texts(&c.Headers)})
+	if c.Path != "" || c.Query != nil || c.Headers != nil {
+		p.Computed = &c
 	}
+}
+
+func (s *Subscription) readReply(v value) {
+	s.Reply = &Reply{}
+	v.object(field{"bus", text(&s.Reply.Bus)})
 }
 
 func (d *Delivery) read(v value) {

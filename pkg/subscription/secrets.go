@@ -80,8 +80,9 @@ func (s Subscription) MaskedWithURLs() Subscription {
 }
 
 func maskURL(text string) string {
-	if text == "" {
-		return ""
+	// The URL of a NATS server has neither a path nor a password.
+	if text == "" || isNATSURL(text) && !strings.Contains(text, "@") {
+		return text
 	}
 	url, err := webhook.ParseURL(text)
 	switch {
@@ -145,6 +146,8 @@ func (s *Subscription) restoreURLs(old *Subscription) (sameOrigins bool) {
 		previous, _ := webhook.ParseURL(stored)
 		switch {
 		case *url.text == "":
+		case isNATSURL(*url.text):
+			sameOrigins = sameOrigins && sameNATSServer(*url.text, stored)
 		case err != nil || next.Origin != previous.Origin:
 			sameOrigins = false
 		case next.Target == maskedPath:

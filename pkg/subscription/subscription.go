@@ -5,14 +5,14 @@ package subscription
 import (
 	"cmp"
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
-// Subscription extends that of the CloudEvents Subscriptions API. Only Sink is required: a zero field means its default.
+// Subscription extends that of the CloudEvents Subscriptions API. Only Sink is required, and not even that with
+// ProtocolPull: a zero field means its default.
 // Its JSON form holds secrets in clear; show only what Masked or MaskedWithURLs returns.
 type Subscription struct {
 	ID      string `json:"id,omitempty"`      // set by the server
@@ -30,6 +30,7 @@ type Subscription struct {
 	ProtocolSettings ProtocolSettings     `json:"protocolsettings,omitzero"`
 	SinkCredential   *delivery.Credential `json:"sinkcredential,omitempty"`
 	SigningSecrets   []string             `json:"signingsecrets,omitempty"`
+	Reply            *Reply               `json:"reply,omitempty"`
 	Delivery         Delivery             `json:"delivery,omitzero"`
 
 	Start    string             `json:"start,omitempty"`    // latest, earliest, an RFC 3339 time or a position
@@ -37,16 +38,22 @@ type Subscription struct {
 	Warnings []dialects.Warning `json:"warnings,omitempty"` // set by the server
 }
 
-// ProtocolSettings shapes the HTTP request.
+// ProtocolSettings shapes the HTTP request, or the NATS message.
 type ProtocolSettings struct {
 	Method  string            `json:"method,omitempty"`
 	Headers map[string]string `json:"headers,omitempty"`
 	Mode    delivery.Mode     `json:"mode,omitempty"`
 
 	HeaderEncoding delivery.HeaderEncoding `json:"headerencoding,omitempty"` // only in binary mode
+	Computed       *Computed               `json:"computed,omitempty"`
+	Handshake      string                  `json:"handshake,omitempty"` // the origin that the sink has to allow first
+
+	Subject   string `json:"subject,omitempty"`   // for NATS; a template such as orders.<$.type>
+	JetStream *bool  `json:"jetstream,omitempty"` // for NATS; nil means true
 }
 
-// Delivery sets the pace, the order and the persistence of deliveries.
+// Delivery sets the pace, the order and the persistence of deliveries. With ProtocolPull, Timeout is the default lease,
+// Concurrency is how many events may be leased at once, and RateLimit counts events.
 type Delivery struct {
 	Timeout     Duration `json:"timeout,omitzero"`
 	Concurrency int      `json:"concurrency,omitzero"`
@@ -72,8 +79,6 @@ type Batch struct {
 }
 
 const (
-	protocolHTTP = "HTTP"
-
 	defaultBus         = "default"
 	defaultStart       = "latest"
 	defaultTimeout     = Duration(15 * time.Second)
@@ -87,25 +92,16 @@ var defaultBatch = Batch{Size: 100, Wait: Duration(100 * time.Millisecond)}
 
 // fillDefaults leaves name, bus and start alone, since an update that omits them keeps the stored ones.
 func (s *Subscription) fillDefaults() {
-	s.Protocol = cmp.Or(s.Protocol, protocolHTTP)
+	s.fillProtocolDefaults()
 	settings, d, retry := &s.ProtocolSettings, &s.Delivery, &s.Delivery.Retry
-	settings.Method = cmp.Or(settings.Method, http.MethodPost)
-	settings.Mode = cmp.Or(settings.Mode, delivery.Structured)
 	if settings.HeaderEncoding == delivery.PercentEncoding {
 		settings.HeaderEncoding = "" // the default is left out, so that releases without the field take what this writes
 	}
-	d.Timeout = cmp.Or(d.Timeout, defaultTimeout)
-	d.Concurrency = cmp.Or(d.Concurrency, defaultConcurrency)
 
 	// Either bound may be given alone; the other's default gives way to it.
 	retry.MaxBackoff = cmp.Or(retry.MaxBackoff, max(defaultMaxBackoff, min(retry.Backoff, maxBackoff)))
 	retry.Backoff = cmp.Or(retry.Backoff, min(defaultBackoff, max(retry.MaxBackoff, minDuration)))
 	retry.MaxAge = cmp.Or(retry.MaxAge, defaultMaxAge)
-	if retry.Final == nil {
-		retry.Final = []int{
-			http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
-		}
-	}
 
 	if settings.Mode == delivery.Batch {
 		d.Batch = cmp.Or(d.Batch, defaultBatch)

@@ -43,6 +43,7 @@ const (
 // homes tells where the fields live that are often written at another level.
 var homes = map[string]string{
 	"method": "protocolsettings", "headers": "protocolsettings", "mode": "protocolsettings", "headerencoding": "protocolsettings",
+	"computed": "protocolsettings", "handshake": "protocolsettings", "jetstream": "protocolsettings",
 	"timeout": "delivery", "concurrency": "delivery", "ratelimit": "delivery", "orderby": "delivery",
 	"retry": "delivery", "batch": "delivery",
 	"attempts": "delivery.retry", "backoff": "delivery.retry", "maxbackoff": "delivery.retry", "maxage": "delivery.retry",
@@ -135,6 +136,28 @@ func text[T ~string](dst *T) reader {
 	return func(v value) {
 		if v.is(aText) {
 			*dst = T(strings.Clone(jsonscan.Unquote(v.raw))) // a copy lets go of the body
+		}
+	}
+}
+
+// texts reads an object whose members are all text. An empty one leaves dst nil.
+func texts(dst *map[string]string) reader {
+	return func(v value) {
+		for name, member := range v.members() {
+			var content string
+			text(&content)(member)
+			if *dst == nil {
+				*dst = map[string]string{}
+			}
+			(*dst)[strings.Clone(name)] = content
+		}
+	}
+}
+
+func optionalBoolean(dst **bool) reader {
+	return func(v value) {
+		if v.is(aBoolean) {
+			*dst = new(v.raw == "true")
 		}
 	}
 }

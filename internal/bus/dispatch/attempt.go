@@ -60,7 +60,7 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 		return response
 	}
 	if task.Owner.MaySend() && ctx.Err() == nil {
-		endSpan := d.startSpan(ctx, task.Plan.id, &message)
+		endSpan := d.startSpan(ctx, task.Plan.id, &message.Message)
 		response = task.Plan.sink.Send(ctx, message)
 		endSpan(response)
 		if response.Error == "" || ctx.Err() == nil {
@@ -78,7 +78,7 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 
 // prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order. It
 // gives up, and holds on to nothing, if memory does not cover them.
-func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation) (m delivery.Message, covered bool) {
+func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation) (m Request, covered bool) {
 	var members []byte
 	size := 0
 	for i := 0; i < len(task.Parts) && size < maxBatchBytes; i++ {
@@ -92,7 +92,7 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 		case err != nil:
 			part.Result, part.Detail = lane.Unreadable, err.Error()
 		case !memory.cover(size + len(item.Event.Record())):
-			return delivery.Message{}, false
+			return Request{}, false
 		default:
 			item.Event = eventlog.Detach(item.Event)
 			out, part.Result, part.Detail = d.transform(ctx, task, item.Event)
@@ -100,14 +100,19 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 		if part.Result == lane.Untried || part.Result == lane.Unreadable {
 			break
 		}
+		if sink, ok := task.Plan.sink.(addresser); ok && part.Result == lane.Sent {
+			if err := sink.Address(&m, item.Event); err != nil {
+				part.Result, part.Detail = lane.TransformFailed, err.Error()
+			}
+		}
 		if part.Result != lane.Sent {
 			continue
 		}
 		size += len(out.Record())
 		if !memory.cover(size) {
-			return delivery.Message{}, false
+			return Request{}, false
 		}
-		addOrigin(&m, item)
+		addOrigin(&m.Message, item)
 		m.Events, m.Attempt = append(m.Events, out), int(part.Entry.Attempts)+1
 		members = codec.Uints(members, uint64(part.Entry.Pos), uint64(part.Entry.Replay))
 	}

@@ -11,13 +11,29 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/natssink"
+	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // A Sink is a destination of events. It is safe for concurrent use.
 type Sink interface {
 	// Send makes one request, and says what came of it. It returns early if ctx ends.
-	Send(ctx context.Context, m delivery.Message) Response
+	Send(ctx context.Context, r Request) Response
+}
+
+// An addresser is a Sink that takes a part of its address from each event. It takes no batches.
+type addresser interface {
+	// Address fills that part in from the event as it was accepted. An error makes the event a dead letter.
+	Address(r *Request, accepted event.Event) error
+}
+
+// A Request is what one attempt sends.
+type Request struct {
+	delivery.Message
+	// Subject is where a NATS sink publishes it.
+	Subject string
 }
 
 // A Response is an answer for the lane, with what the attempt log keeps besides.
@@ -31,7 +47,10 @@ type Response struct {
 // Config is what a Dispatcher needs.
 type Config struct {
 	Sender *delivery.Sender
+	NATS   *natssink.Pool
 	Tokens *Tokens
+	// Reply stores the events that a sink has answered with.
+	Reply  func(ctx context.Context, bus string, events []event.Event, via store.Via) error
 	Logger *limitlog.Logger
 	// Tracer may be nil, which makes no spans.
 	Tracer trace.Tracer

@@ -50,7 +50,7 @@ func (*script) Transform(_ context.Context, ev event.Event) (event.Event, bool, 
 	return ev, ev.ID() != "dropped", nil
 }
 
-func (s *script) Send(_ context.Context, m delivery.Message) Response {
+func (s *script) Send(_ context.Context, m Request) Response {
 	for _, ev := range m.Events {
 		s.sent = append(s.sent, ev.ID())
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -44,7 +43,7 @@ func (s *heldSink) Transform(context.Context, event.Event) (event.Event, bool, e
 	return s.output, true, nil
 }
 
-func (s *heldSink) Send(_ context.Context, m delivery.Message) Response {
+func (s *heldSink) Send(_ context.Context, m Request) Response {
 	count := func(events int) {
 		s.mu.Lock()
 		defer s.mu.Unlock()

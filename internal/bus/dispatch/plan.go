@@ -10,6 +10,7 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // A Plan is one version of a subscription, compiled. An attempt keeps the one that it began with. It is safe for
@@ -52,10 +53,19 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 			Sink: compiled.Target.URL, Concurrency: compiled.Concurrency, RateLimit: compiled.RateLimit,
 			BatchSize: compiled.BatchSize, BatchWait: compiled.BatchWait.Milliseconds(), OrderBy: spec.Delivery.OrderBy,
 			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
-			MaxAge: retry.MaxAge.Milliseconds(),
+			MaxAge: retry.MaxAge.Milliseconds(), Handshake: spec.ProtocolSettings.Handshake != "",
 		},
 		id: sub.ID, uid: sub.UID, shaper: compiled,
-		sink: &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}},
+	}
+	switch spec.Protocol {
+	case subscription.ProtocolPull:
+	case subscription.ProtocolNATS:
+		plan.sink, err = d.newNATSSink(sub, spec, compiled)
+	default:
+		plan.sink, err = d.newWebhook(sub, spec, compiled)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if len(spec.Transformer) > 0 {
 		plan.transforming = make(chan struct{}, 1)

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -25,11 +26,16 @@ type webhook struct {
 	err      error
 }
 
-func (w *webhook) Send(ctx context.Context, m delivery.Message) Response {
+// newWebhook returns the sink of a subscription that has compiled.
+func (d *Dispatcher) newWebhook(sub *catalog.Subscription, _ subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
+	return &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}, nil
+}
+
+func (w *webhook) Send(ctx context.Context, r Request) Response {
 	w.prepare.Do(func() { w.endpoint, w.err = w.sender.Endpoint(w.compiled.Target, w.token) })
 	result := delivery.Result{Err: w.err}
 	if w.err == nil {
-		result = w.endpoint.Send(ctx, m)
+		result = w.endpoint.Send(ctx, r.Message)
 	}
 	return judge(result, w.compiled.Retry.Final)
 }

@@ -82,7 +82,7 @@ const (
 	Sent
 	// Dropped is for an event that the transformer gave no output for.
 	Dropped
-	// TransformFailed makes the event a dead letter, with Detail as its reason.
+	// TransformFailed makes the event a dead letter, with Detail as its reason. A sink's template can cause it too.
 	TransformFailed
 	// Unreadable means that the store failed to give the event, for the reason in Detail. The lane stalls.
 	Unreadable
@@ -114,6 +114,11 @@ type Answer struct {
 	AlsoReject bool
 	// Hold is how long a Throttle stops the lane.
 	Hold int64
+
+	// Allowed is set once the sink's handshake has succeeded. AllowedRate is then the requests a second that it takes,
+	// or 0 for any number.
+	Allowed     bool
+	AllowedRate float64
 
 	// Code is the sink's own number for its answer, which the lane does not interpret. It is 0 if the sink gave none.
 	Code uint16
@@ -240,6 +245,8 @@ func (l *Lane) retryOrGiveUp(j *job, answer Answer, batched bool, delay, now int
 	switch {
 	case answer.rejects() && batched:
 		j.Alone = true
+	case answer.rejects() && answer.Code == 0:
+		l.giveUp(j, answer.Detail)
 	case answer.rejects():
 		l.giveUp(j, "the status is final: "+answer.Detail)
 	case answer.Verdict == Gone:

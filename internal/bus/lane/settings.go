@@ -11,6 +11,8 @@ type Policy struct {
 	RateLimit   float64 // It counts requests a second, and 0 means no limit.
 	BatchSize   int     // It is 0 for a sink that takes no batches.
 	BatchWait   int64
+	// Handshake is set if the sink has to allow requests first, and may then set a rate of its own.
+	Handshake bool
 
 	// OrderBy names what gives an event its [Key]. It is empty without an order, and [OneOrder] if all have the same.
 	OrderBy string
