@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 type applyOptions struct {
@@ -68,7 +68,7 @@ all else succeeded.`,
 			err = p.backtest(ctx, c, steps, int(o.last))
 		}
 		if err != nil {
-			if _, unanswered := errors.AsType[*client.NoAnswer](err); unanswered {
+			if _, unanswered := errors.AsType[*client.NoAnswerError](err); unanswered {
 				return err
 			}
 			return withHint(err, "nothing was changed")

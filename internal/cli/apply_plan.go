@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -169,14 +169,14 @@ func (s *step) take(ctx context.Context, c *client.Client) error {
 	var err error
 	switch {
 	case s.Effect == created:
-		written, err = c.CreateSubscription(ctx, s.body)
+		written, err = c.CreateSubscriptionJSON(ctx, s.body)
 	case s.Effect == pruned:
 		if _, err = c.DeleteSubscription(ctx, s.Name, s.version); client.HasStatus(err, http.StatusNotFound) {
 			err = nil
 		}
 	case s.Effect == updated || s.SecretsUnchecked:
 		// The bus keeps the version when a write changes nothing.
-		if written, err = c.UpdateSubscription(ctx, s.Name, s.body, s.version); written.Version == s.version {
+		if written, err = c.UpdateSubscriptionJSON(ctx, s.Name, s.body, s.version); written.Version == s.version {
 			s.Effect, s.Changes = unchanged, nil
 		} else {
 			s.Effect = updated

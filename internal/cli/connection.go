@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/app"
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/textfile"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 const defaultURL = "http://" + app.DefaultListen
@@ -49,7 +49,8 @@ func (p *program) remote(cmd *cobra.Command, run action) *cobra.Command {
 }
 
 func (p *program) connect() (*client.Client, error) {
-	config := client.Config{URL: p.bus.url, Token: p.bus.token, TLS: p.bus.tls, UserAgent: "eventbus/" + p.Build.Version}
+	// A command reports a refusal at once. Those that try again do so themselves, and say that they do.
+	config := client.Config{RetryFor: client.NoRetries, URL: p.bus.url, Token: p.bus.token, TLS: p.bus.tls, UserAgent: "eventbus/" + p.Build.Version}
 	if p.bus.caFile != "" {
 		pem, err := textfile.Read(p.bus.caFile)
 		if err != nil {

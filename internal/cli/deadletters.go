@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // maxPositions is how many positions go in one request. They may be in its URL, which proxies keep short.
@@ -84,12 +84,21 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 type deadLetterChange func(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error)
 
 func redriveDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
-	result, err := c.Redrive(ctx, id, positions)
+	var result resource.Redrive
+	if len(positions) == 0 {
+		result, err = c.RedriveAll(ctx, id)
+	} else {
+		result, err = c.Redrive(ctx, id, positions)
+	}
 	return result.Redriven, result.Remaining, err
 }
 
 func deleteDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
-	done, err = c.DeleteDeadLetters(ctx, id, positions)
+	if len(positions) == 0 {
+		done, err = c.DeleteAllDeadLetters(ctx, id)
+	} else {
+		done, err = c.DeleteDeadLetters(ctx, id, positions)
+	}
 	return done, 0, err
 }
 

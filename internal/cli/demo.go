@@ -21,11 +21,11 @@ import (
 
 	"github.com/eventbus/eventbus/examples"
 	"github.com/eventbus/eventbus/internal/app"
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -137,7 +137,7 @@ func (d *demo) run(ctx context.Context, sinkURL string) error {
 		s.Sink = sinkURL + "/" + s.Name
 		body, err := json.Marshal(s)
 		if err == nil {
-			_, err = c.CreateSubscription(ctx, body)
+			_, err = c.CreateSubscriptionJSON(ctx, body)
 		}
 		if err != nil {
 			return err
@@ -150,7 +150,7 @@ func (d *demo) run(ctx context.Context, sinkURL string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := c.Publish(ctx, resource.DefaultBus, batch); err != nil {
+	if _, err := c.PublishJSON(ctx, resource.DefaultBus, batch); err != nil {
 		return err
 	}
 	if err := poll(ctx, func(ctx context.Context) error { return settled(ctx, c) }, demoPatience); err != nil {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -96,7 +96,7 @@ func (p *program) hintFor(cmd *cobra.Command, err error) string {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return "if a private authority signed the bus's certificate, give its PEM file with --ca or EVENTBUS_CA"
 	}
-	if lost, ok := errors.AsType[*client.NoAnswer](err); ok && lost.Unsent {
+	if lost, ok := errors.AsType[*client.NoAnswerError](err); ok && lost.Unsent {
 		return "start a bus with `eventbus serve`, or say where yours is with --url or EVENTBUS_URL"
 	}
 	problem, ok := errors.AsType[*client.Problem](err)

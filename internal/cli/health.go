@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/app"
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/textfile"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 func (p *program) healthCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // replayInterval is how often a replay's progress is asked for.
@@ -86,7 +86,7 @@ func (p *program) awaitReplay(ctx context.Context, c *client.Client, status reso
 			return status, err
 		}
 		next, err := c.Status(ctx, status.ID)
-		if _, passing := client.Passing(err); passing {
+		if _, passing := client.Retryable(err); passing {
 			holdup = fmt.Sprintf("waiting for %s to answer", c.URL())
 		} else if err != nil {
 			return status, err

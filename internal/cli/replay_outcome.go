@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // checkReplay returns an error if events of a finished replay were given up or lost. It is given the subscription's

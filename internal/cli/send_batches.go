@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -155,12 +155,12 @@ func (s *sender) publish(ctx context.Context, batch []outgoing) error {
 	deadline := time.Now().Add(time.Duration(s.patience))
 	for failures := 1; ctx.Err() == nil; failures++ {
 		// The first signal lets the request end, so that the count stays exact.
-		accepted, err := s.client.Publish(s.hurry, s.bus, body)
+		accepted, err := s.client.PublishJSON(s.hurry, s.bus, body)
 		if err == nil {
 			return s.record(accepted, len(batch))
 		}
-		wait, passing := client.Passing(err)
-		lost, _ := errors.AsType[*client.NoAnswer](err)
+		wait, passing := client.Retryable(err)
+		lost, _ := errors.AsType[*client.NoAnswerError](err)
 		switch {
 		case lost != nil && lost.Unsent:
 			// A bus that never answered is more likely the wrong address than restarting.

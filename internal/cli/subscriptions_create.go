@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -91,7 +91,7 @@ For transformers, credentials and the rest, write a file and use apply.`,
 			return err
 		}
 		p.warn(d)
-		stored, err := c.CreateSubscription(ctx, body)
+		stored, err := c.CreateSubscriptionJSON(ctx, body)
 		switch {
 		case client.HasStatus(err, http.StatusConflict) && exists(ctx, c, s.Name):
 			return withHint(fmt.Errorf("subscription %s exists already", s.Name),

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // maxLast bounds -n, whose events are held in memory to be put in order. --from has no such bound.
@@ -147,7 +147,7 @@ func (t *tailer) follow(ctx context.Context) error {
 			}
 			failures, err = 0, t.drain(stream)
 		}
-		wait, passing := client.Passing(err)
+		wait, passing := client.Retryable(err)
 		if !passing || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}

@@ -139,7 +139,7 @@ func (c cluster) filterChanges(t *testing.T) {
 		if round == 0 {
 			anyReplica().subscribe(t, "%s", spec)
 		} else {
-			_, err := anyReplica().UpdateSubscription(t.Context(), id, []byte(spec), 0)
+			_, err := anyReplica().UpdateSubscriptionJSON(t.Context(), id, []byte(spec), 0)
 			check(t, err)
 		}
 		events := numbered(fmt.Sprint("round", round), 3, 0)
@@ -242,7 +242,7 @@ func (c cluster) ownerIsCutOff(t *testing.T) {
 	owner.cutOff(true)
 	timed(t, "failover", tr.recovery(time.Now()), failoverLimit)
 	owner.awaitUnready(t, "NATS")
-	_, err := owner.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
+	_, err := owner.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
 	check(t, refusal(err, "NATS"))
 	bySuccessor := func(a arrival) bool { return a.sender != owner.name }
 	await(t, func() error {

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -205,7 +205,7 @@ func (c contents) verifyStatus(t *testing.T, r *replica, want resource.Status) {
 func (r *replica) redirect(t *testing.T, id string, to *sink) {
 	s := must(r.Subscription(t.Context(), id))
 	s.Sink, s.SigningSecrets, s.SinkCredential, s.ProtocolSettings.Headers = to.url+id, nil, nil, nil
-	must(r.UpdateSubscription(t.Context(), id, must(json.Marshal(s)), 0))
+	must(r.UpdateSubscriptionJSON(t.Context(), id, must(json.Marshal(s)), 0))
 }
 
 func verifyDelivery(t *testing.T, r *replica, sink *sink, id string, events []waiting) {

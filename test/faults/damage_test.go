@@ -16,9 +16,9 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 const (
@@ -125,7 +125,7 @@ func (s *specimen) recordsAreGone(t *testing.T) {
 	// What arrives before the decision meets the filter that comes with it.
 	site.publish(t, "default", slices.Concat(numbered("wanted", 1, 0), numbered("unwanted", 1, 0)))
 	definition := fmt.Appendf(nil, "{sink: %q, source: wanted, protocolsettings: {mode: batch}, delivery: {batch: {size: 100, wait: 1ms}}}", s.sink.url+"decided")
-	must(site.UpdateSubscription(t.Context(), waiting.ID, definition, 0))
+	must(site.UpdateSubscriptionJSON(t.Context(), waiting.ID, definition, 0))
 	site.awaitStatus(t, waiting.ID, "deliver", func(s resource.Status) bool { return s.Delivered == 1201 && s.Matched == 1201 && s.Lag == 0 })
 	must(site.DeleteSubscription(t.Context(), rejected.ID, 0))
 	site.kill()

@@ -55,7 +55,7 @@ func (r *replica) feed(ctx context.Context, bus string, events []cloudEvent, bat
 		if ctx.Err() != nil {
 			break
 		}
-		answer, err := r.Publish(context.WithoutCancel(ctx), bus, must(json.Marshal(batch)))
+		answer, err := r.PublishJSON(context.WithoutCancel(ctx), bus, must(json.Marshal(batch)))
 		if err != nil {
 			refused++
 			continue
@@ -210,7 +210,7 @@ func TestARedriveGoesAtTheSinksPace(t *testing.T) {
 				sinks[name].delay.Store(int64(delay))
 				redriving.Go(func() {
 					began := time.Now()
-					result, err := node.Redrive(ctx, name, nil)
+					result, err := node.RedriveAll(ctx, name)
 					t.Logf("to a sink that takes %s: %+v in %.1f s", delay, result, time.Since(began).Seconds())
 					if err != nil || result != (resource.Redrive{Redriven: count}) {
 						t.Errorf("the redrive of %s gave %+v, %v", name, result, err)
@@ -244,7 +244,7 @@ func TestMemoryWithManyRedrivesAtOnce(t *testing.T) {
 	var redriving sync.WaitGroup
 	for n := range subscriptions {
 		redriving.Go(func() {
-			if result, err := node.Redrive(t.Context(), fmt.Sprint("s", n), nil); err != nil || result != (resource.Redrive{Redriven: 1}) {
+			if result, err := node.RedriveAll(t.Context(), fmt.Sprint("s", n)); err != nil || result != (resource.Redrive{Redriven: 1}) {
 				t.Errorf("the redrive of s%d gave %+v, %v", n, result, err)
 			}
 		})

@@ -33,7 +33,7 @@ func poisoned(events []cloudEvent) []cloudEvent {
 func (r *replica) publish(t *testing.T, bus string, events []cloudEvent) (last resource.Position) {
 	t.Helper()
 	for batch := range slices.Chunk(events, event.MaxBatchEvents) {
-		answer, err := r.Publish(t.Context(), bus, must(json.Marshal(batch)))
+		answer, err := r.PublishJSON(t.Context(), bus, must(json.Marshal(batch)))
 		check(t, err)
 		last = answer.Events[len(batch)-1].Position
 	}

@@ -24,7 +24,7 @@ func TestOneNATSServer(t *testing.T) {
 		r.launch(t)
 		r.awaitLog(t, "waiting for NATS")
 		r.awaitUnready(t, "")
-		_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("early", 1, 0))))
+		_, err := r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("early", 1, 0))))
 		check(t, refusal(err, ""))
 	}
 	replicas[1].stop(t) // a signal ends the wait
@@ -46,7 +46,7 @@ func natsIsAway(t *testing.T, tr *traffic, servers natsCluster) {
 	outage := time.After(byForm(7*time.Second, time.Minute))
 	for _, r := range tr.fleet {
 		r.awaitUnready(t, "NATS")
-		_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
+		_, err := r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
 		check(t, refusal(err, "NATS"))
 	}
 	<-outage

@@ -44,7 +44,7 @@ func (j *jam) add(events []cloudEvent, batchSize int) {
 	j.t.Helper()
 	for batch := range slices.Chunk(events, batchSize) {
 		j.last = eventually(j.t, func() (resource.Position, error) {
-			answer, err := j.node.Publish(j.t.Context(), j.bus, must(json.Marshal(batch)))
+			answer, err := j.node.PublishJSON(j.t.Context(), j.bus, must(json.Marshal(batch)))
 			if err != nil {
 				check(j.t, refusal(err, "maxbytes")) // trimming has not kept up
 				return 0, err
@@ -89,7 +89,7 @@ func (j *jam) release(reason string) (dead int, lost uint64) {
 func (j *jam) redrive() {
 	j.t.Helper()
 	await(j.t, func() error {
-		_, err := j.node.Redrive(j.t.Context(), jammed, nil)
+		_, err := j.node.RedriveAll(j.t.Context(), jammed)
 		s := j.node.awaitStatus(j.t, jammed, "settle", settledAt(j.last))
 		return errors.Join(err, expect(s.Delivered >= uint64(len(j.accepted)), "the redriven events are not all delivered: %+v", s))
 	})
@@ -199,7 +199,7 @@ func logFillsUp(t *testing.T, replicas fleet) {
 	replicas.awaitEven(t, 4)
 	replicas[1].freeze(t)
 	publish := func() error {
-		_, err := replicas[0].Publish(t.Context(), "small", must(json.Marshal(numbered("large", 1, 200<<10))))
+		_, err := replicas[0].PublishJSON(t.Context(), "small", must(json.Marshal(numbered("large", 1, 200<<10))))
 		return err
 	}
 	for err = publish(); err == nil; err = publish() {
@@ -235,7 +235,7 @@ func TestFullDisk(t *testing.T) {
 	}
 	demandRefusal := func(t *testing.T) {
 		node.awaitUnready(t, "disk")
-		_, err := node.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
+		_, err := node.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 0))))
 		check(t, refusal(err, "disk"))
 	}
 	makeRoom := func(t *testing.T, tr *traffic) {

@@ -109,7 +109,7 @@ func TestOneTimeoutDoesNotPutASinkBehindThoseThatHang(t *testing.T) {
 		node.awaitStatus(t, fmt.Sprint("h", n), "time out twice", func(s resource.Status) bool { return s.Failures >= 2 })
 	}
 	for n := range hanging {
-		_, err := node.UpdateSubscription(t.Context(), fmt.Sprint("h", n), fmt.Appendf(nil, spec, n, sink.url+"hanging", "5m"), 0)
+		_, err := node.UpdateSubscriptionJSON(t.Context(), fmt.Sprint("h", n), fmt.Appendf(nil, spec, n, sink.url+"hanging", "5m"), 0)
 		check(t, err)
 	}
 	sink.await(t, sink.open, "hanging", hanging/2)
@@ -170,7 +170,7 @@ func TestBackfillsOnAFullLogRefuseNoEvent(t *testing.T) {
 		defer close(made)
 		for n := range subscriptions {
 			spec := fmt.Appendf(nil, "{name: s%d, bus: full, start: earliest, types: [k%[1]d], sink: %q}", n, sink.url+"all")
-			if _, err := node.CreateSubscription(t.Context(), spec); err != nil {
+			if _, err := node.CreateSubscriptionJSON(t.Context(), spec); err != nil {
 				t.Error(err)
 			}
 		}
@@ -202,7 +202,7 @@ func TestBackfillsThatMatchEverythingRefuseNoEvent(t *testing.T) {
 		defer close(made)
 		for n := range subscriptions {
 			spec := fmt.Appendf(nil, "{name: s%d, bus: full, start: earliest, sink: %q, delivery: {concurrency: 1, timeout: 5m}}", n, sink.url+"all")
-			if _, err := node.CreateSubscription(t.Context(), spec); err != nil {
+			if _, err := node.CreateSubscriptionJSON(t.Context(), spec); err != nil {
 				t.Error(err)
 			}
 		}

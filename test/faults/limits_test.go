@@ -17,10 +17,10 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/timetext"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -104,7 +104,7 @@ func TestAFullAccountLosesNoDeadLetter(t *testing.T) {
 	r.awaitStatus(t, "doomed", "name the cause", func(s resource.Status) bool {
 		return strings.Contains(string(must(json.Marshal(s))), "the store is full: the NATS account")
 	})
-	_, err = r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 200<<10))))
+	_, err = r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("refused", 1, 200<<10))))
 	check(t, refusal(err, "the NATS account has used up its storage"))
 
 	empty()
@@ -203,7 +203,7 @@ func TestNATSLimits(t *testing.T) {
 				check(t, expect(r.exitCode(t) == 1 && strings.Contains(r.log(), "for good: nats: Maximum Payload"), "the replica ended without the cause"))
 				r.start(t)
 			}
-			_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
+			_, err := r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
 			check(t, expect(err != nil, "an event that NATS has refused was accepted"))
 			return turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10))
 		})
@@ -214,7 +214,7 @@ func TestNATSLimits(t *testing.T) {
 		r := startReplicaOn(t, startLimitedNATS(t,
 			inAccount("jetstream {max_streams: 10}, limits {max_payload: 600KB}"), `duplicate_window: "1m"`))
 
-		_, err := r.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
+		_, err := r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
 		check(t, turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10)))
 		r.publish(t, resource.DefaultBus, numbered("fits", 1, 590<<10))
 

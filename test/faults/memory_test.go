@@ -215,7 +215,7 @@ func hostileMix(t *testing.T, stringBytes int, limit int64) {
 	deliverOne := func() time.Duration {
 		began, goal := time.Now(), healthy.ok.Load()+1
 		eventually(t, func() (resource.Accepted, error) {
-			return node.Publish(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("calm", 1, 0))))
+			return node.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("calm", 1, 0))))
 		})
 		awaitCounter(t, &healthy.ok, int(goal), "deliveries to the healthy sink")
 		return time.Since(began)

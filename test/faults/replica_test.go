@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // A replica is an "eventbus serve", through all its restarts. It shows sinks a certificate with its name, so they
@@ -62,7 +62,7 @@ func (r *replica) launch(t *testing.T) {
 
 func (r *replica) connect(t *testing.T) {
 	t.Helper()
-	r.Client = must(client.New(client.Config{URL: r.awaitLog(t, `msg=listening url=(\S+)\s`)[1]}))
+	r.Client = must(client.New(client.Config{URL: r.awaitLog(t, `msg=listening url=(\S+)\s`)[1], RetryFor: client.NoRetries}))
 }
 
 func (r *replica) spawn(t *testing.T) {
@@ -142,7 +142,7 @@ func (r *replica) cutOff(severed bool) {
 
 func (r *replica) subscribe(t *testing.T, format string, args ...any) {
 	t.Helper()
-	_, err := r.CreateSubscription(t.Context(), fmt.Appendf(nil, format, args...))
+	_, err := r.CreateSubscriptionJSON(t.Context(), fmt.Appendf(nil, format, args...))
 	check(t, err)
 }
 

@@ -17,9 +17,9 @@ import (
 	"testing"
 
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // A specimen is a stopped store with something in every stream, and the knowledge of what it owes to whom. Tests
@@ -98,7 +98,7 @@ func newSpecimen(t *testing.T, external, killed bool) *specimen {
 // publish sends the events in three messages of the log.
 func (s *specimen) publish(t *testing.T, site *site, events []cloudEvent, matching ...string) (last resource.Position) {
 	for batch := range slices.Chunk(events, (len(events)+2)/3) {
-		for _, receipt := range must(site.Publish(t.Context(), specimenBuses[matching[0]], must(json.Marshal(batch)))).Events {
+		for _, receipt := range must(site.PublishJSON(t.Context(), specimenBuses[matching[0]], must(json.Marshal(batch)))).Events {
 			last = receipt.Position
 			for _, id := range matching {
 				s.owed[id][receipt.ID] = last

@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/client"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 const (

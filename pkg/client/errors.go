@@ -13,8 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/eventbus/eventbus/internal/resource"
 )
 
 // maxProblem bounds what is read of a refusal, which a proxy may send as a whole page.
@@ -22,11 +20,11 @@ const maxProblem = 1 << 20
 
 // A Problem is a refusal by the bus, or by something in front of it.
 type Problem struct {
-	Status     int              `json:"-"`
-	RetryAfter time.Duration    `json:"-"` // 0 if none was given
-	Foreign    bool             `json:"-"` // the answer was not in the bus's form
-	Detail     string           `json:"detail"`
-	Faults     []resource.Fault `json:"errors"`
+	Status     int // of HTTP
+	Detail     string
+	Faults     []Fault       // the parts of the request's body that are wrong
+	RetryAfter time.Duration // 0 if none was given
+	Foreign    bool          // the answer was not in the bus's form
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -40,7 +38,12 @@ func HasStatus(err error, status int) bool {
 func readProblem(resp *http.Response) *Problem {
 	p := &Problem{Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header.Get("Retry-After"))}
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, maxProblem))
-	if json.Unmarshal(body, p) == nil && p.Detail != "" {
+	var ours struct {
+		Detail string  `json:"detail"`
+		Errors []Fault `json:"errors"`
+	}
+	if json.Unmarshal(body, &ours) == nil && ours.Detail != "" {
+		p.Detail, p.Faults = ours.Detail, ours.Errors
 		return p
 	}
 	p.Foreign = true
@@ -63,16 +66,16 @@ func retryAfter(text string) time.Duration {
 	return 0
 }
 
-// A NoAnswer is a request that got no answer, or only part of one.
-type NoAnswer struct {
+// A NoAnswerError is a request that got no answer, or only part of one.
+type NoAnswerError struct {
 	URL    string
 	Unsent bool // no connection was made, so the request had no effect
 	Err    error
 }
 
-func (e *NoAnswer) Error() string { return fmt.Sprintf("no answer from %s: %v", e.URL, e.Err) }
+func (e *NoAnswerError) Error() string { return fmt.Sprintf("no answer from %s: %v", e.URL, e.Err) }
 
-func (e *NoAnswer) Unwrap() error { return e.Err }
+func (e *NoAnswerError) Unwrap() error { return e.Err }
 
 func (c *Client) noAnswer(ctx context.Context, err error) error {
 	if errors.Is(ctx.Err(), context.Canceled) {
@@ -82,18 +85,18 @@ func (c *Client) noAnswer(ctx context.Context, err error) error {
 		err = request.Err
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return &NoAnswer{URL: c.URL(), Unsent: op.Op == "dial", Err: op.Err}
+		return &NoAnswerError{URL: c.URL(), Unsent: op.Op == "dial", Err: op.Err}
 	}
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return &NoAnswer{URL: c.URL(), Unsent: untrusted || errors.Is(err, http.ErrSchemeMismatch), Err: err}
+	return &NoAnswerError{URL: c.URL(), Unsent: untrusted || errors.Is(err, http.ErrSchemeMismatch), Err: err}
 }
 
-// Passing reports whether the same request may succeed later, and how long the
-// bus asked to be left alone.
-func Passing(err error) (wait time.Duration, ok bool) {
+// Retryable reports whether the same request may succeed later, and how long the
+// bus asked to be left alone. It does not say that the request had no effect.
+func Retryable(err error) (wait time.Duration, ok bool) {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem.RetryAfter, problem.Status == http.StatusTooManyRequests || problem.Status >= http.StatusInternalServerError
 	}
-	_, ok = errors.AsType[*NoAnswer](err)
+	_, ok = errors.AsType[*NoAnswerError](err)
 	return 0, ok
 }

@@ -13,24 +13,37 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // maxStreamLine holds the largest event, even if JSON spends six bytes on each of its own.
 const maxStreamLine = 8 * event.MaxSize
 
-// Publish stores a batch, which is a JSON array of events.
-func (c *Client) Publish(ctx context.Context, bus string, batch []byte) (resource.Accepted, error) {
-	r := post(route("buses", bus, "events"), batch)
+// Publish stores up to event.MaxBatchEvents events in a bus, in their order. One bad event refuses them all.
+//
+// After a 503 some may be stored already, so the retry can store them twice, unless the bus has a DedupWindow.
+func (c *Client) Publish(ctx context.Context, bus string, events ...event.Event) (Accepted, error) {
+	batch := []byte{'['}
+	for i, e := range events {
+		if i > 0 {
+			batch = append(batch, ',')
+		}
+		batch = e.AppendJSON(batch)
+	}
+	return c.PublishJSON(ctx, bus, append(batch, ']'))
+}
+
+// PublishJSON is Publish for a JSON array of events.
+func (c *Client) PublishJSON(ctx context.Context, bus string, batch []byte) (Accepted, error) {
+	r := repeatablePost(route("buses", bus, "events"), batch)
 	r.header = map[string]string{"Content-Type": "application/cloudevents-batch+json"}
-	return call[resource.Accepted](ctx, c, r)
+	return call[Accepted](ctx, c, r)
 }
 
 // An EventQuery selects events of a log. Its zero value selects all, oldest first.
 type EventQuery struct {
-	From, To         string            // "earliest", "latest", a time or a position; both included
-	After            resource.Position // excluded
+	From, To         string   // "earliest", "latest", a time or a position; both included
+	After            Position // excluded
 	Source, ID, Type string
 	Newest           bool // newest first
 	PageSize         int  // lets the bus stop searching early when only a few are wanted
@@ -51,14 +64,20 @@ func (q EventQuery) values() url.Values {
 }
 
 // Events yields the stored events that q selects.
-func (c *Client) Events(ctx context.Context, bus string, q EventQuery) iter.Seq2[resource.StoredEvent, error] {
-	return list[resource.StoredEvent](ctx, c, route("buses", bus, "events"), q.values())
+func (c *Client) Events(ctx context.Context, bus string, q EventQuery) iter.Seq2[StoredEvent, error] {
+	return list[StoredEvent](ctx, c, route("buses", bus, "events"), q.values())
 }
 
-// Trace says what became of an event in the subscription, or in at most limit of them if none is named.
-func (c *Client) Trace(ctx context.Context, bus string, p resource.Position, subscription string, limit int) (resource.Trace, error) {
+// Event returns the stored event at a position.
+func (c *Client) Event(ctx context.Context, bus string, p Position) (StoredEvent, error) {
+	return call[StoredEvent](ctx, c, get(route("buses", bus, "events", p.String()), nil))
+}
+
+// Trace says what became of an event in the subscription, or in at most limit of them if none is named. The limit is
+// from 1 to 1,000.
+func (c *Client) Trace(ctx context.Context, bus string, p Position, subscription string, limit int) (Trace, error) {
 	query := values("subscription", subscription, "limit", strconv.Itoa(limit))
-	return call[resource.Trace](ctx, c, get(route("buses", bus, "events", p.String(), "trace"), query))
+	return call[Trace](ctx, c, get(route("buses", bus, "events", p.String(), "trace"), query))
 }
 
 // A Stream is one connection that brings a log's events as they are accepted.
@@ -68,7 +87,8 @@ type Stream struct {
 	lines *bufio.Scanner
 }
 
-// Stream opens a stream of the events that q selects. It ends with ctx.
+// Stream opens a stream of the events that q selects, from the end of the log unless q has From or After. It takes no
+// To, Newest or PageSize, and ends with ctx. To go on after a lost connection, open another After the last position.
 func (c *Client) Stream(ctx context.Context, bus string, q EventQuery) (*Stream, error) {
 	r := get(route("buses", bus, "events"), q.values())
 	r.header = map[string]string{"Accept": "text/event-stream"}
@@ -81,9 +101,9 @@ func (c *Client) Stream(ctx context.Context, bus string, q EventQuery) (*Stream,
 	return &Stream{url: c.URL(), body: resp.Body, lines: lines}, nil
 }
 
-// Next waits for an event. When the connection ends, the error is a *NoAnswer.
-func (s *Stream) Next() (resource.StoredEvent, error) {
-	var stored resource.StoredEvent
+// Next waits for an event. When the connection ends, the error is a *NoAnswerError.
+func (s *Stream) Next() (StoredEvent, error) {
+	var stored StoredEvent
 	var kind string
 	var data []byte
 	for s.lines.Scan() {
@@ -105,7 +125,7 @@ func (s *Stream) Next() (resource.StoredEvent, error) {
 			kind, data = "", nil
 		}
 	}
-	return stored, &NoAnswer{URL: s.url, Err: cmp.Or(s.lines.Err(), errStreamEnded)}
+	return stored, &NoAnswerError{URL: s.url, Err: cmp.Or(s.lines.Err(), errStreamEnded)}
 }
 
 var errStreamEnded = errors.New("the bus ended the stream")

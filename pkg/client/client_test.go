@@ -41,7 +41,7 @@ func TestPagesAreFollowedUnderAPrefixAndPastEmptyOnes(t *testing.T) {
 
 func TestARedirectIsReportedAndNotFollowed(t *testing.T) {
 	c := against(t, func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/login", http.StatusFound) })
-	if _, err := c.Publish(t.Context(), "default", []byte("[]")); err == nil || !strings.Contains(err.Error(), "302 Found, pointing to /login") {
+	if _, err := c.Publish(t.Context(), DefaultBus); err == nil || !strings.Contains(err.Error(), "302 Found, pointing to /login") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -51,7 +51,7 @@ func TestRetryAfterMayBeADate(t *testing.T) {
 		w.Header().Set("Retry-After", time.Now().Add(time.Hour).UTC().Format(http.TimeFormat))
 		w.WriteHeader(http.StatusServiceUnavailable)
 	})
-	if wait, ok := Passing(c.Ready(t.Context())); !ok || wait < 50*time.Minute || wait > time.Hour {
+	if wait, ok := Retryable(c.Ready(t.Context())); !ok || wait < 50*time.Minute || wait > time.Hour {
 		t.Errorf("got %s, %t", wait, ok)
 	}
 }

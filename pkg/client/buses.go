@@ -1,0 +1,27 @@
+package client
+
+import (
+	"context"
+	"net/http"
+)
+
+// Buses returns every bus.
+func (c *Client) Buses(ctx context.Context) ([]Bus, error) {
+	return call[[]Bus](ctx, c, get("/buses", nil))
+}
+
+// Bus returns one bus.
+func (c *Client) Bus(ctx context.Context, name string) (Bus, error) {
+	return call[Bus](ctx, c, get(route("buses", name), nil))
+}
+
+// PutBus creates a bus or replaces its settings.
+func (c *Client) PutBus(ctx context.Context, name string, s BusSettings) (Bus, error) {
+	return call[Bus](ctx, c, request{method: http.MethodPut, path: route("buses", name), body: s, repeatable: true})
+}
+
+// DeleteBus deletes a bus with its log.
+func (c *Client) DeleteBus(ctx context.Context, name string) error {
+	_, _, err := c.exchange(ctx, request{method: http.MethodDelete, path: route("buses", name)})
+	return err
+}

@@ -1,0 +1,131 @@
+package client
+
+import (
+	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+// DefaultBus is the bus that always exists.
+const DefaultBus = resource.DefaultBus
+
+// A Position names an event in a bus's log, and is written as "42-0". Positions of one bus are ordered as numbers.
+type Position = resource.Position
+
+// ParsePosition reads what Position.String wrote.
+func ParsePosition(text string) (Position, error) { return resource.ParsePosition(text) }
+
+// These are the API's forms of buses and their events.
+type (
+	// A Bus is a named log with its settings and its present size.
+	Bus = resource.Bus
+	// BusSettings are the fields of a bus that a client sets. Its durations are of the type subscription.Duration.
+	BusSettings = resource.BusSettings
+	// Accepted is the answer to Publish.
+	Accepted = resource.Accepted
+	// A Receipt tells a producer where one event was stored. The receipt of a Message is another thing.
+	Receipt = resource.Receipt
+	// A StoredEvent is an event as the log holds it.
+	StoredEvent = resource.StoredEvent
+	// A Fault points at a part of a request's body that is wrong, or is unlikely to do what was meant.
+	Fault = resource.Fault
+)
+
+// These are the API's forms of a subscription's progress.
+type (
+	// Status is a subscription's progress and health.
+	Status = resource.Status
+	// State says whether a subscription is sending.
+	State = resource.State
+	// PullStatus is the part of a Status that only a pull subscription has.
+	PullStatus = resource.PullStatus
+	// A Loss counts the events that a storage limit or damage ended.
+	Loss = resource.Loss
+	// FilterErrors counts the events on which a filter failed.
+	FilterErrors = resource.FilterErrors
+	// A FilterError names one such event.
+	FilterError = resource.FilterError
+	// LastError is a subscription's most recent failure.
+	LastError = resource.LastError
+	// A ReplayRange names the events to deliver again.
+	ReplayRange = resource.ReplayRange
+	// ReplayProgress describes a subscription's latest replay.
+	ReplayProgress = resource.ReplayProgress
+	// ReplayState is how far a replay has come.
+	ReplayState = resource.ReplayState
+)
+
+// These are the values of State.
+const (
+	StateActive    = resource.Active
+	StatePaused    = resource.Paused
+	StateThrottled = resource.Throttled
+	StateDown      = resource.Down
+	StateStalled   = resource.Stalled
+)
+
+// These are the values of ReplayState.
+const (
+	ReplayScanning   = resource.ReplayScanning
+	ReplayDelivering = resource.ReplayDelivering
+	ReplayDone       = resource.ReplayDone
+)
+
+// These are the API's forms of what became of events.
+type (
+	// A Trace says what became of one event.
+	Trace = resource.Trace
+	// A Fate is what became of an event in one subscription.
+	Fate = resource.Fate
+	// An Attempt is one try to deliver one event.
+	Attempt = resource.Attempt
+	// An Outcome is how a Fate or an Attempt stands.
+	Outcome = resource.Outcome
+	// A DeadLetter is an event that a subscription gave up on.
+	DeadLetter = resource.DeadLetter
+	// A Redrive counts the dead letters that were queued again.
+	Redrive = resource.Redrive
+	// A Settlement says which receipts of a request took effect.
+	Settlement = resource.Settlement
+	// A FailedReceipt is one that changed nothing: its lease had run out or was settled already, or it is malformed.
+	FailedReceipt = resource.FailedReceipt
+)
+
+// These are the values of Outcome.
+const (
+	OutcomeDelivered    = resource.Delivered
+	OutcomeFailed       = resource.Failed
+	OutcomeDropped      = resource.Dropped
+	OutcomePending      = resource.Pending
+	OutcomeRetrying     = resource.Retrying
+	OutcomeDelayed      = resource.Delayed
+	OutcomeDeadLettered = resource.DeadLettered
+	OutcomeSettled      = resource.Settled
+	OutcomeFiltered     = resource.Filtered
+	OutcomeEarlier      = resource.Earlier
+)
+
+// These are the API's forms of dry runs.
+type (
+	// A Sample is what a filter makes of the newest events of a log.
+	Sample = resource.Sample
+	// A Reason is a clause that turned events away.
+	Reason = resource.Reason
+	// A Backtest is the Sample of a changed subscription, with how it differs from the stored one.
+	Backtest = resource.Backtest
+	// A Difference counts the events that a change affects in one way.
+	Difference = resource.Difference
+	// An AffectedEvent is one of those.
+	AffectedEvent = resource.AffectedEvent
+)
+
+// These are the API's forms of the server's state.
+type (
+	// Stats sums up all replicas.
+	Stats = resource.Stats
+	// A Replica is one process of the server.
+	Replica = resource.Replica
+	// A Finding is one piece of damage to the store.
+	Finding = damage.Finding
+	// A Kind is the part of the store that a Finding is about, such as "log" or "journal".
+	Kind = damage.Kind
+)
