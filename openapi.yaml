@@ -19,6 +19,7 @@ tags:
   - name: events
   - name: subscriptions
   - name: delivery
+  - name: workers
   - name: buses
   - name: server
 
@@ -531,6 +532,142 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /subscriptions/{id}/receive:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: receive
+      tags: [workers]
+      summary: Lease events of a pull subscription
+      description: |
+        Answers as soon as there is an event, or with none after `wait` or when the replica stops. An answer has at most
+        8 MiB. The receipts in `ack` take effect first, even if the rest is then refused with 429 because too many workers wait.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                max: {type: integer, minimum: 1, maximum: 1000, default: 1}
+                wait: {type: string, default: 0s, description: At most 2m.}
+                lease: {type: string, description: "From 100ms to 12h; by default the subscription's `delivery.timeout`."}
+                ack: {$ref: "#/components/schemas/Receipts"}
+      responses:
+        "200":
+          description: The events that are now leased.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Messages"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/ack:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: ack
+      tags: [workers]
+      summary: Acknowledge events
+      description: They count as delivered.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [receipts]
+              properties:
+                receipts: {$ref: "#/components/schemas/Receipts"}
+      responses:
+        "200": {$ref: "#/components/responses/Settlement"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/release:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: release
+      tags: [workers]
+      summary: Give events back
+      description: Each is a failed attempt.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [receipts]
+              properties:
+                receipts: {$ref: "#/components/schemas/Receipts"}
+                delay: {type: string, description: "When they come back, at most 24h; by default after the backoff."}
+                reason: {type: string, description: "Shown in the attempts and the dead letter, up to 300 bytes."}
+      responses:
+        "200": {$ref: "#/components/responses/Settlement"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/reject:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: reject
+      tags: [workers]
+      summary: Give events up
+      description: They become dead letters.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [receipts]
+              properties:
+                receipts: {$ref: "#/components/schemas/Receipts"}
+                reason: {type: string, description: "Shown in the attempts and the dead letter, up to 300 bytes."}
+      responses:
+        "200": {$ref: "#/components/responses/Settlement"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/extend:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: extend
+      tags: [workers]
+      summary: Extend leases
+      description: The receipts stay the same.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [receipts]
+              properties:
+                receipts: {$ref: "#/components/schemas/Receipts"}
+                lease: {type: string, description: "How long they run from now, from 100ms to 12h; by default the subscription's `delivery.timeout`."}
+      responses:
+        "200": {$ref: "#/components/responses/Settlement"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /stats:
     get:
       operationId: getStats
@@ -674,6 +811,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Status"}
+    Settlement:
+      description: Which receipts took effect. One that failed has changed nothing, so a request can be repeated.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Settlement"}
     Text:
       description: Plain text.
       content:
@@ -815,8 +957,14 @@ components:
         filters: {$ref: "#/components/schemas/Filters"}
         filter: {$ref: "#/components/schemas/Filters"}
         transformer: {$ref: "#/components/schemas/Transformer"}
-        sink: {type: string, example: "https://example.com/hook", description: Its path and query are masked below the admin scope.}
-        protocol: {type: string, enum: [HTTP], default: HTTP}
+        sink: {type: string, example: "https://example.com/hook", description: "A webhook's URL, whose path and query are masked below the admin scope, or a NATS server's. PULL has none."}
+        protocol: {type: string, enum: [HTTP, PULL, NATS], default: HTTP}
+        reply:
+          description: For HTTP. A CloudEvent that the sink answers with, in a 200, is published before the delivery counts as done.
+          type: object
+          required: [bus]
+          properties:
+            bus: {type: string}
         protocolsettings:
           type: object
           properties:
@@ -829,6 +977,16 @@ components:
               description: >-
                 How binary mode writes attributes into headers. `none` is for sinks that do not percent-decode, and is refused
                 in other modes. `percent` is the default, and reads back as absent.
+            computed:
+              description: For HTTP. Templates such as `/users/<$.data.id>`, added to the sink's URL and headers. A missing value makes a dead letter.
+              type: object
+              properties:
+                path: {type: string}
+                query: {type: object, additionalProperties: {type: string}}
+                headers: {type: object, additionalProperties: {type: string}}
+            handshake: {type: string, description: "For HTTP. The origin that the sink has to allow, by the CloudEvents abuse protection, before any event goes out."}
+            subject: {type: string, description: "For NATS. A template such as `orders.<$.type>`."}
+            jetstream: {type: boolean, default: true, description: "For NATS. With false, a delivery is done at a flush, not at a stream's acknowledgement."}
         sinkcredential: {$ref: "#/components/schemas/SinkCredential"}
         signingsecrets:
           description: Standard Webhooks secrets (whsec_…); two while rotating. They read back masked.
@@ -842,12 +1000,14 @@ components:
     SubscriptionRequest:
       allOf:
         - {$ref: "#/components/schemas/SubscriptionFields"}
-        - required: [sink]
+        - anyOf:
+            - required: [sink]
+            - {required: [protocol], properties: {protocol: {enum: [PULL]}}}
     Subscription:
       description: A subscription with its defaults filled in and its secrets shown as `********`. It can be written back as it is.
       allOf:
         - {$ref: "#/components/schemas/SubscriptionFields"}
-        - required: [id, bus, sink, protocol, version]
+        - required: [id, bus, protocol, version]
     Filters:
       description: Every filter must hold. One object is taken as a list of one, and `filter` is an alias of `filters`.
       oneOf:
@@ -911,9 +1071,9 @@ components:
     Delivery:
       type: object
       properties:
-        timeout: {type: string, default: 15s}
-        concurrency: {type: integer, default: 32}
-        ratelimit: {type: number, default: 0, description: Requests a second; 0 is none.}
+        timeout: {type: string, description: "For one attempt, 15s by default. For PULL it is the default lease, 1m."}
+        concurrency: {type: integer, description: "Requests in flight, 32 by default. For PULL, the events leased at once, 1,000 by default."}
+        ratelimit: {type: number, default: 0, description: "Requests a second, or for PULL events; 0 is none."}
         orderby: {type: string, description: 'A path. Events go in order per value; "*" is one order for all.'}
         retry:
           type: object
@@ -922,7 +1082,7 @@ components:
             backoff: {type: string, default: 1s}
             maxbackoff: {type: string, default: 1h}
             maxage: {type: string, default: 24h}
-            final: {type: array, items: {type: integer}, default: [400, 413, 415, 422], description: Statuses that are dead-lettered at once.}
+            final: {type: array, items: {type: integer}, default: [400, 413, 415, 422], description: HTTP statuses that are dead-lettered at once.}
         batch:
           description: For the mode "batch".
           type: object
@@ -1034,7 +1194,7 @@ components:
         matched: {type: integer}
         delivered: {type: integer}
         dropped: {type: integer, description: Events for which the transformer gave no output.}
-        backlog: {type: integer, description: "Events that are queued, delayed, in flight or waiting for a retry."}
+        backlog: {type: integer, description: "Events that are queued, delayed, in flight, leased or waiting for a retry."}
         deadletters: {type: integer, description: Dead letters kept now.}
         deadlettered: {type: integer, description: "Dead letters ever made, less those that are now counted in `lost`."}
         expired: {type: integer, description: Dead letters that aged out.}
@@ -1066,6 +1226,14 @@ components:
           properties:
             time: {type: string, format: date-time}
             detail: {type: string}
+        pull:
+          description: Only for a pull subscription.
+          type: object
+          required: [leased, waiting]
+          properties:
+            leased: {type: integer, description: Events that workers hold.}
+            waiting: {type: integer, description: Requests that wait for an event.}
+            lastreceive: {type: string, format: date-time, description: When a worker last asked. Absent if none ever has.}
         damage: {type: string, description: "What the store has lost of the subscription's state, and what that cost. A resume clears it."}
         replay:
           description: The latest replay.
@@ -1078,6 +1246,35 @@ components:
             position: {$ref: "#/components/schemas/Position"}
             matched: {type: integer}
             settled: {type: integer, description: "Matches that were delivered, dropped or dead-lettered."}
+    Receipts: {type: array, maxItems: 1000, items: {type: string}}
+    Messages:
+      type: object
+      required: [messages]
+      properties:
+        messages:
+          type: array
+          items:
+            type: object
+            required: [receipt, position, attempt, event]
+            properties:
+              receipt: {type: string, description: "Settles this lease, and no other."}
+              position: {$ref: "#/components/schemas/Position"}
+              attempt: {type: integer, description: From 1.}
+              event: {$ref: "#/components/schemas/Event"}
+        lease: {type: string, description: How long these leases run. Absent without messages.}
+        failed: {type: array, items: {$ref: "#/components/schemas/FailedReceipt"}, description: The receipts in `ack` that took no effect. Absent if there are none.}
+    Settlement:
+      type: object
+      required: [succeeded, failed]
+      properties:
+        succeeded: {$ref: "#/components/schemas/Receipts"}
+        failed: {type: array, items: {$ref: "#/components/schemas/FailedReceipt"}}
+    FailedReceipt:
+      type: object
+      required: [receipt, detail]
+      properties:
+        receipt: {type: string}
+        detail: {type: string}
     ReplayRange:
       description: Both ends are included. Without `to` it runs to the present end of the log.
       type: object
@@ -1093,7 +1290,7 @@ components:
         position: {$ref: "#/components/schemas/Position"}
         attempt: {type: integer}
         outcome: {type: string, enum: [delivered, failed, dropped]}
-        status: {type: integer, description: "The sink's HTTP status, or 0 if there was no answer."}
+        status: {type: integer, description: "The sink's HTTP status. It is 0 if there was no answer, and always for PULL and NATS."}
         durationms: {type: number}
         error: {type: string}
         excerpt: {type: string, description: The start of the sink's answer.}

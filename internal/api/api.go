@@ -18,6 +18,7 @@ import (
 
 	"github.com/eventbus/eventbus"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/console"
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -114,6 +115,12 @@ func (s *Server) route(metrics http.Handler) {
 	r.Delete("/subscriptions/{id}/deadletters", writing(deleteDeadLetters, "position"))
 	r.Post("/subscriptions/{id}/deadletters/redrive", writing(lingering(shortLinger, s.withBody(s.redrive))))
 
+	r.Post("/subscriptions/{id}/receive", s.guard(admin, knowing(nil, s.receive)))
+	r.Post("/subscriptions/{id}/ack", writing(s.withBody(settling(pull.Ack))))
+	r.Post("/subscriptions/{id}/release", writing(s.withBody(settling(pull.Release))))
+	r.Post("/subscriptions/{id}/reject", writing(s.withBody(settling(pull.Reject))))
+	r.Post("/subscriptions/{id}/extend", writing(s.withBody(settling(pull.Extend))))
+
 	get("/stats", reading(getStats))
 	get("/metrics", s.withoutEngine(read, metrics))
 	get("/healthz", text("text/plain; charset=utf-8", "ok\n"))
@@ -135,7 +142,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // Attach gives the server the engine that it serves.
 func (s *Server) Attach(engine *bus.Engine) { s.engine.Store(engine) }
 
-// Drain ends the live tails, which would hold up a shutdown, and fails /readyz.
+// Drain ends the live tails and the waits of workers, which would hold up a shutdown, and fails /readyz.
 func (s *Server) Drain() { s.drain() }
 
 // A handler returns an error only before it has begun its answer.

@@ -20,16 +20,24 @@ const (
 // lingering gives h a context that ends so long after the client has stopped sending.
 func lingering(linger time.Duration, h handler) handler {
 	return func(c call) error {
-		work, cancel := context.WithCancel(c.work)
+		work, cancel := lingeringContext(c, linger)
 		defer cancel()
-		defer context.AfterFunc(c.r.Context(), func() {
-			select {
-			case <-time.After(linger):
-				cancel()
-			case <-work.Done():
-			}
-		})()
 		c.work = work
 		return h(c)
+	}
+}
+
+func lingeringContext(c call, linger time.Duration) (context.Context, context.CancelFunc) {
+	work, cancel := context.WithCancel(c.work)
+	stop := context.AfterFunc(c.r.Context(), func() {
+		select {
+		case <-time.After(linger):
+			cancel()
+		case <-work.Done():
+		}
+	})
+	return work, func() {
+		stop()
+		cancel()
 	}
 }

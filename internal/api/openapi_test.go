@@ -193,6 +193,14 @@ func TestEveryOperation(t *testing.T) {
 	sink.Wait("/hook", 3)
 	b.Do("DELETE", "/subscriptions/paid/deadletters", "").Want(200, `{"deleted":0}`)
 
+	b.Do("POST", "/subscriptions", `{"name": "w", "protocol": "PULL", "start": "earliest"}`).Want(201)
+	m := receive(b, "w", `{"max": 5, "wait": "50s", "lease": "1h", "ack": []}`)[0]
+	for action, more := range map[string]string{
+		"ack": "", "release": `, "delay": "1s", "reason": "busy"`, "reject": `, "reason": "bad"`, "extend": `, "lease": "1m"`,
+	} {
+		settle(b, "w", action, m, more).Want(200, m.Receipt)
+	}
+
 	for _, path := range []string{"/stats", "/healthz", "/readyz", "/"} {
 		b.Do("GET", path, "").Want(200)
 	}

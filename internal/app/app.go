@@ -104,7 +104,8 @@ func (a *App) start(ctx context.Context, config Config) error {
 		return st.Close()
 	})
 	engine, err := bus.Start(ctx, bus.Config{
-		Store: st, Sender: sender, Shards: config.Shards, Logger: config.Logger, Metrics: registry, Tracer: tracer,
+		Store: st, Sender: sender, Shards: config.Shards, MaxConnections: config.MaxConnections,
+		Logger: config.Logger, Metrics: registry, Tracer: tracer,
 		NATSSinks: natssink.Config{Policy: senderConfig.Policy, RootCAs: senderConfig.RootCAs, Certificates: senderConfig.Certificates},
 	})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/codec"
@@ -22,6 +23,9 @@ const (
 	recordLaneTally
 	recordLanePace
 	recordLaneFilterErrors
+	recordLaneLeases
+	recordLaneAsked
+	recordLaneAllowedRate
 )
 
 // Marks are a shard's places in the log.
@@ -52,6 +56,10 @@ type Progress struct {
 	// LastRequestAt is what a rate limit counts from. It is 0 without one.
 	LastRequestAt int64
 	FilterErrors  resource.FilterErrors
+	// AskedAt is when a worker last asked for events.
+	AskedAt int64
+	// AllowedRate is the requests a second that the sink's handshake has allowed. It is 0 for any number.
+	AllowedRate float64
 }
 
 // A Tally says how many dead letters the store must have for a subscription. It rises after they are stored and falls
@@ -112,11 +120,18 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 		commit = codec.Fixed(append(commit, recordLaneFilterErrors), lane)
 		commit = codec.Text(codec.Uints(commit, e.Count, uint64(e.Last.Position)), e.Last.Detail)
 	}
+	if p.AskedAt != 0 {
+		commit = codec.Uints(codec.Fixed(append(commit, recordLaneAsked), lane), uint64(p.AskedAt))
+	}
+	if p.AllowedRate != 0 {
+		commit = codec.Fixed(codec.Fixed(append(commit, recordLaneAllowedRate), lane), math.Float64bits(p.AllowedRate))
+	}
 	return commit
 }
 
-// readAddition reads the rest of a record that adds to a lane's progress.
-func (p *Progress) readAddition(kind uint64, r *codec.Reader) {
+// readAddition reads the rest of a record that adds to a lane.
+func (lane *Lane) readAddition(kind uint64, r *codec.Reader) {
+	p := &lane.Progress
 	position := func() resource.Position { return resource.Position(r.Uint()) }
 	switch kind {
 	case recordLaneRepair:
@@ -127,6 +142,12 @@ func (p *Progress) readAddition(kind uint64, r *codec.Reader) {
 		p.LastRequestAt = int64(r.Uint())
 	case recordLaneFilterErrors:
 		p.FilterErrors = resource.FilterErrors{Count: r.Uint(), Last: resource.FilterError{Position: position(), Detail: string(r.Bytes())}}
+	case recordLaneLeases:
+		lane.readLeases(r)
+	case recordLaneAsked:
+		p.AskedAt = int64(r.Uint())
+	case recordLaneAllowedRate:
+		p.AllowedRate = math.Float64frombits(r.Fixed())
 	}
 }
 
@@ -216,6 +237,7 @@ type State struct {
 type Lane struct {
 	Progress Progress
 	Open     []Entry
+	Leases   []Lease
 	Queues   Queues
 }
 
@@ -232,9 +254,10 @@ func Restore(commits [][]byte) (State, error) {
 			case recordLane:
 				id := r.Fixed()
 				state.Lanes[id] = readLane(&r)
-			case recordLaneRepair, recordLaneTally, recordLanePace, recordLaneFilterErrors:
+			case recordLaneRepair, recordLaneTally, recordLanePace, recordLaneFilterErrors,
+				recordLaneLeases, recordLaneAsked, recordLaneAllowedRate:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {
-					lane.Progress.readAddition(kind, &r)
+					lane.readAddition(kind, &r)
 				} else {
 					r.Fail()
 				}

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
@@ -69,8 +70,10 @@ func (e *Engine) redriveProgress(ctx context.Context, s *catalog.Subscription) (
 		// The owner is of format 1.
 		queue = &shard.Queue{Open: int(status.Backlog), Ahead: int(status.Backlog)}
 	}
+	pull := status.Pull
+	unattended := pull != nil && pull.Waiting+pull.Leased == 0 && time.Since(pull.LastReceive) > time.Second
 	return deadletters.Progress{
-		Sending: status.State == resource.Active, Open: queue.Open, Queued: queue.Ahead,
+		Sending: status.State == resource.Active && !unattended, Open: queue.Open, Queued: queue.Ahead,
 		Delivered: status.Delivered + status.Dropped, Routed: response.Next,
 	}, nil
 }

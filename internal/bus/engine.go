@@ -20,6 +20,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/natssink"
@@ -38,6 +39,8 @@ type Config struct {
 	Shards int
 	// MaxSockets bounds the requests to sinks that are in flight. 0 means SocketBudget.
 	MaxSockets int
+	// MaxConnections is the limit on incoming connections, of which waiting workers may take a part. 0 means SocketBudget.
+	MaxConnections int
 
 	// Each of these may be nil.
 	Logger  *slog.Logger
@@ -47,6 +50,9 @@ type Config struct {
 
 // SocketBudget returns how many requests to sinks may be in flight, by the process's limit on open files.
 func SocketBudget() int { return dispatch.SocketBudget() }
+
+// maxWaiting leaves a sixteenth of the connections to producers and operators, however many workers there are.
+func maxWaiting(connections int) int { return max(connections*15/16, 1) }
 
 // An Engine is one replica. It is safe for concurrent use.
 type Engine struct {
@@ -65,6 +71,7 @@ type Engine struct {
 	evictions  *fair.Pool
 	tokens     *dispatch.Tokens
 	keeper     *deadletters.Keeper
+	pull       *pull.Service
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -112,6 +119,10 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 		Backlogs: shard.NewBacklogs(), Evictions: e.evictions, DeadLetters: e.keeper,
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
+	e.pull = pull.New(e.ctx, pull.Config{
+		Local: e.registry.currentShard, Peers: pullPeers{&e.peers, e.cluster, e.catalog}, MaxPeerMessage: e.store.MaxRecordSize,
+		HoldAnswer: e.dispatcher.HoldAnswer, MaxWaiting: maxWaiting(cmp.Or(config.MaxConnections, SocketBudget())), Logger: e.logger,
+	})
 	e.peers = e.wirePeerCalls()
 	return e
 }

@@ -73,6 +73,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 		return nil
 	}
 	err := e.cluster.Leave(ctx)
+	e.pull.Close()
 	e.stopListening()
 	e.cancel()
 	e.loops.Wait()

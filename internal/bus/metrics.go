@@ -27,16 +27,18 @@ var (
 	descCostly       = prometheus.NewDesc("eventbus_costly_filters_total", "Times that a filter took too long for the router, and was tried apart.", []string{"bus"}, nil)
 	descFilterErrors = prometheus.NewDesc("eventbus_filter_errors_total",
 		"Times that a filter failed on an event, as on a value of the wrong kind. Where the index spares filters, it is a sample.", []string{"bus"}, nil)
-	descDamage     = prometheus.NewDesc("eventbus_damage_total", "Findings of damage to the store, by the part that is damaged.", []string{"kind"}, nil)
-	descBacklog    = prometheus.NewDesc("eventbus_backlog_events", "Matches that wait in this replica's shards.", []string{"bus"}, nil)
-	descLag        = prometheus.NewDesc("eventbus_router_lag_events", "Events that the slowest of this replica's shards has not routed.", []string{"bus"}, nil)
-	descStates     = prometheus.NewDesc("eventbus_subscriptions", "Subscriptions in this replica's shards.", []string{"bus", "state"}, nil)
-	descShards     = prometheus.NewDesc("eventbus_shards_owned", "Shards that this replica runs.", []string{"bus"}, nil)
-	descReady      = prometheus.NewDesc("eventbus_ready", "1 while this replica can take events.", nil, nil)
-	descLogBytes   = prometheus.NewDesc("eventbus_log_bytes", "Size of a bus's log.", []string{"bus"}, nil)
-	descLogLimit   = prometheus.NewDesc("eventbus_log_limit_bytes", "A bus's maxbytes.", []string{"bus"}, nil)
-	descStoreBytes = prometheus.NewDesc("eventbus_store_bytes", "Size of the backlog or the dead-letter store.", []string{"store"}, nil)
-	descStoreLimit = prometheus.NewDesc("eventbus_store_limit_bytes", "Budget of the backlog or the dead-letter store.", []string{"store"}, nil)
+	descLeasesExpired = prometheus.NewDesc("eventbus_leases_expired_total", "Leases that ran out before a worker settled them.", []string{"bus"}, nil)
+	descLeased        = prometheus.NewDesc("eventbus_leased_events", "Events that workers hold in this replica's shards.", []string{"bus"}, nil)
+	descDamage        = prometheus.NewDesc("eventbus_damage_total", "Findings of damage to the store, by the part that is damaged.", []string{"kind"}, nil)
+	descBacklog       = prometheus.NewDesc("eventbus_backlog_events", "Matches that wait in this replica's shards.", []string{"bus"}, nil)
+	descLag           = prometheus.NewDesc("eventbus_router_lag_events", "Events that the slowest of this replica's shards has not routed.", []string{"bus"}, nil)
+	descStates        = prometheus.NewDesc("eventbus_subscriptions", "Subscriptions in this replica's shards.", []string{"bus", "state"}, nil)
+	descShards        = prometheus.NewDesc("eventbus_shards_owned", "Shards that this replica runs.", []string{"bus"}, nil)
+	descReady         = prometheus.NewDesc("eventbus_ready", "1 while this replica can take events.", nil, nil)
+	descLogBytes      = prometheus.NewDesc("eventbus_log_bytes", "Size of a bus's log.", []string{"bus"}, nil)
+	descLogLimit      = prometheus.NewDesc("eventbus_log_limit_bytes", "A bus's maxbytes.", []string{"bus"}, nil)
+	descStoreBytes    = prometheus.NewDesc("eventbus_store_bytes", "Size of the backlog or the dead-letter store.", []string{"store"}, nil)
+	descStoreLimit    = prometheus.NewDesc("eventbus_store_limit_bytes", "Budget of the backlog or the dead-letter store.", []string{"store"}, nil)
 )
 
 // scrapeTimeout keeps a scrape useful while NATS is away: it then lacks the sizes.
@@ -90,6 +92,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		count(descDeadLetters, &b.counters.DeadLettered, b.Name)
 		count(descExpired, &b.counters.Expired, b.Name)
 		count(descLost, &b.counters.Lost, b.Name)
+		count(descLeasesExpired, &b.counters.LeasesExpired, b.Name)
 		count(descCostly, &b.counters.Costly, b.Name)
 		count(descFilterErrors, &b.counters.FilterErrors, b.Name)
 	}
@@ -131,7 +134,7 @@ func (c *collector) collectGauges(set setGauge) (failure error) {
 }
 
 func (c *collector) collectBus(ctx context.Context, b *openBus, set setGauge) error {
-	var shards, backlog int64
+	var shards, backlog, leased int64
 	states, slowest := map[resource.State]int{}, resource.Position(math.MaxUint64)
 	for _, s := range c.registry.allShards() {
 		if s.ID().Bus != b.UID {
@@ -139,12 +142,14 @@ func (c *collector) collectBus(ctx context.Context, b *openBus, set setGauge) er
 		}
 		census := s.Census()
 		shards, backlog, slowest = shards+1, backlog+int64(census.Backlog), min(slowest, s.Checkpoint())
+		leased += int64(census.Leased)
 		for state, n := range census.States {
 			states[state] += n
 		}
 	}
 	set(descShards, shards, b.Name)
 	set(descBacklog, backlog, b.Name)
+	set(descLeased, leased, b.Name)
 	for _, state := range resource.States {
 		set(descStates, int64(states[state]), b.Name, string(state))
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
+	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -28,6 +29,8 @@ type peerRequest struct {
 	GiveWay     *deadletters.Claim `json:"giveway,omitempty"`
 	// Holdings asks, with a zero Shard, who holds most dead letters.
 	Holdings bool `json:"holdings,omitempty"`
+	// Pull is on behalf of a worker. With a zero Shard it brings the answer to one.
+	Pull *pull.Request `json:"pull,omitempty"`
 }
 
 type peerResponse struct {
@@ -41,6 +44,7 @@ type peerResponse struct {
 	DeadLetters      *deadletters.Answer  `json:"deadletters,omitempty"`
 	GaveWay          bool                 `json:"gaveway,omitempty"`
 	Holdings         deadletters.Holdings `json:"holdings,omitzero"`
+	Pull             pull.Response        `json:"pull,omitzero"`
 	// DeadLetterSurplus comes with the totals. It is by how much the replica's dead letters outnumber their records.
 	DeadLetterSurplus int64 `json:"deadlettersurplus,omitempty"`
 }
@@ -58,6 +62,7 @@ type peerHandler struct {
 	catalog  *catalog.Catalog
 	registry *registry
 	keeper   *deadletters.Keeper
+	pull     *pull.Service
 	self     func() store.ID
 }
 
@@ -65,14 +70,21 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	if request.Holdings {
 		return peerResponse{Holdings: h.keeper.Holdings()}, nil
 	}
+	if request.Pull != nil && request.Pull.Part != nil {
+		return peerResponse{Pull: h.pull.HandlePart(*request.Pull)}, nil
+	}
 	if request.Shard.Bus == 0 {
 		return peerResponse{Totals: h.totals(), DeadLetterSurplus: h.keeper.Surplus()}, nil
 	}
-	s := h.registry.shard(request.Shard)
-	if s == nil || !s.Current() {
+	s := h.registry.currentShard(request.Shard)
+	if s == nil {
 		return response, cluster.ErrNotOwner
 	}
 	if err := h.catalog.Reach(ctx, request.Revision); err != nil {
+		return response, err
+	}
+	if request.Pull != nil {
+		response.Pull, err = h.pull.HandleForShard(s, *request.Pull)
 		return response, err
 	}
 	if len(request.Statuses) > 0 {
@@ -97,5 +109,5 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 }
 
 func (e *Engine) wirePeerCalls() peerCalls {
-	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.cluster.Self}.handle)
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.pull, e.cluster.Self}.handle)
 }

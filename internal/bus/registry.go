@@ -106,6 +106,14 @@ func (r *registry) shard(id store.ShardID) *shard.Shard {
 	return r.shards[id]
 }
 
+// currentShard returns nil also for a shard that another replica may have taken over.
+func (r *registry) currentShard(id store.ShardID) *shard.Shard {
+	if s := r.shard(id); s != nil && s.Current() {
+		return s
+	}
+	return nil
+}
+
 func (r *registry) allShards() []*shard.Shard {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

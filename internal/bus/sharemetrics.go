@@ -3,6 +3,7 @@ package bus
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/fair"
 )
@@ -15,10 +16,13 @@ var (
 )
 
 // A sharesCollector reports on what the subscriptions of a replica share.
-type sharesCollector struct{ sockets, memory, reads, evictions *fair.Pool }
+type sharesCollector struct {
+	sockets, memory, reads, evictions *fair.Pool
+	pull                              *pull.Service
+}
 
 func (e *Engine) newSharesCollector() sharesCollector {
-	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions}
+	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull}
 }
 
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
@@ -38,6 +42,8 @@ func (c sharesCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	turns, width, waiting := cpu.Usage()
 	report("cpu", turns, width, waiting)
+	workers, limit := c.pull.Waiting()
+	report("workers", int64(workers), int64(limit), 0)
 	inFlight, _ := c.sockets.Usage()
 	set(descInflight, inFlight)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // tracedAttempts is how many of the latest attempts a trace shows for one subscription.
@@ -118,6 +119,8 @@ func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane 
 		}
 	}
 	switch {
+	case last.Outcome == resource.Delivered && last.Status == 0:
+		fate.Outcome, fate.Summary = resource.Delivered, fmt.Sprintf("Delivered at attempt %d%s.", last.Attempt, takenBy(s))
 	case last.Outcome == resource.Delivered:
 		fate.Outcome, fate.Summary = resource.Delivered, fmt.Sprintf("Delivered at attempt %d: %s.", last.Attempt, dispatch.StatusText(last.Status))
 	case last.Outcome == resource.Dropped:
@@ -157,6 +160,18 @@ func explainFiltered(ctx context.Context, s *catalog.Subscription, ev resource.S
 	return nil
 }
 
+// takenBy says who took an event without an HTTP status, as far as the subscription's present protocol tells.
+func takenBy(s *catalog.Subscription) string {
+	// A subscription that cannot be read whole is reported elsewhere.
+	switch spec, _ := s.Decode(); spec.Protocol {
+	case subscription.ProtocolPull:
+		return ": a worker acknowledged it"
+	case subscription.ProtocolNATS:
+		return ": the NATS server took it"
+	}
+	return ""
+}
+
 func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, dispatch.StatusText(a.Status)) }
 
 func waitingSummary(inLane shard.LaneTrace, last resource.Attempt) string {
@@ -164,6 +179,8 @@ func waitingSummary(inLane shard.LaneTrace, last resource.Attempt) string {
 	switch {
 	case inLane.Undecided:
 		summary = "It waits in the log, and has not been tried against the filter."
+	case inLane.Leased:
+		summary = "A worker holds it."
 	case inLane.Waiting == resource.Delayed:
 		summary = "It matched, and waits for its deliverat."
 	case inLane.Waiting == resource.Retrying && last.Outcome == resource.Failed:

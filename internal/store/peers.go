@@ -11,7 +11,7 @@ import (
 )
 
 // Replicas talk to each other over plain NATS. Nothing depends on these messages for safety: news only saves a
-// poll, and a call only reads.
+// poll, and a call that is lost or repeated loses no event.
 const (
 	subjectNews = "eventbus.news."
 	subjectCall = "eventbus.ask."

@@ -22,7 +22,7 @@ const (
 )
 
 // PeerCalls asks replicas what only their memory knows, so that every replica gives the same answers. Requests and
-// responses travel as JSON. A call must only read, since it may be repeated.
+// responses travel as JSON. A call may be repeated, so that must do no harm.
 type PeerCalls[Request, Response any] struct {
 	cluster *Cluster
 	handle  func(context.Context, Request) (Response, error)
@@ -48,7 +48,7 @@ func (p PeerCalls[Request, Response]) CallOwner(ctx context.Context, shard store
 	for pause := time.Millisecond; ; pause = min(2*pause, balanceEvery/2) {
 		response, err := p.handle(ctx, request)
 		if owner := c.knownLease(shard).Owner; errors.Is(err, ErrNotOwner) && owner != 0 && owner != c.Self() {
-			response, err = p.call(ctx, owner, request)
+			response, err = p.Call(ctx, owner, request)
 		}
 		switch {
 		case err == nil:
@@ -83,7 +83,7 @@ func (p PeerCalls[Request, Response]) CallEveryone(ctx context.Context, request 
 	var calls sync.WaitGroup
 	for id := range peers {
 		calls.Go(func() {
-			response, err := p.call(callCtx, id, request)
+			response, err := p.Call(callCtx, id, request)
 			c.logger.Failure(ctx, "a replica did not answer", err, "replica", id)
 			if err == nil {
 				responses <- response
@@ -99,7 +99,8 @@ func (p PeerCalls[Request, Response]) CallEveryone(ctx context.Context, request 
 	return all, nil
 }
 
-func (p PeerCalls[Request, Response]) call(ctx context.Context, peer store.ID, request Request) (response Response, err error) {
+// Call asks one other replica, once.
+func (p PeerCalls[Request, Response]) Call(ctx context.Context, peer store.ID, request Request) (response Response, err error) {
 	data, err := p.cluster.store.CallPeer(ctx, peer, codec.JSON(request))
 	if err != nil {
 		return response, err

@@ -83,19 +83,9 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 	size := 0
 	for i := 0; i < len(task.Parts) && size < maxBatchBytes; i++ {
 		part := &task.Parts[i]
-		item, err := task.Owner.Item(ctx, part.Entry.Pos)
-		var out event.Event
-		switch {
-		case ctx.Err() != nil:
-		case eventlog.IsMissing(err):
-			part.Result = lane.Missing
-		case err != nil:
-			part.Result, part.Detail = lane.Unreadable, err.Error()
-		case !memory.cover(size + len(item.Event.Record())):
+		item, out, covered := d.load(ctx, task, part, memory, size)
+		if !covered {
 			return Request{}, false
-		default:
-			item.Event = eventlog.Detach(item.Event)
-			out, part.Result, part.Detail = d.transform(ctx, task, item.Event)
 		}
 		if part.Result == lane.Untried || part.Result == lane.Unreadable {
 			break
@@ -118,6 +108,28 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 	}
 	m.ID = messageID(task.Plan.uid, members)
 	return m, true
+}
+
+// load reads and transforms one event, and sets its part's Result. It reports false, and does neither, if memory does
+// not cover the event besides so many bytes.
+func (d *Dispatcher) load(ctx context.Context, task Task, part *lane.Part, memory *reservation, besides int) (item store.Item, out event.Event, covered bool) {
+	item, err := task.Owner.Item(ctx, part.Entry.Pos)
+	switch {
+	case ctx.Err() != nil:
+	case eventlog.IsMissing(err):
+		part.Result = lane.Missing
+	case err != nil:
+		part.Result, part.Detail = lane.Unreadable, err.Error()
+	case !memory.cover(besides + len(item.Event.Record())):
+		return store.Item{}, out, false
+	case task.Plan.Policy.Pull && task.Plan.transforming == nil:
+		// It is about to be copied into the answer, and so does not keep its pack in memory.
+		out, part.Result = item.Event, lane.Sent
+	default:
+		item.Event = eventlog.Detach(item.Event)
+		out, part.Result, part.Detail = d.transform(ctx, task, item.Event)
+	}
+	return item, out, true
 }
 
 // transform turns a panic into a failure of this one event. The event stays in the backlog until it has ended, so a

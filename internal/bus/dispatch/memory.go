@@ -29,6 +29,8 @@ const (
 	// Each lane.Speed is a use too, and so is each with transforming added.
 	transforming = use(lane.Hanging) + 1
 	filtering    = 2 * transforming
+	// An answer to a worker is held until the worker has read it.
+	pulling = filtering + 1
 )
 
 // A reservation is the memory of one attempt or filter. It never waits while it holds any: whoever runs short drops

@@ -23,7 +23,7 @@ type Plan struct {
 	id     string
 	uid    store.ID
 	shaper shaper
-	sink   Sink
+	sink   Sink // It is nil for a pull subscription.
 
 	// transforming is nil without a transformer. It lets the subscription transform one event at a time, so that it
 	// cannot take every core. It is no mutex, because an attempt that is cut short must be able to leave the queue.
@@ -59,6 +59,7 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 	}
 	switch spec.Protocol {
 	case subscription.ProtocolPull:
+		plan.Policy.Pull, plan.Policy.Lease = true, compiled.Target.Timeout.Milliseconds()
 	case subscription.ProtocolNATS:
 		plan.sink, err = d.newNATSSink(sub, spec, compiled)
 	default:

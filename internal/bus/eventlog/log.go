@@ -85,7 +85,8 @@ func (g *Log) Grew(seq uint64) {
 	}
 }
 
-func (g *Log) knownHead() uint64 {
+// KnownHead returns a sequence number that the log is known to have reached. It does no I/O.
+func (g *Log) KnownHead() uint64 {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.head
@@ -189,7 +190,7 @@ func (g *Log) Read(ctx context.Context, seq uint64, limit int) (packs []*store.P
 		g.Grew(last)
 		return packs, last + 1, nil
 	}
-	if err != nil || seq > g.knownHead() {
+	if err != nil || seq > g.KnownHead() {
 		return nil, seq, err
 	}
 	return g.readFromLeader(ctx, seq)

@@ -68,8 +68,8 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 	load(20, 2)
 	load(22, 2+aheadGap)
 	load(25, 12)
-	if g.knownHead() != last {
-		t.Fatalf("the head is %d", g.knownHead())
+	if g.KnownHead() != last {
+		t.Fatalf("the head is %d", g.KnownHead())
 	}
 
 	g.logs.cache = newCache()

@@ -247,7 +247,7 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 	g, began := w.log, time.Now()
 	ctx, config := g.logs.ctx, &g.logs.config
 	draft := store.NewDraft(began, config.Revision(), items, dedup)
-	head := g.knownHead()
+	head := g.KnownHead()
 	appended, err := w.appendOutsideReserve(ctx, draft, items)
 	if err == nil && appended.Pack != nil && appended.Seq <= head {
 		// An external server has lost the end of the log, and a router may have passed this position.

@@ -1,8 +1,6 @@
 package lane
 
 import (
-	"fmt"
-
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/backoff"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -32,14 +30,19 @@ func (o Offer) Lease() *Attempt {
 	l := o.lane
 	a := &Attempt{
 		Parts: make([]Part, len(o.jobs)),
-		began: l.ownTime(o.now), sink: l.policy.Sink, resumes: l.control.Resumes, phase: l.set.handover.phase,
+		began: l.ownTime(o.now), policy: l.policy, resumes: l.control.Resumes, phase: l.set.handover.phase,
 		lane: l, speed: l.health.speed, probe: l.health.down(), early: o.jobs[0].Due > o.now,
 	}
 	for i, j := range o.jobs {
 		j.state = leased
 		a.Parts[i] = Part{Entry: j.Entry, job: j}
 	}
-	l.pace.take(o.now)
+	tokens := 1
+	if l.policy.Pull {
+		tokens = len(o.jobs)
+		l.ensureLeases().fetching += len(o.jobs)
+	}
+	l.pace.take(tokens, o.now)
 	l.notePace()
 	l.inFlight++
 	l.set.handover.attemptBegan()
@@ -54,7 +57,7 @@ type Attempt struct {
 	lane    *Lane
 	speed   Speed
 	began   int64 // It is on the lane's own clock.
-	sink    string
+	policy  *Policy
 	resumes uint64
 	phase   phase
 
@@ -137,17 +140,40 @@ func (l *Lane) Wants(a *Attempt, now int64) bool {
 	if l.paused() || l.set.handover.phase != a.phase {
 		return false
 	}
-	return a.sink == l.policy.Sink && l.progress.HoldUntil <= now && (a.probe || !l.health.down())
+	return a.policy.Sink == l.policy.Sink && l.progress.HoldUntil <= now && (a.probe || !l.health.down())
 }
 
 // Settle ends an attempt, and returns the events that were lost in it. The answer is about the parts that were Sent.
-func (l *Lane) Settle(a *Attempt, answer Answer, now int64) (loss resource.Loss) {
-	l.inFlight--
-	l.set.handover.attemptEnded(a.phase)
+func (l *Lane) Settle(a *Attempt, answer Answer, now int64) resource.Loss {
+	sent, loss := l.endAttempt(a, make([]*job, 0, 8), now)
 	if l.mode == removed {
 		return loss
 	}
-	sent := make([]*job, 0, 8)
+	if len(sent) > 0 {
+		l.health.timeAnswer(answer, a.speed)
+		if answer.Allowed && a.policy == l.policy {
+			l.sinkAllowed(answer.AllowedRate, now)
+		}
+		if answer.Verdict == Done {
+			l.settleDelivered(sent, now)
+		} else {
+			l.settleFailed(a, sent, answer, now)
+		}
+	}
+	l.compact()
+	return loss
+}
+
+// endAttempt deals with the parts that were not Sent, and appends the jobs of those that were to sent.
+func (l *Lane) endAttempt(a *Attempt, sent []*job, now int64) (_ []*job, loss resource.Loss) {
+	l.inFlight--
+	l.set.handover.attemptEnded(a.phase)
+	if l.mode == removed {
+		return sent, loss
+	}
+	if a.policy.Pull {
+		l.leases.fetching -= len(a.Parts)
+	}
 	for _, part := range a.Parts {
 		j := part.job
 		j.state = waiting
@@ -169,16 +195,7 @@ func (l *Lane) Settle(a *Attempt, answer Answer, now int64) (loss resource.Loss)
 			loss = loss.Join(l.lose(j))
 		}
 	}
-	if len(sent) > 0 {
-		l.health.timeAnswer(answer, a.speed)
-		if answer.Verdict == Done {
-			l.settleDelivered(sent, now)
-		} else {
-			l.settleFailed(a, sent, answer, now)
-		}
-	}
-	l.compact()
-	return loss
+	return sent, loss
 }
 
 func (l *Lane) settleDelivered(jobs []*job, now int64) {
@@ -194,7 +211,7 @@ func (l *Lane) settleFailed(a *Attempt, jobs []*job, answer Answer, now int64) {
 	l.progress.Failures++
 	l.NoteError(answer.Detail, now)
 	// An answer from before a resume, or from a sink that has been replaced, says nothing about the sink of today.
-	if a.resumes == l.control.Resumes && a.sink == l.policy.Sink {
+	if a.resumes == l.control.Resumes && a.policy.Sink == l.policy.Sink {
 		l.judgeSink(a, jobs[0], answer, now)
 	}
 	if (a.early || answer.heldUnsent()) && !answer.rejects() {
@@ -241,7 +258,6 @@ func (l *Lane) sinkAnswered(now int64) {
 }
 
 func (l *Lane) retryOrGiveUp(j *job, answer Answer, batched bool, delay, now int64) {
-	attempts, left := l.policy.Attempts, l.timeLeft(j, now)
 	switch {
 	case answer.rejects() && batched:
 		j.Alone = true
@@ -251,12 +267,10 @@ func (l *Lane) retryOrGiveUp(j *job, answer Answer, batched bool, delay, now int
 		l.giveUp(j, "the status is final: "+answer.Detail)
 	case answer.Verdict == Gone:
 		// The job is first in line after the resume.
-	case attempts > 0 && int(j.Attempts) >= attempts:
-		l.giveUp(j, fmt.Sprintf("out of attempts (%d): %s", j.Attempts, answer.Detail))
-	case left <= 0:
-		l.giveUpForAge(j, answer.Detail)
+	case l.isSpent(j, now):
+		l.giveUpSpent(j, answer.Detail)
 	default:
-		j.Alone = j.Alone || batched && (j.Attempts >= batchTries || int(j.Attempts) == attempts-1)
-		l.postpone(j, now+min(delay, left), now)
+		j.Alone = j.Alone || batched && (j.Attempts >= batchTries || int(j.Attempts) == l.policy.Attempts-1)
+		l.postpone(j, now+min(delay, l.timeLeft(j, now)), now)
 	}
 }

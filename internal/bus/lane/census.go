@@ -15,18 +15,20 @@ const surveyStep = 1024
 // A Census counts what a set's lanes hold, and how many of them are in each state.
 type Census struct {
 	Backlog uint64
-	States  map[resource.State]int
+	// Leased counts the part of that which workers hold.
+	Leased int
+	States map[resource.State]int
 }
 
 // counted is what a lane has put into its set's census.
 type counted struct {
-	backlog int
-	state   resource.State
+	backlog, leased int
+	state           resource.State
 }
 
 // Census returns the counts as of each lane's last Pump or Recount.
 func (s *Set) Census() Census {
-	c := Census{Backlog: s.census.Backlog, States: maps.Clone(s.census.States)}
+	c := Census{Backlog: s.census.Backlog, Leased: s.census.Leased, States: maps.Clone(s.census.States)}
 	if s.routerFailure != "" {
 		for _, hidden := range []resource.State{resource.Active, resource.Down} {
 			c.States[resource.Stalled] += c.States[hidden]
@@ -40,10 +42,11 @@ func (s *Set) Census() Census {
 func (l *Lane) Recount(now int64) {
 	s, next := l.set, counted{}
 	if l.mode != removed {
-		next.backlog = l.Backlog()
+		next.backlog, next.leased = l.Backlog(), l.Leased()
 		next.state, _, _ = l.ownState(now)
 	}
 	s.census.Backlog += uint64(next.backlog - l.counted.backlog)
+	s.census.Leased += next.leased - l.counted.leased
 	if was := l.counted.state; was != next.state {
 		s.countState(was, -1)
 		s.countState(next.state, 1)

@@ -27,6 +27,21 @@ type DeadLetter struct {
 // timeLeft returns how long a job that has failed may still be retried.
 func (l *Lane) timeLeft(j *job, now int64) int64 { return j.First + l.policy.MaxAge - l.ownTime(now) }
 
+// isSpent reports whether a job that has just failed may not be tried again.
+func (l *Lane) isSpent(j *job, now int64) bool { return l.outOfAttempts(j) || l.timeLeft(j, now) <= 0 }
+
+func (l *Lane) outOfAttempts(j *job) bool {
+	return l.policy.Attempts > 0 && int(j.Attempts) >= l.policy.Attempts
+}
+
+func (l *Lane) giveUpSpent(j *job, lastError string) {
+	if l.outOfAttempts(j) {
+		l.giveUp(j, fmt.Sprintf("out of attempts (%d): %s", j.Attempts, lastError))
+	} else {
+		l.giveUpForAge(j, lastError)
+	}
+}
+
 func (l *Lane) giveUp(j *job, reason string) {
 	j.GivenUp, j.reason, j.Due = true, reason, 0
 	l.mayHoldGivenUp = true

@@ -35,6 +35,10 @@ func (h *handover) attemptEnded(began phase) {
 // allows reports whether a lane may begin an attempt in the present phase.
 func (h *handover) allows(l *Lane, now int64) bool {
 	speed := l.health.speed
+	if l.policy.Pull {
+		// Its attempts only fetch events.
+		speed = Quick
+	}
 	switch {
 	case h.phase == running:
 		return true
@@ -79,6 +83,11 @@ func (s *Set) AdvanceHandover() (drained bool) {
 }
 
 // Close makes the lanes ask nothing more of their hosts.
-func (s *Set) Close() { s.handover.enter(closed) }
+func (s *Set) Close() {
+	s.handover.enter(closed)
+	for _, l := range s.lanes {
+		l.saveAskedAt()
+	}
+}
 
 func (s *Set) open() bool { return s.handover.phase != opening && s.handover.phase != closed }

@@ -17,6 +17,13 @@ type Host interface {
 	// no means to send reports false, and pumps the lane when it has some again.
 	StartAttempt(Offer) bool
 
+	// Demand returns how many events the worker asks for that has waited longest, or 0 if none waits. The host ends an
+	// attempt for that worker with [Lane.HandOut].
+	Demand() int
+
+	// LeaseEnded reports what came of an event that a worker held.
+	LeaseEnded(LeaseEnd)
+
 	// LoadChunk reads a part of the backlog from the store, and answers with [ChunkLoad.Loaded], [ChunkLoad.Missing]
 	// or [ChunkLoad.Failed].
 	LoadChunk(*ChunkLoad)

@@ -36,6 +36,7 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 	}
 	c := Commit{Data: backlog.AppendMarks(buffer, s.marks), Marks: s.marks, Routed: s.unmatched(), Freed: s.ledger.TakeFreed()}
 	var window []backlog.Entry
+	var leases []backlog.Lease
 	for _, l := range s.unsaved {
 		l.unsaved = false
 		if l.mode == removed {
@@ -50,6 +51,8 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 			window = append(window, j.journalEntry())
 		}
 		c.Data = backlog.AppendLane(c.Data, uint64(l.id), &l.progress, window)
+		leases = l.appendLeases(leases[:0])
+		c.Data = backlog.AppendLeases(c.Data, uint64(l.id), leases)
 	}
 	c.Data = s.ledger.AppendChanges(c.Data)
 	s.unsaved, s.committed, s.chunksStored = nil, s.marks, false

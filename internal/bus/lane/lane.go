@@ -49,6 +49,9 @@ type Lane struct {
 	health   health
 	pace     pace
 	inFlight int
+	leases   *leases // It is nil until a worker has come.
+	// allowed is set once the handshake of the present policy has succeeded.
+	allowed bool
 
 	// nextSource makes retries and new events take turns at entering the window.
 	nextSource source
@@ -93,6 +96,8 @@ type job struct {
 	arrived int64
 	// reason is the text for the job's dead letter. It is not journaled.
 	reason string
+	// lease is nil unless the job is held.
+	lease *lease
 	link
 }
 
@@ -101,6 +106,7 @@ type jobState uint8
 const (
 	waiting       jobState = iota
 	leased                 // The job is a part of an attempt.
+	held                   // A worker has it, under a lease.
 	deadLettering          // Its dead letter is being written.
 	leaving                // It has ended or gone back to the queues, and compact will take it out of the window.
 )
@@ -122,9 +128,11 @@ func (j *job) journalEntry() backlog.Entry {
 // Configure gives the lane a new version of its subscription, and ends a suspension.
 func (l *Lane) Configure(policy *Policy, now int64) {
 	old := l.policy
-	l.policy, l.mode = policy, configured
-	l.pace.setRate(policy.RateLimit)
-	l.notePace()
+	l.policy, l.mode, l.allowed = policy, configured, false
+	if !policy.Handshake || old != nil && old.Sink != policy.Sink {
+		l.setAllowedRate(0)
+	}
+	l.followRate()
 	l.followClock(now)
 	if old != nil && old.Sink != policy.Sink {
 		l.retryNow()
@@ -228,16 +236,22 @@ func (l *Lane) paused() bool {
 // ownTime is a clock that stands still during a pause, so that no event ages then.
 func (l *Lane) ownTime(now int64) int64 { return now - l.control.PausedFor }
 
+// windowSize comes on top of the jobs that workers hold. A webhook has some too, if it was a pull subscription until
+// lately. Those count toward a lane's share all the same, or leases would have no bound on a replica.
 func (l *Lane) windowSize() int {
-	if l.health.down() {
-		return minWindow
+	size := min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow)
+	switch {
+	case l.health.down():
+		size = minWindow
+	case l.policy.Pull:
+		size = l.prefetch()
 	}
-	return min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow, l.set.jobShare())
+	return min(l.withWorkers()+size, l.set.jobShare())
 }
 
 // mayLookAhead reports whether an ordered lane may hold one more job than it has.
 func (l *Lane) mayLookAhead() bool {
-	return l.order != nil && l.policy.OrderBy != OneOrder && len(l.window) < min(lookAhead, l.set.jobShare()) &&
+	return l.order != nil && l.policy.OrderBy != OneOrder && len(l.window) < min(l.withWorkers()+lookAhead, l.set.jobShare()) &&
 		(!l.health.down() || !l.set.crowded())
 }
 
@@ -279,7 +293,7 @@ func (l *Lane) lose(j *job) resource.Loss {
 // calls compact.
 func (l *Lane) postpone(j *job, due, now int64) {
 	j.Due = due
-	if !l.mayBeOrdered() {
+	if due > now && !l.mayBeOrdered() {
 		l.requeue(j, now)
 	}
 }

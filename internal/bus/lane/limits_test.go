@@ -1,11 +1,18 @@
 package lane_test
 
-import "math"
+import (
+	"math"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+)
 
 // limits is what the promises know of when a lane may send next. Edits, pauses, replays and handovers leave it alone.
 type limits struct {
 	// silentUntil is the end of the hold that the sink has asked for.
 	silentUntil int64
+
+	// allowedRate is what the sink's handshake has allowed, or 0.
+	allowedRate float64
 
 	// lastAt is when the last request began, or 0.
 	lastAt int64
@@ -35,12 +42,40 @@ func (p *promises) checkRate(rate float64, now int64) {
 	}
 }
 
-// The record has a new rate at once, whatever the journal holds. A commit from before it may have been cut without a
-// rate, and then does not have the last request.
-func (p *promises) rateChanged() {
-	p.paced, p.cutLimits.paced, p.committedLimits.paced = 0, 0, 0
-	if p.of.policy.RateLimit == 0 {
-		p.cutLimits.lastAt, p.committedLimits.lastAt = 0, 0
+// rate is the lower of the subscription's limit and its sink's.
+func (l limits) rate(own float64) float64 {
+	if own == 0 || l.allowedRate != 0 && l.allowedRate < own {
+		return l.allowedRate
+	}
+	return own
+}
+
+func (p *promises) rate() float64 { return p.limits.rate(p.of.policy.RateLimit) }
+
+func (p *promises) setAllowedRate(rate float64) {
+	was := p.rate()
+	p.allowedRate = rate
+	if p.rate() != was {
+		p.paced = 0
+	}
+}
+
+// followPolicy comes before a new version. The record has a new rate at once, whatever the journal holds. A commit from
+// before it may have been cut without a rate, and then does not have the last request.
+func (p *promises) followPolicy(next lane.Policy) {
+	old := p.of.policy
+	for _, l := range []*limits{&p.limits, &p.cutLimits, &p.committedLimits} {
+		was := l.rate(old.RateLimit)
+		if next.Sink != old.Sink || !next.Handshake {
+			l.allowedRate = 0
+		}
+		if l.rate(next.RateLimit) == was {
+			continue
+		}
+		l.paced = 0
+		if was == 0 && l != &p.limits {
+			l.lastAt = 0
+		}
 	}
 }
 
@@ -50,7 +85,8 @@ func (p *promises) endHold() {
 
 // reopened forgets the requests that the journal is not meant to hold: those without a rate, and all in format 1.
 func (p *promises) reopened() {
-	if p.of.world.format1 || p.of.policy.RateLimit == 0 {
+	p.restoreLeases()
+	if p.of.world.format1 || p.rate() == 0 {
 		p.lastAt, p.paced = 0, 0
 	}
 }

@@ -36,11 +36,46 @@ func (p *pace) nextAt(now int64) int64 {
 	return max(p.lastAt+int64(math.Ceil((1-p.spare)/p.rate*1000-tolerance)), now)
 }
 
-func (p *pace) take(now int64) {
+// limit returns how many of the wanted tokens there are, once nextAt has come.
+func (p *pace) limit(wanted int, now int64) int {
+	if p.rate == 0 {
+		return wanted
+	}
+	return min(wanted, max(int(p.tokens(now)), 1))
+}
+
+func (p *pace) take(tokens int, now int64) {
 	if p.rate != 0 {
-		p.spare = p.tokens(now) - 1
+		p.spare = p.tokens(now) - float64(tokens)
 	}
 	p.lastAt = now
+}
+
+// followRate holds the lane to the lower of its own limit and the one that its sink has allowed.
+func (l *Lane) followRate() {
+	rate := l.policy.RateLimit
+	if allowed := l.progress.AllowedRate; allowed > 0 && (rate == 0 || allowed < rate) {
+		rate = allowed
+	}
+	l.pace.setRate(rate)
+	l.notePace()
+}
+
+func (l *Lane) setAllowedRate(rate float64) {
+	if rate != l.progress.AllowedRate {
+		l.progress.AllowedRate = rate
+		l.touch()
+	}
+}
+
+// sinkAllowed is told of a handshake that has succeeded.
+func (l *Lane) sinkAllowed(rate float64, now int64) {
+	if !l.allowed {
+		// The first request went out after the handshake, and so later than its attempt began.
+		l.allowed, l.pace.lastAt = true, now
+	}
+	l.setAllowedRate(rate)
+	l.followRate()
 }
 
 // notePace follows each request and each new version. The lane's record is written for every answer anyway, and a commit

@@ -2,6 +2,7 @@ package lane_test
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -44,8 +45,13 @@ type promises struct {
 	endOrder       []ended
 	cut, committed int
 
-	inFlight map[match]bool
-	requests int
+	inFlight           map[match]bool
+	requests, fetching int
+	// A crash takes the leases back to those of the last commit that was written.
+	leases, cutLeases, committedLeases leaseBook
+	// version counts the versions that the lane was given, and allowed is set once the last one's handshake has succeeded.
+	version int
+	allowed bool
 	// failed holds the matches that the sink or the transformer has failed at.
 	failed map[match]bool
 	// mayLoseChunks is set once a stored chunk was taken from the store.
@@ -68,7 +74,7 @@ type promises struct {
 }
 
 func newPromises(s *subscriber) promises {
-	return promises{of: s, endings: map[match]ending{}, inFlight: map[match]bool{}, failed: map[match]bool{}}
+	return promises{of: s, endings: map[match]ending{}, inFlight: map[match]bool{}, failed: map[match]bool{}, leases: leaseBook{}}
 }
 
 func (p *promises) violated(format string, args ...any) { violated(p.of.name+" "+format, args...) }
@@ -91,13 +97,19 @@ func (p *promises) leased(parts []lane.Part) {
 		p.violated("sends while it is paused")
 	case now < p.silentUntil:
 		p.violated("sends while its sink has asked it to wait")
+	case s.policy.Pull:
+		p.checkFetch(parts)
+	case s.policy.Handshake && !p.allowed && p.requests > 1:
+		p.violated("has %d requests in flight before its sink has allowed any", p.requests)
 	case p.requests > s.policy.Concurrency:
 		p.violated("has %d requests in flight, and a concurrency of %d", p.requests, s.policy.Concurrency)
 	case len(parts) > max(s.policy.BatchSize, 1):
 		p.violated("sends a batch of %d", len(parts))
 	}
-	p.checkRate(s.policy.RateLimit, now)
 	for i, part := range parts {
+		if i == 0 || s.policy.Pull {
+			p.checkRate(p.rate(), now)
+		}
 		m := match{part.Entry.Pos, part.Entry.Replay}
 		switch {
 		case !p.owed(m):
@@ -107,11 +119,16 @@ func (p *promises) leased(parts []lane.Part) {
 		case p.redone(m):
 		case p.endings[m] != 0:
 			p.violated("sends %d again, though no crash has undone its end", m.pos.Seq())
-		case p.inFlight[m]:
+		case p.inFlight[m] || p.isLeased(m):
 			p.violated("sends %d twice at once", m.pos.Seq())
 		}
 		p.inFlight[m] = true
-		p.checkOrder(m, parts[:i])
+		if s.policy.Pull {
+			// A worker settles its events in any order.
+			p.checkOrder(m, nil)
+		} else {
+			p.checkOrder(m, parts[:i])
+		}
 	}
 }
 
@@ -167,6 +184,10 @@ func (p *promises) settled(a *attempt, answer lane.Answer) {
 			p.failed[m] = true
 		}
 	}
+	if answered && answer.Allowed && a.version == p.version {
+		p.allowed = true
+		p.setAllowedRate(answer.AllowedRate)
+	}
 	if answered && a.era == p.era {
 		p.gone = p.gone || answer.Verdict == lane.Gone
 		if answer.Verdict == lane.Throttle {
@@ -185,7 +206,7 @@ func (p *promises) deadLetter(letter lane.DeadLetter) {
 
 func (p *promises) end(e backlog.Entry, how ending) {
 	m := match{e.Pos, e.Replay}
-	if (p.endings[m] != 0 || p.inFlight[m]) && !p.redone(m) {
+	if (p.endings[m] != 0 || p.inFlight[m] || p.isLeased(m)) && !p.redone(m) {
 		p.violated("ends %d twice", m.pos.Seq())
 	}
 	was := p.endings[m]
@@ -223,13 +244,18 @@ func (p *promises) policyChanged(next lane.Policy) {
 	if next.OrderBy != old.OrderBy {
 		p.orderedFrom = p.of.world.end()
 	}
-	if next.RateLimit != old.RateLimit {
-		p.rateChanged()
-	}
+	p.followPolicy(next)
 }
 
-func (p *promises) commitCut()     { p.cut, p.cutLimits = len(p.endOrder), p.limits }
-func (p *promises) commitWritten() { p.committed, p.committedLimits = p.cut, p.cutLimits }
+func (p *promises) configured() { p.version, p.allowed = p.version+1, false }
+
+func (p *promises) commitCut() {
+	p.cut, p.cutLimits, p.cutLeases = len(p.endOrder), p.limits, maps.Clone(p.leases)
+}
+
+func (p *promises) commitWritten() {
+	p.committed, p.committedLimits, p.committedLeases = p.cut, p.cutLimits, p.cutLeases
+}
 
 func (p *promises) crashed() {
 	for _, e := range slices.Backward(p.endOrder[p.committed:]) {
@@ -237,8 +263,11 @@ func (p *promises) crashed() {
 	}
 	p.endOrder, p.cut = p.endOrder[:p.committed], p.committed
 	clear(p.inFlight)
+	clear(p.leases)
+	maps.Copy(p.leases, p.committedLeases)
+	p.cutLeases = p.committedLeases
 	// The last pause may not have been stored.
-	p.requests, p.gone = 0, false
+	p.requests, p.fetching, p.gone = 0, 0, false
 	p.limits, p.cutLimits = p.committedLimits, p.committedLimits
 	p.reopened()
 }
@@ -269,6 +298,7 @@ func (p *promises) checkCounts() {
 	if status.Matched != status.Delivered+status.Dropped+status.DeadLettered+lostCount+status.Backlog {
 		p.violated("has counts that do not add up: %+v", status)
 	}
+	p.checkLeases()
 	if status.State == resource.Down && status.Backlog == 0 && !status.Until.IsZero() {
 		p.violated("announces a probe, and has no event for one: %+v", status)
 	}

@@ -30,10 +30,11 @@ func (l *Lane) pump(now int64) {
 	if l.Backlog() == 0 {
 		l.recovered(loadingChunk, readingKeys, readingEvents)
 	} else {
+		wake = l.expireLeases(now)
 		if !l.paused() && l.set.handover.allows(l, now) {
 			l.nextOfferAt = l.offerAttempts(now)
 		}
-		wake = min(l.nextOfferAt, l.expireRetries(now), l.requestDeadLetters(now))
+		wake = min(wake, l.nextOfferAt, l.expireRetries(now), l.requestDeadLetters(now))
 	}
 	// The end of a hold changes the lane's state, even if it has nothing to send.
 	if hold := l.progress.HoldUntil; hold > now {
@@ -57,7 +58,7 @@ func (l *Lane) offerAttempts(now int64) (wake int64) {
 			size = l.probeWindowSize()
 		}
 		// An ordered lane has to read keys, which is cheaper for many events at once.
-		if l.order == nil || len(l.window) <= size/2 {
+		if l.order == nil || len(l.window) <= (size+l.withWorkers())/2 {
 			l.fillWindow(size, now)
 		}
 		l.requestKeys()
@@ -67,9 +68,12 @@ func (l *Lane) offerAttempts(now int64) (wake int64) {
 		}
 
 		var jobs []*job
-		if l.health.down() {
+		switch {
+		case l.policy.Pull:
+			jobs, wake = l.chooseForWorker(now)
+		case l.health.down():
 			jobs, wake = l.chooseProbe(now)
-		} else {
+		default:
 			jobs, wake = l.choose(now)
 		}
 		if len(jobs) > 0 {
@@ -139,15 +143,25 @@ func (l *Lane) lookAheadSize() int {
 	if !l.mayLookAhead() {
 		return 0
 	}
-	return min(len(l.window)+lookAheadStep, lookAhead)
+	return min(len(l.window)+lookAheadStep, l.withWorkers()+lookAhead)
 }
 
-// nextRequestAt returns the earliest time for the next request. It is Never when an answer must come first.
+// nextRequestAt returns the earliest time for the next request. It is Never when an answer or a worker must come first.
 func (l *Lane) nextRequestAt(now int64) int64 {
-	if l.inFlight >= l.health.concurrency(l.policy.Concurrency) {
+	if !l.hasRoomForRequest() {
 		return backlog.Never
 	}
 	return max(l.progress.HoldUntil, l.pace.nextAt(now))
+}
+
+func (l *Lane) hasRoomForRequest() bool {
+	switch {
+	case l.policy.Pull:
+		return l.demand() > 0
+	case l.policy.Handshake && !l.allowed:
+		return l.inFlight == 0
+	}
+	return l.inFlight < l.health.concurrency(l.policy.Concurrency)
 }
 
 // sendable reports whether a job could be sent but for its due time, given those chosen to go before it.
@@ -186,7 +200,7 @@ func (l *Lane) choose(now int64) (jobs []*job, wake int64) {
 func (l *Lane) probeWindowSize() int {
 	size := minWindow
 	for _, j := range l.window {
-		if j.Attempts == 0 && j.Due == 0 {
+		if j.Attempts == 0 && j.Due == 0 || j.state == held {
 			size++
 		}
 	}

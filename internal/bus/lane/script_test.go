@@ -102,6 +102,12 @@ func (c *script) do(command string, words []string) {
 		if words[0] != "manual" {
 			s.sink = func([]lane.Part) (lane.Answer, bool) { return options.answer(words[0]), true }
 		}
+	case "receive": // receive [max=COUNT] [lease=DURATION] makes one worker wait until it gets something.
+		s.ask(&worker{max: options.number("max", 1), lease: options.duration("lease", s.policy.Lease)})
+	case "ack", "release", "reject", "extend", "return": // ack EVENT [after=DURATION] [of=NUMBER] uses that lease of the event, or its last.
+		c.settle(command, number(words[0]), options)
+	case "allow": // allow RATE is what the sink's handshake answers from now on.
+		s.allowedRate = float64(number(words[0]))
 	case "wait": // wait DURATION
 		c.run(milliseconds(words[0]))
 	case "jump": // jump DURATION sets the wall clock forward, or back if that is negative.
@@ -178,7 +184,17 @@ func (c *script) answer(event int, outcome string, options options) {
 		a.settle(lane.Answer{})
 		return
 	}
-	a.settle(options.answer(outcome))
+	a.settle(a.withHandshake(options.answer(outcome)))
+}
+
+func (c *script) settle(action string, event int, options options) {
+	its := slices.DeleteFunc(slices.Clone(c.subscriber.holdings), func(h *holding) bool { return h.entry.Pos.Seq() != uint64(event) })
+	which := options.number("of", len(its))
+	if which < 1 || which > len(its) {
+		violated("the event %d has had %d leases", event, len(its))
+	}
+	settlement := lane.Settlement{Action: lane.Action(slices.Index(actionNames, action)), After: options.duration("after", lane.ByPolicy)}
+	c.subscriber.settle(its[which-1], settlement)
 }
 
 func (c *script) noteStatus() {
@@ -187,6 +203,12 @@ func (c *script) noteStatus() {
 		status.State, status.Matched, status.Delivered, status.DeadLettered, status.Backlog)
 	if status.Lost != nil {
 		text += fmt.Sprintf(", lost %d from %d to %d", status.Lost.Count, status.Lost.From.Seq(), status.Lost.To.Seq())
+	}
+	if pull := status.Pull; pull != nil {
+		text += fmt.Sprintf(", leased %d", pull.Leased)
+		if !pull.LastReceive.IsZero() {
+			text += "; asked at " + c.timeText(pull.LastReceive.UnixMilli())
+		}
 	}
 	if strings.Contains(status.Reason, "nothing waits") {
 		text += "; nothing waits"
@@ -237,8 +259,14 @@ func (o options) duration(name string, otherwise int64) int64 {
 }
 
 func (o options) policy(was lane.Policy) lane.Policy {
+	// A subscription with a lease is for workers, and has no sink.
+	lease, sink := o.duration("lease", was.Lease), o.text("sink", was.Sink)
+	if lease > 0 {
+		sink = ""
+	}
 	return lane.Policy{
-		Sink: o.text("sink", was.Sink), OrderBy: o.text("orderby", was.OrderBy),
+		Pull: lease > 0, Lease: lease, Handshake: o.text("handshake", fmt.Sprint(was.Handshake)) == "true",
+		Sink: sink, OrderBy: o.text("orderby", was.OrderBy),
 		Concurrency: o.number("concurrency", was.Concurrency), RateLimit: o.fraction("rate", was.RateLimit),
 		BatchSize: o.number("batch", was.BatchSize), BatchWait: o.duration("batchwait", was.BatchWait),
 		Attempts: o.number("attempts", was.Attempts), MaxAge: o.duration("maxage", was.MaxAge),

@@ -1,6 +1,8 @@
 package lane
 
 import (
+	"math"
+
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -61,6 +63,7 @@ func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
 		l.window = append(l.window, &job{Entry: entry})
 		l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
 	}
+	l.restoreLeases(saved.Leases)
 	s.jobs += len(l.window)
 	s.ledger.Adopt(&l.queues)
 	if l.Backlog() > 0 {
@@ -76,7 +79,7 @@ func (s *Set) Remove(l *Lane) {
 	s.lanes[last], s.lanes = nil, s.lanes[:last]
 	delete(s.scans, l)
 	s.jobs -= len(l.window)
-	l.mode, l.window = removed, nil
+	l.mode, l.window, l.leases = removed, nil, nil
 	l.queues.Clear()
 	l.Recount(0)
 	l.touch()
@@ -93,7 +96,7 @@ func (s *Set) crowded() bool { return s.jobs >= s.jobBudget }
 // jobShare returns how many jobs a lane's window may grow to.
 func (s *Set) jobShare() int {
 	if !s.crowded() {
-		return maxWindow
+		return math.MaxInt
 	}
 	return max(s.jobBudget/max(len(s.busy), 1), smallestShare)
 }

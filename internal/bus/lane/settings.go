@@ -7,6 +7,11 @@ type Policy struct {
 	// Sink names the destination. When it changes, what was held against the old one is dropped.
 	Sink string
 
+	// With Pull there is no sink. Workers then hold up to Concurrency events, each for Lease unless they ask for another
+	// time, and RateLimit counts events.
+	Pull  bool
+	Lease int64
+
 	Concurrency int
 	RateLimit   float64 // It counts requests a second, and 0 means no limit.
 	BatchSize   int     // It is 0 for a sink that takes no batches.

@@ -63,6 +63,8 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 		"untried", "dropped", "untransformable", "unreadable", " missing", "crash", "handover ends", "evicted", "the floor is",
 		"is cut short", "loads a chunk", "cannot load a chunk", "misses a chunk", "cannot read keys", "cannot scan", "(replayed)",
 		"out of attempts", "maxage", "the status is final", "cannot store the dead letter", "loses", "stores its pause",
+		"leases", "takes the ack", "takes the release", "takes the reject", "takes the extend", "takes the return", "refuses a stale",
+		"worker that crashes", "worker that stalls", "its lease ran out", "its lease was revoked",
 		"carries", "gives way", "is overdue", "falls behind",
 	}) {
 		if !strings.Contains(all.String(), happening) {
@@ -191,6 +193,9 @@ func (m *simulation) create() {
 	m.note("%s is made, from %d: %+v", s.name, start.Seq(), s.policy)
 	m.subscribe(s, start)
 	m.changeSink(s)
+	s.allowedRate = oneOf(m, 0, 2.0, 30)
+	m.hire(s)
+	s.callStaff()
 }
 
 func (m *simulation) somePolicy() lane.Policy {
@@ -201,7 +206,12 @@ func (m *simulation) somePolicy() lane.Policy {
 		Backoff: oneOf(m, int64(50), 1000, 20_000), MaxAge: oneOf(m, int64(2000), 60_000, 3_600_000),
 	}
 	p.MaxBackoff = p.Backoff * oneOf(m, int64(1), 4, 30)
-	if m.oneIn(3) {
+	// Nobody can ask for workers or a handshake while an old replica may take over.
+	p.Handshake = !m.format1 && m.oneIn(6)
+	switch {
+	case !m.format1 && m.oneIn(3):
+		p.Sink, p.Pull, p.Lease, p.Handshake = "", true, 2000, false
+	case m.oneIn(3):
 		p.BatchSize, p.BatchWait = oneOf(m, 3, 10), oneOf(m, int64(0), 200)
 	}
 	return p
@@ -212,6 +222,7 @@ func (m *simulation) edit(s *subscriber) {
 	policy, compiles := m.somePolicy(), !m.oneIn(4)
 	if !m.oneIn(4) {
 		policy.OrderBy, policy.RateLimit, policy.Sink = s.policy.OrderBy, s.policy.RateLimit, s.policy.Sink
+		policy.Pull, policy.Lease, policy.Handshake = s.policy.Pull, s.policy.Lease, s.policy.Handshake
 	}
 	if m.oneIn(4) {
 		policy.RateLimit = m.somePolicy().RateLimit
@@ -347,11 +358,12 @@ func (m *simulation) checkCensus() {
 	for _, s := range m.subscribers {
 		status := s.status()
 		want.Backlog += status.Backlog
+		want.Leased += s.lane.Leased()
 		want.States[status.State]++
 	}
 	got := m.set.Census()
 	maps.DeleteFunc(got.States, func(_ resource.State, n int) bool { return n == 0 })
-	if !m.leaseLapsed && (got.Backlog != want.Backlog || !maps.Equal(got.States, want.States)) {
+	if !m.leaseLapsed && (got.Backlog != want.Backlog || got.Leased != want.Leased || !maps.Equal(got.States, want.States)) {
 		violated("the census is %v, and the lanes hold %v", got, want)
 	}
 }

@@ -56,6 +56,7 @@ func (l *Lane) Status(now int64) resource.Status {
 		State: state, Reason: reason, Until: millis.Time(until), Position: l.set.marks.Last,
 		Matched: p.Matched, Delivered: p.Delivered, Dropped: p.Dropped, Backlog: uint64(l.Backlog()),
 		DeadLettered: p.DeadLettered, Expired: p.Expired, Failures: int(p.Failures), Damage: p.Repair.Damage,
+		Pull: l.pullStatus(),
 	}
 	if l.Backfilling() {
 		status.Position = l.Unmatched()
@@ -93,6 +94,8 @@ type Location struct {
 	Stored []backlog.StoredChunk
 
 	InFlight bool
+	// LeasedUntil is 0 unless a worker holds the event.
+	LeasedUntil int64
 	// Behind is the event with the same key that goes first, or 0.
 	Behind resource.Position
 }
@@ -102,6 +105,9 @@ func (l *Lane) Locate(p resource.Position) Location {
 	if i := slices.IndexFunc(l.window, func(j *job) bool { return j.Known() == p }); i >= 0 {
 		j := l.window[i]
 		at := Location{Entry: new(j.Entry), InFlight: j.state == leased}
+		if j.state == held {
+			at.LeasedUntil = j.lease.until
+		}
 		if j.prev != nil {
 			at.Behind = j.prev.Known()
 		}

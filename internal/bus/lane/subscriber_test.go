@@ -27,12 +27,15 @@ type subscriber struct {
 
 	// sink answers a request, or reports false to leave it hanging for a script to answer.
 	sink func(parts []lane.Part) (lane.Answer, bool)
+	// allowedRate is what its handshake answers.
+	allowedRate float64
 	// transform may be nil. It returns Sent, Dropped or TransformFailed, or Untried to close a batch early.
 	transform func(index int, p resource.Position) lane.Result
 
 	lane     *lane.Lane
 	timer    int
 	promises promises
+	crew
 }
 
 // subscribe makes a subscription that starts at the given position. Unless that is the log's end, it has a backfill.
@@ -52,6 +55,7 @@ func (s *subscriber) open(saved *backlog.Lane) {
 
 func (s *subscriber) load() {
 	if s.compiles {
+		s.promises.configured()
 		s.lane.Configure(new(s.policy), s.world.now)
 	} else {
 		s.lane.Suspend("it does not compile", s.world.now)
@@ -66,6 +70,10 @@ func (s *subscriber) replace(policy lane.Policy, compiles bool) {
 	}
 	s.compiles = compiles
 	s.load()
+	if !s.policy.Pull {
+		s.dismissWorkers()
+	}
+	s.callStaff()
 	s.pump()
 }
 
@@ -285,10 +293,19 @@ type attempt struct {
 	leased *lane.Attempt
 	// era tells the promises whether the answer comes from before a resume or a change of sink.
 	era int
+	// worker is nil unless the attempt fetches events for one.
+	worker *worker
+	// handshake is set if the sink has to allow the request, under the given version of the subscription.
+	handshake bool
+	version   int
 }
 
 func (s *subscriber) StartAttempt(offer lane.Offer) bool {
 	w := s.world
+	if s.policy.Pull {
+		s.startFetch(offer)
+		return true
+	}
 	if len(w.attempts) >= w.sockets {
 		// As with the real sockets, a lane that has a request in flight tries again at its answer.
 		if offer.InFlight() == 0 && !slices.Contains(w.wantSocket, s) {
@@ -296,7 +313,7 @@ func (s *subscriber) StartAttempt(offer lane.Offer) bool {
 		}
 		return false
 	}
-	a := &attempt{of: s, leased: offer.Lease(), era: s.promises.era}
+	a := &attempt{of: s, leased: offer.Lease(), era: s.promises.era, handshake: s.policy.Handshake, version: s.promises.version}
 	w.attempts = append(w.attempts, a)
 	s.note("sends %s", a)
 	s.promises.leased(a.leased.Parts)
@@ -329,11 +346,20 @@ func (a *attempt) send() {
 			break
 		}
 	}
-	if !sent {
+	if !sent || a.worker != nil {
 		a.settle(lane.Answer{})
 	} else if answer, answers := s.sink(parts); answers {
+		answer = a.withHandshake(answer)
 		w.after(answer.Took, func() { a.settle(answer) })
 	}
+}
+
+// withHandshake takes any sink that answers to have allowed the request.
+func (a *attempt) withHandshake(answer lane.Answer) lane.Answer {
+	if a.handshake && answer.Code != 0 {
+		answer.Allowed, answer.AllowedRate = true, a.of.allowedRate
+	}
+	return answer
 }
 
 func (a *attempt) cutShort() {
@@ -356,6 +382,10 @@ func (a *attempt) settle(answer lane.Answer) {
 		first := w.wantSocket[0]
 		w.wantSocket = w.wantSocket[1:]
 		first.pump()
+	}
+	if a.worker != nil {
+		a.handOut()
+		return
 	}
 	a.noteResults(answer)
 	s.promises.settled(a, answer)

@@ -53,7 +53,9 @@ type process struct {
 	eviction   *lane.Eviction
 
 	routing, committing bool
-	commits             int
+	// moving is set once the shard turns workers away, before its last commit.
+	moving  bool
+	commits int
 	// writes counts the dead letters and pauses that are on their way to the store.
 	writes int
 }
@@ -129,6 +131,9 @@ func (w *world) open() {
 	w.set.Start()
 	w.pumpAll()
 	w.route()
+	for _, s := range w.subscribers {
+		s.reconnectWorkers()
+	}
 }
 
 // crash goes back to the last commit.
@@ -156,6 +161,7 @@ func (w *world) restart() {
 		w.pumpAll()
 		w.runUntil(func() bool { return w.set.HandoverCanAdvance() && w.writes == 0 && w.eviction == nil }, lane.QuickAnswer)
 	}
+	w.moving = true
 	w.set.Close()
 	w.commitNow()
 	w.note("handover ends")
@@ -298,6 +304,7 @@ func (w *world) evict(seq uint64) {
 }
 
 func (w *world) evictSome(seq uint64, graceEnds int64) {
+	w.eviction.RevokeLeases(w.now > graceEnds, w.now)
 	for _, a := range slices.Clone(w.attempts) {
 		if w.now > graceEnds && w.eviction.Blocks(a.leased) {
 			a.cutShort()

@@ -39,6 +39,10 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	if s.sending.Err() != nil {
 		return false
 	}
+	if h.plan.Policy.Pull {
+		h.startFetchLocked(offer)
+		return true
+	}
 	socket, ok := h.acquireSocketLocked(offer)
 	if !ok {
 		return false

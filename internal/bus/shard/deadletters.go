@@ -120,7 +120,11 @@ func runsByLane(letters []lane.DeadLetter) iter.Seq[[]lane.DeadLetter] {
 
 func letterToStore(letter lane.DeadLetter) deadletters.Letter {
 	e, reason := letter.Entry, letter.Reason
-	if reason == "" {
+	switch {
+	case reason != "":
+	case e.Status == 0:
+		reason = "given up after a failed attempt"
+	default:
 		reason = "given up: " + dispatch.StatusText(int(e.Status))
 	}
 	return deadletters.Letter{At: e.Pos, Known: e.Known(), Attempts: int(e.Attempts), Reason: reason}

@@ -110,6 +110,7 @@ func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {
 }
 
 func (s *Shard) cutAttemptsShortLocked(eviction *lane.Eviction, graceOver bool) {
+	eviction.RevokeLeases(graceOver, now())
 	for a := range s.inFlight {
 		if (graceOver || a.host.graceUsed) && eviction.Blocks(a.leased) {
 			a.evicted = true

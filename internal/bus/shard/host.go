@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"fmt"
@@ -42,6 +43,8 @@ type laneHost struct {
 	stopDeciding context.CancelFunc
 	// socketWait is nil unless the lane is queued for a socket.
 	socketWait *socketWait
+	// workers is the queue of those who wait for events. It is nil until one has come.
+	workers *list.List
 	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
 	graceUsed bool
 	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.

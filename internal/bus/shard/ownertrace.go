@@ -10,6 +10,7 @@ import (
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -40,6 +41,8 @@ type LaneTrace struct {
 	Costly bool `json:"costly,omitempty"`
 	// Undecided is set if the event waits for a filter that compiles, or for a costly one.
 	Undecided bool `json:"undecided,omitempty"`
+	// Leased is set while a worker holds the event.
+	Leased bool `json:"leased,omitempty"`
 	// Waiting is empty if the lane does not hold the event.
 	Waiting resource.Outcome `json:"waiting,omitempty"`
 	Due     int64            `json:"due,omitempty"`
@@ -165,6 +168,11 @@ func (t *tracedLane) locateInMemory(p resource.Position) []backlog.StoredChunk {
 	defer t.host.shard.mu.Unlock()
 	if state, reason, until := l.State(now()); state != resource.Active {
 		t.Note, t.Due = fmt.Sprintf("The subscription is %s: %s.", state, reason), until
+	} else if pull := l.Status(now()).Pull; pull != nil && t.host.waitingLocked() == 0 {
+		t.Note = "No worker has ever asked for this subscription's events."
+		if !pull.LastReceive.IsZero() {
+			t.Note = fmt.Sprintf("A worker last asked for events at %s.", pull.LastReceive.Format(time.RFC3339))
+		}
 	}
 	if (t.Matched || t.Costly || t.filter == nil) && p >= l.Unmatched() {
 		t.Waiting, t.Undecided = resource.Pending, !t.Matched
@@ -175,9 +183,13 @@ func (t *tracedLane) locateInMemory(p resource.Position) []backlog.StoredChunk {
 		return at.Stored
 	}
 	t.describeWait(*at.Entry)
-	if at.InFlight {
+	switch {
+	case at.LeasedUntil != 0:
+		t.Waiting, t.Due, t.Leased = resource.Pending, 0, true
+		t.Note = fmt.Sprintf("Its lease runs until %s.", millis.Time(at.LeasedUntil).Format(time.RFC3339))
+	case at.InFlight:
 		t.Waiting, t.Due, t.Note = resource.Pending, 0, "An attempt is in flight."
-	} else if at.Behind != 0 {
+	case at.Behind != 0:
 		t.Note = strings.TrimSpace(fmt.Sprintf("The event at %s has the same orderby value, and goes first. %s", at.Behind, t.Note))
 	}
 	return nil

@@ -32,6 +32,8 @@ const lastWriteTimeout = 15 * time.Second
 type Counters struct {
 	Delivered, Failed, Dropped  atomic.Uint64
 	DeadLettered, Expired, Lost atomic.Uint64
+	// LeasesExpired counts the leases of workers that ran out.
+	LeasesExpired atomic.Uint64
 	// Costly counts the times that a filter took too long to be tried with the others.
 	Costly atomic.Uint64
 	// FilterErrors counts the times that a filter failed on an event.
@@ -101,6 +103,8 @@ type Shard struct {
 	deadLetters deadLetterQueue
 	garbage     garbage
 	backlog     backlogUse
+	// workersDismissed is set once the shard is too near its end to serve workers.
+	workersDismissed bool
 }
 
 // newShard returns a shard that goes on from a state, and has no lanes yet.
@@ -183,8 +187,13 @@ func (s *Shard) drain() {
 		s.mu.Lock()
 		drained := s.set.AdvanceHandover()
 		writing := s.deadLetters.writing && s.sending.Err() == nil
+		done := drained && !writing
+		if done {
+			// A rejection that came now would begin another write.
+			s.stopTakingWorkersLocked()
+		}
 		s.mu.Unlock()
-		if drained && !writing {
+		if done {
 			return
 		}
 		s.pumpAll()
@@ -194,6 +203,7 @@ func (s *Shard) drain() {
 func (s *Shard) closeLanes() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.stopTakingWorkersLocked()
 	s.set.Close()
 	for _, h := range s.hosts {
 		h.stopTimerLocked()

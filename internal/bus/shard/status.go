@@ -28,6 +28,9 @@ func (s *Shard) Statuses(uids []store.ID) Statuses {
 		}
 		status := h.lane.Status(now)
 		status.ID, status.Bus, status.Indexed = h.sub.ID, s.config.BusName, len(h.matchers) > 0 && h.plan.Filter.Indexed()
+		if status.Pull != nil {
+			status.Pull.Waiting = h.waitingLocked()
+		}
 		statuses.List = append(statuses.List, status)
 		if h.lane.Backfilling() {
 			statuses.Backfills[h.sub.ID] = h.lane.Unmatched()

@@ -80,6 +80,7 @@ func (s *Shard) putVersion(sub *catalog.Subscription, plan *dispatch.Plan, match
 	} else {
 		h.lane.Suspend("the stored subscription does not compile: "+failure.Error(), now)
 	}
+	h.dismissWorkersLocked()
 	s.pumpLocked(h.lane, now)
 	s.mu.Unlock()
 	s.reindex(old, matchers)
@@ -147,6 +148,7 @@ func (s *Shard) RemoveSubscription(uid store.ID) {
 	s.reindex(h.matchers, nil)
 	delete(s.hosts, uid)
 	s.set.Remove(h.lane)
+	h.dismissWorkersLocked()
 	h.stopTimerLocked()
 	h.stopDecidingLocked()
 	s.noteChangesLocked()

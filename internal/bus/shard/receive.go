@@ -1,0 +1,283 @@
+package shard
+
+import (
+	"cmp"
+	"container/list"
+	"context"
+	"crypto/rand"
+	"errors"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/millis"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// A worker whose wait is over stays for up to overtime while events are on their way to its lane, and looks every
+// overtimeStep. Otherwise one that does not wait at all would miss a backlog that is in the store, or an event that
+// has just been accepted.
+const (
+	overtime     = 500 * time.Millisecond
+	overtimeStep = 2 * time.Millisecond
+)
+
+// ErrMoving turns a worker away from a shard that is stopping. The next owner will serve it.
+var ErrMoving = errors.New("the shard is moving to another owner")
+
+// A Want is what a worker asks for. Replicas exchange it as JSON.
+type Want struct {
+	Max  int           `json:"max"`
+	Wait time.Duration `json:"wait"`
+	// Lease is 0 for the subscription's own.
+	Lease time.Duration `json:"lease"`
+}
+
+// A Message is an event that a worker has leased.
+type Message struct {
+	Receipt  lane.Receipt
+	Position resource.Position
+	Attempt  int
+	// Event is in JSON.
+	Event []byte
+}
+
+// A Handout is the messages for one worker, which may be none.
+type Handout struct {
+	Messages []Message
+	Lease    time.Duration
+	// Free is nil, or gives the memory of the events back.
+	Free func()
+}
+
+// Release is called once, when the events are no longer needed.
+func (h Handout) Release() {
+	if h.Free != nil {
+		h.Free()
+	}
+}
+
+// A worker is one request for events. The shard's mu guards it but for the first three fields.
+type worker struct {
+	want     Want
+	deadline time.Time
+	// called has a signal once the worker has left the queue for an attempt or a refusal.
+	called chan struct{}
+
+	// place is nil unless the worker is in its lane's queue.
+	place   *list.Element
+	attempt *attempt
+	refusal error
+}
+
+// Receive waits for events of a pull subscription, and leases them. If ctx ends first, it takes none.
+func (s *Shard) Receive(ctx context.Context, uid store.ID, want Want) (Handout, error) {
+	w := &worker{want: want, deadline: time.Now().Add(want.Wait), called: make(chan struct{}, 1)}
+	head := s.config.Log.KnownHead()
+	// A worker keeps its turn when an attempt has given it nothing, as when the transformer dropped every event.
+	for enqueue := (*list.List).PushBack; ; enqueue = (*list.List).PushFront {
+		h, err := s.queueWorker(uid, w, enqueue)
+		if err != nil {
+			return Handout{}, err
+		}
+		a, err := h.awaitAttempt(ctx, w, head)
+		if a == nil {
+			return Handout{}, err
+		}
+		handout, err := a.fetch(ctx, want)
+		if err != nil || len(handout.Messages) > 0 || ctx.Err() != nil || time.Since(w.deadline) > overtime {
+			return handout, err
+		}
+	}
+}
+
+// TakesWorkers reports whether the shard still serves Receive and Settle.
+func (s *Shard) TakesWorkers() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.workersDismissed
+}
+
+func (s *Shard) queueWorker(uid store.ID, w *worker, enqueue func(*list.List, any) *list.Element) (*laneHost, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.hosts[uid]
+	if err := s.refuseWorkersLocked(h); err != nil {
+		return nil, err
+	}
+	if h.workers == nil {
+		h.workers = list.New()
+	}
+	w.place, w.attempt = enqueue(h.workers, w), nil
+	now := now()
+	h.lane.WorkerAsked(w.want.Max, now)
+	s.pumpLocked(h.lane, now)
+	return h, nil
+}
+
+// refuseWorkersLocked says why a lane, which may be nil, has nothing for workers.
+func (s *Shard) refuseWorkersLocked(h *laneHost) error {
+	switch {
+	case s.workersDismissed:
+		return ErrMoving
+	case h == nil || h.sub == nil || h.lane.Removed():
+		return refusal.Explain(store.ErrNotFound)
+	case h.plan == nil:
+		return refusal.New(refusal.ErrConflict, "the stored subscription %q does not compile: replace it, or upgrade eventbus", h.sub.ID)
+	case !h.plan.Policy.Pull:
+		return refusal.New(refusal.ErrConflict, "the subscription %q sends its events to a sink; for workers to receive them, its protocol must be PULL", h.sub.ID)
+	}
+	return nil
+}
+
+// awaitAttempt returns nil if the worker has left the queue without one. head is the log's end when it came.
+func (h *laneHost) awaitAttempt(ctx context.Context, w *worker, head uint64) (*attempt, error) {
+	timer := time.NewTimer(time.Until(w.deadline))
+	defer timer.Stop()
+	for {
+		select {
+		case <-w.called:
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+		a, stays, err := h.lookAtWorker(w, head, ctx.Err() != nil)
+		if !stays {
+			return a, err
+		}
+		timer.Reset(max(time.Until(w.deadline), overtimeStep))
+	}
+}
+
+// lookAtWorker takes a worker out of the queue unless it is to stay.
+func (h *laneHost) lookAtWorker(w *worker, head uint64, gone bool) (_ *attempt, stays bool, _ error) {
+	s := h.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w.place == nil {
+		return w.attempt, false, w.refusal
+	}
+	late, coming := time.Since(w.deadline), h.lane.Reading() || s.set.Marks().Next.Seq() <= head
+	if !gone && (late < 0 || coming && late < overtime) {
+		return nil, true, nil
+	}
+	h.workers.Remove(w.place)
+	w.place = nil
+	// The next worker may want fewer events, which the lane has ready.
+	s.pumpLocked(h.lane, now())
+	return nil, false, nil
+}
+
+func (h *laneHost) waitingLocked() int {
+	if h.workers == nil {
+		return 0
+	}
+	return h.workers.Len()
+}
+
+func (h *laneHost) Demand() int {
+	if h.waitingLocked() == 0 {
+		return 0
+	}
+	return h.workers.Front().Value.(*worker).want.Max
+}
+
+// callWorkerLocked takes the first worker out of the queue, and gives it an attempt or a refusal.
+func (h *laneHost) callWorkerLocked(a *attempt, refusal error) {
+	w := h.workers.Remove(h.workers.Front()).(*worker)
+	w.place, w.attempt, w.refusal = nil, a, refusal
+	select {
+	case w.called <- struct{}{}:
+	default:
+		// The signal of the last call was not needed, and serves for this one.
+	}
+}
+
+// startFetchLocked is StartAttempt for a pull subscription. The worker's own goroutine carries the attempt out.
+func (h *laneHost) startFetchLocked(offer lane.Offer) {
+	s := h.shard
+	a := &attempt{host: h, plan: h.plan, leased: offer.Lease()}
+	a.context.ctx, a.context.cancel = context.WithCancel(s.sending)
+	s.inFlight[a] = struct{}{}
+	s.helpers.Add(1)
+	h.callWorkerLocked(a, nil)
+}
+
+// dismissWorkersLocked ends the waits that a change of the shard or the subscription has made pointless.
+func (h *laneHost) dismissWorkersLocked() {
+	if h.waitingLocked() == 0 {
+		return
+	}
+	for err := h.shard.refuseWorkersLocked(h); err != nil && h.waitingLocked() > 0; {
+		h.callWorkerLocked(nil, err)
+	}
+}
+
+// stopTakingWorkersLocked comes before the last commit, which would not hold a later settlement.
+func (s *Shard) stopTakingWorkersLocked() {
+	s.workersDismissed = true
+	for _, h := range s.hosts {
+		h.dismissWorkersLocked()
+	}
+}
+
+// fetch loads an attempt's events, and leases them to a worker for as long as ctx, the worker's, has not ended.
+func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
+	s := a.host.shard
+	defer s.helpers.Done()
+	defer a.context.cancel()
+	defer context.AfterFunc(ctx, a.context.cancel)()
+	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Owner: a})
+	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy.Lease))
+	receipts, taken := newReceipts(fetched.Len()), false
+	a.host.input(func(now int64) {
+		taken = ctx.Err() == nil && a.context.ctx.Err() == nil && a.MaySend() && !s.workersDismissed && a.host.lane.Wants(a.leased, now)
+		a.handOutLocked(receipts, taken, length, now)
+	})
+	if !taken || len(receipts) == 0 {
+		fetched.Release()
+		return Handout{}, err
+	}
+	messages := make([]Message, 0, len(receipts))
+	for _, part := range a.leased.Parts {
+		if i := len(messages); part.Result == lane.Sent {
+			messages = append(messages, Message{receipts[i], part.Entry.Known(), int(part.Entry.Attempts) + 1, fetched.Event(i)})
+		}
+	}
+	return Handout{Messages: messages, Lease: length, Free: fetched.Release}, nil
+}
+
+func newReceipts(count int) []lane.Receipt {
+	const size = len(lane.Receipt{})
+	receipts, random := make([]lane.Receipt, count), make([]byte, count*size)
+	rand.Read(random)
+	for i := range receipts {
+		receipts[i] = lane.Receipt(random[i*size:])
+	}
+	return receipts
+}
+
+func (a *attempt) handOutLocked(receipts []lane.Receipt, taken bool, length time.Duration, now int64) {
+	h, s, parts := a.host, a.host.shard, a.leased.Parts
+	delete(s.inFlight, a)
+	for i := range parts {
+		if !taken && parts[i].Result == lane.Sent {
+			parts[i].Result = lane.Untried
+		}
+	}
+	loss := h.lane.HandOut(a.leased, receipts, length.Milliseconds(), now)
+	if s.set.HandoverCanAdvance() {
+		s.handoverMoved.Raise()
+	}
+	if h.lane.Removed() {
+		return
+	}
+	for _, part := range parts {
+		// The others are reported when their leases end.
+		if part.Result != lane.Sent {
+			a.reportLocked(part, dispatch.Response{}, now)
+		}
+	}
+	h.reportLossLocked(loss, "the log no longer has them")
+}
