@@ -1,6 +1,13 @@
 package subscription
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/natssubject"
+	"github.com/eventbus/eventbus/internal/suggest"
+	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/delivery"
+)
 
 func isNATSURL(text string) bool {
 	scheme, _, _ := strings.Cut(text, "://")
@@ -8,9 +15,34 @@ func isNATSURL(text string) bool {
 }
 
 // sameNATSServer reports whether a credential for the stored URL may go to the written one.
-func sameNATSServer(written, stored string) bool { return written == stored }
+func sameNATSServer(written, stored string) bool {
+	next, err := natssubject.ParseURL(written)
+	previous, _ := natssubject.ParseURL(stored)
+	return err == nil && next == previous
+}
 
 // checkNATS covers the fields of a subscription whose sink is a NATS server.
 func (s *Subscription) checkNATS(p *problems) {
-	p.addf("/protocol", "NATS sinks are not available")
+	if s.Sink != "" && s.Sink != webhook.Mask {
+		_, err := natssubject.ParseURL(s.Sink)
+		p.add("/sink", err)
+	}
+	// A dry run that has no sink needs no subject either.
+	if subject := s.ProtocolSettings.Subject; subject != "" {
+		_, err := natssubject.Compile(subject)
+		p.add("/protocolsettings/subject", err)
+	} else if s.Sink != "" {
+		p.addf("/protocolsettings/subject", "subject is required: where to publish events, such as orders.created or orders.<$.type>")
+	}
+	switch mode := s.ProtocolSettings.Mode; mode {
+	case delivery.Structured, delivery.Binary:
+	case delivery.Batch:
+		p.addf("/protocolsettings/mode", "the CloudEvents binding for NATS has no batch mode; use structured or binary")
+	default:
+		known := []string{string(delivery.Structured), string(delivery.Binary)}
+		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(string(mode), known, "use structured or binary"))
+	}
+	if s.SinkCredential != nil {
+		p.add("/sinkcredential", natssubject.CheckCredential(*s.SinkCredential))
+	}
 }

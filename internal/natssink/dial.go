@@ -1,0 +1,96 @@
+package natssink
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/webhook"
+)
+
+// A dialer opens sockets and secures them. nats.go could, but it cannot be cancelled meanwhile, and what it decrypts
+// itself would not pass through a wire's limits.
+type dialer struct {
+	tcp net.Dialer
+	tls *tls.Config
+}
+
+func newDialer(config Config) *dialer {
+	d := &dialer{tls: &tls.Config{RootCAs: config.RootCAs, Certificates: config.Certificates}}
+	// Control sees each address after resolution, whoever named it.
+	d.tcp.Control = func(_, address string, _ syscall.RawConn) error {
+		resolved, err := netip.ParseAddrPort(address)
+		if err != nil {
+			return err
+		}
+		return config.Policy.Check(resolved.Addr())
+	}
+	return d
+}
+
+// dial reaches the server, or else one of the others that its cluster has advertised. ctx must have a deadline.
+func (d *dialer) dial(ctx context.Context, server webhook.Origin, others []string) (*wire, error) {
+	others = slices.DeleteFunc(slices.Clone(others), func(address string) bool { return address == server.Address() })
+	deadline, _ := ctx.Deadline()
+	var failures []error
+	for i, address := range slices.Insert(others, 0, server.Address()) {
+		// A server that hangs leaves half of the time to those after it.
+		share := time.Until(deadline)
+		if i < len(others) {
+			share /= 2
+		}
+		turn, cancel := context.WithTimeout(ctx, share)
+		w, err := d.dialOne(turn, server, address)
+		cancel()
+		if err == nil {
+			return w, nil
+		}
+		failures = append(failures, err)
+	}
+	if len(others) == 0 {
+		return nil, failures[0]
+	}
+	return nil, fmt.Errorf("%w; no other server of its cluster answers either: %s", failures[0], resource.Clip(failures[1].Error()))
+}
+
+func (d *dialer) dialOne(ctx context.Context, server webhook.Origin, address string) (*wire, error) {
+	socket, err := d.tcp.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	w := newWire(socket.(*net.TCPConn))
+	stop := context.AfterFunc(ctx, func() { socket.Close() })
+	err = d.greet(w, server)
+	if !stop() {
+		err = errors.New("the server has not greeted in time")
+	}
+	if err != nil {
+		socket.Close()
+		return nil, fmt.Errorf("connecting to %s: %w", address, err)
+	}
+	return w, nil
+}
+
+// greet reads the server's first words, and starts TLS if either side requires it.
+func (d *dialer) greet(w *wire, server webhook.Origin) error {
+	if err := w.readGreeting(); err != nil {
+		return err
+	}
+	switch info := w.greeting; {
+	case !server.TLS && !info.TLSRequired:
+		return nil
+	case !info.TLSRequired && !info.TLSAvailable:
+		return errors.New("the server does not offer TLS; turn that on there, or begin the sink's URL with nats://")
+	}
+	// The name is always the sink's own, since the list of a cluster's servers may have come before TLS began.
+	config := d.tls.Clone()
+	config.ServerName = server.Name
+	return w.startTLS(config)
+}

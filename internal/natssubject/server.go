@@ -1,0 +1,49 @@
+// Package natssubject holds the rules for a NATS sink's subject, URL and credential, so that what a subscription
+// accepts and what a delivery sends cannot drift apart. It does not speak to NATS, and its errors never quote a URL or
+// a secret.
+package natssubject
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/eventbus/eventbus/internal/webhook"
+)
+
+const (
+	defaultPort = "4222"
+	// maxURL has room for the longest name that DNS allows.
+	maxURL = 512
+)
+
+// ParseURL returns the server that a sink's URL names.
+func ParseURL(text string) (webhook.Origin, error) {
+	switch {
+	case len(text) > maxURL:
+		return webhook.Origin{}, fmt.Errorf("the URL of a NATS server has at most %d bytes", maxURL)
+	case strings.Contains(text, "@"):
+		return webhook.Origin{}, errors.New("a URL cannot hold a user name, password or token; put them in sinkcredential")
+	case strings.Contains(text, ","):
+		return webhook.Origin{}, errors.New("name one server; the others of its cluster are learned from it")
+	}
+	parsed, err := url.Parse(text)
+	switch {
+	case err != nil || parsed.Scheme != "nats" && parsed.Scheme != "tls" || parsed.Hostname() == "":
+		return webhook.Origin{}, errors.New("this is not the URL of a NATS server, such as nats://example.com:4222 or tls://example.com:4222")
+	case strings.TrimPrefix(parsed.Path, "/") != "" || strings.ContainsAny(text, "?#"):
+		return webhook.Origin{}, errors.New("the URL of a NATS server ends with its port; put the subject in protocolsettings.subject")
+	}
+
+	// The host and port are read as a webhook's are, so that the address policy sees a name in the same form.
+	asWebhook := url.URL{Scheme: "http", Host: net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), defaultPort))}
+	server, err := webhook.ParseURL(asWebhook.String())
+	if err != nil {
+		return webhook.Origin{}, err
+	}
+	server.Origin.TLS = parsed.Scheme == "tls"
+	return server.Origin, nil
+}
