@@ -106,10 +106,11 @@ func planCreation(d definition, buses []string) (step, error) {
 		return s, err
 	}
 	// Against a subscription of nothing but defaults, only what the file says is a change.
-	blank, err := subscription.Parse([]byte("{}"))
+	blank, err := subscription.Parse(fmt.Appendf(nil, `{"protocol":%q}`, d.Protocol))
 	if err != nil {
 		return s, err
 	}
+	blank.Protocol = subscription.ProtocolHTTP
 	s.Changes, err = difference(blank, d.Subscription)
 	for i := range s.Changes {
 		s.Changes[i].From = nil
@@ -119,7 +120,7 @@ func planCreation(d definition, buses []string) (step, error) {
 
 func planUpdate(d definition, stored subscription.Subscription) (step, error) {
 	s := step{Name: d.ID, Effect: unchanged, origin: d.origin, warnings: d.compiled.Warnings, body: d.body(), version: stored.Version}
-	if d.Sink == "" {
+	if d.Sink == "" && d.Protocol != subscription.ProtocolPull {
 		_, err := d.Compile()
 		return s, err
 	}

@@ -69,9 +69,9 @@ func Run(process Process) int {
 func (p *program) root() *cobra.Command {
 	root := group(&cobra.Command{
 		Use:   "eventbus",
-		Short: "A CloudEvents bus that filters, reshapes and delivers events to webhooks",
-		Long: `eventbus stores CloudEvents, and delivers each to the webhooks whose
-subscriptions match it.
+		Short: "A CloudEvents bus that filters, reshapes and delivers events",
+		Long: `eventbus stores CloudEvents, and delivers each to the subscriptions that match
+it: to a webhook, to a NATS server, or to workers that pull.
 
 Commands find the bus through EVENTBUS_URL (` + defaultURL + `) and
 sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
@@ -83,6 +83,10 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
   eventbus listen
   eventbus subscriptions create big --sql "data.total > 100" --sink ` + defaultSink + `
   eventbus send --type order.paid --data '{"total": 250}'
+
+  # Pull events, with no sink
+  eventbus subscriptions create jobs --pull --start earliest
+  eventbus receive jobs
 
   # Why did the last event not arrive?
   eventbus trace`,
@@ -103,7 +107,7 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		commands []*cobra.Command
 	}{
 		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand()}},
-		{"Events:", []*cobra.Command{p.sendCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand()}},
+		{"Events:", []*cobra.Command{p.sendCommand(), p.receiveCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand()}},
 		{"Subscriptions:", []*cobra.Command{
 			p.applyCommand(), p.testCommand(), p.importCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
 		}},

@@ -15,6 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/client"
+	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 const defaultURL = "http://" + app.DefaultListen
@@ -88,6 +89,19 @@ func subscriptionNames(ctx context.Context, c *client.Client, _ []string, part s
 		names = append(names, s.ID)
 	}
 	return names, err
+}
+
+func pullSubscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
+	var names []string
+	for s, err := range c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}) {
+		if err != nil || len(names) == maxCandidates {
+			return names, err
+		}
+		if s.Protocol == subscription.ProtocolPull {
+			names = append(names, s.ID)
+		}
+	}
+	return names, nil
 }
 
 func busNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]string, error) {

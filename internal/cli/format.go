@@ -121,15 +121,17 @@ func (p *program) printEventJSON(indent terminal.Text, e event.Event) {
 	}
 }
 
-// answer says how a sink answered an attempt.
+// answer says how an attempt ended. Only a webhook that answers gives a status: a worker and a NATS server never do.
 func answer(a resource.Attempt) terminal.Text {
 	switch {
 	case a.Outcome == resource.Dropped:
 		return terminal.Dim.Of("dropped")
+	case a.Outcome == resource.Delivered && a.Status == 0:
+		return terminal.Green.Of("ack")
 	case a.Outcome == resource.Delivered:
 		return terminal.Green.Of(a.Status)
 	case a.Status == 0:
-		return terminal.Red.Of("none")
+		return terminal.Red.Of("failed")
 	}
 	return terminal.Red.Of(a.Status)
 }
@@ -149,6 +151,19 @@ func remark(a resource.Attempt) terminal.Text {
 		return terminal.Escape(a.Error) + excerpt
 	}
 	return terminal.Format("%s: %s", a.Error, excerpt)
+}
+
+// destination says where a subscription's events go.
+func destination(s subscription.Subscription) terminal.Text {
+	switch {
+	case s.Protocol == subscription.ProtocolPull:
+		return terminal.Dim.Of("(pull)")
+	case s.Protocol == subscription.ProtocolNATS:
+		return terminal.Format("%s, subject %s", s.Sink, s.ProtocolSettings.Subject)
+	case s.Reply != nil:
+		return terminal.Format("%s, with replies to bus %s", s.Sink, s.Reply.Bus)
+	}
+	return terminal.Escape(s.Sink)
 }
 
 func (p *program) note(format string, args ...any) {

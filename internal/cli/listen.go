@@ -43,7 +43,7 @@ func (p *program) listenCommand() *cobra.Command {
 	l := &listener{program: p}
 	cmd := &cobra.Command{
 		Use:        "listen [ADDRESS|PORT]",
-		SuggestFor: []string{"sink", "receive"},
+		SuggestFor: []string{"sink"},
 		Short:      "Run a sink that prints what it gets",
 		Long: `Run a sink that prints what it gets, on any path of ` + defaultSink + ` unless
 given an address. It can verify signatures, and fail on purpose to show what a

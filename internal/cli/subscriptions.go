@@ -118,7 +118,7 @@ func (p *program) attemptsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "attempts NAME",
 		SuggestFor:        []string{"logs"},
-		Short:             "List a subscription's latest attempts, with what the sink answered",
+		Short:             "List a subscription's latest attempts, with what the sink or the worker answered",
 		Example:           "  eventbus subscriptions attempts billing --limit 100",
 		Args:              takes(1, 1),
 		ValidArgsFunction: p.liveName(subscriptionNames),

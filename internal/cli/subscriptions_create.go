@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -50,21 +51,31 @@ func jsonOperand(flag, text string) (json.RawMessage, error) {
 func (p *program) createSubscriptionCommand() *cobra.Command {
 	var s subscription.Subscription
 	var start point
+	var to destinationFlags
 	var filters [len(filterFlags)][]string
 	cmd := &cobra.Command{
-		Use:        "create NAME --sink URL",
+		Use:        "create NAME (--sink URL | --pull)",
 		SuggestFor: []string{"add", "new"},
 		Short:      "Create a simple subscription from flags",
 		Long: `Create a subscription from flags. An event must pass all the filters given.
+Events go to a webhook, to a subject of a NATS server, or to workers that pull.
 For transformers, credentials and the rest, write a file and use apply.`,
 		Example: `  eventbus subscriptions create big --sql "data.total > 100" --sink ` + defaultSink + `
   eventbus subscriptions create eu --type order.paid --exact data.region=eu --start earliest \
-      --sink https://example.com/hook`,
+      --sink https://example.com/hook
+  eventbus subscriptions create jobs --type job.queued --pull
+  eventbus subscriptions create mirror --sink nats://nats.example.com:4222 --subject 'orders.<$.type>'`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := cmd.Flags()
-	f.StringVar(&s.Sink, "sink", "", "the `URL` to deliver to")
+	f.StringVar(&s.Sink, "sink", "", "the `URL` to deliver to: a webhook's, or nats://host:port")
+	f.BoolVar(&to.pull, "pull", false, "have no sink, and let workers ask for the events")
+	f.StringVar(&s.ProtocolSettings.Subject, "subject", "", "the NATS `subject` to publish on, which may hold values such as <$.type>")
+	f.BoolVar(&to.noJetStream, "no-jetstream", false, "publish on core NATS, without waiting for a stream's acknowledgement")
+	f.StringVar(&to.reply, "reply", "", "publish the events that the webhook answers with on this `bus`")
+	completeFlag(cmd, "reply", p.live(busNames))
+	f.StringVar(&s.ProtocolSettings.Handshake, "handshake", "", "send nothing until the webhook allows this `origin`")
 	f.StringVar((*string)(&s.ProtocolSettings.Mode), "mode", "", "the content `mode`: structured (the default), binary or batch")
 	f.StringVar((*string)(&s.ProtocolSettings.HeaderEncoding), "header-encoding", "",
 		"the `encoding` of ce- headers in binary mode: percent (the default), or none for a sink that does not decode them")
@@ -76,8 +87,9 @@ For transformers, credentials and the rest, write a file and use apply.`,
 	f.Var(&start, "start", "begin in the past: "+pointForms)
 	p.addBusFlag(cmd, &s.Bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
-		if s.Name, s.Start = args[0], string(start); s.Sink == "" {
-			return misuse("say where to deliver, such as --sink %s, which is where `eventbus listen` listens", defaultSink)
+		s.Name, s.Start = args[0], string(start)
+		if err := to.fill(&s); err != nil {
+			return err
 		}
 		if s.Filters, err = filtersJSON(filters[:]); err != nil {
 			return err
@@ -100,11 +112,44 @@ For transformers, credentials and the rest, write a file and use apply.`,
 			return aboutBus(ctx, c, s.Bus, refusal(d.origin, err))
 		case p.json():
 			p.out.JSON(stored)
+		case to.pull:
+			p.out.Line("%s %s created; `eventbus receive %s` takes its events", markGood, terminal.Bold.Of(stored.ID), stored.ID)
 		default:
-			p.out.Line("%s %s created; it delivers to %s", markGood, terminal.Bold.Of(stored.ID), stored.Sink)
+			p.out.Line("%s %s created; it delivers to %s", markGood, terminal.Bold.Of(stored.ID), destination(stored))
 		}
 		return nil
 	})
+}
+
+// destinationFlags are those of create that do not map straight to a field.
+type destinationFlags struct {
+	pull, noJetStream bool
+	reply             string
+}
+
+// fill chooses the protocol of s. A setting of another protocol is left for the subscription's own checks to refuse.
+func (to destinationFlags) fill(s *subscription.Subscription) error {
+	scheme, _, _ := strings.Cut(strings.ToLower(s.Sink), "://")
+	switch {
+	case to.pull && s.Sink != "":
+		return misuse("a pull subscription has no sink; leave out --pull or --sink")
+	case to.pull:
+		s.Protocol = subscription.ProtocolPull
+	case s.Sink == "":
+		return misuse("say where to deliver, such as --sink %s, which is where `eventbus listen` listens, or let workers ask with --pull", defaultSink)
+	case scheme == "nats" || scheme == "tls":
+		s.Protocol = subscription.ProtocolNATS
+	}
+	if (s.Protocol == subscription.ProtocolNATS) != (s.ProtocolSettings.Subject != "") {
+		return misuse("--subject and a NATS sink go together, as in --sink nats://127.0.0.1:4222 --subject orders; to filter on an event's subject, use --exact subject=TEXT")
+	}
+	if to.noJetStream {
+		s.ProtocolSettings.JetStream = new(false)
+	}
+	if to.reply != "" {
+		s.Reply = &subscription.Reply{Bus: to.reply}
+	}
+	return nil
 }
 
 // exists tells a name that is taken from other conflicts, such as a limit.

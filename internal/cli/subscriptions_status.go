@@ -95,7 +95,7 @@ func (p *program) printSubscriptions(rows []listed) {
 			state += terminal.Red.Of(", damaged")
 		}
 		table.Row(terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered),
-			alarming(s.Backlog, terminal.Yellow), alarming(s.DeadLetters, terminal.Red), row.Subscription.Sink)
+			alarming(s.Backlog, terminal.Yellow), alarming(s.DeadLetters, terminal.Red), destination(row.Subscription))
 	}
 	p.out.Table("", table)
 }
@@ -143,6 +143,10 @@ func (p *program) printStatus(s resource.Status, index int) {
 	row(true, "delivered", "%s", number(s.Delivered))
 	row(s.Dropped > 0, "dropped", "%s, by the transformer", number(s.Dropped))
 	row(true, "backlog", "%s", alarming(s.Backlog, terminal.Yellow))
+	if pull := s.Pull; pull != nil {
+		row(true, "leased", "%s", number(pull.Leased))
+		row(true, "workers", "%s", describeWorkers(*pull, s.ID))
+	}
 	row(true, "dead letters", "%s", alarming(s.DeadLetters, terminal.Red))
 	row(s.Expired > 0, "expired", "%s", counted(s.Expired, "dead letter"))
 	if lost := s.Lost; lost != nil {
@@ -163,4 +167,14 @@ func (p *program) printStatus(s resource.Status, index int) {
 		row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
 	}
 	p.out.Table("  ", table)
+}
+
+func describeWorkers(pull resource.PullStatus, id string) terminal.Text {
+	switch {
+	case pull.Waiting > 0:
+		return terminal.Format("%s waiting", counted(pull.Waiting, "request"))
+	case pull.LastReceive.IsZero():
+		return terminal.Format("%s; `eventbus receive %s` is one", terminal.Yellow.Of("none has asked yet"), id)
+	}
+	return terminal.Format("none is waiting; the last asked at %s, %s", clock(pull.LastReceive), relative(pull.LastReceive))
 }
