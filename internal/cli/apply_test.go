@@ -146,3 +146,18 @@ func FuzzPrintedYAMLReadsBackTheSame(f *testing.F) {
 		}
 	})
 }
+
+func TestApplyAPullSubscription(t *testing.T) {
+	sh, _ := online(t)
+	apply := func(text string, flags ...string) *job {
+		return sh.pipe("name: jobs\n"+text, append([]string{"apply", "-f", "-"}, flags...)...)
+	}
+	if changes := decoded[[]step](apply("protocol: PULL", "--dry-run", "-o", "json").exits(0))[0][0].Changes; len(changes) != 1 || changes[0].Path != "protocol" {
+		t.Errorf("the plan has more than the file says: %s", changes)
+	}
+	apply("protocol: PULL").exits(0).says("jobs created")
+	apply("protocol: PULL").exits(0).says("jobs unchanged")
+	apply("protocol: PULL\ndelivery: {timeout: 5m}").exits(0).says("jobs updated", `- delivery.timeout: "1m"`, `+ delivery.timeout: "5m"`)
+	apply("types: [a]").exits(1).says("sink is required", "nothing was changed")
+	apply("sink: "+apptest.NewSink(t).URL).exits(0).says(`- protocol: "PULL"`, "+ sink:")
+}

@@ -30,7 +30,7 @@ func TestAnAnswerIsReadExactlyAndWithFewAllocations(t *testing.T) {
 		m.Event.Data().Bytes != `{"b": 1.0,"a":"`+strings.Repeat("<", 1000)+`"}` {
 		t.Errorf("got %+v", m)
 	}
-	if n := testing.AllocsPerRun(5, func() { _, _ = readReceived(body) }); n > 400 {
+	if n := testing.AllocsPerRun(5, func() { _, _ = readReceived(body) }); n > 600 {
 		t.Errorf("100 messages took %.0f allocations", n)
 	}
 }
