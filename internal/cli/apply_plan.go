@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	"slices"
@@ -69,6 +70,9 @@ func plan(ctx context.Context, c *client.Client, definitions []definition, prune
 			s, err = planUpdate(d, stored)
 			errs, bus = append(errs, d.origin.Locate(err)), stored.Bus
 		}
+		if d.Reply != nil {
+			errs = append(errs, d.checkBus("/reply/bus", d.Reply.Bus, buses))
+		}
 		steps, named[d.ID], used[bus] = append(steps, s), true, true
 	}
 	if err := errors.Join(errs...); err != nil || !prune {
@@ -97,10 +101,18 @@ func (d definition) body() []byte {
 	return append(body, '}')
 }
 
+// checkBus refuses the name of a bus that does not exist.
+func (d definition) checkBus(pointer, name string, buses []string) error {
+	if name == "" || slices.Contains(buses, name) {
+		return nil
+	}
+	return d.origin.At(pointer, 0, fmt.Sprintf("there is no bus %q, and `eventbus buses create` makes one%s", name, didYouMean(name, buses)))
+}
+
 func planCreation(d definition, buses []string) (step, error) {
 	s := step{Name: d.ID, Effect: created, origin: d.origin, warnings: d.compiled.Warnings, body: d.body()}
-	if d.Bus != "" && !slices.Contains(buses, d.Bus) {
-		return s, d.origin.At("/bus", 0, fmt.Sprintf("there is no bus %q, and `eventbus buses create` makes one%s", d.Bus, didYouMean(d.Bus, buses)))
+	if err := d.checkBus("/bus", d.Bus, buses); err != nil {
+		return s, err
 	}
 	if _, err := d.Compile(); err != nil {
 		return s, err
@@ -126,7 +138,7 @@ func planUpdate(d definition, stored subscription.Subscription) (step, error) {
 	}
 	// A token without the admin scope is not shown the paths of URLs, so they count as secrets.
 	masked := subscription.Subscription.Masked
-	if strings.HasSuffix(stored.Sink, webhook.Mask) {
+	if hasMaskedURL(stored) {
 		masked = subscription.Subscription.MaskedWithURLs
 	}
 	next, err := d.Replacing(withStandIns(stored))
@@ -140,6 +152,14 @@ func planUpdate(d definition, stored subscription.Subscription) (step, error) {
 	return s, err
 }
 
+func hasMaskedURL(s subscription.Subscription) bool {
+	parts := []string{s.Sink}
+	if c := s.ProtocolSettings.Computed; c != nil {
+		parts = slices.AppendSeq(append(parts, c.Path), maps.Values(c.Query))
+	}
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.HasSuffix(part, webhook.Mask) })
+}
+
 // withStandIns puts some value in place of each mask, so that Replacing finds the secrets that the bus will.
 func withStandIns(stored subscription.Subscription) subscription.Subscription {
 	const standIn = "stored"
@@ -151,14 +171,20 @@ func withStandIns(stored subscription.Subscription) subscription.Subscription {
 	if c := stored.SinkCredential; c != nil {
 		secrets = append(secrets, &c.Secret, &c.AccessToken, &c.RefreshToken, &c.TokenEndpoint, &c.RefreshTokenEndpoint)
 	}
+	named := []map[string]string{stored.ProtocolSettings.Headers}
+	if c := stored.ProtocolSettings.Computed; c != nil {
+		secrets, named = append(secrets, &c.Path), append(named, c.Query, c.Headers)
+	}
 	for _, secret := range append(secrets, &stored.Sink) {
 		if prefix, masked := strings.CutSuffix(*secret, webhook.Mask); masked {
 			*secret = prefix + standIn
 		}
 	}
-	for name, value := range stored.ProtocolSettings.Headers {
-		if value == webhook.Mask {
-			stored.ProtocolSettings.Headers[name] = standIn
+	for _, values := range named {
+		for name, value := range values {
+			if value == webhook.Mask {
+				values[name] = standIn
+			}
 		}
 	}
 	return stored
