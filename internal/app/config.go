@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"net/url"
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/api"
@@ -32,6 +33,8 @@ type Config struct {
 	AllowSinks                []netip.Prefix // private ranges that sinks may be in
 	SinkCAFile                string         // trusted for sinks, beside the system's authorities
 	SinkCertFile, SinkKeyFile string         // offered to sinks that ask for a client certificate
+	SinkProxy                 string         // the URL of a forward proxy for sinks and token endpoints; it may hold a password
+	SinkNoProxy               []string       // the hosts and ranges that are reached without it
 
 	MaxConnections int // incoming; 0 derives it from the limit on open files
 
@@ -91,6 +94,29 @@ func loadKeyPair(prefix, certFile, keyFile string) (tls.Certificate, error) {
 	return pair, nil
 }
 
+// sinkProxy returns nil if there is none. No error quotes the URL.
+func (c Config) sinkProxy() (*delivery.Proxy, error) {
+	if c.SinkProxy == "" {
+		return nil, nil
+	}
+	address, err := url.Parse(c.SinkProxy)
+	// A password with a plain /, ? or # ends the host early, and a part of it would then be dialled and shown.
+	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
+		strings.Trim(address.Path, "/") != "" || strings.ContainsAny(c.SinkProxy, "?#") {
+		return nil, errors.New("--sink-proxy must be an http or https URL without a path, such as http://proxy.example.com:3128; " +
+			"a user name and a password go before an @, with any punctuation in them percent-encoded")
+	}
+	for i, entry := range c.SinkNoProxy {
+		// net/http would pass over these without a word.
+		_, err := netip.ParsePrefix(entry)
+		if err != nil && strings.Contains(entry, "/") || entry != "*" && strings.Contains(strings.TrimPrefix(entry, "*."), "*") {
+			return nil, fmt.Errorf("--sink-no-proxy, number %d: this is not a host such as example.com, which covers its subdomains, "+
+				"nor an IP address or a range such as 10.0.0.0/8", i+1)
+		}
+	}
+	return &delivery.Proxy{URL: address, Except: c.SinkNoProxy}, nil
+}
+
 // senderConfig lets sinks be private only when nobody but this machine's own
 // users can create a subscription.
 func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
@@ -99,6 +125,11 @@ func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
 		MaxIdleConns: bus.SocketBudget() / 2,
 		UserAgent:    strings.TrimSuffix("eventbus/"+c.Version, "/"),
 	}
+	proxy, err := c.sinkProxy()
+	if err != nil {
+		return config, err
+	}
+	config.Proxy = proxy
 	if c.SinkCertFile != "" || c.SinkKeyFile != "" {
 		pair, err := loadKeyPair("sink", c.SinkCertFile, c.SinkKeyFile)
 		if err != nil {

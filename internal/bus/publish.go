@@ -60,11 +60,16 @@ func (e *Engine) RoomFor(name string, bytes int) error {
 }
 
 // Publish returns once the events are stored, in their order. After ErrUnavailable some may be.
-func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
-	defer explain(&err)
+func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) ([]resource.Receipt, error) {
 	if e.stopping.Load() {
 		return nil, refusal.ErrStopping
 	}
+	return e.publish(ctx, name, events, origin)
+}
+
+// publish works until the logs close, which comes after the last attempt has ended.
+func (e *Engine) publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
+	defer explain(&err)
 	b := e.registry.bus(name)
 	if b == nil {
 		b, err = e.currentBus(ctx, name)

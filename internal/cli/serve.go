@@ -93,6 +93,8 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f.StringVar(&c.SinkCAFile, "sink-ca", "", "a PEM `file` of more authorities to trust for sinks")
 	f.StringVar(&c.SinkCertFile, "sink-cert", "", "a client certificate `file` to show to sinks")
 	f.StringVar(&c.SinkKeyFile, "sink-key", "", "the key `file` of --sink-cert")
+	f.StringVar(&c.SinkProxy, "sink-proxy", "", "the `URL` of a forward proxy through which to reach HTTP sinks and token endpoints")
+	f.Var((*words)(&c.SinkNoProxy), "sink-no-proxy", "hosts and ranges to reach without --sink-proxy, such as example.com,10.0.0.0/8")
 
 	f.StringVar(&c.OTLPEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector to send traces to, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
 	o.logLevel.add(cmd, "log-level", "", "the least that is logged")
@@ -124,7 +126,7 @@ func (o *serveOptions) settle(flags *pflag.FlagSet) error {
 		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"},
 		{"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
 		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"},
-		{"sink-cert", "sink-key"}, {"sink-key", "sink-cert"},
+		{"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},
 	} {
 		if given(need[0]) && !given(need[1]) {
 			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))

@@ -25,6 +25,7 @@ func TestServeRefusesFlagsThatContradictEachOther(t *testing.T) {
 		"--nats-creds f":                     "--nats-creds needs --nats-url",
 		"--tls-cert f":                       "--tls-cert needs --tls-key",
 		"--sink-key f":                       "--sink-key needs --sink-cert",
+		"--sink-no-proxy example.com":        "--sink-no-proxy needs --sink-proxy",
 		"--max-store 1GB --max-backlog 1GiB": "leave none of it for events",
 		"--max-store lots":                   "is not a size",
 		"--allow-sink 10.0.0.0/8,intranet":   `"intranet" is not a range`,

@@ -29,6 +29,7 @@ type draft struct {
 	// stream identifies that bus or broker, since several may have one name. It is empty if that is not known.
 	stream   string
 	disabled bool
+	replies  bool // what its sink answers with goes back to its bus
 	skipped  bool // it is nothing that a subscription could stand for
 
 	warnings, errors []*input.Error

@@ -71,7 +71,7 @@ func (d *draft) trigger(n node) {
 	default:
 		d.out.Filters = knativeFilters.filters(d, filters)
 	}
-	d.out.ProtocolSettings = asTheGoSDKSends
+	d.out.ProtocolSettings, d.replies = asTheGoSDKSends, true
 	d.subscriber(spec.get("subscriber"), n.get("status").get("subscriberUri"))
 	d.knativeDelivery(spec.get("delivery"))
 }

@@ -14,7 +14,7 @@ func TestKnativeManifest(t *testing.T) {
 	results := importAll(t, Options{}, sample(t, "knative.yaml"))
 	results[0].want(t, "", "f:1: shop: left out: its kind is Broker")
 	results[1].want(t, `{"name":"paid","bus":"shop","filters":[{"exact":{"type":"order.paid"}},{"sql":"EXISTS region AND region <> ''"}],`+
-		`"sink":"https://billing.example.com/events",`+binary+`,"delivery":{"timeout":"1m30s","retry":{"attempts":5,"backoff":"500ms"}}}`,
+		`"sink":"https://billing.example.com/events",`+binary+`,"reply":{"bus":"shop"},"delivery":{"timeout":"1m30s","retry":{"attempts":5,"backoff":"500ms"}}}`,
 		"f:23: paid: /spec/delivery/deadLetterSink: not carried over")
 	results[1].wantVerdicts(t, map[string]bool{
 		`"type":"order.paid","region":"eu"`: true, `"type":"order.paid","region":7`: true,
@@ -32,11 +32,16 @@ func TestKnativeManifest(t *testing.T) {
 
 func TestKubectlList(t *testing.T) {
 	results := importAll(t, Options{}, sample(t, "kubectl.json"))
-	results[0].want(t, `{"name":"prod.audit","sink":"http://audit.prod.svc.cluster.local",`+binary+`}`,
+	results[0].want(t, `{"name":"prod.audit","sink":"http://audit.prod.svc.cluster.local",`+binary+`,"reply":{"bus":"default"}}`,
 		"delivery.order: the annotation is not carried over", "--allow-sink", "it is named prod.audit")
-	results[1].want(t, `{"name":"staging.audit","filters":[{"any":[{"exact":{"type":"a"}},{"suffix":{"type":".b"}}]}],"sink":"https://audit.example.com"}`,
+	results[1].want(t, `{"name":"staging.audit","filters":[{"any":[{"exact":{"type":"a"}},{"suffix":{"type":".b"}}]}],"sink":"https://audit.example.com","reply":{"bus":"default"}}`,
 		"/spec/delivery/timeout: not carried over: timeout must be", "/spec/delivery/backoffPolicy", "it is named staging.audit",
 		"the Broker prod/default and the Broker staging/default both become the bus default")
+}
+
+func TestRepliesFollowTheChosenBus(t *testing.T) {
+	importAll(t, Options{Bus: "mine"}, trigger("broker: shop"))[0].
+		want(t, `{"name":"t","bus":"mine","sink":"https://a.example",`+binary+`,"reply":{"bus":"mine"}}`)
 }
 
 func TestOtherKubernetesObjectsAreLeftOut(t *testing.T) {
@@ -45,7 +50,7 @@ func TestOtherKubernetesObjectsAreLeftOut(t *testing.T) {
 }
 
 func TestFiltersReplaceFilter(t *testing.T) {
-	const rest = `"sink":"https://a.example",` + binary + "}"
+	const rest = `"sink":"https://a.example",` + binary + `,"reply":{"bus":"default"}}`
 	importOne(t, trigger("filter: {attributes: {type: old}}, filters: [{exact: {type: new}}, {}]")).
 		want(t, `{"name":"t","filters":[{"exact":{"type":"new"}}],`+rest, "Knative ignores filter")
 	importOne(t, trigger("filter: {attributes: {type: old}}, filters: [], colour: red")).

@@ -79,6 +79,9 @@ func assignBuses(drafts []*draft, chosen string) {
 		if bus != resource.DefaultBus {
 			d.out.Bus = bus
 		}
+		if d.replies {
+			d.out.Reply.Bus = bus
+		}
 		if d.stream == "" || d.skipped || d.errors != nil || d.disabled && !d.options.Disabled {
 			continue
 		}

@@ -19,6 +19,7 @@ type output struct {
 	Transformer      transformer                   `json:"transformer,omitzero"`
 	Sink             string                        `json:"sink,omitzero"`
 	ProtocolSettings subscription.ProtocolSettings `json:"protocolsettings,omitzero"`
+	Reply            subscription.Reply            `json:"reply,omitzero"`
 	Delivery         struct {
 		Timeout   subscription.Duration `json:"timeout,omitzero"`
 		RateLimit int64                 `json:"ratelimit,omitzero"`

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
 	"strconv"
 	"strings"
@@ -15,8 +16,8 @@ import (
 	"golang.org/x/net/idna"
 )
 
-// maxURL stays within the 8 KiB request line that common servers accept.
-const maxURL = 8000
+// MaxURL stays within the 8 KiB request line that common servers accept.
+const MaxURL = 8000
 
 // Origin is where a URL leads. Two URLs with equal origins may share connections and secrets.
 type Origin struct {
@@ -28,6 +29,26 @@ type Origin struct {
 // Address returns the origin in the form that a dialler takes.
 func (o Origin) Address() string { return net.JoinHostPort(o.Name, o.Port) }
 
+// Addr returns the origin's name as an IP address, if it is one.
+func (o Origin) Addr() (netip.Addr, bool) {
+	addr, err := netip.ParseAddr(strings.TrimSuffix(o.Name, "."))
+	return addr, err == nil
+}
+
+// IsLocalhost reports whether the origin has one of the names that are reserved for this machine.
+func (o Origin) IsLocalhost() bool {
+	name := strings.TrimSuffix(o.Name, ".")
+	return name == "localhost" || strings.HasSuffix(name, ".localhost")
+}
+
+// Scheme returns http or https.
+func (o Origin) Scheme() string {
+	if o.TLS {
+		return "https"
+	}
+	return "http"
+}
+
 // URL is an absolute HTTP or HTTPS URL in the pieces that a request needs.
 type URL struct {
 	Origin Origin
@@ -37,8 +58,8 @@ type URL struct {
 
 // ParseURL reads the URL of a sink or a token endpoint.
 func ParseURL(text string) (URL, error) {
-	if len(text) > maxURL {
-		return URL{}, fmt.Errorf("a URL has at most %d bytes", maxURL)
+	if len(text) > MaxURL {
+		return URL{}, fmt.Errorf("a URL has at most %d bytes", MaxURL)
 	}
 	if strings.ContainsFunc(text, unicode.IsSpace) {
 		return URL{}, errors.New("the URL holds a space or a line break; remove it, or write a space as %20")
@@ -99,6 +120,10 @@ func requestTarget(u *url.URL) string {
 	if u.RawQuery != "" || u.ForceQuery {
 		target += "?" + u.RawQuery
 	}
+	return escapeTarget(target)
+}
+
+func escapeTarget(target string) string {
 	if !strings.ContainsFunc(target, needsEscape) {
 		return target
 	}

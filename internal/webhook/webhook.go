@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,10 +22,27 @@ const (
 	maxHeaderName  = 128
 	MaxHeaderValue = 8000
 
+	maxDNSName = 253
+
 	// A shorter signing key could be guessed from one signed request; a longer one adds nothing.
 	minSigningKey = 16
 	maxSigningKey = 256
 )
+
+// OriginHeader names the sender to a sink that uses the abuse protection of CloudEvents.
+const OriginHeader = "WebHook-Request-Origin"
+
+var dnsName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*$`)
+
+// CheckRequestOrigin refuses a value of OriginHeader that is no DNS name.
+func CheckRequestOrigin(origin string) error {
+	// A Boolean would pass for a name, and is what one writes who takes the setting for a switch.
+	isBoolean := strings.EqualFold(origin, "true") || strings.EqualFold(origin, "false")
+	if len(origin) > maxDNSName || !dnsName.MatchString(origin) || isBoolean {
+		return errors.New("the handshake takes the DNS name by which the sink knows this bus, such as bus.example.com, without a scheme or a port")
+	}
+	return nil
+}
 
 var methods = []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodGet}
 

@@ -39,7 +39,7 @@ func TestParseURL(t *testing.T) {
 	for _, text := range []string{
 		"", "example.com/s3cret", "ftp://a/s3cret", "http:///s3cret", "http:s3cret", "http://u:s3cret@a/", "http://a/#s3cret",
 		"http://a:0/", "http://a:65536/", "http://a/s3cret x", "http://a/s3cret\n", "http://a/s3cret%zz", "http://a/s3cret?\x7f",
-		"http://a/s3cret" + strings.Repeat("x", maxURL),
+		"http://a/s3cret" + strings.Repeat("x", MaxURL),
 	} {
 		if _, err := ParseURL(text); err == nil || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%.40q gave %v", text, err)

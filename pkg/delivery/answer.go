@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/textproto"
@@ -33,10 +34,15 @@ var (
 type answer struct {
 	status     int
 	retryAfter string
+	header     http.Header // nil if they were skipped, or are malformed
 	body       bytes.Buffer
 	whole      bool          // the body was read to its end
 	keepAlive  bool          // the connection can carry another request
 	idleLimit  time.Duration // how long it may wait for that, by the Keep-Alive header; 0 if that does not say
+
+	// The caller sets these first. Without wantsHeader, the usual answer's headers are skipped.
+	wantsHeader bool
+	reply       *replyReader // nil unless the request has asked for one
 
 	reader   *bufio.Reader // reads from the answer itself, which enforces the limit
 	stream   net.Conn
@@ -50,7 +56,7 @@ type answer struct {
 var answers = sync.Pool{New: func() any { return &answer{reader: bufio.NewReader(nil)} }}
 
 func (a *answer) release() {
-	a.stream = nil
+	a.stream, a.wantsHeader, a.reply, a.header = nil, false, nil, nil
 	answers.Put(a)
 }
 
@@ -80,7 +86,7 @@ func (a *answer) read(stream net.Conn, deadline time.Time) error {
 		return fmt.Errorf("reading the answer: %w", err)
 	}
 	arrived, _ := a.reader.Peek(a.reader.Buffered())
-	if status, keepAlive, ok := bareSuccess(arrived); ok {
+	if status, keepAlive, ok := bareSuccess(arrived); ok && !a.wantsHeader {
 		a.idleLimit = parseKeepAlive(string(keepAlive))
 		a.status, a.retryAfter, a.whole, a.keepAlive = status, "", true, a.err == nil
 		_, err := a.reader.Discard(len(arrived))
@@ -95,12 +101,21 @@ func (a *answer) read(stream net.Conn, deadline time.Time) error {
 			continue
 		}
 		a.inHead, a.idleLimit = false, parseKeepAlive(response.Header.Get("Keep-Alive"))
-		a.status, a.retryAfter = response.StatusCode, response.Header.Get("Retry-After")
-		a.whole = response.Body == http.NoBody || a.readBody(response.Body, deadline)
+		a.noteHead(response)
+		if a.reply.isIn(response) {
+			a.limit = math.MaxInt // The reply has limits of its own.
+			a.whole = a.reply.read(response)
+		} else {
+			a.whole = response.Body == http.NoBody || a.readBody(response.Body, deadline)
+		}
 		// Bytes after the answer would be taken for the answer to the next request.
 		a.keepAlive = a.whole && !response.Close && a.reader.Buffered() == 0 && a.err == nil && a.status >= http.StatusOK
 		return nil
 	}
+}
+
+func (a *answer) noteHead(response *http.Response) {
+	a.status, a.retryAfter, a.header = response.StatusCode, response.Header.Get("Retry-After"), response.Header
 }
 
 func isInterim(status int) bool {

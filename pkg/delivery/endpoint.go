@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/webhook"
@@ -42,6 +43,11 @@ type Target struct {
 	Credential     *Credential
 	SigningSecrets []string       // Standard Webhooks secrets; each adds a signature
 	HeaderEncoding HeaderEncoding // "" means PercentEncoding
+
+	// RequestOrigin turns on the abuse protection of the CloudEvents webhook spec: no event is sent before the sink has
+	// allowed this DNS name. Each attempt asks, until the sink has.
+	RequestOrigin string
+	RequestRate   int // the requests a minute that the handshake asks for; 0 names no rate
 }
 
 // Message is what one attempt carries.
@@ -52,31 +58,46 @@ type Message struct {
 	Hops        int           // how often the events have passed through a bus
 	TraceParent string        // W3C trace context; left out if it cannot stand in a header
 	TraceState  string
+	Additions   *Additions // nil if the request has only the target's URL and headers
 }
 
 // Result is the outcome of one attempt.
 type Result struct {
-	Status     int           // 0 if there was no answer
-	Err        error         // why there was no answer; free of secrets and of the URL's path and query
+	Status     int           // 0 if there was no answer to the events
+	Err        error         // why there was no answer, or no valid reply in it; free of secrets and of the URL's path and query
 	Excerpt    string        // the start of the answer's body: printable UTF-8, with the target's secrets masked
 	RetryAfter time.Duration // what a 429 or 503 of the sink or its token endpoint asked for, at most 24 hours
 	Duration   time.Duration
+
+	// Allowed is set once the sink has allowed Target.RequestOrigin. AllowedRate is then the requests a minute that it
+	// takes, or 0 for any number. It is for the caller to keep to that.
+	Allowed     bool
+	AllowedRate int
 }
 
-// OK reports whether the sink accepted the events.
-func (r Result) OK() bool { return r.Status >= http.StatusOK && r.Status < http.StatusMultipleChoices }
+// OK reports whether the sink accepted the events, and any reply that was asked for could be read.
+func (r Result) OK() bool {
+	return r.Status >= http.StatusOK && r.Status < http.StatusMultipleChoices && r.Err == nil
+}
 
 // Endpoint is a Target prepared for sending. It is safe for concurrent use, and holds no goroutine or connection.
 type Endpoint struct {
-	sender      *Sender
-	origin      webhook.Origin
-	head        string // the request line and the headers that never change
-	mode        Mode
-	encoding    HeaderEncoding
-	timeout     time.Duration
-	signingKeys [][]byte
-	secrets     secrets
-	tokens      *tokenSource // nil unless the credential is a token
+	sender        *Sender
+	url           webhook.URL
+	proxied       bool
+	method        string
+	headers       string // those that never change
+	mode          Mode
+	encoding      HeaderEncoding
+	timeout       time.Duration
+	signingKeys   [][]byte
+	secrets       secrets
+	tokens        *tokenSource // nil unless the credential is a token
+	hasCredential bool
+
+	requestOrigin string
+	requestRate   int
+	permission    atomic.Pointer[permission] // nil until the handshake has succeeded
 }
 
 // Endpoint prepares a target. The store, which may be nil, keeps the tokens of a REFRESHTOKEN credential.
@@ -85,8 +106,17 @@ func (s *Sender) Endpoint(t Target, store TokenStore) (*Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Endpoint{sender: s, origin: url.Origin, mode: cmp.Or(t.Mode, Structured), timeout: cmp.Or(t.Timeout, defaultTimeout)}
-	e.encoding = cmp.Or(t.HeaderEncoding, PercentEncoding)
+	e := &Endpoint{
+		sender: s, url: url, proxied: s.proxy.carries(url.Origin), method: cmp.Or(t.Method, http.MethodPost),
+		mode: cmp.Or(t.Mode, Structured), encoding: cmp.Or(t.HeaderEncoding, PercentEncoding), timeout: cmp.Or(t.Timeout, defaultTimeout),
+		hasCredential: t.Credential != nil, requestOrigin: t.RequestOrigin, requestRate: t.RequestRate,
+	}
+	if err := webhook.CheckMethod(e.method); err != nil {
+		return nil, err
+	}
+	if e.mode != Structured && e.mode != Binary && e.mode != Batch {
+		return nil, fmt.Errorf("unknown mode %q; use structured, binary or batch", e.mode)
+	}
 	if e.encoding != PercentEncoding && e.encoding != NoEncoding {
 		return nil, fmt.Errorf("unknown header encoding %q; use percent or none", e.encoding)
 	}
@@ -105,31 +135,38 @@ func (s *Sender) Endpoint(t Target, store TokenStore) (*Endpoint, error) {
 		}
 		e.signingKeys = append(e.signingKeys, key)
 	}
-	if e.head, err = fixedHead(t, url, s.userAgent); err != nil {
+	if e.headers, err = fixedHeaders(t, url, s.userAgent); err != nil {
 		return nil, err
 	}
-	e.secrets = targetSecrets(t, url)
+	e.secrets = s.proxy.secrets().withTarget(t, url)
 	return e, nil
 }
 
 // Send makes one attempt. It does not retry and follows no redirect. If ctx ends first, Result.Err is ctx's error.
-func (e *Endpoint) Send(ctx context.Context, m Message) Result {
+func (e *Endpoint) Send(ctx context.Context, m Message) Result { return e.send(ctx, m, nil) }
+
+func (e *Endpoint) send(ctx context.Context, m Message, wanted *replyReader) Result {
 	start := time.Now()
-	result, err := e.attempt(ctx, m, start)
+	result, err := e.attempt(ctx, m, wanted, start)
 	result.Duration = time.Since(start)
+	if p := e.permission.Load(); p != nil {
+		result.Allowed, result.AllowedRate = true, p.rate
+	}
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
 		result.Err = ctx.Err()
-	case result.Duration >= e.timeout:
-		result.Err = fmt.Errorf("timeout: no answer within %s: %w", e.timeout, err)
-	default:
+	case result.Duration < e.timeout:
 		result.Err = err
+	case result.Status != 0:
+		result.Err = fmt.Errorf("timeout: no whole reply within %s: %w", e.timeout, err)
+	default:
+		result.Err = fmt.Errorf("timeout: no answer within %s: %w", e.timeout, err)
 	}
 	return result
 }
 
-func (e *Endpoint) attempt(ctx context.Context, m Message, start time.Time) (Result, error) {
+func (e *Endpoint) attempt(ctx context.Context, m Message, wanted *replyReader, start time.Time) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
@@ -141,28 +178,58 @@ func (e *Endpoint) attempt(ctx context.Context, m Message, start time.Time) (Res
 			return Result{RetryAfter: tokenRetryAfter(err)}, err
 		}
 	}
+	if e.requestOrigin != "" && e.permission.Load() == nil {
+		if wait, err := e.handshake(ctx, access, deadline); err != nil {
+			return Result{RetryAfter: wait}, err
+		}
+	}
 
 	request := newBuffer()
 	defer request.release()
-	if err := e.build(request, m, access, start); err != nil {
+	if err := e.build(request, m, access, wanted != nil, start); err != nil {
 		return Result{}, err
 	}
 	a := answers.Get().(*answer)
 	defer a.release()
-	if err := e.sender.exchange(ctx, e.origin, request.bytes, deadline, a); err != nil {
+	a.wantsHeader, a.reply = wanted != nil, wanted
+	if err := e.exchange(ctx, request, access, m.Additions, deadline, a); err != nil {
 		return Result{}, err
 	}
 
 	result := Result{Status: a.status, RetryAfter: waitAskedFor(a.status, a.retryAfter)}
-	if a.status == http.StatusUnauthorized && access != nil {
-		e.tokens.reject(access)
-	}
 	if a.body.Len() > 0 {
-		hidden := e.secrets
-		if access != nil {
-			hidden = hidden.with(access.AccessToken)
-		}
-		result.Excerpt = hidden.excerpt(a.body.Bytes(), a.whole)
+		result.Excerpt = e.hidden(access, m.Additions).excerpt(a.body.Bytes(), a.whole)
+	}
+	if err := wanted.failure(a); err != nil {
+		return result, e.hidden(access, m.Additions).mask(err)
 	}
 	return result, nil
+}
+
+// exchange sends a request by the endpoint's route, and reads its answer.
+func (e *Endpoint) exchange(ctx context.Context, request *buffer, access *grant, additions *Additions, deadline time.Time, a *answer) (err error) {
+	if e.proxied {
+		err = e.sender.proxy.exchange(ctx, e.url.Origin, request.detach(), deadline, a)
+		if err != nil {
+			return e.hidden(access, additions).mask(err)
+		}
+	} else {
+		err = e.sender.exchange(ctx, e.url.Origin, request.bytes, deadline, a)
+	}
+	if err == nil && a.status == http.StatusUnauthorized && access != nil {
+		e.tokens.reject(access)
+	}
+	return err
+}
+
+// hidden returns the secrets of one request.
+func (e *Endpoint) hidden(access *grant, additions *Additions) secrets {
+	hidden := e.secrets
+	if access != nil {
+		hidden = hidden.with(access.AccessToken)
+	}
+	if additions != nil {
+		hidden = hidden.withURL(webhook.URL{Target: additions.Path + "?" + additions.Query}).withHeaders(additions.Headers)
+	}
+	return hidden
 }

@@ -3,6 +3,7 @@ package delivery
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"html"
 	"net/url"
 	"slices"
@@ -23,18 +24,22 @@ const (
 // secrets are the texts to mask when a sink echoes them.
 type secrets []string
 
-func targetSecrets(t Target, sink webhook.URL) secrets {
-	s := secrets(nil).withURL(sink).with(t.SigningSecrets...)
-	for name, value := range t.Headers {
+func (s secrets) withTarget(t Target, sink webhook.URL) secrets {
+	s = s.withURL(sink).with(t.SigningSecrets...).withHeaders(t.Headers)
+	if c := t.Credential; c != nil {
+		s = s.withCredential(*c)
+	}
+	return slices.Clone(s) // drops the spare capacity
+}
+
+func (s secrets) withHeaders(headers map[string]string) secrets {
+	for name, value := range headers {
 		if webhook.SecretHeader(name) {
 			_, afterScheme, _ := strings.Cut(value, " ")
 			s = s.with(value, afterScheme)
 		}
 	}
-	if c := t.Credential; c != nil {
-		s = s.withCredential(*c)
-	}
-	return slices.Clone(s) // drops the spare capacity
+	return s
 }
 
 func (s secrets) withCredential(c Credential) secrets {
@@ -113,6 +118,21 @@ func (s secrets) excerpt(body []byte, whole bool) string {
 		i += size
 	}
 	return string(bytes.TrimSpace(out))
+}
+
+// A maskedError stands for an error whose text may quote what the other side has sent.
+type maskedError struct {
+	text  string
+	cause error
+}
+
+func (e *maskedError) Error() string { return e.text }
+
+// Is takes the place of Unwrap, which would give the text away.
+func (e *maskedError) Is(target error) bool { return errors.Is(e.cause, target) }
+
+func (s secrets) mask(err error) error {
+	return &maskedError{s.excerpt([]byte(err.Error()), true), err}
 }
 
 // hide marks each place where the secret stands in the body, or where a body that broke off ends with its start.

@@ -7,9 +7,12 @@ import (
 	"github.com/eventbus/eventbus/internal/webhook"
 )
 
-// sinkHosts makes net/http read a URL's host as that of a sink is read. Left to itself, it maps an international name
-// in one way for the dial and in another for the Host header.
-type sinkHosts struct{ next http.RoundTripper }
+// sinkHosts makes net/http read a URL's host as that of a sink is read, and reach it by the same route. Left to itself,
+// it maps an international name in one way for the dial and in another for the Host header.
+type sinkHosts struct {
+	direct http.RoundTripper
+	proxy  *proxyRoute // nil without a proxy
+}
 
 func (t sinkHosts) RoundTrip(request *http.Request) (*http.Response, error) {
 	origin := url.URL{Scheme: request.URL.Scheme, Host: request.URL.Host}
@@ -19,5 +22,8 @@ func (t sinkHosts) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	request = request.Clone(request.Context())
 	request.URL.Host, request.Host = parsed.Host, parsed.Host
-	return t.next.RoundTrip(request)
+	if t.proxy.carries(parsed.Origin) {
+		return t.proxy.roundTrip(parsed.Origin, request)
+	}
+	return t.direct.RoundTrip(request)
 }

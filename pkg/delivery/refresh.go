@@ -19,9 +19,10 @@ const (
 // refreshes owns a Sender's token refreshes. They are rare, so they go through net/http, under the same address policy
 // and limits as deliveries.
 type refreshes struct {
-	client *http.Client
-	ctx    context.Context
-	cancel context.CancelFunc
+	client       *http.Client
+	proxySecrets secrets
+	ctx          context.Context
+	cancel       context.CancelFunc
 
 	mu   sync.Mutex
 	last map[string]*flight // by lineage; the latest, until it has ended
@@ -35,10 +36,10 @@ type flight struct {
 	err        error
 }
 
-func newRefreshes(dialer *net.Dialer, config *tls.Config) *refreshes {
-	r := &refreshes{last: map[string]*flight{}, client: &http.Client{
+func newRefreshes(dialer *net.Dialer, config *tls.Config, proxy *proxyRoute) *refreshes {
+	r := &refreshes{last: map[string]*flight{}, proxySecrets: proxy.secrets(), client: &http.Client{
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Transport: sinkHosts{cappedTransport{&http.Transport{
+		Transport: cappedTransport{sinkHosts{proxy: proxy, direct: &http.Transport{
 			DialContext:            dialer.DialContext,
 			TLSClientConfig:        config.Clone(),
 			TLSHandshakeTimeout:    refreshTimeout,

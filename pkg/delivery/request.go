@@ -1,11 +1,9 @@
 package delivery
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,13 +36,9 @@ const (
 	maxPooledBuffer = 256 << 10
 )
 
-// fixedHead renders the part of a request that is the same for every message.
-func fixedHead(t Target, url webhook.URL, userAgent string) (string, error) {
-	method := cmp.Or(t.Method, http.MethodPost)
-	if err := webhook.CheckMethod(method); err != nil {
-		return "", err
-	}
-	head := appendHeader([]byte(method+" "+url.Target+" HTTP/1.1\r\n"), "Host", url.Host)
+// fixedHeaders renders the headers that are the same for every request.
+func fixedHeaders(t Target, url webhook.URL, userAgent string) (string, error) {
+	head := appendHeader(nil, "Host", url.Host)
 	// HTTP/1.1 implies this, but Apache states its idle timeout only to a client that says it.
 	head = appendHeader(head, "Connection", "keep-alive")
 	for _, name := range slices.Sorted(maps.Keys(t.Headers)) {
@@ -60,31 +54,46 @@ func fixedHead(t Target, url webhook.URL, userAgent string) (string, error) {
 	if c := t.Credential; c != nil && c.Type == Plain {
 		head = appendHeader(head, "Authorization", "Basic "+c.basic())
 	}
-	switch t.Mode {
-	case "", Structured:
-		head = appendHeader(head, "Content-Type", structuredType)
-	case Batch:
-		head = appendHeader(head, "Content-Type", batchType)
-	case Binary:
-	default:
-		return "", fmt.Errorf("unknown mode %q; use structured, binary or batch", t.Mode)
+	if t.RequestOrigin != "" {
+		if err := webhook.CheckRequestOrigin(t.RequestOrigin); err != nil {
+			return "", err
+		}
+		head = appendHeader(head, webhook.OriginHeader, t.RequestOrigin)
 	}
 	return string(head), nil
 }
 
+// appendHead begins a request, up to the headers that depend on its message.
+func (e *Endpoint) appendHead(dst []byte, method, target string, access *grant) []byte {
+	dst = append(append(append(dst, method...), ' '), target...)
+	dst = append(append(dst, " HTTP/1.1\r\n"...), e.headers...)
+	if access != nil {
+		dst = appendHeader(dst, "Authorization", access.header)
+	}
+	return dst
+}
+
 // build renders a whole request, so that one write sends it.
-func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Time) error {
+func (e *Endpoint) build(request *buffer, m Message, access *grant, wantsReply bool, now time.Time) error {
 	switch {
 	case e.mode != Batch && len(m.Events) != 1:
 		return fmt.Errorf("%s mode sends one event at a time, not %d", e.mode, len(m.Events))
 	case !httpguts.ValidHeaderFieldValue(m.ID), m.ID == "" && e.signingKeys != nil:
 		return errors.New("the message needs an ID that can stand in a header")
 	}
+	url, err := m.Additions.extend(e.url)
+	if err != nil {
+		return err
+	}
+	out, err := m.Additions.appendHeaders(e.appendHead(request.bytes, e.method, url.Target, access), e.hasCredential)
+	if err != nil {
+		return err
+	}
 	body := newBuffer()
 	defer body.release()
-	out := append(request.bytes, e.head...)
 	switch e.mode {
 	case Structured:
+		out = appendHeader(out, "Content-Type", structuredType)
 		body.bytes = m.Events[0].AppendJSON(body.bytes)
 	case Binary:
 		if passesForAFormat(m.Events[0]) {
@@ -92,12 +101,12 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Tim
 			body.bytes = m.Events[0].AppendJSON(body.bytes)
 			break
 		}
-		var err error
 		if out, err = e.appendAttributes(out, m.Events[0]); err != nil {
 			return err
 		}
 		body.bytes = append(body.bytes, m.Events[0].BinaryBody()...)
 	case Batch:
+		out = appendHeader(out, "Content-Type", batchType)
 		body.bytes = append(body.bytes, '[')
 		for i, member := range m.Events {
 			if i > 0 {
@@ -114,8 +123,8 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Tim
 	if e.signingKeys != nil {
 		out = appendSignatures(out, e.signingKeys, m.ID, now, body.bytes)
 	}
-	if access != nil {
-		out = appendHeader(out, "Authorization", access.header)
+	if wantsReply {
+		out = appendHeader(out, "Prefer", "reply")
 	}
 	if m.TraceParent != "" && len(m.TraceParent) <= maxTraceHeader {
 		out = appendIfValid(out, "Traceparent", m.TraceParent)
@@ -133,7 +142,11 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, now time.Tim
 // passesForAFormat reports whether a receiver would take the event's data, sent in binary mode, for whole events.
 func passesForAFormat(ev event.Event) bool {
 	contentType, _ := ev.Attribute("datacontenttype")
-	media := strings.TrimSpace(contentType.Value)
+	return isEventFormat(contentType.Value)
+}
+
+func isEventFormat(contentType string) bool {
+	media := strings.TrimSpace(contentType)
 	return len(media) >= len(formatPrefix) && strings.EqualFold(media[:len(formatPrefix)], formatPrefix)
 }
 
@@ -177,6 +190,13 @@ type buffer struct{ bytes []byte }
 var buffers = sync.Pool{New: func() any { return &buffer{bytes: make([]byte, 0, 2048)} }}
 
 func newBuffer() *buffer { return buffers.Get().(*buffer) }
+
+// detach hands the bytes over for good.
+func (b *buffer) detach() []byte {
+	detached := b.bytes
+	b.bytes = nil
+	return detached
+}
 
 func (b *buffer) release() {
 	if cap(b.bytes) <= maxPooledBuffer {

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"strings"
 	"syscall"
 	"time"
 
@@ -30,6 +29,7 @@ type Config struct {
 	Certificates []tls.Certificate // offered to a sink that asks for a client certificate
 	MaxIdleConns int               // kept-alive connections over all sinks; 0 means 1,024
 	UserAgent    string            // "" means eventbus
+	Proxy        *Proxy            // nil means that every sink is dialled directly
 }
 
 // Sender owns the connections that its endpoints share. It is safe for concurrent use.
@@ -39,15 +39,20 @@ type Sender struct {
 	dialer    net.Dialer
 	tls       *tls.Config
 	idle      *pool
+	proxy     *proxyRoute // nil without a proxy
 	refreshes *refreshes
 }
 
 // NewSender returns a Sender, which the caller must close.
 func NewSender(config Config) *Sender {
+	maxIdle := cmp.Or(config.MaxIdleConns, defaultMaxIdleConns)
+	if config.Proxy != nil {
+		maxIdle = max(maxIdle/2, 1) // The connections to the proxy have a pool of their own.
+	}
 	s := &Sender{
 		policy:    config.Policy,
 		userAgent: cmp.Or(config.UserAgent, defaultUserAgent),
-		idle:      newPool(cmp.Or(config.MaxIdleConns, defaultMaxIdleConns)),
+		idle:      newPool(maxIdle),
 		tls: &tls.Config{
 			RootCAs:            config.RootCAs,
 			Certificates:       config.Certificates,
@@ -68,7 +73,10 @@ func NewSender(config Config) *Sender {
 		}
 		return s.policy.Check(resolved.Addr())
 	}
-	s.refreshes = newRefreshes(&s.dialer, s.tls)
+	if config.Proxy != nil {
+		s.proxy = newProxyRoute(*config.Proxy, s.policy, s.tls, maxIdle)
+	}
+	s.refreshes = newRefreshes(&s.dialer, s.tls, s.proxy)
 	return s
 }
 
@@ -77,21 +85,25 @@ func NewSender(config Config) *Sender {
 func (s *Sender) Close() {
 	s.idle.close()
 	s.refreshes.close()
+	if s.proxy != nil {
+		s.proxy.transport.CloseIdleConnections()
+	}
 }
 
 // CheckURL refuses a malformed URL, and one whose host is a literal address or localhost that the policy would refuse.
-// It looks up no names: those are checked at each dial.
+// It looks up no names: those are checked at each dial, unless they are left to a proxy.
 func (s *Sender) CheckURL(url string) error {
 	parsed, err := webhook.ParseURL(url)
 	if err != nil {
 		return err
 	}
-	name := strings.TrimSuffix(parsed.Origin.Name, ".")
-	if addr, err := netip.ParseAddr(name); err == nil {
+	if s.proxy.carries(parsed.Origin) {
+		return s.proxy.check(parsed.Origin)
+	}
+	if addr, ok := parsed.Origin.Addr(); ok {
 		return s.policy.Check(addr)
 	}
-	isLocalhost := name == "localhost" || strings.HasSuffix(name, ".localhost")
-	if isLocalhost && s.policy.Check(netip.IPv6Loopback()) != nil {
+	if parsed.Origin.IsLocalhost() && s.policy.Check(netip.IPv6Loopback()) != nil {
 		return s.policy.Check(netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	}
 	return nil

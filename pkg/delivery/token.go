@@ -204,7 +204,7 @@ func (s *tokenSource) renew(ctx context.Context, rejected string, previous *flig
 		if previous != nil && tokenRetryAfter(previous.err) > 0 && reflect.DeepEqual(*previous.credential, s.credential) {
 			return nil, previous.err
 		}
-		fetched, style, refusal := tokenRequest{s.refreshes.client, s.credential, t}.send(ctx, s.style)
+		fetched, style, refusal := tokenRequest{s.refreshes.client, s.credential, t, s.refreshes.proxySecrets}.send(ctx, s.style)
 		if refusal != nil {
 			return nil, refusal
 		}

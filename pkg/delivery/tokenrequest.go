@@ -52,6 +52,8 @@ type tokenRequest struct {
 	client     *http.Client
 	credential Credential
 	old        Token
+	// proxySecrets are masked too, because the answer may be a proxy's.
+	proxySecrets secrets
 }
 
 // send puts the client's secret where the given style says, and then in the other place, since endpoints differ in
@@ -115,16 +117,16 @@ func (q tokenRequest) describe(err error) *tokenRefusal {
 	} else if failure, ok := errors.AsType[*url.Error](err); ok {
 		text = failure.Err.Error()
 	}
-	hidden := secrets(nil).withURL(endpoint).withCredential(c).with(q.old.AccessToken, q.old.RefreshToken)
+	hidden := q.proxySecrets.withURL(endpoint).withCredential(c).with(q.old.AccessToken, q.old.RefreshToken)
 	refusal.text = hidden.excerpt([]byte(text), true)
 	return refusal
 }
 
 // cappedTransport fails a token that is too long. A long error page is only cut, so that its status still counts.
-type cappedTransport struct{ *http.Transport }
+type cappedTransport struct{ next http.RoundTripper }
 
 func (t cappedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.Transport.RoundTrip(request)
+	response, err := t.next.RoundTrip(request)
 	switch {
 	case err != nil:
 	case response.StatusCode < http.StatusMultipleChoices:

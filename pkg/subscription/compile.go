@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/computed"
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/transform"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -32,6 +33,7 @@ type Compiled struct {
 	transformer *transform.Transformer // nil if there is none
 	orderBy     *eventpath.Path        // nil if unordered, or if all events share one order
 	ordered     bool
+	computed    *computed.Templates // nil if nothing is computed
 }
 
 // Compile checks everything about a subscription. The error is an *event.InputError, or several of them joined.
@@ -59,6 +61,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		Target: delivery.Target{
 			URL: s.Sink, Method: settings.Method, Headers: settings.Headers, Mode: settings.Mode, HeaderEncoding: settings.HeaderEncoding,
 			Timeout: time.Duration(d.Timeout), Credential: s.SinkCredential, SigningSecrets: s.SigningSecrets,
+			RequestOrigin: settings.Handshake, RequestRate: s.requestRate(),
 		},
 		Retry: delivery.Retry{
 			Attempts: d.Retry.Attempts, Backoff: time.Duration(d.Retry.Backoff), MaxBackoff: time.Duration(d.Retry.MaxBackoff),
@@ -66,7 +69,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		},
 		Concurrency: d.Concurrency, RateLimit: d.RateLimit,
 		BatchSize: d.Batch.Size, BatchWait: time.Duration(d.Batch.Wait),
-		ordered: d.OrderBy != "", orderBy: compileOrder(p, d.OrderBy),
+		ordered: d.OrderBy != "", orderBy: compileOrder(p, d.OrderBy), computed: s.compileComputed(p),
 	}
 	filter, err := dialects.Compile(s.Filters)
 	p.add("/filters", err)
@@ -114,7 +117,8 @@ func (c *Compiled) OrderKey(e event.Event) string {
 	return strings.Clone(key)
 }
 
-// TransformError says which step of a transformer failed on an event.
+// TransformError says which step of a transformer failed on an event. In an Evaluation, the step may also be
+// /protocolsettings/computed.
 type TransformError struct {
 	Step   string `json:"step"` // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string `json:"detail"`
@@ -137,6 +141,15 @@ func (c *Compiled) Transform(ctx context.Context, e event.Event) (out event.Even
 
 // HeavyTransform reports whether Transform runs a jq program, which may take long.
 func (c *Compiled) HeavyTransform() bool { return c.transformer != nil && c.transformer.Heavy() }
+
+// Additions returns what protocolsettings.computed adds to the request for an event as it was accepted, or nil if
+// nothing is computed. After an error the event cannot be sent.
+func (c *Compiled) Additions(e event.Event) (*delivery.Additions, error) {
+	if c.computed == nil {
+		return nil, nil
+	}
+	return c.computed.Fill(e)
+}
 
 // Evaluation is the outcome of a dry run. After a match, exactly one of Output and Error is set.
 type Evaluation struct {
@@ -169,6 +182,9 @@ func (c *Compiled) Evaluate(ctx context.Context, e event.Event) Evaluation {
 		result.Dropped, result.Error = true, &TransformError{Step: "/jq", Detail: "the program gave no output, so the event is dropped"}
 	default:
 		result.Output = &out
+		if _, err := c.Additions(e); err != nil {
+			result.Output, result.Error = nil, &TransformError{Step: computedPointer, Detail: err.Error()}
+		}
 	}
 	return result
 }

@@ -2,13 +2,23 @@ package subscription
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/computed"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
+)
+
+const (
+	headersPointer         = "/protocolsettings/headers"
+	computedPointer        = "/protocolsettings/computed"
+	computedPathPointer    = computedPointer + "/path"
+	computedQueryPointer   = computedPointer + "/query"
+	computedHeadersPointer = computedPointer + "/headers"
 )
 
 // Reply says where the events go that a sink answers with.
@@ -18,8 +28,8 @@ type Reply struct {
 
 // Computed holds the parts of a request that come from the event, as templates such as /users/<$.data.id>.
 type Computed struct {
-	Path    string            `json:"path,omitempty"`
-	Query   map[string]string `json:"query,omitempty"`
+	Path    string            `json:"path,omitempty"`  // goes after the sink's path
+	Query   map[string]string `json:"query,omitempty"` // goes after the sink's query
 	Headers map[string]string `json:"headers,omitempty"`
 }
 
@@ -32,6 +42,12 @@ func (s *Subscription) checkHTTP(p *problems) {
 		p.add("/sink", err)
 	}
 	s.ProtocolSettings.check(p, s.SinkCredential != nil)
+	if s.Reply != nil {
+		if s.Reply.Bus == "" {
+			p.addf("/reply/bus", "reply needs the bus on which to publish what the sink answers with, such as {bus: default}")
+		}
+		checkName(p, "/reply/bus", s.Reply.Bus)
+	}
 	if s.SinkCredential != nil {
 		p.add("/sinkcredential", s.SinkCredential.Validate())
 	}
@@ -53,22 +69,72 @@ func (settings *ProtocolSettings) check(p *problems, hasCredential bool) {
 		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(mode, modes, "use structured, binary or batch"))
 	}
 	settings.checkHeaderEncoding(p)
-	if len(settings.Headers) == 0 {
-		return
+	if settings.Handshake != "" {
+		p.add("/protocolsettings/handshake", webhook.CheckRequestOrigin(settings.Handshake))
 	}
-	size, spellings := 0, map[string]string{}
-	for _, name := range slices.Sorted(maps.Keys(settings.Headers)) {
-		size += len(name) + len(settings.Headers[name])
-		if err := webhook.CheckHeader(name, settings.Headers[name], hasCredential); err != nil {
-			p.add(headerPointer(name), err)
-		} else if other, repeated := spellings[strings.ToLower(name)]; repeated {
-			p.addf(headerPointer(name), "%s and %s are the same header; remove one", other, name)
+	if settings.Computed != nil && settings.Mode == delivery.Batch {
+		p.addf(computedPointer, "a batch has one URL for all its events; set protocolsettings.mode to structured or binary, or remove computed")
+	}
+	settings.checkHeaders(p, hasCredential)
+}
+
+// A headerSet is the fixed or the computed headers.
+type headerSet struct {
+	pointer string
+	values  map[string]string
+}
+
+func (settings *ProtocolSettings) headerSets() [2]headerSet {
+	sets := [...]headerSet{{headersPointer, settings.Headers}, {computedHeadersPointer, nil}}
+	if settings.Computed != nil {
+		sets[1].values = settings.Computed.Headers
+	}
+	return sets
+}
+
+func (settings *ProtocolSettings) checkHeaders(p *problems, hasCredential bool) {
+	spellings := map[string]string{}
+	for _, set := range settings.headerSets() {
+		size := 0
+		for _, name := range slices.Sorted(maps.Keys(set.values)) {
+			size += len(name) + len(set.values[name])
+			pointer, err := pointerTo(set.pointer, name), webhook.CheckHeader(name, set.values[name], hasCredential)
+			switch other, repeated := spellings[strings.ToLower(name)]; {
+			case err != nil:
+				p.add(pointer, err)
+			case repeated:
+				p.addf(pointer, "%s and %s are the same header; remove one", other, name)
+			case settings.Handshake != "" && strings.EqualFold(name, webhook.OriginHeader):
+				p.addf(pointer, "the header %s cannot be set: handshake sets it; remove one of the two", name)
+			case set.pointer == computedHeadersPointer && strings.EqualFold(name, "User-Agent"):
+				p.addf(pointer, "the header %s cannot be computed; set it in protocolsettings.headers", name)
+			}
+			spellings[strings.ToLower(name)] = name
 		}
-		spellings[strings.ToLower(name)] = name
+		if len(set.values) > maxHeaders || size > maxHeaderBytes {
+			p.addf(set.pointer, "there can be at most %d headers, of %d KiB in all", maxHeaders, maxHeaderBytes>>10)
+		}
 	}
-	if len(settings.Headers) > maxHeaders || size > maxHeaderBytes {
-		p.addf("/protocolsettings/headers", "there can be at most %d headers, of %d KiB in all", maxHeaders, maxHeaderBytes>>10)
+}
+
+// compileComputed returns nil if nothing is computed.
+func (s *Subscription) compileComputed(p *problems) *computed.Templates {
+	c := s.ProtocolSettings.Computed
+	if c == nil {
+		return nil
 	}
+	sink, _ := webhook.ParseURL(s.Sink) // checkHTTP reports a bad one, and a dry run needs none.
+	templates, err := computed.Compile(sink, c.Path, c.Query, c.Headers)
+	p.add(computedPointer, err)
+	return templates
+}
+
+// requestRate returns the requests a minute that the handshake asks for, or 0 for no particular number.
+func (s *Subscription) requestRate() int {
+	if s.ProtocolSettings.Handshake == "" {
+		return 0
+	}
+	return int(math.Ceil(s.Delivery.RateLimit * 60))
 }
 
 func (settings *ProtocolSettings) checkHeaderEncoding(p *problems) {
@@ -81,5 +147,3 @@ func (settings *ProtocolSettings) checkHeaderEncoding(p *problems) {
 		p.addf(pointer, "headerencoding has no effect in this mode; set protocolsettings.mode to binary, or remove it")
 	}
 }
-
-func headerPointer(name string) string { return pointerTo("/protocolsettings/headers", name) }

@@ -45,6 +45,9 @@ func credentialSecrets(c *delivery.Credential) []part {
 // unshare lets the secrets of a copy be changed without changing the original's.
 func (s *Subscription) unshare() {
 	s.ProtocolSettings.Headers = maps.Clone(s.ProtocolSettings.Headers)
+	if c := s.ProtocolSettings.Computed; c != nil {
+		s.ProtocolSettings.Computed = &Computed{Path: c.Path, Query: maps.Clone(c.Query), Headers: maps.Clone(c.Headers)}
+	}
 	s.SigningSecrets = slices.Clone(s.SigningSecrets)
 	if s.SinkCredential != nil {
 		s.SinkCredential = new(*s.SinkCredential)
@@ -54,9 +57,11 @@ func (s *Subscription) unshare() {
 // Masked returns a copy with ******** in place of each secret. It leaves URLs as they are.
 func (s Subscription) Masked() Subscription {
 	s.unshare()
-	for name := range s.ProtocolSettings.Headers {
-		if webhook.SecretHeader(name) {
-			s.ProtocolSettings.Headers[name] = webhook.Mask
+	for _, headers := range s.ProtocolSettings.headerSets() {
+		for name := range headers.values {
+			if webhook.SecretHeader(name) {
+				headers.values[name] = webhook.Mask
+			}
 		}
 	}
 	for i := range s.SigningSecrets {
@@ -70,11 +75,19 @@ func (s Subscription) Masked() Subscription {
 	return s
 }
 
-// MaskedWithURLs is Masked, and also masks the path and query of the sink and of the token endpoint.
+// MaskedWithURLs is Masked, and also masks the path and query of the sink, computed ones included, and of the token endpoint.
 func (s Subscription) MaskedWithURLs() Subscription {
 	s = s.Masked()
 	for _, url := range s.urls() {
 		*url.text = maskURL(*url.text)
+	}
+	if c := s.ProtocolSettings.Computed; c != nil {
+		if c.Path != "" {
+			c.Path = maskedPath
+		}
+		for name := range c.Query {
+			c.Query[name] = webhook.Mask
+		}
 	}
 	return s
 }
@@ -158,12 +171,17 @@ func (s *Subscription) restoreURLs(old *Subscription) (sameOrigins bool) {
 }
 
 func (s *Subscription) restoreSecrets(old *Subscription) {
-	for name, stored := range old.ProtocolSettings.Headers {
-		for written, text := range s.ProtocolSettings.Headers {
-			if text == webhook.Mask && strings.EqualFold(written, name) {
-				s.ProtocolSettings.Headers[written] = stored
+	for i, headers := range s.ProtocolSettings.headerSets() {
+		for name, stored := range old.ProtocolSettings.headerSets()[i].values {
+			for written, text := range headers.values {
+				if text == webhook.Mask && strings.EqualFold(written, name) {
+					headers.values[written] = stored
+				}
 			}
 		}
+	}
+	if c, stored := s.ProtocolSettings.Computed, old.ProtocolSettings.Computed; c != nil && stored != nil {
+		c.restoreURL(stored)
 	}
 	if c, stored := s.SinkCredential, old.SinkCredential; c != nil && stored != nil && c.Type == stored.Type {
 		for i, secret := range credentialSecrets(c) {
@@ -189,6 +207,17 @@ func (s *Subscription) restoreSecrets(old *Subscription) {
 	}
 }
 
+func (c *Computed) restoreURL(old *Computed) {
+	if c.Path == maskedPath && old.Path != "" {
+		c.Path = old.Path
+	}
+	for name, stored := range old.Query {
+		if c.Query[name] == webhook.Mask {
+			c.Query[name] = stored
+		}
+	}
+}
+
 // refuseMasks keeps a mask from ever being sent as if it were the secret.
 func (s *Subscription) refuseMasks(p *problems, reason string) {
 	refuse := func(pointer string) { p.addf(pointer, "%s", reason) }
@@ -197,10 +226,21 @@ func (s *Subscription) refuseMasks(p *problems, reason string) {
 			refuse(url.pointer)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.ProtocolSettings.Headers)) {
-		if s.ProtocolSettings.Headers[name] == webhook.Mask {
-			refuse(headerPointer(name))
+	refuseAmong := func(pointer string, values map[string]string) {
+		for _, name := range slices.Sorted(maps.Keys(values)) {
+			if values[name] == webhook.Mask {
+				refuse(pointerTo(pointer, name))
+			}
 		}
+	}
+	for _, headers := range s.ProtocolSettings.headerSets() {
+		refuseAmong(headers.pointer, headers.values)
+	}
+	if c := s.ProtocolSettings.Computed; c != nil {
+		if isMaskedURL(c.Path) {
+			refuse(computedPathPointer)
+		}
+		refuseAmong(computedQueryPointer, c.Query)
 	}
 	for _, secret := range credentialSecrets(s.SinkCredential) {
 		if *secret.text == webhook.Mask {

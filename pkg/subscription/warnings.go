@@ -21,7 +21,8 @@ const maxWarnings = 20
 // Whoever may read a subscription sees its warnings, and masking leaves them as they are. So none of them quotes a
 // secret, a header's value or a URL.
 func (s *Subscription) warnings(c *Compiled) []dialects.Warning {
-	warnings := slices.Concat(s.signingWarnings(), s.configWarnings(), s.placeholderWarnings(c.transformer.Variables()))
+	warnings := slices.Concat(s.signingWarnings(), s.configWarnings(), s.placeholderWarnings(c.transformer.Variables()),
+		s.ProtocolSettings.Computed.warnings(c.transformer.Variables()))
 	for _, w := range c.Filter.Warnings() {
 		w.Pointer = "/filters" + w.Pointer
 		warnings = append(warnings, w)
@@ -54,7 +55,8 @@ func (s *Subscription) placeholderWarnings(variables []string) (warnings []diale
 	if transform.FindPlaceholder(s.Sink, variables) > 0 || urlVariable.MatchString(s.Sink) {
 		warnings = append(warnings, dialects.Warning{
 			Pointer: "/sink",
-			Detail:  "the URL seems to hold a placeholder, which is sent as it is written: " + remedy + "; make a subscription for each URL",
+			Detail: "the URL seems to hold a placeholder, which is sent as it is written: " + remedy +
+				"; to put a value of the event into the path or the query, use protocolsettings.computed",
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.ProtocolSettings.Headers)) {
@@ -66,10 +68,35 @@ func (s *Subscription) placeholderWarnings(variables []string) (warnings []diale
 			column = 0
 		}
 		warnings = append(warnings, dialects.Warning{
-			Pointer: headerPointer(name), Column: column,
+			Pointer: pointerTo(headersPointer, name), Column: column,
 			Detail: "the header seems to hold a placeholder, which is sent as it is written: " + remedy +
-				"; to send a value of the event, copy it to an attribute with a transformer, which binary mode sends as a ce- header",
+				"; to send a value of the event, move the header to protocolsettings.computed.headers",
 		})
+	}
+	return warnings
+}
+
+// warnings finds placeholders that are written in another way than the one which is filled in.
+func (c *Computed) warnings(variables []string) (warnings []dialects.Warning) {
+	if c == nil {
+		return nil
+	}
+	check := func(pointer, source string) {
+		text, _ := transform.CompileSinkText(source) // The subscription is valid.
+		rest := strings.Join(text.Literals, "x")
+		if transform.FindPlaceholder(rest, variables) > 0 || urlVariable.MatchString("="+rest) {
+			warnings = append(warnings, dialects.Warning{
+				Pointer: pointer,
+				Detail:  "this seems to hold a placeholder that is sent as it is written; only a path in the form <$.data.id> is filled in here",
+			})
+		}
+	}
+	check(computedPathPointer, c.Path)
+	for _, name := range slices.Sorted(maps.Keys(c.Query)) {
+		check(pointerTo(computedQueryPointer, name), c.Query[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+		check(pointerTo(computedHeadersPointer, name), c.Headers[name])
 	}
 	return warnings
 }

@@ -7,10 +7,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -19,6 +22,7 @@ type webhook struct {
 	sender   *delivery.Sender
 	compiled *subscription.Compiled
 	token    tokenStore
+	replies  *replies // nil unless the subscription takes them
 
 	// The endpoint is prepared at its first use, because most of 100,000 subscriptions are idle.
 	prepare  sync.Once
@@ -27,23 +31,42 @@ type webhook struct {
 }
 
 // newWebhook returns the sink of a subscription that has compiled.
-func (d *Dispatcher) newWebhook(sub *catalog.Subscription, _ subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
-	return &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}, nil
+func (d *Dispatcher) newWebhook(sub *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
+	w := &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}
+	if spec.Reply != nil {
+		w.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, owner: fair.Owner{Subscription: uint64(sub.UID)}}
+	}
+	if spec.ProtocolSettings.Computed != nil {
+		return computedWebhook{w}, nil
+	}
+	return w, nil
+}
+
+// A computedWebhook takes a part of its URL or its headers from each event.
+type computedWebhook struct{ *webhook }
+
+func (w computedWebhook) Address(r *Request, accepted event.Event) (err error) {
+	r.Additions, err = w.compiled.Additions(accepted)
+	return err
 }
 
 func (w *webhook) Send(ctx context.Context, r Request) Response {
 	w.prepare.Do(func() { w.endpoint, w.err = w.sender.Endpoint(w.compiled.Target, w.token) })
-	result := delivery.Result{Err: w.err}
-	if w.err == nil {
-		result = w.endpoint.Send(ctx, r.Message)
+	final := w.compiled.Retry.Final
+	switch {
+	case w.err != nil:
+		return judge(delivery.Result{Err: w.err}, final)
+	case w.replies != nil:
+		return w.replies.send(ctx, w.endpoint, r.Message, final)
 	}
-	return judge(result, w.compiled.Retry.Final)
+	return judge(w.endpoint.Send(ctx, r.Message), final)
 }
 
 // judge gives the verdict on an HTTP exchange. final lists the statuses that are not worth another attempt.
 func judge(result delivery.Result, final []int) Response {
 	r := Response{Duration: result.Duration, Excerpt: result.Excerpt}
 	r.Code, r.Took = uint16(result.Status), result.Duration.Milliseconds()
+	r.Allowed, r.AllowedRate = result.Allowed, float64(result.AllowedRate)/time.Minute.Seconds()
 	rejected := slices.Contains(final, result.Status)
 	switch {
 	case result.OK():

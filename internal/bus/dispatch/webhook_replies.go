@@ -1,0 +1,61 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+const (
+	// readingReply is a use of its own, so that no number of requests can leave their replies without memory.
+	readingReply = pulling + 1
+	// overloadHold is how long a subscription waits after the bus has had no room for a reply, as a producer would.
+	overloadHold = time.Second
+)
+
+var errNoMemory = refusal.New(refusal.ErrOverloaded, "there was no memory for the sink's reply, because other large ones were being read")
+
+// replies publishes what the sink of one subscription answers with.
+type replies struct {
+	dispatcher *Dispatcher
+	bus        string
+	owner      fair.Owner
+}
+
+// send gives the verdict Done only once any reply is stored.
+func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, m delivery.Message, final []int) Response {
+	// The attempt holds memory for its events, and so it cannot wait for more.
+	memory := reservation{pool: p.dispatcher.Memory, owner: p.owner, use: readingReply}
+	defer memory.release()
+	result, events := endpoint.SendForReply(ctx, m, func(bytes int) error {
+		if !memory.cover(bytes) {
+			return errNoMemory
+		}
+		return nil
+	})
+	if len(events) > 0 {
+		via := store.Via{Hops: m.Hops, TraceParent: m.TraceParent, TraceState: m.TraceState}
+		if err := p.dispatcher.config.Reply(ctx, p.bus, events, via); err != nil {
+			result.Err = fmt.Errorf("the sink's reply could not be published on the bus %s: %w", p.bus, err)
+		}
+	}
+
+	// Without a code, a Reject gives its detail as the whole reason, and a Throttle costs the events no attempt.
+	r := judge(result, final)
+	_, refused := errors.AsType[*event.InputError](result.Err)
+	switch {
+	case refused || errors.Is(result.Err, delivery.ErrInvalidReply):
+		r.Verdict, r.Code = lane.Reject, 0
+	case errors.Is(result.Err, refusal.ErrOverloaded):
+		r.Verdict, r.Code, r.Hold = lane.Throttle, 0, overloadHold.Milliseconds()
+	}
+	return r
+}
