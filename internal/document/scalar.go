@@ -24,7 +24,8 @@ const (
 	cloudEvent                // the top, known to be an event
 	subscription              // the top, known to be a subscription
 	transformer
-	filter // text, but for a pattern, which tells numbers from strings
+	protocolSettings // text, but for its one Boolean
+	filter           // text, but for a pattern, which tells numbers from strings
 )
 
 // settle tells an event from a subscription, which has no field named type or specversion.
@@ -51,9 +52,10 @@ func (p place) member(name string) place {
 		return extension
 	case subscription:
 		switch name {
-		case "id", "name", "bus", "source", "types", "sink", "protocol", "protocolsettings",
-			"sinkcredential", "signingsecrets", "start":
+		case "id", "name", "bus", "source", "types", "sink", "protocol", "sinkcredential", "signingsecrets", "reply", "start":
 			return text
+		case "protocolsettings":
+			return protocolSettings
 		case "filters", "filter":
 			return filter
 		case "delivery":
@@ -69,6 +71,11 @@ func (p place) member(name string) place {
 		case "all", "any", "not":
 			return filter
 		case "pattern":
+			return anything
+		}
+		return text
+	case protocolSettings:
+		if name == "jetstream" {
 			return anything
 		}
 		return text

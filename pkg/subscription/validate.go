@@ -53,7 +53,8 @@ func (s *Subscription) check(p *problems) {
 	s.checkStart(p)
 	s.checkConfig(p)
 	s.checkProtocol(p)
-	s.Delivery.check(p, s.ProtocolSettings.Mode)
+	s.Delivery.check(p)
+	s.checkBatch(p)
 }
 
 func checkName(p *problems, pointer, name string) {
@@ -104,7 +105,7 @@ func (s *Subscription) checkConfig(p *problems) {
 	}
 }
 
-func (d *Delivery) check(p *problems, mode delivery.Mode) {
+func (d *Delivery) check(p *problems) {
 	if inRange := d.RateLimit >= minRateLimit && d.RateLimit <= maxRateLimit; !inRange && d.RateLimit != 0 {
 		p.addf("/delivery/ratelimit", "ratelimit must be from %v to %d requests a second, or 0 for none", minRateLimit, maxRateLimit)
 	}
@@ -121,11 +122,19 @@ func (d *Delivery) check(p *problems, mode delivery.Mode) {
 			break
 		}
 	}
+}
 
-	if mode == delivery.Batch {
+func (s *Subscription) checkBatch(p *problems) {
+	switch d := &s.Delivery; {
+	case s.ProtocolSettings.Mode == delivery.Batch:
 		checkRange(p, "/delivery/batch/size", d.Batch.Size, 1, maxBatchSize)
 		checkRange(p, "/delivery/batch/wait", d.Batch.Wait, 0, maxBatchWait)
-	} else if d.Batch != (Batch{}) {
+	case d.Batch == Batch{}:
+	case s.Protocol == ProtocolPull:
+		p.addf("/delivery/batch", "a worker asks for several events with max, so batch settings have no effect; remove them")
+	case s.Protocol == ProtocolNATS:
+		p.addf("/delivery/batch", "a NATS message carries one event, so batch settings have no effect; remove them")
+	default:
 		p.addf("/delivery/batch", "batch settings have no effect in this mode; set protocolsettings.mode to batch, or remove them")
 	}
 }
