@@ -36,13 +36,17 @@ const (
 	profileVariable = "ENDTOEND_PROFILE"
 )
 
-// runChild is "eventbus serve" with a profiler, or a baseline: "relay SINK N" or "consumers SINK N DIR".
+// runChild is "eventbus serve" with a profiler, or a baseline: "relay SINK N", "consumers SINK N DIR" or
+// "nats DIR SYNC".
 func runChild(args []string) {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
 	if args[0] == "serve" {
 		profileOnSignal(os.Getenv(profileVariable))
 		os.Exit(cli.Run(cli.Process{Args: args, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Getenv: os.Getenv, Signals: stop}))
+	}
+	if args[0] == "nats" {
+		runUntil(stop, natsServer(args[1], args[2]))
 	}
 	sinks := make([]string, must(strconv.Atoi(args[2])))
 	for n := range sinks {
@@ -54,7 +58,11 @@ func runChild(args []string) {
 	} else {
 		take = consumers(sinks, args[3])
 	}
-	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("ready", "url", serve(intake(take)))
+	runUntil(stop, serve(intake(take)))
+}
+
+func runUntil(stop <-chan os.Signal, url string) {
+	slog.New(slog.NewJSONHandler(os.Stderr, nil)).Info("ready", "url", url)
 	<-stop
 	os.Exit(0)
 }

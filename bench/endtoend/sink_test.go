@@ -169,7 +169,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if err == nil {
-		err = s.record(head[:n], subscription)
+		err = s.record(idOf(head[:n]), subscription)
 	}
 	if err != nil {
 		fault := fmt.Errorf("the event %s… %w", string(head[:n]), err)
@@ -178,12 +178,17 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.WriteHeader(http.StatusNoContent)
 }
 
-func (s *sink) record(head []byte, subscription int) error {
-	_, id, _ := bytes.Cut(head, []byte(`"id":"`))
+// idOf returns the id of an event, which is its second member.
+func idOf(body []byte) string {
+	_, id, _ := bytes.Cut(body, []byte(`"id":"`))
 	id, _, _ = bytes.Cut(id, []byte(`"`))
-	flightText, indexText, _ := bytes.Cut(id, []byte("-"))
-	flightID, _ := strconv.Atoi(string(flightText))
-	index, err := strconv.Atoi(string(indexText))
+	return string(id)
+}
+
+func (s *sink) record(id string, subscription int) error {
+	flightText, indexText, _ := strings.Cut(id, "-")
+	flightID, _ := strconv.Atoi(flightText)
+	index, err := strconv.Atoi(indexText)
 	f, known := s.flights.Load(flightID)
 	if err != nil || !known {
 		return errors.New("has an id that was never sent")
