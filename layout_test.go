@@ -20,7 +20,7 @@ var layers = [][]string{
 	{"cmd/eventbus", "scripts/release", "internal/apptest"},
 	{"internal/cli"},
 	{"internal/importer"},
-	{"internal/app", "internal/client", "pkg/client", "internal/input", "internal/terminal", "examples"},
+	{"internal/app", "pkg/client", "internal/input", "internal/terminal", "examples"},
 	{"internal/api", "internal/check"},
 	{"internal/bus", "internal/diagnosis", "internal/console", "."},
 	{"internal/bus/pull"},
