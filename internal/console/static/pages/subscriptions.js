@@ -39,7 +39,7 @@ export function subscriptionsPage({ query }, signal) {
   };
 
   return h('div.page',
-    pageHeader('Subscriptions', 'Each one filters a bus and delivers what matches to a sink.',
+    pageHeader('Subscriptions', 'Each one filters a bus and delivers what matches to a webhook, to workers that pull, or to NATS.',
       linkButton('New subscription', href.playground(), { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('section.card',

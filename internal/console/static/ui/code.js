@@ -66,6 +66,11 @@ export function jsonView(json) {
 
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
+const command = (text) => copyable(h('pre.command', text), text, 'Copy the command');
+
+/** Returns a command of the command line for this bus. It reads the token from its variable. */
+export const cliCommand = (name, argument) => command(`eventbus ${name} ${quote(argument)} --url ${quote(new URL('.', document.baseURI).href.slice(0, -1))}`);
+
 /** Returns a curl command that POSTs an example to a path of this bus. It names the token's variable, never the token. */
 export function curlCommand(url, example) {
   const text = [
@@ -73,5 +78,5 @@ export function curlCommand(url, example) {
     savedToken() && '-H "Authorization: Bearer $EVENTBUS_TOKEN"',
     `-d ${quote(JSON.stringify(example))}`,
   ].filter(Boolean).join(' \\\n  ');
-  return copyable(h('pre.command', text), text, 'Copy the command');
+  return command(text);
 }

@@ -6,9 +6,9 @@ import { errorSlot } from './notice.js';
 
 /**
  * Opens a dialog. With `submit` it is a form, whose button is labelled `action`: it closes when submit succeeds, and
- * otherwise shows the error, unless `place(error)` has shown it at a field.
+ * otherwise shows the error, unless `place(error)` has shown it at a field. Nothing is submitted while `ready()` is false.
  */
-export function dialog({ title, content, action, kind = 'primary', submit, place, wide }) {
+export function dialog({ title, content, action, kind = 'primary', ready = () => true, submit, place, wide }) {
   const heading = h('h2', { id: uniqueID() }, title);
   const errors = errorSlot();
   const confirm = submit && h(`button.button.${kind}`, { type: 'submit' }, action);
@@ -16,7 +16,7 @@ export function dialog({ title, content, action, kind = 'primary', submit, place
   const onsubmit = (event) => {
     event.preventDefault();
     errors.report(null);
-    whileBusy(confirm, () => submit().then(close), (error) => place?.(error) || errors.report(error));
+    if (ready()) whileBusy(confirm, () => submit().then(close), (error) => place?.(error) || errors.report(error));
   };
   const element = h(wide ? 'dialog.wide' : 'dialog', { 'aria-labelledby': heading.id },
     h('form', { onsubmit, novalidate: true }, heading, content, errors.element,

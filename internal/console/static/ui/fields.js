@@ -25,11 +25,14 @@ export const toned = ({ errors = [], warnings = [] }) => [
   ...warnings.map((problem) => ({ ...problem, tone: 'warn' })),
 ];
 
-/** Returns a labelled input: a drop-down list with `choices`, several lines with `rows`, and otherwise one line. */
+/**
+ * Returns a labelled input: a drop-down list with `choices`, each a value or [value, text]; several lines with `rows`; and
+ * otherwise one line.
+ */
 export function textField({ label, pointer, hint, choices, rows, ...attributes }) {
   const tag = choices ? 'select' : rows ? 'textarea' : 'input';
   const input = h(tag, { id: uniqueID(), name: pointer.slice(1), rows, autocomplete: 'off', spellcheck: 'false', ...attributes },
-    choices?.map((choice) => h('option', choice)));
+    choices?.map((choice) => (Array.isArray(choice) ? h('option', { value: choice[0] }, choice[1]) : h('option', choice))));
   const problems = problemList(input);
   const note = hint && h('p.hint', { id: uniqueID() }, hint);
   if (note) input.setAttribute('aria-describedby', `${problems.element.id} ${note.id}`);
@@ -55,9 +58,16 @@ export function annotateFields(fields, { errors = [], warnings = [] }, marks = n
   return errors.length > 0 && errors.every(owner);
 }
 
+/** Moves the focus to the first field that shows an error, and unfolds every one that does. */
+export function focusError(fields) {
+  const inputs = fields.map(({ input }) => input).filter((input) => input.ariaInvalid === 'true');
+  for (const input of inputs) input.closest('details')?.setAttribute('open', '');
+  inputs[0]?.focus();
+}
+
 /** Shows a refusal at the fields that it is about and moves the focus to the first. Returns false if it is not theirs. */
 export function placeError(fields, error) {
   const placed = annotateFields(fields, error);
-  fields.find(({ input }) => input.ariaInvalid === 'true')?.input.focus();
+  focusError(fields);
   return placed;
 }

@@ -1,11 +1,26 @@
 // How subscriptions, attempts and outcomes are named and coloured.
 
 import { h } from '../lib/dom.js';
-import { milliseconds, sentence } from '../lib/format.js';
+import { count, fromNow, milliseconds, sentence } from '../lib/format.js';
 import { href } from '../lib/routes.js';
 import { figure, table } from './layout.js';
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
+
+// A worker that is busy, or polls without waiting, is between two requests for a while.
+const WORKER_PAUSE_MS = 60_000;
+
+/** Says whether a pull subscription has events that no worker holds or asks for. The bus calls that active. */
+export function unattended({ state, backlog, pull }) {
+  if (!pull || state !== 'active' || backlog <= pull.leased || pull.waiting > 0) return false;
+  return !pull.lastreceive || Date.now() - new Date(pull.lastreceive) > WORKER_PAUSE_MS;
+}
+
+/** Says when a worker last asked for the events of a pull subscription. */
+export function lastAsked({ waiting, lastreceive }) {
+  if (waiting > 0) return 'a worker is asking';
+  return lastreceive ? `a worker last asked ${fromNow(lastreceive)}` : 'no worker has ever asked';
+}
 
 // From the worst to the best.
 const HEALTH = [
@@ -13,6 +28,7 @@ const HEALTH = [
   { text: 'Down', tone: 'bad', applies: ({ state }) => state === 'down' },
   { text: 'Damaged', tone: 'bad', applies: ({ damage }) => Boolean(damage) },
   { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
+  { text: 'Unattended', tone: 'warn', applies: unattended },
   { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },
   { text: 'Filter errors', tone: 'warn', applies: ({ state, filtererrors }) => state === 'active' && Boolean(filtererrors) },
   { text: 'Paused', tone: 'neutral', applies: ({ state }) => state === 'paused' },
@@ -36,11 +52,20 @@ function trouble({ state, failures, backlog, lasterror, damage, reason, filterer
   return sentence(error || damage || reason || '') || filtererrors?.last.detail;
 }
 
+function remark(status) {
+  const { pull } = status;
+  if (!pull) return trouble(status);
+  const workers = [lastAsked(pull), pull.leased > 0 && `${count(pull.leased)} leased`, pull.waiting > 0 && `${count(pull.waiting)} waiting`];
+  // The cell is cut short, so what explains the badge comes first.
+  const parts = unattended(status) ? [...workers, trouble(status)] : [trouble(status), ...workers];
+  return `Pull: ${parts.filter(Boolean).join(' · ')}`;
+}
+
 /** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
 export function statusTable(statuses, { brief } = {}) {
   const columns = [
     ['Subscription', (s) => h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id))],
-    [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', trouble(s))]],
+    [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', remark(s))]],
     !brief && [['Bus', 'optional.muted'], (s) => s.bus],
     !brief && [['Matched', 'number.optional'], (s) => figure(s.matched)],
     [['Delivered', 'number.optional'], (s) => figure(s.delivered)],

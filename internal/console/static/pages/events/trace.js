@@ -88,7 +88,7 @@ function fateItem({ id, outcome, summary, attempts, nextattempt, explanation }, 
     h('div.stack',
       explanation && explanationTree(explanation),
       attempts?.length > 0 && h('ol.timeline', attempts.map(attemptItem)),
-      nextattempt && h('p.hint', 'Next attempt: ', new Date(nextattempt) > Date.now() ? timestamp(nextattempt, fromNow) : 'as soon as the subscription may send'),
+      nextattempt && h('p.hint', 'Next attempt: ', new Date(nextattempt) > Date.now() ? timestamp(nextattempt, fromNow) : 'due now'),
       h('p.links',
         h('a', { href: href.subscription(id, { tab: outcome === 'deadlettered' && 'deadletters' }) }, 'Open the subscription'),
         h('a', { href: href.playground({ subscription: id, bus, position }) }, 'Try both in the playground'))));

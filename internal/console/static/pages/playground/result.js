@@ -1,4 +1,4 @@
-// What the playground shows of an evaluation: the verdict with its clauses, and what the sink would get.
+// What the playground shows of an evaluation: the verdict with its clauses, and what would be delivered.
 
 import { h, patch } from '../../lib/dom.js';
 import { jsonView } from '../../ui/code.js';
@@ -15,14 +15,14 @@ export function resultCards() {
 
   function outputOf({ output: event, dropped, error }) {
     if (event) return jsonView(event);
-    if (dropped) return note('The transformer drops this event, so the sink gets nothing.');
+    if (dropped) return note('The transformer drops this event, so nothing is delivered.');
     if (error?.step) return notice('bad', h('p', h('b', 'This event would become a dead letter.')), h('p', h('code', error.step), ': ', error.detail));
     if (error) return notice('warn', error.detail);
-    return note('The event does not match, so the sink gets nothing.');
+    return note('The event does not match, so nothing is delivered.');
   }
 
   return {
-    elements: [card('Result', verdict, reasons), card('The sink gets', null, output)],
+    elements: [card('Result', verdict, reasons), card('What is delivered', null, output)],
     show(evaluation) {
       const { matched, explanation } = evaluation;
       patch(verdict, matched ? badge('good', 'Matches') : badge('bad', 'Does not match'));

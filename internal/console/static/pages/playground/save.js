@@ -5,25 +5,39 @@ import { h } from '../../lib/dom.js';
 import { object } from '../../lib/json.js';
 import { href } from '../../lib/routes.js';
 import { dialog } from '../../ui/dialog.js';
-import { placeError, textField } from '../../ui/fields.js';
+import { focusError, placeError } from '../../ui/fields.js';
+import { textMember, wellFormed, wide, withMembers } from '../../ui/members.js';
+import { protocolFields } from '../../ui/protocols.js';
 import { toast, toastWarning } from '../../ui/toast.js';
 
 /** `members` are the [name, JSON text] pairs that the editors hold. */
 export function saveDialog(bus, members) {
-  const fields = [
-    textField({ label: 'Name', pointer: '/name', placeholder: 'large-orders', hint: 'It cannot change later. Left empty, the bus makes one up.' }),
-    textField({ label: 'Sink', pointer: '/sink', placeholder: 'https://example.com/hook' }),
-    textField({ label: 'Mode', pointer: '/mode', choices: ['structured', 'binary', 'batch'], hint: 'In binary mode the body is the data alone, which suits chat webhooks.' }),
-    textField({ label: 'Start', pointer: '/start', choices: ['latest', 'earliest'], hint: 'With earliest, the events already in the log are delivered too.' }),
+  const { protocol, groups: { destination, attempt, pace, retries, request: requests, credentials }, applies } = protocolFields();
+  const first = [
+    wide(textMember('Name', '/name', { placeholder: 'large-orders', hint: 'It cannot change later. Left empty, the bus makes one up.' })),
+    protocol,
+    ...destination,
+    wide(textMember('Start', '/start', { choices: ['latest', 'earliest'], hint: 'With earliest, the events already in the log are delivered too.' })),
   ];
+  const more = [...credentials, ...pace, ...attempt, ...requests, ...retries];
+  const shown = () => [...first, ...more].filter(applies);
+  const layout = (fields) => h('div.form-fields', fields.map(({ element }) => element));
   dialog({
     title: 'Save as a subscription',
-    content: [h('p', 'It takes the filter and the transformer as they are, on the bus ', h('b', bus), '.'), fields.map(({ element }) => element)],
+    content: [
+      h('p', 'It takes the filter and the transformer as they are, on the bus ', h('b', bus), '.'),
+      layout(first),
+      h('details.more', h('summary', 'More settings'), layout(more)),
+    ],
     action: 'Create the subscription',
-    place: (error) => placeError(fields, error.status === 409 ? { errors: [{ pointer: '/name', detail: error.message }] } : error),
+    ready() {
+      const sound = wellFormed(shown());
+      focusError(shown());
+      return sound;
+    },
+    place: (error) => placeError(shown(), error.status === 409 ? { errors: [{ pointer: '/name', detail: error.message }] } : error),
     async submit() {
-      const [name, sink, mode, start] = fields.map(({ input }) => input.value.trim() && JSON.stringify(input.value.trim()));
-      const body = object([['name', name], ['bus', JSON.stringify(bus)], ...members, ['sink', sink], ['protocolsettings', object([['mode', mode]])], ['start', start]]);
+      const body = withMembers(object([['bus', JSON.stringify(bus)], ...members]), shown());
       const { value } = await request('POST', 'subscriptions', { body });
       toast('Created ', h('b', value.id), '.');
       for (const { detail } of value.warnings ?? []) toastWarning(detail);

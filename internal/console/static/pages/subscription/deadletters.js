@@ -17,7 +17,7 @@ const PAGE_SIZE = 25;
 const REFRESH_MS = 3000;
 
 /** Returns the tab's panel, and `watch(signal)`, which keeps it fresh while it is shown. */
-export function deadLettersTab({ id, url, bus, changed }) {
+export function deadLettersTab({ id, url, bus, protocol, changed }) {
   const list = h('div.list');
   const errors = errorSlot();
   const pages = pager(() => polling.refresh());
@@ -27,8 +27,9 @@ export function deadLettersTab({ id, url, bus, changed }) {
 
   function choose(positions) {
     chosen = new Set(positions);
+    const refused = protocol() === 'PULL' ? 'a worker rejects' : 'the sink refuses for good';
     patch(list, letters.length > 0 ? [toolbar(), letterTable()]
-      : emptyState('inbox', 'No dead letters', 'An event that the sink refuses for good, or that runs out of retries, is kept here for 30 days.'));
+      : emptyState('inbox', 'No dead letters', `An event that ${refused}, or that runs out of retries, is kept here for 30 days.`));
   }
 
   function finish() {

@@ -7,7 +7,7 @@ import { href, remember } from '../../lib/routes.js';
 import { latest, poll } from '../../lib/tasks.js';
 import { button, linkButton } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
-import { healthBadge } from '../../ui/health.js';
+import { healthBadge, lastAsked, unattended } from '../../ui/health.js';
 import { emptyState, figure, tabs, tiles } from '../../ui/layout.js';
 import { errorSlot, notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
@@ -16,21 +16,25 @@ import { deadLettersTab } from './deadletters.js';
 import { diagnosisTab } from './diagnosis.js';
 import { replayDialog, replayProgress } from './replay.js';
 import { settingsTab } from './settings.js';
+import { workersPanel } from './workers.js';
 
 const REFRESH_MS = 1000;
+const TAKEN_BY = { HTTP: 'accepted by the sink', PULL: 'acknowledged by workers', NATS: 'taken by the NATS server' };
 
 export function subscriptionPage({ id, query }, signal) {
   const url = path`subscriptions/${id}`;
   const [health, facts, actions] = [h('span'), h('p.facts'), h('div.actions')];
   const [summary, body, deadCount] = [h('div.stack'), h('div'), h('span.tab-count')];
   const errors = errorSlot();
+  let protocol;
 
   const polling = poll({ signal, interval: REFRESH_MS, report }, async (run) => {
     const status = await read(`${url}/status`, run);
     if (!body.firstChild) body.append(sections(await request('GET', url, { signal: run })));
     patch(health, healthBadge(status));
     patch(actions, actionButtons(status));
-    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status));
+    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status, protocol),
+      status.pull && workersPanel({ id, url }, status.pull));
     patch(deadCount, status.deadletters > 0 && count(status.deadletters));
   });
 
@@ -43,10 +47,13 @@ export function subscriptionPage({ id, query }, signal) {
     }
   }
 
+  function describe(subscription) {
+    protocol = subscription.protocol;
+    patch(facts, route(subscription));
+  }
+
   function sections(stored) {
-    const describe = ({ bus, sink }) => patch(facts, h('a', { href: href.events({ bus }) }, bus), h('span', { 'aria-label': 'to' }, '→'), h('code', sink));
-    describe(stored.value);
-    const subject = { id, url, bus: stored.value.bus, changed: polling.refresh };
+    const subject = { id, url, bus: stored.value.bus, protocol: () => protocol, changed: polling.refresh };
     const items = [
       { name: 'attempts', label: 'Attempts', ...attemptsTab(subject) },
       { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject) },
@@ -101,10 +108,28 @@ export function subscriptionPage({ id, query }, signal) {
     errors.element, summary, body);
 }
 
-function statusNotices({ id, bus, state, reason, until, failures, lasterror, filtererrors, lost, damage, indexed }) {
+// Says where a subscription's events come from and go to.
+function route({ bus, protocol, sink, protocolsettings: { subject, computed } = {}, reply }) {
+  const busLink = (name) => h('a', { href: href.events({ bus: name }) }, name);
+  return [
+    busLink(bus),
+    h('span', { 'aria-label': 'to' }, '→'),
+    h('span',
+      protocol === 'PULL' ? 'workers that pull' : h('code', sink),
+      subject && [', subject ', h('code', subject)],
+      computed?.path && [', path ', h('code', computed.path)],
+      reply && [', replies to ', busLink(reply.bus)]),
+  ];
+}
+
+function statusNotices(status) {
+  const { id, bus, state, reason, until, backlog, pull, failures, lasterror, filtererrors, lost, damage, indexed } = status;
   const failing = failures > 0 && lasterror;
   const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? 'warn';
   return [
+    unattended(status) && notice('warn',
+      h('p', h('b', `No worker is asking for ${plural(backlog - pull.leased, 'event')} in the backlog`)),
+      h('p', `${sentence(lastAsked(pull))}. Start one, or check that yours can reach the bus.`)),
     (reason || failing) && notice(tone,
       h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),
       failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
@@ -117,11 +142,11 @@ function statusNotices({ id, bus, state, reason, until, failures, lasterror, fil
   ];
 }
 
-function statusTiles(status) {
+function statusTiles(status, protocol) {
   return tiles(
     ['Matched', figure(status.matched), 'with replays and redrives'],
-    ['Delivered', figure(status.delivered), status.dropped > 0 ? `${count(status.dropped)} dropped by the transformer` : 'accepted by the sink'],
-    ['Backlog', figure(status.backlog), 'waiting for delivery'],
+    ['Delivered', figure(status.delivered), status.dropped > 0 ? `${count(status.dropped)} dropped by the transformer` : TAKEN_BY[protocol]],
+    ['Backlog', figure(status.backlog), status.pull ? 'waiting or leased' : 'waiting for delivery'],
     ['Dead letters', figure(status.deadletters, 'bad'), status.expired > 0 ? `${count(status.expired)} more expired` : 'kept for a redrive'],
     ['Lag', figure(status.lag), 'events not yet filtered']);
 }

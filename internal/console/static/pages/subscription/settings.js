@@ -3,7 +3,7 @@
 import { request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { button, whileBusy } from '../../ui/controls.js';
-import { annotateFields, placeError } from '../../ui/fields.js';
+import { annotateFields, focusError, placeError } from '../../ui/fields.js';
 import { errorSlot, notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
 import { backtestPanel } from './backtest.js';
@@ -23,10 +23,8 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
   const submit = h('button.button.primary', { type: 'submit' }, 'Save changes');
   let base;
 
-  const edits = () => new Map(form.touched().map(({ pointer, input }) => [pointer, input.value]));
-
   function track() {
-    const changes = edits();
+    const changes = form.edits();
     if (changes.size > 0) unsaved = { id, base, changes };
     else if (unsaved?.id === id) unsaved = null;
     patch(state, changes.size > 0 ? h('b', 'Unsaved changes') : `Version ${base.value.version}`);
@@ -35,9 +33,8 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
 
   function show(answer, changes = new Map()) {
     base = answer;
-    form.load(answer.text);
-    for (const { pointer, input } of form.fields) input.value = changes.get(pointer) ?? input.value;
-    annotateFields(form.fields, answer.value);
+    form.load(answer.text, changes);
+    annotateFields(form.shown(), answer.value);
     errors.report(null);
     onLoaded(answer.value);
     track();
@@ -47,14 +44,14 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
     errors.report(null);
     const body = form.build();
     if (!body) {
-      form.fields.find(({ input }) => input.ariaInvalid === 'true').input.focus();
+      focusError(form.shown());
       return;
     }
-    const typed = form.fields.map(({ input }) => input.value);
+    const typed = form.texts();
     // A proxy may rewrite or drop the ETag header, but leaves the version in the body alone.
     const answer = await request('PUT', url, { body, headers: { 'If-Match': `"${base.value.version}"` } });
     // What was typed while the request was under way stays, as unsaved.
-    show(answer, new Map(form.fields.filter(({ input }, i) => input.value !== typed[i]).map(({ pointer, input }) => [pointer, input.value])));
+    show(answer, new Map([...form.texts()].filter(([place, text]) => text !== typed.get(place))));
     toast('Saved.');
   }
 
@@ -62,8 +59,8 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
     if (error.status === 412) {
       patch(errors.element, notice('warn',
         h('p', h('b', 'Someone else has changed this subscription,'), ' so nothing was saved.'),
-        button('Put my edits on the new version', async () => show(await request('GET', url), edits()))));
-    } else if (!placeError(form.fields, error)) {
+        button('Put my edits on the new version', async () => show(await request('GET', url), form.edits()))));
+    } else if (!placeError(form.shown(), error)) {
       errors.report(error);
     }
   }

@@ -1,0 +1,67 @@
+// Fields (see fields.js) that each edit one member of a JSON object. What the user does not touch is written back exactly
+// as it was read, and an empty field leaves its member out, which means its default.
+
+import { h } from '../lib/dom.js';
+import { format, put } from '../lib/json.js';
+import { editor } from './editor.js';
+import { textField } from './fields.js';
+
+// How a field's text comes from JSON and goes back.
+const STRING = { show: JSON.parse, write: JSON.stringify };
+// What is not a number goes as a string, so that the bus says what is wrong with it.
+export const NUMBER = { show: String, write: (text) => (/^-?(0|[1-9]\d*)(\.\d+)?$/.test(text) ? text : JSON.stringify(text)) };
+export const LINES = {
+  show: (json) => JSON.parse(json).join('\n'),
+  write: (text) => JSON.stringify(text.split('\n').map((line) => line.trim()).filter(Boolean)),
+};
+
+// A member adds to a field its `keys`, `load(json)`, `touched()`, and two JSON texts: `stored()` and the edited `json()`.
+function member(field, show, write) {
+  let [source, shown] = ['', field.input.value];
+  const touched = () => field.input.value !== shown;
+  return {
+    ...field,
+    keys: field.pointer.split('/').slice(1),
+    load(json) {
+      show(json);
+      [source, shown] = [json, field.input.value];
+    },
+    touched,
+    stored: () => source,
+    json: () => (touched() ? write() : source),
+  };
+}
+
+/** Returns a member that is edited as text. `absent` is what to show for a default that the bus leaves out. */
+export function textMember(label, pointer, { codec = STRING, absent = '', ...options } = {}) {
+  const field = textField({ label, pointer, ...options });
+  const { input } = field;
+  function show(json) {
+    const value = json ? codec.show(json) : absent;
+    if (options.choices && ![...input.options].some((option) => option.value === value)) input.append(h('option', value));
+    input.value = value;
+  }
+  return member({ ...field, label }, show, () => input.value.trim() && codec.write(input.value.trim()));
+}
+
+/** Gives a field a row of its own. */
+export function wide(field) {
+  field.element.classList.add('wide');
+  return field;
+}
+
+/** Returns a member that is edited as JSON. */
+export function jsonMember(label, pointer, { placeholder, hint }) {
+  const field = editor({ label, pointer, placeholder });
+  const element = h('div.field', h('label', { for: field.input.id }, label), field.element, hint && h('p.hint', hint));
+  return wide(member({ ...field, label, element }, (json) => field.set(json && format(json)), field.text));
+}
+
+/** Returns whether every field that takes JSON holds JSON. Mistakes are shown at their fields, in place of earlier problems. */
+export function wellFormed(fields) {
+  for (const field of fields) field.annotate();
+  return fields.every((field) => field.check?.() ?? true);
+}
+
+/** Returns the JSON text of an object with the members put into it. */
+export const withMembers = (base, members) => members.reduce((body, { keys, json }) => put(body, keys, json()), base);
