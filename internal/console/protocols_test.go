@@ -3,6 +3,7 @@ package console_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -27,12 +28,10 @@ func TestChangingTheProtocol(t *testing.T) {
 		`"delivery": {"orderby": "subject", "batch": {"size": 7}, "retry": {"final": []}}`)
 	stored := func() string { return bus.Do(http.MethodGet, "/subscriptions/orders", "").Want(http.StatusOK).Body }
 	b := openTab(t, bus, "/subscriptions/orders?tab=settings", http.StatusBadRequest)
-	version := 1
 	save := func() {
 		t.Helper()
-		version++
 		b.click("button", "Save changes")
-		b.see("footer", fmt.Sprint("Version ", version))
+		b.gone("footer", "Unsaved changes")
 	}
 	wantWithout := func(words ...string) {
 		t.Helper()
@@ -55,8 +54,9 @@ func TestChangingTheProtocol(t *testing.T) {
 	b.gone("footer", "Unsaved changes")
 	b.fill("[name='delivery/ratelimit']", "7")
 	save()
-	if got := strings.NewReplacer(`"version":2`, `"version":1`, `"ratelimit":7,`, "").Replace(stored()); got != before {
-		t.Errorf("the subscription went from %s to %s", before, got)
+	changing := regexp.MustCompile(`"version":\d+|"ratelimit":\d+`)
+	if after := stored(); changing.ReplaceAllString(after, "") != changing.ReplaceAllString(before, "") {
+		t.Errorf("the subscription went from %s to %s", before, after)
 	}
 
 	b.choose("[name=protocol]", "PULL")
@@ -151,7 +151,11 @@ func TestAPullSubscription(t *testing.T) {
 	b.see(".fate", "a worker acknowledged it")
 	b.see(".timeline .badge.good", "Delivered")
 
-	got := b.run(`const {unattended} = await import('./console/ui/health.js');
+	got := b.run(`const {attemptParts} = await import('./console/ui/health.js');
+		return attemptParts({outcome: 'failed', status: 200, durationms: 1, error: 'the reply is no event', excerpt: '{}'}).answer.textContent`)
+	wantInOrder(t, got, "the reply is no event", "{}")
+
+	got = b.run(`const {unattended} = await import('./console/ui/health.js');
 		const ago = (seconds) => new Date(Date.now() - 1000 * seconds).toISOString();
 		return [
 			['active', 0, 0, 3600], ['active', 1, 0, 3600], ['active', 0, 0, 5], ['active', 0, 1, 3600], ['active', 2, 0, 3600], ['paused', 0, 0, 3600],

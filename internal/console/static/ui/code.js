@@ -69,7 +69,11 @@ const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 const command = (text) => copyable(h('pre.command', text), text, 'Copy the command');
 
 /** Returns a command of the command line for this bus. It reads the token from its variable. */
-export const cliCommand = (name, argument) => command(`eventbus ${name} ${quote(argument)} --url ${quote(new URL('.', document.baseURI).href.slice(0, -1))}`);
+export function cliCommand(name, argument) {
+  const url = `--url ${quote(new URL('.', document.baseURI).href.slice(0, -1))}`;
+  // An argument that begins with a hyphen would be taken for a flag.
+  return command(argument.startsWith('-') ? `eventbus ${name} ${url} -- ${quote(argument)}` : `eventbus ${name} ${quote(argument)} ${url}`);
+}
 
 /** Returns a curl command that POSTs an example to a path of this bus. It names the token's variable, never the token. */
 export function curlCommand(url, example) {

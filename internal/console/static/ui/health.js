@@ -96,6 +96,7 @@ export function attemptParts({ outcome, status, durationms, error, excerpt }) {
   return {
     result: status ? badge(outcome === 'delivered' ? 'good' : 'bad', `HTTP ${status}`) : outcomeBadge(outcome),
     duration: milliseconds(durationms),
-    answer: h('span.answer', excerpt || error),
+    // A sink may answer 200 and the attempt still fail, as it does when the reply cannot be published.
+    answer: h('span.answer', [error, excerpt].filter(Boolean).join(' · ')),
   };
 }

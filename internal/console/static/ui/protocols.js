@@ -74,8 +74,8 @@ export function protocolFields() {
     }))),
     request: only([HTTP],
       jsonMember('Headers', '/protocolsettings/headers', { placeholder: 'None', hint: ['Such as ', h('code', '{"X-Team": "shop"}')] }),
-      jsonMember('Computed path, query and headers', '/protocolsettings/computed', {
-        placeholder: 'None', hint: ['Added from each event, such as ', h('code', '{"path": "/users/<$.data.id>", "query": {"kind": "<$.type>"}}')],
+      jsonMember('Computed parts', '/protocolsettings/computed', {
+        placeholder: 'None', hint: ['A path, query and headers from each event, such as ', h('code', '{"path": "/users/<$.data.id>", "query": {"kind": "<$.type>"}}')],
       }),
       jsonMember('Batch', '/delivery/batch', { placeholder: 'The defaults', hint: ['For batch mode, such as ', h('code', '{"size": 100, "wait": "100ms"}')] }),
       textMember('Reply bus', '/reply', { codec: REPLY, placeholder: 'No replies', hint: 'An event that the sink answers with is published there.' }),
