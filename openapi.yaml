@@ -5,7 +5,7 @@ info:
   description: |
     A CloudEvents bus. This API extends the CloudEvents Subscriptions API, whose clients work unchanged.
 
-    Errors are RFC 9457 problems. Lists are JSON arrays, paged with `limit` and `after` and joined by
+    Errors are RFC 9457 problems, except under `/topics/`. Lists are JSON arrays, paged with `limit` and `after` and joined by
     `Link: rel="next"`. Bodies other than events may be JSON or YAML, and an unknown field or query parameter is
     refused. Any body may be gzipped.
 
@@ -20,6 +20,8 @@ tags:
   - name: subscriptions
   - name: delivery
   - name: workers
+  - name: eventgrid
+    description: Publishing and pulling in the form of Azure Event Grid's namespaces. A topic is a bus, and a lock is a lease.
   - name: buses
   - name: server
 
@@ -668,6 +670,118 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /topics/{bus}:publish:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridPublish
+      tags: [eventgrid]
+      summary: Publish events to a topic
+      x-scope: publish
+      security: [{bearer: []}, {sharedAccessKey: []}, {accessToken: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/Events"}
+      responses:
+        "200":
+          description: The events are stored.
+          content:
+            application/json:
+              schema: {type: object, additionalProperties: false}
+        default: {$ref: "#/components/responses/GridError"}
+
+  /topics/{bus}/eventsubscriptions/{id}:receive:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/ID"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridReceive
+      tags: [eventgrid]
+      summary: Lock events of a pull subscription
+      description: Answers as soon as there is an event. The locks run for the subscription's `delivery.timeout`.
+      x-scope: admin
+      security: [{bearer: []}, {sharedAccessKey: []}, {}]
+      parameters:
+        - {name: maxEvents, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
+        - {name: maxWaitTime, in: query, schema: {type: integer, minimum: 0, maximum: 120, default: 60}, description: In seconds.}
+      responses:
+        "200":
+          description: The events that are now locked.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/GridEvents"}
+        default: {$ref: "#/components/responses/GridError"}
+
+  /topics/{bus}/eventsubscriptions/{id}:acknowledge:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/ID"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridAcknowledge
+      tags: [eventgrid]
+      summary: Acknowledge locked events
+      description: They count as delivered.
+      x-scope: admin
+      security: [{bearer: []}, {sharedAccessKey: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/LockTokens"}
+      responses:
+        "200": {$ref: "#/components/responses/GridSettlement"}
+        default: {$ref: "#/components/responses/GridError"}
+
+  /topics/{bus}/eventsubscriptions/{id}:release:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/ID"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridRelease
+      tags: [eventgrid]
+      summary: Give locked events back
+      description: Each is a failed attempt.
+      x-scope: admin
+      security: [{bearer: []}, {sharedAccessKey: []}, {}]
+      parameters:
+        - {name: releaseDelayInSeconds, in: query, schema: {type: integer, minimum: 0, maximum: 86400, default: 0}}
+      requestBody: {$ref: "#/components/requestBodies/LockTokens"}
+      responses:
+        "200": {$ref: "#/components/responses/GridSettlement"}
+        default: {$ref: "#/components/responses/GridError"}
+
+  /topics/{bus}/eventsubscriptions/{id}:reject:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/ID"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridReject
+      tags: [eventgrid]
+      summary: Give locked events up
+      description: They become dead letters.
+      x-scope: admin
+      security: [{bearer: []}, {sharedAccessKey: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/LockTokens"}
+      responses:
+        "200": {$ref: "#/components/responses/GridSettlement"}
+        default: {$ref: "#/components/responses/GridError"}
+
+  /topics/{bus}/eventsubscriptions/{id}:renewLock:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {$ref: "#/components/parameters/ID"}
+      - {$ref: "#/components/parameters/APIVersion"}
+    post:
+      operationId: gridRenewLock
+      tags: [eventgrid]
+      summary: Renew locks
+      description: They run for the subscription's `delivery.timeout` from now, under the same tokens.
+      x-scope: admin
+      security: [{bearer: []}, {sharedAccessKey: []}, {}]
+      requestBody: {$ref: "#/components/requestBodies/LockTokens"}
+      responses:
+        "200": {$ref: "#/components/responses/GridSettlement"}
+        default: {$ref: "#/components/responses/GridError"}
+
   /stats:
     get:
       operationId: getStats
@@ -742,6 +856,7 @@ components:
   securitySchemes:
     bearer: {type: http, scheme: bearer}
     accessToken: {type: apiKey, in: query, name: access_token}
+    sharedAccessKey: {type: apiKey, in: header, name: Authorization, description: "`SharedAccessKey SECRET`"}
 
   parameters:
     Bus: {name: bus, in: path, required: true, schema: {type: string}, example: default}
@@ -752,6 +867,7 @@ components:
     Search: {name: q, in: query, schema: {type: string}, description: "Part of the id, in any case."}
     OfBus: {name: bus, in: query, schema: {type: string}, description: Only the subscriptions of this bus.}
     IfMatch: {name: If-Match, in: header, schema: {type: string}, description: Go ahead only if the ETag is still this one.}
+    APIVersion: {name: api-version, in: query, required: true, schema: {type: string, enum: ["2024-06-01", "2023-11-01"]}}
     WebhookOrigin: {name: WebHook-Request-Origin, in: header, schema: {type: string}}
 
   headers:
@@ -777,6 +893,15 @@ components:
           schema: {$ref: "#/components/schemas/SubscriptionRequest"}
         application/yaml:
           schema: {$ref: "#/components/schemas/SubscriptionRequest"}
+    LockTokens:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [lockTokens]
+            properties:
+              lockTokens: {$ref: "#/components/schemas/Receipts"}
 
   responses:
     Accepted:
@@ -816,6 +941,24 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Settlement"}
+    GridSettlement:
+      description: Which lock tokens took effect. One that failed has changed nothing.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/GridSettlement"}
+    GridError:
+      description: Any refusal, with the status that the bus's own routes give it. 404 is also for a subscription of another bus.
+      headers:
+        x-ms-error-code: {required: true, schema: {type: string}, description: The error's `code`.}
+        Retry-After: {schema: {type: integer}, description: "Seconds, on 429 and 503."}
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            additionalProperties: false
+            properties:
+              error: {$ref: "#/components/schemas/GridError"}
     Text:
       description: Plain text.
       content:
@@ -1275,6 +1418,52 @@ components:
       properties:
         receipt: {type: string}
         detail: {type: string}
+    GridEvents:
+      type: object
+      required: [value]
+      properties:
+        value:
+          type: array
+          items:
+            type: object
+            required: [brokerProperties, event]
+            properties:
+              brokerProperties:
+                type: object
+                required: [lockToken, deliveryCount]
+                properties:
+                  lockToken: {type: string, description: The receipt of the lease.}
+                  deliveryCount: {type: integer, description: "The attempt, from 1."}
+              event: {$ref: "#/components/schemas/Event"}
+    GridSettlement:
+      type: object
+      required: [succeededLockTokens, failedLockTokens]
+      properties:
+        succeededLockTokens: {$ref: "#/components/schemas/Receipts"}
+        failedLockTokens:
+          type: array
+          items:
+            type: object
+            required: [lockToken, error]
+            properties:
+              lockToken: {type: string}
+              error: {$ref: "#/components/schemas/GridError"}
+    GridError:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: string, description: "The name of the status, such as `NotFound`. For a lock token, `BadToken` or `TokenLost`."}
+        message: {type: string}
+        details:
+          type: array
+          description: The faults of the body.
+          items:
+            type: object
+            required: [code, message]
+            properties:
+              code: {type: string}
+              message: {type: string}
+              target: {type: string, description: A JSON Pointer into the body.}
     ReplayRange:
       description: Both ends are included. Without `to` it runs to the present end of the log.
       type: object

@@ -25,7 +25,7 @@ func (s *Server) authorize(r *http.Request, need scope) (scope, error) {
 	if need == anyone {
 		return anyone, nil
 	}
-	secret := bearerToken(r)
+	secret := headerToken(r)
 	if secret == "" && need == publish && r.URL.RawQuery != "" {
 		// A secret has no spaces, so one here was a plus sign that nobody escaped.
 		secret = strings.ReplaceAll(r.URL.Query().Get("access_token"), " ", "+")
@@ -42,12 +42,13 @@ func (s *Server) authorize(r *http.Request, need scope) (scope, error) {
 	}
 }
 
-func bearerToken(r *http.Request) string {
+// headerToken returns the secret in the Authorization header. Azure's clients send a key under a scheme of their own.
+func headerToken(r *http.Request) string {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		return ""
+	if strings.EqualFold(scheme, "Bearer") || isEventGrid(r) && strings.EqualFold(scheme, "SharedAccessKey") {
+		return strings.TrimSpace(secret)
 	}
-	return strings.TrimSpace(secret)
+	return ""
 }
 
 func hostname(hostPort string) string {

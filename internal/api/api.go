@@ -83,9 +83,9 @@ func (s *Server) route(metrics http.Handler) {
 		return s.guard(admin, lingering(longLinger, knowing(query, h)))
 	}
 
-	r.Post("/events", s.guard(publish, func(c call) error { return s.ingest(c, resource.DefaultBus) }))
+	r.Post("/events", s.guard(publish, func(c call) error { return s.ingest(c, resource.DefaultBus, answerAccepted) }))
 	r.Options("/events", s.guard(publish, handshake))
-	r.Post("/buses/{bus}/events", s.guard(publish, func(c call) error { return s.ingest(c, c.param("bus")) }))
+	r.Post("/buses/{bus}/events", s.guard(publish, func(c call) error { return s.ingest(c, c.param("bus"), answerAccepted) }))
 	r.Options("/buses/{bus}/events", s.guard(publish, handshake))
 	get("/buses/{bus}/events", reading(s.events, "from", "to", "after", "source", "id", "type", "order", "limit"))
 	get("/buses/{bus}/events/{position}", reading(s.scans.limit(getEvent)))
@@ -120,6 +120,7 @@ func (s *Server) route(metrics http.Handler) {
 	r.Post("/subscriptions/{id}/release", writing(s.withBody(settling(pull.Release))))
 	r.Post("/subscriptions/{id}/reject", writing(s.withBody(settling(pull.Reject))))
 	r.Post("/subscriptions/{id}/extend", writing(s.withBody(settling(pull.Extend))))
+	s.routeEventGrid()
 
 	get("/stats", reading(getStats))
 	get("/metrics", s.withoutEngine(read, metrics))
@@ -136,6 +137,9 @@ func (s *Server) route(metrics http.Handler) {
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if r.URL.RawPath != "" && isEventGrid(r) {
+		r = withPlainColons(r)
+	}
 	s.router.ServeHTTP(w, r)
 }
 

@@ -19,8 +19,9 @@ import (
 // jsonContentType is shared by every 202, to spare an allocation. Nothing changes it.
 var jsonContentType = []string{"application/json"}
 
-// ingest is the hot path: it allocates little, and logs nothing.
-func (s *Server) ingest(c call, busName string) (err error) {
+// ingest is the hot path: it allocates little, and logs nothing. Once the events are stored it calls respond,
+// with an empty buffer that is valid until respond returns.
+func (s *Server) ingest(c call, busName string, respond func(c call, scratch []byte, receipts []resource.Receipt)) (err error) {
 	origin, span := s.traceOrigin(c.r, busName)
 	if span != nil {
 		defer func() { endSpan(span, err) }()
@@ -48,14 +49,17 @@ func (s *Server) ingest(c call, busName string) (err error) {
 	if span != nil {
 		span.SetAttributes(attribute.Int("messaging.batch.message_count", len(events)))
 	}
+	respond(c, body.bytes, receipts)
+	return nil
+}
 
+func answerAccepted(c call, scratch []byte, receipts []resource.Receipt) {
 	c.w.Header()["Content-Type"] = jsonContentType
 	if c.r.URL.RawQuery != "" {
 		c.w.Header().Set("Cache-Control", "private") // the webhook spec asks it of a URL with a token
 	}
 	c.w.WriteHeader(http.StatusAccepted)
-	_, _ = c.w.Write(appendAccepted(body.bytes, receipts)) // the events are stored, heard or not
-	return nil
+	_, _ = c.w.Write(appendAccepted(scratch, receipts)) // the events are stored, heard or not
 }
 
 // appendAccepted appends the JSON of a resource.Accepted.

@@ -193,12 +193,18 @@ func TestEveryOperation(t *testing.T) {
 	sink.Wait("/hook", 3)
 	b.Do("DELETE", "/subscriptions/paid/deadletters", "").Want(200, `{"deleted":0}`)
 
-	b.Do("POST", "/subscriptions", `{"name": "w", "protocol": "PULL", "start": "earliest"}`).Want(201)
+	b.Do("POST", "/subscriptions", `{"name": "w", "protocol": "PULL", "start": "earliest", "delivery": {"retry": {"attempts": 1}}}`).Want(201)
 	m := receive(b, "w", `{"max": 5, "wait": "50s", "lease": "1h", "ack": []}`)[0]
 	for action, more := range map[string]string{
 		"ack": "", "release": `, "delay": "1s", "reason": "busy"`, "reject": `, "reason": "bad"`, "extend": `, "lease": "1m"`,
 	} {
 		settle(b, "w", action, m, more).Want(200, m.Receipt)
+	}
+
+	b.Do("POST", "/topics/default:publish"+version, order("2"), "Content-Type", "application/cloudevents+json; charset=utf-8").Want(200)
+	token := lockOne(t, b, gridW, "2", 1)
+	for _, action := range []string{"renewLock", "release", "reject", "acknowledge"} {
+		settleLocks(b, gridW+":"+action+version, token).Want(200, token)
 	}
 
 	for _, path := range []string{"/stats", "/healthz", "/readyz", "/"} {

@@ -53,6 +53,10 @@ var statuses = []struct {
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := s.problemOf(r, err)
 	s.metrics.refusals.WithLabelValues(strconv.Itoa(p.Status)).Inc()
+	if isEventGrid(r) {
+		writeGridError(w, p)
+		return
+	}
 	writeProblem(w, p)
 }
 
@@ -110,12 +114,16 @@ func inputProblem(inputs []*event.InputError) *problem {
 }
 
 func writeProblem(w http.ResponseWriter, p *problem) {
-	switch p.Status {
+	writeErrorHeader(w, p.Status, "application/problem+json")
+	_ = newEncoder(w).Encode(p) // only a client that has left can fail it
+}
+
+func writeErrorHeader(w http.ResponseWriter, status int, contentType string) {
+	switch status {
 	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="eventbus"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}
-	writeHeader(w, p.Status, "application/problem+json")
-	_ = newEncoder(w).Encode(p) // only a client that has left can fail it
+	writeHeader(w, status, contentType)
 }

@@ -114,7 +114,11 @@ func TestUnknownNames(t *testing.T) {
 		}
 		body := map[string]string{
 			"PUT /subscriptions/{id}": `{"sink": "` + b.URL + `"}`, "POST /subscriptions/{id}/replay": `{"from": "earliest"}`, "POST /buses/{bus}/events": order("1"),
+			"POST /topics/{bus}:publish": order("1"),
 		}[name]
+		if strings.HasPrefix(path, "/topics/") {
+			path += version
+		}
 		// The store's own wildcards and separators are only text in a name.
 		for _, unknown := range []string{"nobody", "*", "%3E", "a.b", "a%20b", "a%2Fb", "%C3%A9%0A", strings.Repeat("x", 5000)} {
 			b.Do(method, strings.NewReplacer("{id}", unknown, "{bus}", unknown, "{position}", "1-0").Replace(path), body).Want(404)
