@@ -161,3 +161,24 @@ func TestApplyAPullSubscription(t *testing.T) {
 	apply("types: [a]").exits(1).says("sink is required", "nothing was changed")
 	apply("sink: "+apptest.NewSink(t).URL).exits(0).says(`- protocol: "PULL"`, "+ sink:")
 }
+
+func TestApplyKeepsTheSecretsOfAComputedRequest(t *testing.T) {
+	const admin, reader = "an-admin-secret-that-is-long", "a-reader-secret-that-is-long"
+	sh, _ := online(t, func(c *app.Config) { c.Tokens = []string{"admin:" + admin, "read:" + reader} })
+	sh = sh.with("EVENTBUS_TOKEN", admin)
+	definition := "name: a\nsink: " + apptest.NewSink(t).URL + `
+protocolsettings:
+  computed: {path: /hunter2/<$.id>, query: {k: hunter2-<$.id>}, headers: {X-Api-Key: swordfish-<$.id>}}
+`
+	file := sh.file("a.yaml", definition)
+	sh.ok("apply", "-f", file, "--dry-run").says("+ protocolsettings.computed.path").omits("swordfish")
+	sh.ok("apply", "-f", file).says("a created")
+	for _, token := range []string{admin, reader} {
+		sh := sh.with("EVENTBUS_TOKEN", token)
+		read := sh.ok("subscriptions", "get", "a").omits("swordfish").stdout.String()
+		sh.pipe(read, "apply", "-f", "-", "--dry-run").exits(0).says("a unchanged")
+		sh.ok("apply", "-f", file, "--dry-run").says("a unchanged, unless a secret differs").omits("hunter2", "swordfish")
+	}
+	sh.pipe(strings.Replace(definition, "swordfish", "marlin", 1), "apply", "-f", "-").exits(0).says("a secret changed").omits("marlin")
+	sh.pipe(definition+"reply: {bus: answers}", "apply", "-f", "-").exits(1).says(`there is no bus "answers"`, "nothing was changed")
+}

@@ -33,7 +33,7 @@ func TestCreateChoosesTheProtocol(t *testing.T) {
 	} {
 		sh.ok(append([]string{"subscriptions", "create", name}, strings.Fields(c.flags)...)...).says(c.said)
 		bus.Do(http.MethodGet, "/subscriptions/"+name, "").Want(http.StatusOK, c.stored)
-		sh.ok("apply", "-f", sh.file(name+".json", sh.ok("subscriptions", "get", name, "-o", "json").stdout.String())).says(name + " unchanged")
+		sh.ok("apply", "-f", sh.file(name+".yaml", sh.ok("subscriptions", "get", name).stdout.String())).says(name + " unchanged")
 	}
 	for flags, want := range map[string]string{
 		"":                                "--pull",

@@ -138,7 +138,7 @@ func (c *Client) changeLeases(ctx context.Context, id, verb string, change lease
 }
 
 // Ack settles up to 1,000 messages as delivered. A receipt that changes nothing is no error: as with Release, Reject
-// and Extend, it is listed in the answer's Failed.
+// and Extend, it is listed in the answer's Failed. So is one that an earlier try, which got a 503, has settled.
 func (c *Client) Ack(ctx context.Context, id string, receipts []string) (Settlement, error) {
 	return c.changeLeases(ctx, id, "ack", leaseChange{Receipts: receipts})
 }
