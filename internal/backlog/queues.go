@@ -20,8 +20,8 @@ const (
 	// hastened is the wake time of the queue that Hasten makes. It has always passed.
 	hastened = 1
 
-	// resolution is how late, in milliseconds, a waiting entry may come up.
-	resolution = 4
+	// Resolution is how late, in milliseconds, a waiting entry may come up.
+	Resolution = 4
 
 	// refileLimit bounds the work of one call, which runs under the shard's lock.
 	refileLimit = 2 * chunkSize
@@ -88,8 +88,8 @@ func wakeFor(due, now int64) int64 {
 	switch {
 	case due == 0:
 		return ready
-	case wait <= 8*resolution:
-		return (max(due, now) + resolution - 1) / resolution * resolution
+	case wait <= 8*Resolution:
+		return (max(due, now) + Resolution - 1) / Resolution * Resolution
 	}
 	width := int64(1) << (bits.Len64(uint64(wait)) - 2) // between a quarter and half of the wait
 	return due &^ (width - 1)

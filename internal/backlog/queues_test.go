@@ -92,9 +92,9 @@ func (m *machine) TakeNewest(t *rapid.T) {
 	}
 }
 
-// Wait checks that no entry comes up early, and none later than the resolution.
+// Wait checks that no entry comes up early, and none later than the Resolution.
 func (m *machine) Wait(t *rapid.T) {
-	m.now += rapid.SampledFrom([]int64{resolution, 30, 20_000, 1 << 29}).Draw(t, "wait")
+	m.now += rapid.SampledFrom([]int64{Resolution, 30, 20_000, 1 << 29}).Draw(t, "wait")
 	taken := map[Entry]bool{}
 	for m.queues.NextWake() <= m.now {
 		if e, ok := m.take(t, func() (Entry, bool, *Chunk) { return m.queues.TakeDue(m.now) }); ok {
@@ -102,7 +102,7 @@ func (m *machine) Wait(t *rapid.T) {
 		}
 	}
 	m.timed = slices.DeleteFunc(m.timed, func(e Entry) bool {
-		if taken[e] && e.Due > m.now || !taken[e] && e.Due <= m.now-resolution {
+		if taken[e] && e.Due > m.now || !taken[e] && e.Due <= m.now-Resolution {
 			t.Fatalf("at %d, taken is %t for %+v", m.now, taken[e], e)
 		}
 		return taken[e]
@@ -230,10 +230,12 @@ func TestAMillionEntriesLeaveLittleInMemory(t *testing.T) {
 
 func TestLaneAndMarksComeBack(t *testing.T) {
 	marks, open := Marks{1, 2, 3}, []Entry{{Pos: 9}, {Pos: 4, GivenUp: true, Due: 5}}
-	progress := Progress{1, 2, 3, 4, 5, resource.Loss{Count: 6, From: 7, To: 8}, 9, true, Replay{10, 11, 12, 13}, 14, 15, 16, 17, "no", Repair{7, "a part is missing"}, Tally{18, 19, 20, 21}, 22, resource.FilterErrors{Count: 3, Last: resource.FilterError{Position: 9, Detail: "wrong kind"}}}
-	commit := AppendLane(AppendLane(AppendMarks(nil, marks), 1, &progress, open), 2, &progress, nil)
+	progress := Progress{1, 2, 3, 4, 5, resource.Loss{Count: 6, From: 7, To: 8}, 9, true, Replay{10, 11, 12, 13}, 14, 15, 16, 17, "no", Repair{7, "a part is missing"}, Tally{18, 19, 20, 21}, 22, resource.FilterErrors{Count: 3, Last: resource.FilterError{Position: 9, Detail: "wrong kind"}}, 23, 0.5}
+	leases := []Lease{{Open: 1, Receipt: Receipt{1, 15: 2}, Since: 24, Until: 25}}
+	commit := AppendLane(AppendLeases(AppendLane(AppendMarks(nil, marks), 1, &progress, open), 1, leases), 2, &progress, nil)
 	state, err := Restore([][]byte{commit, AppendLaneGone(nil, 2)})
-	if err != nil || state.Marks != marks || len(state.Lanes) != 1 || state.Lanes[1].Progress != progress || !slices.Equal(state.Lanes[1].Open, open) {
+	if err != nil || state.Marks != marks || len(state.Lanes) != 1 || state.Lanes[1].Progress != progress || !slices.Equal(state.Lanes[1].Open, open) ||
+		!slices.Equal(state.Lanes[1].Leases, leases) {
 		t.Fatalf("got %+v, %v", state, err)
 	}
 }
@@ -245,12 +247,16 @@ func FuzzRestore(f *testing.F) {
 		m.queues.Push(Entry{Pos: resource.Position(i), Due: int64(i % 3)}, 0)
 	}
 	f.Add(m.ledger.AppendChanges(AppendLane(AppendMarks(nil, Marks{}), 7, &Progress{}, []Entry{{Pos: 1}})))
+	f.Add(AppendLeases(AppendLane(nil, 7, &Progress{}, []Entry{{Pos: 1}}), 7, []Lease{{Until: 9}}))
 	f.Fuzz(func(t *testing.T, commit []byte) {
 		state, err := Restore([][]byte{commit})
 		if err != nil {
 			return
 		}
 		for _, lane := range state.Lanes {
+			if slices.ContainsFunc(lane.Leases, func(l Lease) bool { return l.Open >= len(lane.Open) }) {
+				t.Fatalf("the leases %v are not among %d entries", lane.Leases, len(lane.Open))
+			}
 			for len(lane.Queues.queues) > 0 {
 				if _, ok, load := lane.Queues.take(0, 0, (*Chunk).takeFirst); !ok {
 					lane.Queues.Discard(load)

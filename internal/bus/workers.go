@@ -2,6 +2,7 @@ package bus
 
 import (
 	"context"
+	"errors"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
@@ -25,9 +26,20 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	if e.stopping.Load() {
 		return Queue{}, refusal.ErrStopping
 	}
-	s, b, err := e.subscriptionAt(ctx, id, 0)
+	s, err := e.catalog.Subscription(ctx, id)
+	if known := e.catalog.KnownSubscription(id); known != nil && errors.Is(err, store.ErrUnavailable) {
+		// A settlement needs no store, and its lease would run out meanwhile.
+		s, err = known, nil
+	}
 	if err != nil {
 		return Queue{}, err
+	}
+	b := e.catalog.BusByUID(s.Shard.Bus)
+	if b == nil {
+		return Queue{}, store.ErrNotFound
+	}
+	if !e.store.Upgraded() {
+		return Queue{}, refusal.New(ErrConflict, "there are no pull subscriptions until all replicas are upgraded")
 	}
 	return Queue{service: e.pull, sub: s, Bus: b.Name}, nil
 }

@@ -1,4 +1,4 @@
-// Package dispatch carries out the attempts that lanes lease: it loads their events, transforms them, and sends them
+// Package dispatch carries out the attempts that lanes offer: it loads their events, transforms them, and sends them
 // to a sink. It also shares out the sockets, memory and goroutines that this takes. It decides nothing about what is sent next.
 package dispatch
 

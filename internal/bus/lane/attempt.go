@@ -25,8 +25,8 @@ func (o Offer) LastTook() int64 { return o.lane.health.took }
 // InFlight counts the lane's attempts that are not settled.
 func (o Offer) InFlight() int { return o.lane.inFlight }
 
-// Lease takes the offer. Its jobs belong to the attempt until that is settled.
-func (o Offer) Lease() *Attempt {
+// Take begins an attempt. The jobs belong to it until that is settled.
+func (o Offer) Take() *Attempt {
 	l := o.lane
 	a := &Attempt{
 		Parts: make([]Part, len(o.jobs)),
@@ -34,7 +34,7 @@ func (o Offer) Lease() *Attempt {
 		lane: l, speed: l.health.speed, probe: l.health.down(), early: o.jobs[0].Due > o.now,
 	}
 	for i, j := range o.jobs {
-		j.state = leased
+		j.state = inAttempt
 		a.Parts[i] = Part{Entry: j.Entry, job: j}
 	}
 	tokens := 1
@@ -49,7 +49,7 @@ func (o Offer) Lease() *Attempt {
 	return a
 }
 
-// An Attempt is jobs that are leased for one request. Until it is settled its Parts are the host's, which may work on
+// An Attempt is the jobs of one request. Until it is settled its Parts are the host's, which may work on
 // them while other inputs reach the lane.
 type Attempt struct {
 	Parts []Part

@@ -1,6 +1,9 @@
 package lane
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -31,15 +34,16 @@ func (l *Lane) saveAskedAt() {
 	}
 }
 
-// Reading reports whether the lane waits for a read that may give a worker something in a moment.
-func (l *Lane) Reading() bool {
+// Expects reports whether a worker that has found nothing may get something in a moment. With routerBehind, the
+// router has yet to read events that were accepted before the worker came.
+func (l *Lane) Expects(routerBehind bool, now int64) bool {
 	switch {
-	case l.paused() || l.stall != nil:
+	case l.paused() || l.stall != nil || l.withWorkers() >= l.policy.Concurrency:
 		return false
-	case l.set.handover.phase == opening:
+	case routerBehind || l.set.handover.phase == opening:
 		return true
 	}
-	return l.filling() || l.Backfilling() || l.replaying()
+	return l.filling() || l.Backfilling() || l.replaying() || l.queues.NextWake() <= now+backlog.Resolution
 }
 
 // filling reports whether jobs are on their way into the window.
@@ -58,7 +62,7 @@ func (l *Lane) prefetch() int {
 	if l.leases == nil || l.leases.asked == 0 {
 		return minWindow
 	}
-	return max(2*min(l.leases.asked, l.policy.Concurrency), minPrefetch)
+	return max(2*min(max(l.leases.asked, l.host.Demand()), l.policy.Concurrency), minPrefetch)
 }
 
 // demand returns how many events the next offer to a worker may have, but for the rate.
@@ -68,23 +72,29 @@ func (l *Lane) demand() int { return min(l.host.Demand(), l.policy.Concurrency-l
 // with the same key.
 func (l *Lane) chooseForWorker(now int64) (jobs []*job, wake int64) {
 	size, wake := l.pace.limit(l.demand(), now), int64(backlog.Never)
-	for _, j := range l.window {
-		switch {
+	fresh := 0
+	for i := 0; i < len(l.window) && fresh < size; i++ {
+		switch j := l.window[i]; {
 		case !l.sendable(j, nil):
 		case j.Due > now:
 			wake = min(wake, j.Due)
-		default:
+		case j.Attempts > 0 && l.order != nil:
 			jobs = append(jobs, j)
-			if len(jobs) == size {
-				return jobs, wake
-			}
+		default:
+			jobs, fresh = append(jobs, j), fresh+1
 		}
 	}
 	// A full answer is worth a read that is under way.
-	if l.filling() && l.stall == nil {
+	if len(jobs) < size && l.filling() && l.stall == nil {
 		return nil, wake
 	}
-	return jobs, wake
+	if len(jobs) > size {
+		// In an ordered lane a retry keeps its place at the front of the window. If it always went first, one event that
+		// is released again and again would keep a worker from all other keys.
+		readyAt := func(j *job) int64 { return max(j.arrived, j.Due) }
+		slices.SortStableFunc(jobs, func(a, b *job) int { return cmp.Compare(readyAt(a), readyAt(b)) })
+	}
+	return jobs[:min(len(jobs), size)], wake
 }
 
 func (l *Lane) pullStatus() *resource.PullStatus {

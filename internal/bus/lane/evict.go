@@ -159,7 +159,7 @@ func (e *Eviction) evictFrom(l *Lane, letters []DeadLetter) (_ []DeadLetter, mor
 // Done reports whether Next has handed out every match.
 func (e *Eviction) Done() bool { return len(e.unfinished) == 0 }
 
-// Blocks reports whether an attempt holds a match that has to go. It reads only what Lease wrote, so the host may be
+// Blocks reports whether an attempt holds a match that has to go. It reads only what Take wrote, so the host may be
 // working on the attempt.
 func (e *Eviction) Blocks(a *Attempt) bool {
 	for i := range a.Parts {

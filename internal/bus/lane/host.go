@@ -10,10 +10,10 @@
 // A [Set] and its lanes are for one goroutine at a time.
 package lane
 
-// A Host does a lane's work in the world. None of its methods may block. But for [Offer.Lease], none may call the
+// A Host does a lane's work in the world. None of its methods may block. But for [Offer.Take], none may call the
 // lane back: results come later, as inputs of their own.
 type Host interface {
-	// StartAttempt takes the offer with [Offer.Lease] and reports true, and later calls [Lane.Settle]. A host that has
+	// StartAttempt takes the offer with [Offer.Take] and reports true, and later calls [Lane.Settle]. A host that has
 	// no means to send reports false, and pumps the lane when it has some again.
 	StartAttempt(Offer) bool
 

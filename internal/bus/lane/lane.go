@@ -92,11 +92,12 @@ const (
 type job struct {
 	backlog.Entry
 	state jobState
-	// arrived is when the router handed the job over, from which a batch's wait counts.
+	// arrived is when the router handed the job over, from which a batch's wait counts. For workers it is when the
+	// job entered the window.
 	arrived int64
 	// reason is the text for the job's dead letter. It is not journaled.
 	reason string
-	// lease is nil unless the job is held.
+	// lease is nil unless the job is leased.
 	lease *lease
 	link
 }
@@ -104,11 +105,11 @@ type job struct {
 type jobState uint8
 
 const (
-	waiting       jobState = iota
-	leased                 // The job is a part of an attempt.
-	held                   // A worker has it, under a lease.
-	deadLettering          // Its dead letter is being written.
-	leaving                // It has ended or gone back to the queues, and compact will take it out of the window.
+	waiting jobState = iota
+	inAttempt
+	leased        // A worker holds the job.
+	deadLettering // Its dead letter is being written.
+	leaving       // It has ended or gone back to the queues, and compact will take it out of the window.
 )
 
 // needsDeadLetter is also true for a transformer's failure. That alone is not journaled, because the transformer
@@ -293,7 +294,7 @@ func (l *Lane) lose(j *job) resource.Loss {
 // calls compact.
 func (l *Lane) postpone(j *job, due, now int64) {
 	j.Due = due
-	if due > now && !l.mayBeOrdered() {
+	if !l.mayBeOrdered() {
 		l.requeue(j, now)
 	}
 }

@@ -12,9 +12,9 @@ import (
 // For a pull subscription an attempt only fetches its events. HandOut ends it, and from then on a worker holds each
 // event under a lease of its own. Leases are a part of the journal, so no handover has to wait for one.
 
-// restoredLease is the least time that a lease has left when a new owner takes it up. Its worker could neither
-// settle nor extend it while the shard had no owner, and is about to try again.
-const restoredLease = 3000
+// leaseGrace is the least time that a lease has left after a handover or an outage. Its worker could neither settle nor
+// extend it meanwhile, and is about to try again.
+const leaseGrace = 3000
 
 // A Receipt names one lease of one event.
 type Receipt = backlog.Receipt
@@ -35,10 +35,10 @@ type leases struct {
 	asked   int
 	askedAt int64
 
-	// restored is set from a restart until the leases have been given their restoredLease.
-	restored bool
-	// revoked is set from an eviction that had to revoke a lease until the next acknowledgement.
-	revoked bool
+	// needsGrace is set from a restart or an outage until the leases have been given their leaseGrace.
+	needsGrace bool
+	// graceUsed is set from an eviction that had to revoke a lease until the next acknowledgement.
+	graceUsed bool
 }
 
 // An Action is a way for a lease to end or to go on.
@@ -123,26 +123,26 @@ func (l *Lane) hold(j *job, terms *lease) {
 	if ls.held == nil {
 		ls.held = map[Receipt]*job{}
 	}
-	j.state, j.lease = held, terms
+	j.state, j.lease = leased, terms
 	ls.held[terms.receipt], ls.nextExpiry = j, min(ls.nextExpiry, terms.until)
 }
 
-// SettleLeases reports for each receipt whether its lease was still running. One that was not changes nothing.
-func (l *Lane) SettleLeases(receipts []Receipt, s Settlement, now int64) (running []bool) {
-	running = make([]bool, len(receipts))
+// SettleLeases reports for each receipt whether its lease was still running. One that was not changes nothing. A lease
+// runs until the lane has ended it, which may be after its time.
+func (l *Lane) SettleLeases(receipts []Receipt, s Settlement, now int64) (found []bool) {
+	found = make([]bool, len(receipts))
 	if l.Leased() == 0 {
-		return running
+		return found
 	}
-	l.prolongRestoredLeases(now)
 	for i, receipt := range receipts {
 		j := l.leases.held[receipt]
-		running[i] = j != nil && now < j.lease.until
-		if running[i] {
+		found[i] = j != nil
+		if found[i] {
 			l.settleLease(j, s, now)
 		}
 	}
 	l.compact()
-	return running
+	return found
 }
 
 // settleLease is followed by compact.
@@ -162,7 +162,7 @@ func (l *Lane) settleLease(j *job, s Settlement, now int64) {
 	switch s.Action {
 	case Ack:
 		l.progress.Delivered++
-		l.progress.Failures, ls.revoked = 0, false
+		l.progress.Failures, ls.graceUsed = 0, false
 		l.end(j)
 	case Return, Revoke:
 		if j.Attempts == 0 {
@@ -229,10 +229,11 @@ func (l *Lane) failLease(j *job, s Settlement, detail string, now int64) {
 // expireLeases ends the leases that have run out, and returns when to look again.
 func (l *Lane) expireLeases(now int64) (wake int64) {
 	ls := l.leases
-	if l.Leased() == 0 {
+	// A replica that hands its shards over may have closed its door to workers already.
+	if l.Leased() == 0 || l.set.handover.phase != running {
 		return backlog.Never
 	}
-	l.prolongRestoredLeases(now)
+	l.giveGrace(now)
 	if now < ls.nextExpiry {
 		return ls.nextExpiry
 	}
@@ -240,7 +241,7 @@ func (l *Lane) expireLeases(now int64) (wake int64) {
 	ls.nextExpiry = backlog.Never
 	for _, j := range l.window {
 		switch {
-		case j.state != held:
+		case j.state != leased:
 		case j.lease.until <= now:
 			l.settleLease(j, Settlement{Action: Expire, After: ByPolicy}, now)
 		default:
@@ -256,18 +257,27 @@ func (l *Lane) expireLeases(now int64) (wake int64) {
 func (l *Lane) restoreLeases(saved []backlog.Lease) {
 	for _, s := range saved {
 		l.hold(l.window[s.Open], &lease{receipt: s.Receipt, since: s.Since, until: s.Until})
-		l.leases.restored = true
+		l.leases.needsGrace = true
 	}
 }
 
-func (l *Lane) prolongRestoredLeases(now int64) {
-	if !l.leases.restored {
+// ResumeLeases is for the end of an outage, in which no worker could reach the set. The caller then pumps all lanes.
+func (s *Set) ResumeLeases() {
+	for _, l := range s.busy {
+		if l.Leased() > 0 {
+			l.leases.needsGrace = true
+		}
+	}
+}
+
+func (l *Lane) giveGrace(now int64) {
+	if !l.leases.needsGrace {
 		return
 	}
-	l.leases.restored = false
+	l.leases.needsGrace = false
 	for _, j := range l.window {
-		if j.state == held {
-			j.lease.until = max(j.lease.until, now+restoredLease)
+		if j.state == leased {
+			j.lease.until = max(j.lease.until, now+leaseGrace)
 		}
 	}
 }
@@ -275,7 +285,7 @@ func (l *Lane) prolongRestoredLeases(now int64) {
 // appendLeases appends the leases in the form that the journal has.
 func (l *Lane) appendLeases(saved []backlog.Lease) []backlog.Lease {
 	for i, j := range l.window {
-		if j.state == held {
+		if j.state == leased {
 			saved = append(saved, backlog.Lease{Open: i, Receipt: j.lease.receipt, Since: j.lease.since, Until: j.lease.until})
 		}
 	}
@@ -286,13 +296,13 @@ func (l *Lane) appendLeases(saved []backlog.Lease) []backlog.Lease {
 // workers have acknowledged something since the last time.
 func (e *Eviction) RevokeLeases(graceOver bool, now int64) {
 	for _, l := range e.unfinished {
-		if l.Leased() == 0 || !graceOver && !l.leases.revoked {
+		if l.Leased() == 0 || !graceOver && !l.leases.graceUsed {
 			continue
 		}
 		for _, j := range l.window {
-			if j.state == held && j.Pos < l.evictBefore {
+			if j.state == leased && j.Pos < l.evictBefore {
 				l.settleLease(j, Settlement{Action: Revoke}, now)
-				l.leases.revoked = true
+				l.leases.graceUsed = true
 				l.touch()
 			}
 		}

@@ -40,8 +40,8 @@ func (p *promises) checkFetch(parts []lane.Part) {
 }
 
 func (p *promises) handedOut(a *attempt, taken []*holding) {
-	p.requests, p.fetching = p.requests-1, p.fetching-len(a.leased.Parts)
-	for _, part := range a.leased.Parts {
+	p.requests, p.fetching = p.requests-1, p.fetching-len(a.taken.Parts)
+	for _, part := range a.taken.Parts {
 		m := match{part.Entry.Pos, part.Entry.Replay}
 		delete(p.inFlight, m)
 		switch part.Result {
@@ -58,14 +58,14 @@ func (p *promises) handedOut(a *attempt, taken []*holding) {
 	}
 }
 
-// leaseSettled holds a receipt to its own lease, for exactly as long as that runs.
+// leaseSettled holds a receipt to its own lease, for as long as that runs.
 func (p *promises) leaseSettled(h *holding, s lane.Settlement, running bool) {
 	now := p.of.world.now
 	terms, listed := p.leases[h.receipt]
 	switch {
-	case running && (!listed || now >= terms.until && !terms.restored):
+	case running && !listed:
 		p.violated("takes a stale receipt for %d", h.entry.Pos.Seq())
-	case !running && listed && now < terms.until:
+	case !running && listed:
 		p.violated("refuses the receipt for %d, whose lease still runs", h.entry.Pos.Seq())
 	case !running:
 		return
@@ -95,6 +95,8 @@ func (p *promises) leaseTaken(end lane.LeaseEnd) {
 	switch {
 	case end.Action == lane.Expire && w.now < p.leases[first].until:
 		p.violated("takes %d back before its lease has run out", m.pos.Seq())
+	case end.Action == lane.Expire && w.handingOver:
+		p.violated("takes %d back during a handover", m.pos.Seq())
 	case end.Action == lane.Revoke && w.eviction == nil:
 		p.violated("revokes the lease of %d without an eviction", m.pos.Seq())
 	}
@@ -102,7 +104,7 @@ func (p *promises) leaseTaken(end lane.LeaseEnd) {
 	p.failed[m] = p.failed[m] || end.Action == lane.Expire
 }
 
-// restoreLeases gives each worker a moment to reach the new owner.
+// restoreLeases gives each worker a moment to reach the lane again.
 func (p *promises) restoreLeases() {
 	for receipt, terms := range p.leases {
 		p.leases[receipt] = leaseTerms{terms.match, max(terms.until, p.of.world.now+3000), true}
@@ -115,7 +117,7 @@ func (p *promises) checkLeases() {
 		p.violated("counts %d leases, and its workers hold %d", leased, len(p.leases))
 	}
 	for _, terms := range p.leases {
-		if terms.until < w.now && !terms.restored && !w.leaseLapsed {
+		if terms.until < w.now && !terms.restored && !w.leaseLapsed && !w.handingOver {
 			p.violated("has a lease that ran out %d ms ago", w.now-terms.until)
 		}
 	}

@@ -88,8 +88,8 @@ func (p *promises) owed(m match) bool {
 	return m.pos >= r.From && m.pos <= r.To && s.selects(m.pos)
 }
 
-// leased checks everything that can be said of a request when it begins.
-func (p *promises) leased(parts []lane.Part) {
+// offered checks everything that can be said of a request when it begins.
+func (p *promises) offered(parts []lane.Part) {
 	s, now := p.of, p.of.world.now
 	p.requests++
 	switch {
@@ -167,7 +167,7 @@ func (p *promises) mayBeLost(m match) bool {
 func (p *promises) settled(a *attempt, answer lane.Answer) {
 	p.requests--
 	answered := false
-	for _, part := range a.leased.Parts {
+	for _, part := range a.taken.Parts {
 		m := match{part.Entry.Pos, part.Entry.Replay}
 		delete(p.inFlight, m)
 		answered = answered || part.Result == lane.Sent

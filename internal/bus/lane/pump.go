@@ -121,6 +121,9 @@ func (l *Lane) fillWindow(size int, now int64) (moved bool) {
 		} else {
 			misses, moved = 0, true
 		}
+		if j != nil && l.policy.Pull {
+			j.arrived = now
+		}
 	}
 	return moved
 }
@@ -200,7 +203,7 @@ func (l *Lane) choose(now int64) (jobs []*job, wake int64) {
 func (l *Lane) probeWindowSize() int {
 	size := minWindow
 	for _, j := range l.window {
-		if j.Attempts == 0 && j.Due == 0 || j.state == held {
+		if j.Attempts == 0 && j.Due == 0 || j.state == leased {
 			size++
 		}
 	}

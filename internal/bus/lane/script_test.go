@@ -133,10 +133,11 @@ func (c *script) do(command string, words []string) {
 		c.restart()
 	case "drain": // A handover begins, and waits for the attempts in flight.
 		c.set.BeginHandover(c.now)
+		c.handingOver = true
 	case "hurry": // hurry EVENT makes the scans overdue that have not come to that event.
 		c.hurry(uint64(number(words[0])))
 	case "ask": // ask EVENT says whether the attempt that holds the event would go on after a wait.
-		c.note("is wanted: %t", s.lane.Wants(c.attemptAt(number(words[0])).leased, c.now))
+		c.note("is wanted: %t", s.lane.Wants(c.attemptAt(number(words[0])).taken, c.now))
 	case "evict": // evict EVENT gives up the log before that event.
 		c.evict(uint64(number(words[0])))
 	case "trim": // trim EVENT gives up the log before that event, as far as nothing needs it.
@@ -168,7 +169,7 @@ func (c *script) publishAsTold(count int, options options) {
 
 func (c *script) attemptAt(event int) *attempt {
 	holdsEvent := func(part lane.Part) bool { return part.Entry.Pos.Seq() == uint64(event) }
-	i := slices.IndexFunc(c.attempts, func(a *attempt) bool { return slices.ContainsFunc(a.leased.Parts, holdsEvent) })
+	i := slices.IndexFunc(c.attempts, func(a *attempt) bool { return slices.ContainsFunc(a.taken.Parts, holdsEvent) })
 	if i < 0 {
 		violated("no attempt holds the event %d", event)
 	}
@@ -178,8 +179,8 @@ func (c *script) attemptAt(event int) *attempt {
 func (c *script) answer(event int, outcome string, options options) {
 	a := c.attemptAt(event)
 	if result := slices.Index(resultNames, outcome); result >= 0 {
-		for i := range a.leased.Parts {
-			a.leased.Parts[i].Result, a.leased.Parts[i].Detail = lane.Result(result), "it was "+outcome
+		for i := range a.taken.Parts {
+			a.taken.Parts[i].Result, a.taken.Parts[i].Detail = lane.Result(result), "it was "+outcome
 		}
 		a.settle(lane.Answer{})
 		return

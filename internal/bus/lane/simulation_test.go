@@ -311,6 +311,10 @@ func (m *simulation) setFaults(storeDown, deadLettersFull, leaseLapsed bool) {
 	renewed := m.leaseLapsed && !leaseLapsed
 	m.storeDown, m.deadLettersFull, m.leaseLapsed = storeDown, deadLettersFull, leaseLapsed
 	if renewed {
+		m.set.ResumeLeases()
+		for _, s := range m.subscribers {
+			s.promises.restoreLeases()
+		}
 		m.pumpAll()
 	}
 }

@@ -104,8 +104,8 @@ type Location struct {
 func (l *Lane) Locate(p resource.Position) Location {
 	if i := slices.IndexFunc(l.window, func(j *job) bool { return j.Known() == p }); i >= 0 {
 		j := l.window[i]
-		at := Location{Entry: new(j.Entry), InFlight: j.state == leased}
-		if j.state == held {
+		at := Location{Entry: new(j.Entry), InFlight: j.state == inAttempt}
+		if j.state == leased {
 			at.LeasedUntil = j.lease.until
 		}
 		if j.prev != nil {

@@ -287,10 +287,10 @@ func (s *subscriber) scanStep(step lane.ScanStep, undecided bool) {
 	s.pump()
 }
 
-// An attempt is a leased lane.Attempt on its way to the sink and back.
+// An attempt is a lane.Attempt on its way to the sink and back.
 type attempt struct {
-	of     *subscriber
-	leased *lane.Attempt
+	of    *subscriber
+	taken *lane.Attempt
 	// era tells the promises whether the answer comes from before a resume or a change of sink.
 	era int
 	// worker is nil unless the attempt fetches events for one.
@@ -313,10 +313,10 @@ func (s *subscriber) StartAttempt(offer lane.Offer) bool {
 		}
 		return false
 	}
-	a := &attempt{of: s, leased: offer.Lease(), era: s.promises.era, handshake: s.policy.Handshake, version: s.promises.version}
+	a := &attempt{of: s, taken: offer.Take(), era: s.promises.era, handshake: s.policy.Handshake, version: s.promises.version}
 	w.attempts = append(w.attempts, a)
 	s.note("sends %s", a)
-	s.promises.leased(a.leased.Parts)
+	s.promises.offered(a.taken.Parts)
 	w.later(a.send)
 	return true
 }
@@ -324,7 +324,7 @@ func (s *subscriber) StartAttempt(offer lane.Offer) bool {
 func (a *attempt) settled() bool { return !slices.Contains(a.of.world.attempts, a) }
 
 func (a *attempt) send() {
-	s, w, parts := a.of, a.of.world, a.leased.Parts
+	s, w, parts := a.of, a.of.world, a.taken.Parts
 	if a.settled() {
 		return
 	}
@@ -364,9 +364,9 @@ func (a *attempt) withHandshake(answer lane.Answer) lane.Answer {
 
 func (a *attempt) cutShort() {
 	a.of.note("is cut short at %s", a)
-	for i, part := range a.leased.Parts {
+	for i, part := range a.taken.Parts {
 		if part.Result == lane.Sent {
-			a.leased.Parts[i].Result = lane.Untried
+			a.taken.Parts[i].Result = lane.Untried
 		}
 	}
 	a.settle(lane.Answer{})
@@ -389,7 +389,7 @@ func (a *attempt) settle(answer lane.Answer) {
 	}
 	a.noteResults(answer)
 	s.promises.settled(a, answer)
-	s.lane.Settle(a.leased, answer, w.now)
+	s.lane.Settle(a.taken, answer, w.now)
 	s.pump()
 }
 
@@ -406,7 +406,7 @@ func (a *attempt) noteResults(answer lane.Answer) {
 		return
 	}
 	var results []string
-	for _, part := range a.leased.Parts {
+	for _, part := range a.taken.Parts {
 		result := resultNames[part.Result]
 		if part.Result == lane.Sent {
 			result = verdictNames[answer.Verdict]
@@ -418,7 +418,7 @@ func (a *attempt) noteResults(answer lane.Answer) {
 
 func (a *attempt) String() string {
 	var events []string
-	for _, part := range a.leased.Parts {
+	for _, part := range a.taken.Parts {
 		events = append(events, entryText(part.Entry))
 	}
 	return strings.Join(events, ", ")

@@ -88,16 +88,16 @@ func (s *subscriber) Demand() int {
 
 func (s *subscriber) startFetch(offer lane.Offer) {
 	w := s.world
-	a := &attempt{of: s, leased: offer.Lease(), era: s.promises.era, worker: s.queue[0]}
+	a := &attempt{of: s, taken: offer.Take(), era: s.promises.era, worker: s.queue[0]}
 	w.attempts = append(w.attempts, a)
-	s.promises.leased(a.leased.Parts)
+	s.promises.offered(a.taken.Parts)
 	s.queue = s.queue[1:]
 	w.later(a.send)
 }
 
 func (a *attempt) handOut() {
-	s, w, parts := a.of, a.of.world, a.leased.Parts
-	wanted := s.lane.Wants(a.leased, w.now)
+	s, w, parts := a.of, a.of.world, a.taken.Parts
+	wanted := s.lane.Wants(a.taken, w.now)
 	var receipts []lane.Receipt
 	var taken []*holding
 	for i, part := range parts {
@@ -113,7 +113,7 @@ func (a *attempt) handOut() {
 		}
 	}
 	s.promises.handedOut(a, taken)
-	s.lane.HandOut(a.leased, receipts, a.worker.lease, w.now)
+	s.lane.HandOut(a.taken, receipts, a.worker.lease, w.now)
 	s.pump()
 	for i := 0; i < len(taken) && s.work != nil; i++ {
 		s.work(taken[i])

@@ -54,8 +54,8 @@ type process struct {
 
 	routing, committing bool
 	// moving is set once the shard turns workers away, before its last commit.
-	moving  bool
-	commits int
+	moving, handingOver bool
+	commits             int
 	// writes counts the dead letters and pauses that are on their way to the store.
 	writes int
 }
@@ -149,6 +149,7 @@ func (w *world) crash() {
 func (w *world) restart() {
 	w.note("handover begins")
 	w.set.BeginHandover(w.now)
+	w.handingOver = true
 	for deadline := w.now + patience; ; {
 		drained := w.set.AdvanceHandover()
 		if drained && w.writes == 0 && w.eviction == nil {
@@ -306,7 +307,7 @@ func (w *world) evict(seq uint64) {
 func (w *world) evictSome(seq uint64, graceEnds int64) {
 	w.eviction.RevokeLeases(w.now > graceEnds, w.now)
 	for _, a := range slices.Clone(w.attempts) {
-		if w.now > graceEnds && w.eviction.Blocks(a.leased) {
+		if w.now > graceEnds && w.eviction.Blocks(a.taken) {
 			a.cutShort()
 		}
 	}

@@ -39,7 +39,7 @@ type settleRequest struct {
 func (p *Service) HandleForShard(s *shard.Shard, request Request) (response Response, err error) {
 	switch {
 	case request.Settle != nil:
-		response.Running, err = s.Settle(request.Settle.Subscription, request.Settle.Receipts, request.Settle.Settlement)
+		response.Running, err = s.SettleLeases(request.Settle.Subscription, request.Settle.Receipts, request.Settle.Settlement)
 	case request.Receive == nil:
 		err = errors.New("the request is of a later version")
 	case !s.TakesWorkers():

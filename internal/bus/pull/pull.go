@@ -80,21 +80,24 @@ func (p *Service) Receive(ctx context.Context, sub *catalog.Subscription, want W
 	deadline := time.Now().Add(want.Wait)
 	for {
 		want.Wait = max(time.Until(deadline), 0)
-		handout, err := Handout{}, shard.ErrMoving
-		if s := p.config.Local(sub.Shard); s != nil {
-			handout, err = s.Receive(ctx, sub.UID, want)
-		}
-		if errors.Is(err, shard.ErrMoving) {
-			handout, err = p.forward(ctx, sub, want)
-		}
+		handout, err := p.receiveOnce(ctx, sub, want)
 		switch {
 		case len(handout.Messages) > 0:
 			return handout, nil
 		case ctx.Err() != nil:
 			return Handout{}, nil
 		case errors.Is(err, shard.ErrMoving):
+			continue
 		case err != nil || !time.Now().Before(deadline):
 			return Handout{}, err
 		}
 	}
+}
+
+// receiveOnce may return before the wait is over.
+func (p *Service) receiveOnce(ctx context.Context, sub *catalog.Subscription, want Want) (Handout, error) {
+	if s := p.config.Local(sub.Shard); s != nil && s.TakesWorkers() {
+		return s.Receive(ctx, sub.UID, want)
+	}
+	return p.forward(ctx, sub, want)
 }

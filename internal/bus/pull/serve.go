@@ -1,8 +1,10 @@
 package pull
 
 import (
+	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/shard"
@@ -33,7 +35,10 @@ func (p *Service) startServing(s *shard.Shard, request receiveRequest) error {
 }
 
 func (p *Service) serve(s *shard.Shard, request receiveRequest) {
-	handout, err := s.Receive(p.ctx, request.Subscription, request.Want)
+	// Nothing is fetched for a worker that has stopped listening, or those that still listen would wait behind it.
+	ctx, cancel := context.WithTimeout(p.ctx, request.Want.Wait+answerMargin-time.Second)
+	defer cancel()
+	handout, err := s.Receive(ctx, request.Subscription, request.Want)
 	defer handout.Release()
 	answer := answerPart{Call: request.Call, Answer: store.NewID()}
 	if len(handout.Messages) > 0 && !p.sendData(request.Replica, answer, encodeHandout(handout)) {
@@ -57,7 +62,8 @@ func (p *Service) serve(s *shard.Shard, request receiveRequest) {
 func (p *Service) sendData(replica store.ID, part answerPart, data []byte) bool {
 	part.Size = len(data)
 	// In JSON the bytes are a third longer.
-	for part.Data = range slices.Chunk(data, min(p.config.MaxPeerMessage()*2/3, maxPart)) {
+	for piece := range slices.Chunk(data, min(p.config.MaxPeerMessage()*2/3, maxPart)) {
+		part.Data = piece
 		response, err := p.config.Peers.Call(p.ctx, replica, Request{Part: &part})
 		p.config.Logger.Failure(p.ctx, messageUnanswered, err, "replica", replica)
 		if !response.Taken {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -91,6 +92,9 @@ func (p *Service) settle(ctx context.Context, shard store.ShardID, request settl
 	response, err := p.config.Peers.CallOwner(ctx, shard, Request{Settle: &request})
 	if err != nil {
 		return nil, err
+	}
+	if response.Refusal == nil && len(response.Running) != len(request.Receipts) {
+		return nil, refusal.New(refusal.ErrUnavailable, "the replica that runs the subscription does not know workers; upgrade it")
 	}
 	return response.Running, response.Refusal.Err()
 }

@@ -19,10 +19,10 @@ type socketWait struct {
 	granted fair.Grant
 }
 
-// An attempt is a leased lane.Attempt on its way through the dispatcher. Its goroutine holds no lock until it settles.
+// An attempt is a lane.Attempt on its way through the dispatcher. Its goroutine holds no lock until it settles.
 type attempt struct {
 	host    *laneHost
-	leased  *lane.Attempt
+	taken   *lane.Attempt
 	plan    *dispatch.Plan
 	speed   lane.Speed
 	socket  fair.Grant
@@ -51,7 +51,7 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	if h.awaitsPump && offer.InFlight() == 0 {
 		a.round = s.throttle.join(offer.LastTook())
 	}
-	a.leased = offer.Lease()
+	a.taken = offer.Take()
 	s.inFlight[a] = struct{}{}
 	s.helpers.Add(1)
 	s.config.Dispatcher.Go(a)
@@ -105,7 +105,7 @@ func (h *laneHost) socketFreed(wait *socketWait, socket fair.Grant) (taken bool)
 func (a *attempt) Do() {
 	s := a.host.shard
 	defer s.helpers.Done()
-	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Speed: a.speed, Owner: a})
+	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Speed: a.speed, Owner: a})
 	a.socket.Release()
 	a.host.input(func(now int64) { a.settleLocked(response, now) })
 }
@@ -120,7 +120,7 @@ func (a *attempt) StillWanted() bool {
 	s := a.host.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return a.host.lane.Wants(a.leased, now())
+	return a.host.lane.Wants(a.taken, now())
 }
 
 func (a *attempt) MaySend() bool { return a.host.shard.config.Lease.Valid() }
@@ -133,14 +133,14 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	h.graceUsed = a.evicted
 
 	wasDown := h.lane.SinkDown()
-	loss := h.lane.Settle(a.leased, response.Answer, now)
+	loss := h.lane.Settle(a.taken, response.Answer, now)
 	if s.set.HandoverCanAdvance() {
 		s.handoverMoved.Raise()
 	}
 	if h.lane.Removed() {
 		return
 	}
-	for _, part := range a.leased.Parts {
+	for _, part := range a.taken.Parts {
 		a.reportLocked(part, response, now)
 	}
 	h.reportLossLocked(loss, "the log no longer has them")
@@ -199,7 +199,7 @@ func (s *Shard) SaveAttempts(ctx context.Context) {
 // maxSpareContexts is about how many attempts are in flight in a busy shard with quick sinks.
 const maxSpareContexts = 512
 
-// An attemptContext lets one attempt be cut short. It is cancelled only under the shard's mu.
+// An attemptContext lets one attempt be cut short. One that is used again is cancelled only under the shard's mu.
 type attemptContext struct {
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -112,7 +112,7 @@ func (s *Shard) loadChunks(ctx context.Context, loads []*lane.ChunkLoad) error {
 func (s *Shard) cutAttemptsShortLocked(eviction *lane.Eviction, graceOver bool) {
 	eviction.RevokeLeases(graceOver, now())
 	for a := range s.inFlight {
-		if (graceOver || a.host.graceUsed) && eviction.Blocks(a.leased) {
+		if (graceOver || a.host.graceUsed) && eviction.Blocks(a.taken) {
 			a.evicted = true
 			a.context.cancel()
 		}

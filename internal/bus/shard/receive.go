@@ -1,23 +1,19 @@
 package shard
 
 import (
-	"cmp"
 	"container/list"
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
-	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// A worker whose wait is over stays for up to overtime while events are on their way to its lane, and looks every
-// overtimeStep. Otherwise one that does not wait at all would miss a backlog that is in the store, or an event that
+// A worker whose wait is over stays for up to overtime while events are on their way to its lane, and looks again after
+// overtimeStep, and then ever less often. Otherwise one that does not wait at all would miss a backlog that is in the store, or an event that
 // has just been accepted.
 const (
 	overtime     = 500 * time.Millisecond
@@ -76,9 +72,8 @@ type worker struct {
 func (s *Shard) Receive(ctx context.Context, uid store.ID, want Want) (Handout, error) {
 	w := &worker{want: want, deadline: time.Now().Add(want.Wait), called: make(chan struct{}, 1)}
 	head := s.config.Log.KnownHead()
-	// A worker keeps its turn when an attempt has given it nothing, as when the transformer dropped every event.
-	for enqueue := (*list.List).PushBack; ; enqueue = (*list.List).PushFront {
-		h, err := s.queueWorker(uid, w, enqueue)
+	for {
+		h, err := s.queueWorker(uid, w)
 		if err != nil {
 			return Handout{}, err
 		}
@@ -93,14 +88,14 @@ func (s *Shard) Receive(ctx context.Context, uid store.ID, want Want) (Handout, 
 	}
 }
 
-// TakesWorkers reports whether the shard still serves Receive and Settle.
+// TakesWorkers reports whether the shard still serves Receive and SettleLeases.
 func (s *Shard) TakesWorkers() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return !s.workersDismissed
 }
 
-func (s *Shard) queueWorker(uid store.ID, w *worker, enqueue func(*list.List, any) *list.Element) (*laneHost, error) {
+func (s *Shard) queueWorker(uid store.ID, w *worker) (*laneHost, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.hosts[uid]
@@ -110,7 +105,12 @@ func (s *Shard) queueWorker(uid store.ID, w *worker, enqueue func(*list.List, an
 	if h.workers == nil {
 		h.workers = list.New()
 	}
-	w.place, w.attempt = enqueue(h.workers, w), nil
+	w.place = h.workers.PushBack(w)
+	if w.attempt != nil {
+		// The worker keeps its turn, since that attempt gave it nothing: the transformer may have dropped every event.
+		h.workers.MoveToFront(w.place)
+		w.attempt = nil
+	}
 	now := now()
 	h.lane.WorkerAsked(w.want.Max, now)
 	s.pumpLocked(h.lane, now)
@@ -146,7 +146,8 @@ func (h *laneHost) awaitAttempt(ctx context.Context, w *worker, head uint64) (*a
 		if !stays {
 			return a, err
 		}
-		timer.Reset(max(time.Until(w.deadline), overtimeStep))
+		late := time.Since(w.deadline)
+		timer.Reset(max(-late, min(late, overtime-late), overtimeStep))
 	}
 }
 
@@ -158,7 +159,7 @@ func (h *laneHost) lookAtWorker(w *worker, head uint64, gone bool) (_ *attempt, 
 	if w.place == nil {
 		return w.attempt, false, w.refusal
 	}
-	late, coming := time.Since(w.deadline), h.lane.Reading() || s.set.Marks().Next.Seq() <= head
+	late, coming := time.Since(w.deadline), h.lane.Expects(s.set.Marks().Next.Seq() <= head, now())
 	if !gone && (late < 0 || coming && late < overtime) {
 		return nil, true, nil
 	}
@@ -184,9 +185,9 @@ func (h *laneHost) Demand() int {
 }
 
 // callWorkerLocked takes the first worker out of the queue, and gives it an attempt or a refusal.
-func (h *laneHost) callWorkerLocked(a *attempt, refusal error) {
+func (h *laneHost) callWorkerLocked(a *attempt, err error) {
 	w := h.workers.Remove(h.workers.Front()).(*worker)
-	w.place, w.attempt, w.refusal = nil, a, refusal
+	w.place, w.attempt, w.refusal = nil, a, err
 	select {
 	case w.called <- struct{}{}:
 	default:
@@ -194,22 +195,13 @@ func (h *laneHost) callWorkerLocked(a *attempt, refusal error) {
 	}
 }
 
-// startFetchLocked is StartAttempt for a pull subscription. The worker's own goroutine carries the attempt out.
-func (h *laneHost) startFetchLocked(offer lane.Offer) {
-	s := h.shard
-	a := &attempt{host: h, plan: h.plan, leased: offer.Lease()}
-	a.context.ctx, a.context.cancel = context.WithCancel(s.sending)
-	s.inFlight[a] = struct{}{}
-	s.helpers.Add(1)
-	h.callWorkerLocked(a, nil)
-}
-
 // dismissWorkersLocked ends the waits that a change of the shard or the subscription has made pointless.
 func (h *laneHost) dismissWorkersLocked() {
 	if h.waitingLocked() == 0 {
 		return
 	}
-	for err := h.shard.refuseWorkersLocked(h); err != nil && h.waitingLocked() > 0; {
+	err := h.shard.refuseWorkersLocked(h)
+	for err != nil && h.waitingLocked() > 0 {
 		h.callWorkerLocked(nil, err)
 	}
 }
@@ -220,64 +212,4 @@ func (s *Shard) stopTakingWorkersLocked() {
 	for _, h := range s.hosts {
 		h.dismissWorkersLocked()
 	}
-}
-
-// fetch loads an attempt's events, and leases them to a worker for as long as ctx, the worker's, has not ended.
-func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
-	s := a.host.shard
-	defer s.helpers.Done()
-	defer a.context.cancel()
-	defer context.AfterFunc(ctx, a.context.cancel)()
-	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.leased.Parts, Owner: a})
-	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy.Lease))
-	receipts, taken := newReceipts(fetched.Len()), false
-	a.host.input(func(now int64) {
-		taken = ctx.Err() == nil && a.context.ctx.Err() == nil && a.MaySend() && !s.workersDismissed && a.host.lane.Wants(a.leased, now)
-		a.handOutLocked(receipts, taken, length, now)
-	})
-	if !taken || len(receipts) == 0 {
-		fetched.Release()
-		return Handout{}, err
-	}
-	messages := make([]Message, 0, len(receipts))
-	for _, part := range a.leased.Parts {
-		if i := len(messages); part.Result == lane.Sent {
-			messages = append(messages, Message{receipts[i], part.Entry.Known(), int(part.Entry.Attempts) + 1, fetched.Event(i)})
-		}
-	}
-	return Handout{Messages: messages, Lease: length, Free: fetched.Release}, nil
-}
-
-func newReceipts(count int) []lane.Receipt {
-	const size = len(lane.Receipt{})
-	receipts, random := make([]lane.Receipt, count), make([]byte, count*size)
-	rand.Read(random)
-	for i := range receipts {
-		receipts[i] = lane.Receipt(random[i*size:])
-	}
-	return receipts
-}
-
-func (a *attempt) handOutLocked(receipts []lane.Receipt, taken bool, length time.Duration, now int64) {
-	h, s, parts := a.host, a.host.shard, a.leased.Parts
-	delete(s.inFlight, a)
-	for i := range parts {
-		if !taken && parts[i].Result == lane.Sent {
-			parts[i].Result = lane.Untried
-		}
-	}
-	loss := h.lane.HandOut(a.leased, receipts, length.Milliseconds(), now)
-	if s.set.HandoverCanAdvance() {
-		s.handoverMoved.Raise()
-	}
-	if h.lane.Removed() {
-		return
-	}
-	for _, part := range parts {
-		// The others are reported when their leases end.
-		if part.Result != lane.Sent {
-			a.reportLocked(part, dispatch.Response{}, now)
-		}
-	}
-	h.reportLossLocked(loss, "the log no longer has them")
 }

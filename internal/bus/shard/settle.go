@@ -7,8 +7,8 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// Settle reports for each receipt whether its lease was still running, and so took the settlement.
-func (s *Shard) Settle(uid store.ID, receipts []lane.Receipt, settlement lane.Settlement) (running []bool, err error) {
+// SettleLeases reports for each receipt whether its lease was still running, and so took the settlement.
+func (s *Shard) SettleLeases(uid store.ID, receipts []lane.Receipt, settlement lane.Settlement) (running []bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	h := s.hosts[uid]

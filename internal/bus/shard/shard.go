@@ -171,7 +171,12 @@ func (s *Shard) CutShort() { s.cutShort() }
 func (s *Shard) Abandon(cause error) { s.abandon(cause) }
 
 // LeaseRenewed wakes the lanes, which did nothing while the lease had lapsed.
-func (s *Shard) LeaseRenewed() { s.pumpAll() }
+func (s *Shard) LeaseRenewed() {
+	s.mu.Lock()
+	s.set.ResumeLeases()
+	s.mu.Unlock()
+	s.pumpAll()
+}
 
 // Current reports whether what the shard knows is the truth: it runs, and no other replica can have taken it over.
 func (s *Shard) Current() bool {
