@@ -28,12 +28,17 @@ const (
 	concurrency   = 8
 )
 
-// traffic is seeded producers, subscriptions that take all their events, and a flaky sink.
+// traffic is a feed, subscriptions that take all its events, and a flaky sink.
 type traffic struct {
+	*feed
+	sink *sink
+	ids  []string // of the subscriptions
+}
+
+// A feed is seeded producers, and what they know of their events. Those have the test's name as their source.
+type feed struct {
 	t     *testing.T
 	fleet fleet
-	sink  *sink
-	ids   []string // of the subscriptions
 	http  *http.Client
 
 	stopProducing context.CancelFunc
@@ -56,57 +61,69 @@ type record struct {
 // startTraffic returns once every subscription delivers.
 func startTraffic(t *testing.T, replicas ...*replica) *traffic {
 	t.Helper()
-	tr := &traffic{t: t, fleet: replicas, sink: newSink(t), sent: map[string]*record{}}
-	tr.http = &http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: producers}}
+	tr := &traffic{sink: newSink(t)}
 	tr.sink.flaky = true
 	for n := range subscriptions {
 		id, order := fmt.Sprintf("%s-%d", path.Base(t.Name()), n), ""
 		if ordered(n) {
 			order = "orderby: subject, "
 		}
-		tr.fleet.serving()[0].subscribe(t, "{name: %s, source: %q, sink: %q, delivery: {%sconcurrency: %d, timeout: 1m, retry: {backoff: 10ms, maxbackoff: 200ms}}}",
+		fleet(replicas).serving()[0].subscribe(t, "{name: %s, source: %q, sink: %q, delivery: {%sconcurrency: %d, timeout: 1m, retry: {backoff: 10ms, maxbackoff: 200ms}}}",
 			id, t.Name(), tr.sink.url+id, order, concurrency)
 		tr.ids = append(tr.ids, id)
 	}
-	var ctx context.Context
-	ctx, tr.stopProducing = context.WithCancel(t.Context())
-	for n := range producers {
-		tr.producing.Go(func() { tr.produce(ctx, n) })
-	}
-	t.Cleanup(tr.producing.Wait)
+	tr.feed = startFeed(t, replicas)
 	tr.flow()
 	return tr
+}
+
+func startFeed(t *testing.T, replicas fleet) *feed {
+	f := &feed{t: t, fleet: replicas, sent: map[string]*record{}}
+	f.http = &http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: producers}}
+	var ctx context.Context
+	ctx, f.stopProducing = context.WithCancel(t.Context())
+	for n := range producers {
+		f.producing.Go(func() { f.produce(ctx, n) })
+	}
+	t.Cleanup(f.producing.Wait)
+	return f
+}
+
+func (f *feed) stop() {
+	f.stopProducing()
+	f.producing.Wait()
+	f.http.CloseIdleConnections()
 }
 
 func ordered(subscription int) bool { return subscription%2 == 0 }
 
 // produce sends one event at a time, so that those of a key are accepted in order. It sends none twice, so every
 // repeat at the sink is the bus's.
-func (tr *traffic) produce(ctx context.Context, producer int) {
-	luck := dice(tr.t.Name(), producer)
+func (f *feed) produce(ctx context.Context, producer int) {
+	luck := dice(f.t.Name(), producer)
 	pace := time.NewTicker(producers * time.Second / byForm[time.Duration](40, 200))
 	defer pace.Stop()
 	for number := 0; ctx.Err() == nil; number++ {
 		<-pace.C
 		r := &record{number: number, at: time.Now(), cloudEvent: cloudEvent{
-			SpecVersion: "1.0", ID: fmt.Sprintf("%d-%d", producer, number), Source: tr.t.Name(), Type: "plain",
+			SpecVersion: "1.0", ID: fmt.Sprintf("%d-%d", producer, number), Source: f.t.Name(), Type: "plain",
 			Subject: fmt.Sprintf("%d.%d", producer, luck.IntN(keysPerProducer)),
 			Data:    strings.Repeat(fmt.Sprintf("%016x", luck.Uint64()), 1+luck.IntN(100)),
 		}}
 		if luck.IntN(50) == 0 {
 			r.Type = poison
 		}
-		if url := tr.fleet[luck.IntN(len(tr.fleet))].inService.Load(); url != nil {
-			tr.publish(*url, r)
+		if url := f.fleet[luck.IntN(len(f.fleet))].inService.Load(); url != nil {
+			f.publish(*url, r)
 		}
 	}
 }
 
-func (tr *traffic) publish(url string, r *record) {
-	tr.mu.Lock()
-	tr.sent[r.ID] = r
-	tr.mu.Unlock()
-	response, err := tr.http.Post(url+"/events", "application/cloudevents+json", bytes.NewReader(must(json.Marshal(r.cloudEvent))))
+func (f *feed) publish(url string, r *record) {
+	f.mu.Lock()
+	f.sent[r.ID] = r
+	f.mu.Unlock()
+	response, err := f.http.Post(url+"/events", "application/cloudevents+json", bytes.NewReader(must(json.Marshal(r.cloudEvent))))
 	if err != nil {
 		return
 	}
@@ -114,17 +131,17 @@ func (tr *traffic) publish(url string, r *record) {
 	body, _ := io.ReadAll(response.Body) // the status is the promise, whether or not the rest arrives
 	if response.StatusCode != http.StatusAccepted {
 		if !backsOff(response) {
-			tr.t.Errorf("an event was answered with %s: %s", response.Status, body)
+			f.t.Errorf("an event was answered with %s: %s", response.Status, body)
 		}
 		return
 	}
-	tr.mu.Lock()
-	defer tr.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	r.accepted = true
-	tr.accepted++
+	f.accepted++
 	var answer resource.Accepted
 	if json.Unmarshal(body, &answer) == nil {
-		tr.last = max(tr.last, answer.Events[0].Position)
+		f.last = max(f.last, answer.Events[0].Position)
 	}
 }
 
@@ -134,15 +151,15 @@ func backsOff(r *http.Response) bool {
 }
 
 // awaitAccepted waits until n more events are accepted.
-func (tr *traffic) awaitAccepted(n int) {
-	tr.t.Helper()
+func (f *feed) awaitAccepted(n int) {
+	f.t.Helper()
 	count := func() int {
-		tr.mu.Lock()
-		defer tr.mu.Unlock()
-		return tr.accepted
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.accepted
 	}
 	goal := count() + n
-	await(tr.t, func() error { return expect(count() >= goal, "no events are accepted") })
+	await(f.t, func() error { return expect(count() >= goal, "no events are accepted") })
 }
 
 // flow lets the bus work for a while.
@@ -183,9 +200,7 @@ func (tr *traffic) owner(subscription string) *replica {
 // settle stops the producers, and waits until every subscription has dealt with every accepted event.
 func (tr *traffic) settle() {
 	tr.t.Helper()
-	tr.stopProducing()
-	tr.producing.Wait()
-	tr.http.CloseIdleConnections()
+	tr.stop()
 	for _, id := range tr.ids {
 		tr.fleet.serving()[0].awaitStatus(tr.t, id, "settle", settledAt(tr.last))
 	}
@@ -221,17 +236,17 @@ func (tr *traffic) finish() (duplicates int) {
 }
 
 // delete asks again after a 503, since a server that has just come back can cause one more election.
-func (tr *traffic) delete(r *replica, id string) {
-	tr.t.Helper()
-	_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
+func (f *feed) delete(r *replica, id string) {
+	f.t.Helper()
+	_, err := r.DeleteSubscription(f.t.Context(), id, 0)
 	if client.HasStatus(err, http.StatusServiceUnavailable) {
-		await(tr.t, func() error {
-			_, err := r.DeleteSubscription(tr.t.Context(), id, 0)
+		await(f.t, func() error {
+			_, err := r.DeleteSubscription(f.t.Context(), id, 0)
 			return expect(err == nil || client.HasStatus(err, http.StatusNotFound), "deleting %s: %v", id, err)
 		})
 		return
 	}
-	check(tr.t, err)
+	check(f.t, err)
 }
 
 // finishExactlyOnce is finish for faults that give no excuse for a repeat.
@@ -265,13 +280,13 @@ func (tr *traffic) checkArrivals(id string, ordered bool) (first map[string]arri
 	return first, repeats
 }
 
-func (tr *traffic) checkDeadLetters(r *replica, id string) map[string]bool {
-	tr.t.Helper()
+func (f *feed) checkDeadLetters(r *replica, id string) map[string]bool {
+	f.t.Helper()
 	letters := map[string]bool{}
-	for _, letter := range r.deadLetters(tr.t, id) {
+	for _, letter := range r.deadLetters(f.t, id) {
 		e := plain(letter.Event)
-		sent := tr.sent[e.ID]
-		check(tr.t, expect(sent != nil && sent.cloudEvent == e && e.Type == poison && !letters[e.ID],
+		sent := f.sent[e.ID]
+		check(f.t, expect(sent != nil && sent.cloudEvent == e && e.Type == poison && !letters[e.ID],
 			"%s has a wrong or doubled dead letter for %s: %s", id, e.ID, letter.Reason))
 		letters[e.ID] = true
 	}
