@@ -17,7 +17,8 @@ import (
 // contents is what a store held when it was put away, to be found again in a backup or a fixture.
 //
 // It stays true at any later date. Whatever waits does so in a paused subscription, where maxage stands still, and
-// each log's first event waits, which keeps retention off the whole log. Only dead letters age, and delays run out.
+// each log's first event waits, which keeps retention off the whole log. Only dead letters age, and delays and leases
+// run out.
 type contents struct {
 	Made          time.Time
 	Buses         []resource.Bus
@@ -27,6 +28,10 @@ type contents struct {
 	Statuses      []resource.Status
 	DeadLetters   map[string][]resource.DeadLetter
 	Waiting       map[string][]waiting
+
+	// Format 1 has neither of these.
+	Pulled      *pulled
+	AllowedRate int // the requests a minute that one sink's handshake has allowed
 }
 
 // waiting is an event in a backlog.
@@ -90,6 +95,10 @@ func stock(t *testing.T, r *replica) contents {
 	must(r.Replay(t.Context(), "replayed", resource.ReplayRange{From: "earliest"}))
 	wait("replayed", waiting{}, mixed[5:])
 
+	subscribe("allowed", "source: allowed, protocolsettings: {handshake: bus.example}")
+	r.awaitStatus(t, "allowed", "settle", settledAt(r.publish(t, resource.DefaultBus, numbered("allowed", 1, 8))))
+	c.AllowedRate = allowedRate
+
 	sink.setDown(true)
 	subscribe("redriven", "bus: orders, source: failing, delivery: {retry: {attempts: 1}}")
 	subscribe("retrying", fmt.Sprintf("bus: orders, source: failing, delivery: {retry: {backoff: %s, maxbackoff: %[1]s}}", retryAfter))
@@ -114,10 +123,14 @@ func stock(t *testing.T, r *replica) contents {
 		r.awaitStatus(t, id, "hold its backlog", func(s resource.Status) bool { return s.Backlog == uint64(len(events)) })
 	}
 	await(t, func() error { return expect(r.metric(t, backlogBytes) > 0, "no chunk of the backlog is stored") })
+	c.Pulled = stockPulled(t, r)
 	c.Made, c.DeadLetters = time.Now(), map[string][]resource.DeadLetter{}
 	c.Buses, c.Logs, c.Subscriptions = readCatalog(t, r)
 	for _, s := range c.Subscriptions {
-		c.Statuses, c.DeadLetters[s.ID] = append(c.Statuses, r.status(t, s.ID)), r.deadLetters(t, s.ID)
+		if s.ID != pulledID {
+			status := r.awaitStatus(t, s.ID, "have seen every event", func(s resource.Status) bool { return s.Lag == 0 })
+			c.Statuses, c.DeadLetters[s.ID] = append(c.Statuses, status), r.deadLetters(t, s.ID)
+		}
 	}
 	return c
 }
@@ -166,6 +179,9 @@ func sameJSON[T any](t *testing.T, what string, got, want T) {
 // verify demands that a bus shows all of the contents, and then that it delivers all that waits.
 func (c contents) verify(t *testing.T, r *replica) {
 	t.Helper()
+	if c.Pulled != nil {
+		c.Pulled.verify(t, r)
+	}
 	buses, logs, subscriptions := readCatalog(t, r)
 	sameJSON(t, "the buses", buses, c.Buses)
 	sameJSON(t, "the logs", logs, c.Logs)

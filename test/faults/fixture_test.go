@@ -22,6 +22,7 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -84,19 +85,30 @@ func TestFixturesOpenWhole(t *testing.T) {
 	}
 }
 
-// verifyHidden reads what the API cannot show: secrets, and dead letters that a running bus expires once the fixture
-// is 30 days old.
+// verifyHidden reads what the API cannot show: secrets, the rate that a sink has allowed, and the leases and dead letters
+// that a running bus ends when the fixture is old enough.
 func (c contents) verifyHidden(t *testing.T, dir string) {
 	st, err := store.Open(t.Context(), store.Config{DataDir: dir})
 	check(t, err)
 	defer st.Close()
 	mostShards := slices.MaxFunc(c.Buses, func(a, b resource.Bus) int { return a.Shards - b.Shards }).Shards
 	var got []resource.DeadLetter
+	var lanes []*backlog.Lane
 	for _, id := range must(st.Logs(t.Context(), c.Made.Add(time.Hour))) {
 		for n := range mostShards {
-			got = append(got, storedDeadLetters(t, st.DeadLetters(store.ShardID{Bus: id, Number: n}))...)
+			shard := store.ShardID{Bus: id, Number: n}
+			got = append(got, storedDeadLetters(t, st.DeadLetters(shard))...)
+			lanes = slices.AppendSeq(lanes, maps.Values(must(backlog.Restore(must(st.ReadJournal(t.Context(), shard)).Commits)).Lanes))
 		}
 	}
+	if c.Pulled != nil {
+		c.Pulled.verifyJournal(t, lanes)
+	}
+	var perSecond float64
+	for _, lane := range lanes {
+		perSecond += lane.Progress.AllowedRate
+	}
+	sameJSON(t, "the allowed rate", perSecond, float64(c.AllowedRate)/time.Minute.Seconds())
 	byID := func(a, b resource.DeadLetter) int {
 		return cmp.Or(strings.Compare(a.Event.ID(), b.Event.ID()), a.Time.Compare(b.Time))
 	}

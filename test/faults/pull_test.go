@@ -35,6 +35,19 @@ func TestWorkersOfOneNode(t *testing.T) {
 		}
 		c.finish()
 	})
+	// A request for events also has the lane saved, so here none comes between the two stops.
+	step("only-extended", func(t *testing.T) {
+		s := &standstill{id: "extended"}
+		node.subscribe(t, "{name: %s, source: %[1]s, protocol: PULL}", s.id)
+		node.publish(t, resource.DefaultBus, numbered(s.id, 2, 0))
+		s.held = node.receiveOne(t, s.id, time.Hour)
+		node.stop(t)
+		node.start(t)
+		s.extend(t, node)
+		node.stop(t)
+		node.start(t)
+		s.resolve(t, node)
+	})
 	step("killed", func(t *testing.T) {
 		c := startCrew(t, node)
 		for range byForm(1, 10) {
@@ -130,6 +143,7 @@ func (c *crew) restart(leaving ...*replica) {
 	c.fleet.awaitEven(t, shards)
 	for _, s := range standstills {
 		s.resolve(t, leaving[0])
+		s.cancel()
 		c.delete(leaving[0], s.id)
 	}
 	c.flow()
@@ -171,7 +185,7 @@ type standstill struct {
 	fate    string // as the trace tells it, with the end of the lease
 	waiting fleet
 	answers chan waitersAnswer
-	cancel  context.CancelFunc
+	cancel  context.CancelFunc // sends the workers away that still wait
 }
 
 type waitersAnswer struct {
@@ -212,6 +226,11 @@ func (s *standstill) begin(t *testing.T, r *replica) {
 		}(r.Client)
 	}
 	r.awaitStatus(t, s.id, "have its workers waiting", func(status resource.Status) bool { return status.Pull.Waiting == len(s.waiting) })
+	s.extend(t, r)
+}
+
+func (s *standstill) extend(t *testing.T, r *replica) {
+	t.Helper()
 	extended, err := r.Extend(t.Context(), s.id, []string{s.held.Receipt}, resource.MaxLease)
 	check(t, err)
 	check(t, expect(len(extended.Succeeded) == 1, "%s did not extend a lease: %+v", s.id, extended))
@@ -249,7 +268,6 @@ func (s *standstill) demandDismissed(t *testing.T, stopped fleet) {
 // handovers then gets the next event.
 func (s *standstill) resolve(t *testing.T, r *replica) {
 	t.Helper()
-	defer s.cancel()
 	sameJSON(t, "the trace of a leased event", s.traceHeld(t, r), s.fate)
 	acked, err := r.Ack(t.Context(), s.id, []string{s.held.Receipt})
 	check(t, err)

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +30,9 @@ type cloudEvent struct {
 
 // poison is the type of event that the sink always turns down for good.
 const poison = "poison"
+
+// allowedRate is the requests a minute that the sink allows in a handshake.
+const allowedRate = 90
 
 // An arrival is an event that the sink has answered with success.
 type arrival struct {
@@ -62,6 +66,11 @@ func newSink(t *testing.T) *sink {
 }
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodOptions {
+		w.Header().Set("WebHook-Allowed-Origin", r.Header.Get("WebHook-Request-Origin"))
+		w.Header().Set("WebHook-Allowed-Rate", strconv.Itoa(allowedRate))
+		return
+	}
 	a := arrival{header: r.Header, sender: r.TLS.PeerCertificates[0].Subject.CommonName}
 	var err error
 	if a.body, err = io.ReadAll(r.Body); err != nil {

@@ -3,7 +3,9 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,10 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
+	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // lastRelease is the commit of the last release, which stores format 1.
@@ -105,8 +111,12 @@ func rollingUpgrade(t *testing.T, old string) {
 		return replicas[0].output.from(0) + replicas[1].output.from(0) + replicas[2].output.from(0)
 	}
 	check(t, expect(!strings.Contains(logs(), upgradeLine), "the store was upgraded beside an old replica"))
+	for _, r := range replicas[:2] {
+		refusesWhatFormat1Lacks(t, r, tr.sink.url, server.url())
+	}
 	restart(replicas[2], "")
 	check(t, expect(strings.Contains(logs(), upgradeLine), "the store was not upgraded"))
+	servesWorkers(t, replicas)
 	tr.finishExactlyOnce()
 	sameJSON(t, "the findings", replicas[0].findings(t), nil)
 
@@ -117,6 +127,46 @@ func rollingUpgrade(t *testing.T, old string) {
 	replicas[0].binary = old
 	replicas[0].refusesToStart(t, "format 2", "nothing was changed")
 	sameJSON(t, "the streams", server.describe(t), before)
+}
+
+// refusesWhatFormat1Lacks is for a new replica beside an old one, which could get the subscription's shard.
+func refusesWhatFormat1Lacks(t *testing.T, r *replica, webhook, natsSink string) {
+	t.Helper()
+	toWebhook := fmt.Sprintf("sink: %q, ", webhook)
+	for _, lacking := range []struct{ pointer, fields string }{
+		{"/protocol", "protocol: PULL"},
+		{"/protocol", fmt.Sprintf("protocol: NATS, sink: %q, protocolsettings: {subject: orders}", natsSink)},
+		{"/reply", toWebhook + "reply: {bus: default}"},
+		{"/protocolsettings/computed", toWebhook + `protocolsettings: {computed: {path: "/<$.id>"}}`},
+		{"/protocolsettings/handshake", toWebhook + "protocolsettings: {handshake: bus.example}"},
+	} {
+		spec := []byte("{name: early, source: nobody, " + lacking.fields + "}")
+		demandRefusal := func(_ subscription.Subscription, err error) {
+			t.Helper()
+			p, ok := errors.AsType[*client.Problem](err)
+			check(t, expect(ok && p.Status == http.StatusBadRequest && strings.Contains(p.Detail, "once all replicas are upgraded") &&
+				len(p.Faults) == 1 && p.Faults[0].Pointer == lacking.pointer, "%s should be refused at %s until the upgrade, and got %#v", spec, lacking.pointer, err))
+		}
+		demandRefusal(r.CreateSubscriptionJSON(t.Context(), spec))
+		r.subscribe(t, "{name: early, %ssource: nobody}", toWebhook)
+		demandRefusal(r.UpdateSubscriptionJSON(t.Context(), "early", spec, 0))
+		must(r.DeleteSubscription(t.Context(), "early", 0))
+	}
+}
+
+// servesWorkers demands that each replica learns of the upgrade without a restart.
+func servesWorkers(t *testing.T, replicas fleet) {
+	t.Helper()
+	for n, r := range replicas {
+		id := fmt.Sprint("pulled-", n)
+		eventually(t, func() (subscription.Subscription, error) {
+			return r.CreateSubscriptionJSON(t.Context(), fmt.Appendf(nil, "{name: %s, source: %[1]s, protocol: PULL}", id))
+		})
+		last := r.publish(t, resource.DefaultBus, numbered(id, 1, 0))
+		m := replicas[(n+1)%len(replicas)].receiveOne(t, id, time.Hour)
+		must(r.Ack(t.Context(), id, []string{m.Receipt}))
+		r.awaitStatus(t, id, "settle", settledAt(last))
+	}
 }
 
 // oldReplicaWakesUp is the case of a replica that has read the layout before the upgrade, and joins after it.
