@@ -13,11 +13,16 @@ import (
 )
 
 // A Queue is a subscription as its workers see it. It is for one request.
+//
+// It goes by this replica's copy of the catalog, and asks the store only before it refuses. Workers then reach their
+// leases while NATS is slow or away.
 type Queue struct {
-	service *pull.Service
-	sub     *catalog.Subscription
 	// Bus names the subscription's bus.
 	Bus string
+
+	sub     *catalog.Subscription
+	service *pull.Service
+	catalog *catalog.Catalog
 }
 
 // Queue looks a subscription up. Whether it is one for workers shows when they use it.
@@ -26,13 +31,12 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	if e.stopping.Load() {
 		return Queue{}, refusal.ErrStopping
 	}
-	s, err := e.catalog.Subscription(ctx, id)
-	if known := e.catalog.KnownSubscription(id); known != nil && errors.Is(err, store.ErrUnavailable) {
-		// A settlement needs no store, and its lease would run out meanwhile.
-		s, err = known, nil
-	}
-	if err != nil {
-		return Queue{}, err
+	s := e.catalog.KnownSubscription(id)
+	if s == nil {
+		s, err = e.catalog.Subscription(ctx, id)
+		if err != nil {
+			return Queue{}, err
+		}
 	}
 	b := e.catalog.BusByUID(s.Shard.Bus)
 	if b == nil {
@@ -41,23 +45,47 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	if !e.store.Upgraded() {
 		return Queue{}, refusal.New(ErrConflict, "there are no pull subscriptions until all replicas are upgraded")
 	}
-	return Queue{service: e.pull, sub: s, Bus: b.Name}, nil
+	return Queue{Bus: b.Name, sub: s, service: e.pull, catalog: e.catalog}, nil
 }
 
 // Receive waits for events, and leases them. If ctx ends first it returns none. The caller releases the handout.
-func (q Queue) Receive(ctx context.Context, want pull.Want) (_ pull.Handout, err error) {
-	defer explain(&err)
-	return q.service.Receive(ctx, q.sub, want)
+func (q *Queue) Receive(ctx context.Context, want pull.Want) (handout pull.Handout, err error) {
+	err = q.try(ctx, func() (err error) {
+		handout, err = q.service.Receive(ctx, q.sub, want)
+		return err
+	})
+	return handout, err
 }
 
 // Settle ends or extends leases.
-func (q Queue) Settle(ctx context.Context, s pull.Settlement) (_ resource.Settlement, err error) {
-	defer explain(&err)
-	return q.service.Settle(ctx, q.sub, s)
+func (q *Queue) Settle(ctx context.Context, s pull.Settlement) (result resource.Settlement, err error) {
+	err = q.try(ctx, func() (err error) {
+		result, err = q.service.Settle(ctx, q.sub, s)
+		return err
+	})
+	return result, err
 }
 
 // Return takes back messages that could not be written to their worker. They spend no attempt.
-func (q Queue) Return(messages []pull.Message) { q.service.Return(q.sub, messages) }
+func (q *Queue) Return(messages []pull.Message) { q.service.Return(q.sub, messages) }
+
+// try repeats a refused call once the catalog is current, since another replica may just have written the subscription.
+func (q *Queue) try(ctx context.Context, call func() error) (err error) {
+	defer explain(&err)
+	refused := refusal.Explain(call())
+	if !errors.Is(refused, ErrNotFound) && !errors.Is(refused, ErrConflict) {
+		return refused
+	}
+	current, err := q.catalog.Subscription(ctx, q.sub.ID)
+	if err != nil {
+		return err
+	}
+	if current.Shard.Bus != q.sub.Shard.Bus {
+		return refused
+	}
+	q.sub = current
+	return call()
+}
 
 // pullPeers is pull.Peers. Its calls are wired after it is made.
 type pullPeers struct {

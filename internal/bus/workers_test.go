@@ -13,6 +13,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -115,8 +116,8 @@ func TestWorkersGetWhatTheTransformerMakes(t *testing.T) {
 
 func TestALeaseCannotHoldAFullLog(t *testing.T) {
 	r := newRig(t)
-	must2 := func(_ resource.Bus, _ bool, err error) { check(t, err) }
-	must2(r.PutBus(r.ctx, "small", resource.BusSettings{MaxBytes: 16 << 20}))
+	_, _, err := r.PutBus(r.ctx, "small", resource.BusSettings{MaxBytes: 16 << 20})
+	check(t, err)
 	r.subscribeWorkers("s", "bus: small", "types: [mine]", "delivery: {timeout: 12h}")
 	id := r.publishTo("small", r.event("mine", ""))[0].ID
 	held := r.receive("s", 1, patience)
@@ -228,4 +229,17 @@ func TestWorkersGetEachEventOnceAndInOrderWhileShardsMove(t *testing.T) {
 		mu.Unlock()
 		equalIDs(t, name, byKey(its), byKey(want))
 	}
+}
+
+func TestWorkersReachTheirLeasesWhileNATSIsAway(t *testing.T) {
+	server := newNATSServer(t)
+	r := newRig(t, func(r *rig) {
+		r.store = store.Config{URL: server.ClientURL(), MaxBytes: 1 << 30, Logger: r.config.Logger}
+	})
+	r.subscribeWorkers("s")
+	r.publish(r.event("t", ""))
+	messages := r.receive("s", 1, patience)
+	server.Shutdown()
+	server.WaitForShutdown()
+	check(t, r.tryAck("s", messages...))
 }
