@@ -51,8 +51,8 @@ func TestWhatCannotBePublishedIsADeadLetter(t *testing.T) {
 	t.Parallel()
 	s, bus := startServer(t, &server.Options{MaxPayload: 1000}), apptest.Start(t)
 	received := subscribe(connect(t, s), ">")
-	id := bus.Subscribe(`{"protocol": "NATS", "sink": "` + urlOf(s) + `", "protocolsettings": {"subject": "<$.data.to>", "jetstream": false},
-		"transformer": {"template": "{\"note\": \"<$.data.note>\"}"}}`)
+	id := bus.Subscribe(`{protocol: NATS, sink: "` + urlOf(s) + `", protocolsettings: {subject: "<$.data.to>", jetstream: false},
+		transformer: {template: '{"note": "<$.data.note>"}'}}`)
 	var events []string
 	for i, data := range []string{
 		`{"to": "orders.*"}`, `{"to": "$JS.API.STREAM.PURGE.ORDERS"}`, `{}`,

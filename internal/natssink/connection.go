@@ -56,7 +56,7 @@ func (c *connection) run(d *dialer, others []string, timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(c.life, timeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { c.abort(c.connectError(timeoutError(timeout))) })
-	err := c.connect(ctx, d, others, timeout)
+	err := c.connect(ctx, d, others)
 	stop()
 	switch deadline, _ := ctx.Deadline(); {
 	case err == nil:
@@ -74,7 +74,7 @@ func (c *connection) connectError(cause error) error {
 	return fmt.Errorf("%w: connecting to %s", cause, c.session.server.Address())
 }
 
-func (c *connection) connect(ctx context.Context, d *dialer, others []string, timeout time.Duration) error {
+func (c *connection) connect(ctx context.Context, d *dialer, others []string) error {
 	w, err := d.dial(ctx, c.session.server, others)
 	if err != nil {
 		return err
@@ -87,9 +87,9 @@ func (c *connection) connect(ctx context.Context, d *dialer, others []string, ti
 	}
 	w.listen(c)
 
-	// The wire is connected already, so nats.go dials no URL. Writes need no timeout of their own: an attempt's ends them.
+	// The wire is connected already, so nats.go dials no URL. Its timeouts are put out of the way, since ours close the socket.
 	c.client, err = nats.Connect(nats.DefaultURL,
-		nats.SetCustomDialer(w), nats.NoReconnect(), nats.IgnoreDiscoveredServers(), nats.Timeout(timeout), nats.FlusherTimeout(0),
+		nats.SetCustomDialer(w), nats.NoReconnect(), nats.IgnoreDiscoveredServers(), nats.Timeout(time.Hour), nats.FlusherTimeout(0),
 		nats.Name("eventbus sink"), c.session.signIn,
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			// A malformed header is the fault of one reply, which is then no acknowledgement.

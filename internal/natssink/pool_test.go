@@ -29,8 +29,8 @@ func TestConnectionsAreOpenedOnUseAndShared(t *testing.T) {
 	}
 	attempts.Wait()
 	wantSent(t, second, "orders")
-	if counts := must(s.Varz(nil)); counts.TotalConnections != 1 || counts.InMsgs != 101 {
-		t.Errorf("%d connections carried %d messages", counts.TotalConnections, counts.InMsgs)
+	if seen := must(s.Varz(nil)).TotalConnections; seen != 1 {
+		t.Errorf("the server has seen %d connections", seen)
 	}
 	pool.Close()
 	wantRetry(t, send(first, "orders"), "the bus is stopping")

@@ -108,6 +108,13 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// Write leaves it to Read to report a failure. A write fails only on a socket that has ended, and what the server said
+// last, such as that it wants a client certificate, tells more than a broken pipe. Only what is read confirms a message.
+func (w *wire) Write(p []byte) (int, error) {
+	_, _ = w.Conn.Write(p)
+	return len(p), nil
+}
+
 // advance keeps -ERR lines from nats.go, which would report them only after the flush that they are about.
 func (w *wire) advance() error {
 	frame, err := w.frames.next()
