@@ -241,7 +241,9 @@ func TestNothingGoesOutAfterItsAttemptHasFailed(t *testing.T) {
 	failed, arrived := make(chan struct{}), make(chan error, 1)
 	p := publisher(newPool(t, loopback), natssink.Target{URL: startMock(t, func(p peer) {
 		p.admit()
-		p.await("HPUB")
+		if p.await("HPUB") == "" {
+			return // An attempt that began late has dialled again, and sent nothing.
+		}
 		cancel()
 		<-failed
 		// After an orderly close, the system would go on sending, and this would read all of that and then EOF.
