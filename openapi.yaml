@@ -1255,7 +1255,7 @@ components:
           type: object
           required: [detail]
           properties:
-            step: {type: string}
+            step: {type: string, description: "A pointer within the transformer, or one that starts with /protocolsettings for a template that the event cannot fill."}
             detail: {type: string}
     Sample:
       type: object

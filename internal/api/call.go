@@ -67,13 +67,16 @@ func alternatives(name string, known []string) string {
 }
 
 // limit returns the query's page size, or 0 if it gives none.
-func (c call) limit() (int, error) {
-	if !c.query.Has("limit") {
-		return 0, nil
+func (c call) limit() (int, error) { return c.number("limit", 0, 1, bus.MaxPage) }
+
+// number returns a whole number from the query, or unset if the query has none.
+func (c call) number(name string, unset, least, most int) (int, error) {
+	if !c.query.Has(name) {
+		return unset, nil
 	}
-	n, err := strconv.Atoi(c.query.Get("limit"))
-	if err != nil || n < 1 || n > bus.MaxPage {
-		return 0, badRequest("limit is %.20q, and must be a whole number from 1 to %d", c.query.Get("limit"), bus.MaxPage)
+	n, err := strconv.Atoi(c.query.Get(name))
+	if err != nil || n < least || n > most {
+		return 0, badRequest("%s is %.20q, and must be a whole number from %d to %d", name, c.query.Get(name), least, most)
 	}
 	return n, nil
 }

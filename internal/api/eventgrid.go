@@ -63,18 +63,6 @@ func versioned(h handler) handler {
 	}
 }
 
-// number returns a whole number from the query, or unset if the query has none.
-func (c call) number(name string, unset, least, most int) (int, error) {
-	if !c.query.Has(name) {
-		return unset, nil
-	}
-	n, err := strconv.Atoi(c.query.Get(name))
-	if err != nil || n < least || n > most {
-		return 0, badRequest("%s is %.20q, and must be a whole number from %d to %d", name, c.query.Get(name), least, most)
-	}
-	return n, nil
-}
-
 func (c call) seconds(name string, unset int, most time.Duration) (time.Duration, error) {
 	n, err := c.number(name, unset, 0, int(most/time.Second))
 	return time.Duration(n) * time.Second, err

@@ -185,6 +185,8 @@ func (p *program) printVerdict(d definition, v verdict, brief bool, width int) {
 	switch {
 	case v.Dropped:
 		p.out.Line("  %s the transformer drops it", markNeutral)
+	case v.Error != nil && strings.HasPrefix(v.Error.Step, "/protocolsettings"):
+		p.out.Line("  %s it becomes a dead letter: %v", terminal.Red.Of("!"), d.origin.At(v.Error.Step, 0, v.Error.Detail))
 	case v.Error != nil:
 		p.out.Line("  %s the transformer fails at %v", terminal.Red.Of("!"), d.origin.At("/transformer"+v.Error.Step, 0, v.Error.Detail))
 	case v.Matched && d.Transformer != nil && !brief:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/computed"
 	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/transform"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -33,7 +34,8 @@ type Compiled struct {
 	transformer *transform.Transformer // nil if there is none
 	orderBy     *eventpath.Path        // nil if unordered, or if all events share one order
 	ordered     bool
-	computed    *computed.Templates // nil if nothing is computed
+	computed    *computed.Templates   // nil if nothing is computed
+	subject     *natssubject.Template // nil without one
 }
 
 // Compile checks everything about a subscription. The error is an *event.InputError, or several of them joined.
@@ -70,6 +72,10 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		Concurrency: d.Concurrency, RateLimit: d.RateLimit,
 		BatchSize: d.Batch.Size, BatchWait: time.Duration(d.Batch.Wait),
 		ordered: d.OrderBy != "", orderBy: compileOrder(p, d.OrderBy), computed: s.compileComputed(p),
+	}
+	if settings.Subject != "" {
+		subject, _ := natssubject.Compile(settings.Subject) // check has reported any error
+		c.subject = &subject
 	}
 	filter, err := dialects.Compile(s.Filters)
 	p.add("/filters", err)
@@ -117,7 +123,8 @@ func (c *Compiled) OrderKey(e event.Event) string {
 	return strings.Clone(key)
 }
 
-// TransformError says which step of a transformer failed on an event. In an Evaluation, the step may also be
+// TransformError says which step of a transformer failed on an event. In an Evaluation it may also name a template under
+// /protocolsettings that the event cannot fill in. In an Evaluation, the step may also be
 // /protocolsettings/computed.
 type TransformError struct {
 	Step   string `json:"step"` // a pointer within the transformer: /define, /pipeline/2, /template or /jq
@@ -181,10 +188,23 @@ func (c *Compiled) Evaluate(ctx context.Context, e event.Event) Evaluation {
 	case !keep:
 		result.Dropped, result.Error = true, &TransformError{Step: "/jq", Detail: "the program gave no output, so the event is dropped"}
 	default:
-		result.Output = &out
-		if _, err := c.Additions(e); err != nil {
-			result.Output, result.Error = nil, &TransformError{Step: computedPointer, Detail: err.Error()}
+		if result.Error = c.checkTemplates(e); result.Error == nil {
+			result.Output = &out
 		}
 	}
 	return result
+}
+
+// checkTemplates says why an event cannot fill in the sink's address, or returns nil.
+func (c *Compiled) checkTemplates(e event.Event) *TransformError {
+	if _, err := c.Additions(e); err != nil {
+		return &TransformError{Step: computedPointer, Detail: err.Error()}
+	}
+	if c.subject == nil {
+		return nil
+	}
+	if _, err := c.subject.Subject(e); err != nil {
+		return &TransformError{Step: "/protocolsettings/subject", Detail: err.Error()}
+	}
+	return nil
 }

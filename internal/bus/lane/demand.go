@@ -98,7 +98,7 @@ func (l *Lane) chooseForWorker(now int64) (jobs []*job, wake int64) {
 }
 
 func (l *Lane) pullStatus() *resource.PullStatus {
-	if l.Leased() == 0 && (l.policy == nil || !l.policy.Pull) {
+	if l.policy == nil || !l.policy.Pull {
 		return nil
 	}
 	askedAt := l.progress.AskedAt

@@ -116,7 +116,8 @@ export function playgroundPage({ query }, signal) {
       return;
     }
     const { error, dropped, warnings, explanation } = answer;
-    const failedStep = error?.step && !dropped ? [{ pointer: `/transformer${error.step}`, detail: error.detail }] : [];
+    const inTransformer = error?.step && !dropped && !error.step.startsWith('/protocolsettings');
+    const failedStep = inTransformer ? [{ pointer: `/transformer${error.step}`, detail: error.detail }] : [];
     annotateFields(fields, { errors: failedStep, warnings }, new Map([[editors.filters, (text, tree) => clauseMarks(explanation, text, tree)]]));
     result.show(answer);
   }
