@@ -20,9 +20,6 @@ import (
 	"github.com/eventbus/eventbus/internal/webhook"
 )
 
-// proxyDialTimeout bounds a dial and a TLS handshake, which net/http lets outlive the attempt that began them.
-const proxyDialTimeout = 30 * time.Second
-
 // Proxy is a forward proxy for sinks and token endpoints. The Policy does not apply to its own address, and cannot
 // apply to the names that it resolves.
 type Proxy struct {
@@ -49,8 +46,8 @@ func newProxyRoute(proxy Proxy, policy Policy, config *tls.Config, maxIdle int) 
 		hidden: secrets(nil).withCredential(Credential{Identifier: proxy.URL.User.Username(), Secret: password}),
 		transport: &http.Transport{
 			Proxy:                  http.ProxyURL(proxy.URL),
-			OnProxyConnectResponse: explainRefusedTunnel,
-			DialContext:            (&net.Dialer{Timeout: proxyDialTimeout}).DialContext,
+			OnProxyConnectResponse: tunnelAnswered,
+			DialContext:            dialProxy,
 			TLSClientConfig:        config.Clone(),
 			TLSHandshakeTimeout:    proxyDialTimeout,
 			DisableCompression:     true,
@@ -73,9 +70,12 @@ func (r tunnelRefusal) Error() string {
 	return text
 }
 
-func explainRefusedTunnel(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
+func tunnelAnswered(ctx context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
 	if response.StatusCode != http.StatusOK {
 		return tunnelRefusal(response.StatusCode)
+	}
+	if setup := setupOf(ctx); setup != nil {
+		setup.tunnelled.Store(true)
 	}
 	return nil
 }
@@ -116,7 +116,7 @@ func (p *proxyRoute) roundTrip(origin webhook.Origin, request *http.Request) (*h
 	if err := p.check(origin); err != nil {
 		return nil, err
 	}
-	response, err := p.transport.RoundTrip(request)
+	response, err := p.transport.RoundTrip(request.WithContext(limitSetup(request.Context(), origin.TLS)))
 	if err != nil {
 		return nil, fmt.Errorf("through the proxy: %w", err)
 	}
