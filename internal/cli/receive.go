@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,8 @@ type receiver struct {
 
 	mu      sync.Mutex // guards the output and what follows
 	failure error      // why it stopped by itself
-	warning string     // the last one printed, which an outage would repeat without end
+
+	warning atomic.Value // the text of the last one printed, which an outage would repeat without end
 }
 
 // A pulled is a line of `receive -o json`.
@@ -91,7 +93,7 @@ func (r *receiver) run(ctx context.Context, c *client.Client, id string) error {
 	defer r.stop()
 	handle := r.printMessage
 	if r.forward.url != "" {
-		f, err := newForwarder(ctx, r, id)
+		f, err := newForwarder(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -127,7 +129,7 @@ func (r *receiver) printMessage(_ context.Context, m client.Message) error {
 func (r *receiver) print(m client.Message, answer *forwarded) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.warning = ""
+	r.warning.Store("")
 	if r.json() {
 		r.out.JSONLine(pulled{Position: m.Position, Attempt: m.Attempt, Event: m.Event, Forwarded: answer})
 	} else {
@@ -154,11 +156,9 @@ func (r *receiver) fail(err error) {
 	r.stop()
 }
 
+// warn takes no lock, since the consumer would stop extending leases while print waits for its reader.
 func (r *receiver) warn(err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if _, shown := errors.AsType[shownError](err); !shown && err.Error() != r.warning {
-		r.warning = err.Error()
+	if _, shown := errors.AsType[shownError](err); !shown && r.warning.Swap(err.Error()) != err.Error() {
 		r.notes.Line("%s %v", terminal.Yellow.Of("warning:"), err)
 	}
 }

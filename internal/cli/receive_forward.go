@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
@@ -79,7 +80,6 @@ func (f forwarded) text() terminal.Text {
 // A forwarder posts events with the bus's own sender, so that the program gets what a webhook would.
 type forwarder struct {
 	*receiver
-	id       string
 	running  context.Context // ends at a stop
 	sender   *delivery.Sender
 	endpoint *delivery.Endpoint
@@ -88,13 +88,13 @@ type forwarder struct {
 	taken, unanswered atomic.Int64
 }
 
-func newForwarder(running context.Context, r *receiver, id string) (*forwarder, error) {
+func newForwarder(running context.Context, r *receiver) (*forwarder, error) {
 	defaults, err := subscription.Parse([]byte("{}"))
 	if err != nil {
 		return nil, err
 	}
 	o := r.forward
-	f := &forwarder{receiver: r, id: id, running: running, final: defaults.Delivery.Retry.Final}
+	f := &forwarder{receiver: r, running: running, final: defaults.Delivery.Retry.Final}
 	f.sender = delivery.NewSender(delivery.Config{Policy: delivery.Policy{AllowPrivate: true}, UserAgent: "eventbus/" + r.Build.Version})
 	if err = f.sender.CheckURL(o.url); err == nil {
 		f.endpoint, err = f.sender.Endpoint(delivery.Target{
@@ -113,7 +113,8 @@ func (f *forwarder) handle(ctx context.Context, m client.Message) error {
 	defer cancel()
 	defer context.AfterFunc(f.hurry, cancel)()
 	f.taken.Add(1)
-	result := f.endpoint.Send(ctx, delivery.Message{Events: []event.Event{m.Event}, ID: f.id + "_" + m.Position.String(), Attempt: m.Attempt})
+	// A worker cannot tell a replay from a repeat. With the same ID, a program that drops repeats would drop both.
+	result := f.endpoint.Send(ctx, delivery.Message{Events: []event.Event{m.Event}, ID: "msg_" + rand.Text(), Attempt: m.Attempt})
 	answer := f.judge(result)
 	// The program has had the event, so its answer counts even if it cannot be printed.
 	_ = f.print(m, &answer)

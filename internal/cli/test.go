@@ -160,7 +160,7 @@ func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions [
 	case events == 0:
 		return false, errors.New("the input holds no event")
 	case failed > 0:
-		return false, fmt.Errorf("a transformer failed %s; on a bus, each failure is a dead letter", counted(failed, "time"))
+		return false, fmt.Errorf("a transformer or a template failed %s; on a bus, each failure is a dead letter", counted(failed, "time"))
 	}
 	return matching > 0, nil
 }

@@ -26,8 +26,10 @@ func TestTestExplainsAndExitsAsGrepDoes(t *testing.T) {
 	sh.start("test", "-f", "-").exits(2).says("not both")
 	sh.pipe("transformer:\n  pipeline:\n    - command: [move, $.data.a, $.data.b]", "test", "-f", "-", "-t", "a").exits(2).says("stdin:3: /transformer/pipeline/0")
 	sh.pipe("transformer: {jq: empty}", "test", "-f", "-", "-t", "a").exits(0).says("drops it")
-	sh.pipe("protocolsettings:\n  computed: {path: /<$.data.id>}", "test", "-f", "-", "-t", "a").says("dead letter: stdin:2: /protocolsettings/computed")
-	sh.pipe("protocol: NATS\nprotocolsettings: {subject: a.<$.type>}", "test", "-f", "-", "-t", "*").says("dead letter: stdin:2: /protocolsettings/subject")
+	sh.pipe("protocolsettings:\n  computed: {path: /<$.data.id>}", "test", "-f", "-", "-t", "a").exits(2).
+		says("dead letter: stdin:2: /protocolsettings/computed")
+	sh.pipe("protocol: NATS\nprotocolsettings: {subject: a.<$.type>}", "test", "-f", "-", "-t", "*").exits(2).
+		says("dead letter: stdin:2: /protocolsettings/subject")
 	sh.pipe("filter: {sql: TRUE OR TRUE AND FALSE}", "test", "-f", "-", "-t", "a").exits(1).says("warning: stdin:1:")
 	sh.pipe("filter: {exact: {subject: Zu\u0308rich}}", "test", "-f", "-", "-t", "a", "--subject", "Zürich").exits(1).says("accents as separate characters")
 }

@@ -13,6 +13,9 @@ import (
 // settlePatience is how long a consumer that has been stopped goes on trying to settle a message.
 const settlePatience = 5 * time.Second
 
+// maxSettleWait keeps a retry within the few seconds that the bus adds to a lease after it was away.
+const maxSettleWait = time.Second
+
 // RetryAfter returns an error with which a Handler releases its message for that long, at most 24 hours, in place of
 // the subscription's backoff. The cause is the reason, and may be nil.
 func RetryAfter(delay time.Duration, cause error) error {
@@ -43,7 +46,8 @@ type panicError struct {
 
 func (e *panicError) Error() string { return fmt.Sprintf("the handler panicked: %v", e.value) }
 
-// settle tells the bus of a handler's result, and tries again for as long as the lease lasts.
+// settle tells the bus of a handler's result, and tries again until that answers. A bus that was away may still hold a
+// lease that has run out by this clock, so only a failure is given up then: it costs the same as the lease's end.
 func (c *consumer) settle(l *lease, result error) {
 	l.settling.Store(true)
 	if panicked, ok := errors.AsType[*panicError](result); ok {
@@ -53,9 +57,13 @@ func (c *consumer) settle(l *lease, result error) {
 	}
 	ctx, cancel := outlive(c.running, settlePatience, errors.New("the consumer has stopped, and the bus did not take the settlement in time"))
 	defer cancel()
-	defer context.AfterFunc(l.held, cancel)()
+	wanted := ctx
+	if _, rejected := errors.AsType[*rejectError](result); result != nil && !rejected {
+		wanted = l.held
+		defer context.AfterFunc(l.held, cancel)()
+	}
 
-	for failures := 1; l.held.Err() == nil && ctx.Err() == nil; failures++ {
+	for failures := 1; wanted.Err() == nil && ctx.Err() == nil; failures++ {
 		err := c.settleOnce(ctx, l.message.Receipt, result)
 		retryAfter, retryable := Retryable(err)
 		switch {
@@ -67,7 +75,7 @@ func (c *consumer) settle(l *lease, result error) {
 			return
 		default:
 			c.report(fmt.Errorf("settling event %s failed, and will be tried again: %w", l.message.Position, err))
-			sleep(ctx, max(retryAfter, retryDelay(failures)))
+			sleep(ctx, min(max(retryAfter, retryDelay(failures)), maxSettleWait))
 		}
 	}
 	c.reportUnsettled(l.message, cmp.Or(context.Cause(l.held), context.Cause(ctx)))

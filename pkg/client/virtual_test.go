@@ -265,6 +265,21 @@ func TestAnOutageShorterThanTheLeaseCostsNothing(t *testing.T) {
 	})
 }
 
+func TestFinishedWorkIsAcknowledgedAfterAnOutageLongerThanTheLease(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStage(t, 1)
+		s.interfere = func(string, http.ResponseWriter, *http.Request) (bool, error) {
+			return s.now() > time.Second && s.now() < 5*time.Minute, errRefused
+		}
+		if err := s.consume(time.Hour, ConsumeOptions{Limit: 1}, working(25*time.Second)); err != nil || s.now() > 5*time.Minute+maxSettleWait {
+			t.Errorf("got %v at %s", err, s.now())
+		}
+		if len(s.requests) != 1 || !strings.HasSuffix(s.requests[0], "ack [r1]") {
+			t.Errorf("the requests were %q", s.requests)
+		}
+	})
+}
+
 func TestAStopWaitsForHandlersUntilItsTimeoutAndTakesNoMore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newStage(t, 5)
