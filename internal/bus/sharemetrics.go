@@ -6,10 +6,12 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/natssink"
 )
 
 var (
 	descInflight     = prometheus.NewDesc("eventbus_attempts_in_flight", "Requests to sinks that have no answer yet.", nil, nil)
+	descNATSSinks    = prometheus.NewDesc("eventbus_nats_sink_connections", "Connections to the NATS servers that subscriptions name, in use or idle.", nil, nil)
 	descShareUsed    = prometheus.NewDesc("eventbus_shared_used", "How much is taken of what the subscriptions share.", []string{"resource"}, nil)
 	descShareLimit   = prometheus.NewDesc("eventbus_shared_limit", "How much there is of what the subscriptions share.", []string{"resource"}, nil)
 	descShareWaiting = prometheus.NewDesc("eventbus_shared_waiting", "Requests that wait for their share.", []string{"resource"}, nil)
@@ -19,10 +21,11 @@ var (
 type sharesCollector struct {
 	sockets, memory, reads, evictions *fair.Pool
 	pull                              *pull.Service
+	natsSinks                         *natssink.Pool
 }
 
 func (e *Engine) newSharesCollector() sharesCollector {
-	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull}
+	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull, e.natsSinks}
 }
 
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
@@ -46,4 +49,5 @@ func (c sharesCollector) Collect(out chan<- prometheus.Metric) {
 	report("workers", int64(workers), int64(limit), 0)
 	inFlight, _ := c.sockets.Usage()
 	set(descInflight, inFlight)
+	set(descNATSSinks, int64(c.natsSinks.Open()))
 }

@@ -32,7 +32,7 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 		return Queue{}, refusal.ErrStopping
 	}
 	s := e.catalog.KnownSubscription(id)
-	if s == nil {
+	if s == nil || e.catalog.BusByUID(s.Shard.Bus) == nil {
 		s, err = e.catalog.Subscription(ctx, id)
 		if err != nil {
 			return Queue{}, err
@@ -81,7 +81,7 @@ func (q *Queue) try(ctx context.Context, call func() error) (err error) {
 		return err
 	}
 	if current.Shard.Bus != q.sub.Shard.Bus {
-		return refused
+		return refusal.New(ErrUnavailable, "the subscription has just been made anew on another bus; try again")
 	}
 	q.sub = current
 	return call()

@@ -45,6 +45,9 @@ func TestTheSDKReadsWhatABusPublishes(t *testing.T) {
 			t.Errorf("in %s mode the headers are %v", mode, header)
 		}
 	}
+	if metrics := bus.Do(http.MethodGet, "/metrics", "").Want(http.StatusOK, "\neventbus_nats_sink_connections ").Body; strings.Contains(metrics, "sink_connections 0") {
+		t.Error("the metrics count no connection")
+	}
 }
 
 func TestWhatCannotBePublishedIsADeadLetter(t *testing.T) {

@@ -240,6 +240,10 @@ func (l *Lane) judgeSink(a *Attempt, first *job, answer Answer, now int64) {
 	case Throttle:
 		// The extra millisecond makes up for the part of this one that has passed.
 		l.progress.HoldUntil = max(l.progress.HoldUntil, now+answer.Hold+1)
+		if answer.heldUnsent() {
+			// These attempts are free, and so at full concurrency nothing would keep it from happening again and again.
+			l.health.ramp = 2
+		}
 	case Reject:
 		l.sinkAnswered(now)
 	case Retry:

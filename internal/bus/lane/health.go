@@ -122,7 +122,7 @@ func (h *health) timeAnswer(answer Answer, before Speed) {
 	switch {
 	case answer.Took < QuickAnswer:
 		h.speed = Quick
-	case answer.Code != 0:
+	case answer.Code != 0 || answer.Verdict == Done || answer.Verdict == Reject:
 		h.speed = Slow
 	case h.speed == Unknown:
 		h.speed, h.benefit = Hanging, Unknown

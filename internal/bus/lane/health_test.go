@@ -19,3 +19,14 @@ func TestASinkCountsAsHangingOnlyWhenItHasDoneSoTwice(t *testing.T) {
 		step(timeout, Quick, Slow, "another timeout")
 	}
 }
+
+// A NATS server gives no status, and one that is far away must not wait among the sinks that hang.
+func TestASlowSuccessWithoutACodeIsNotHanging(t *testing.T) {
+	var h health
+	for range 3 {
+		h.timeAnswer(Answer{Verdict: Done, Took: 2 * QuickAnswer}, h.speed)
+	}
+	if h.standing() != Slow {
+		t.Errorf("the speed is %d", h.standing())
+	}
+}

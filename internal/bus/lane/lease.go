@@ -264,9 +264,14 @@ func (l *Lane) restoreLeases(saved []backlog.Lease) {
 // ResumeLeases is for the end of an outage, in which no worker could reach the set. The caller then pumps all lanes.
 func (s *Set) ResumeLeases() {
 	for _, l := range s.busy {
-		if l.Leased() > 0 {
-			l.leases.needsGrace = true
-		}
+		l.NoteOutage()
+	}
+}
+
+// NoteOutage takes the place of Pump while no worker can reach the set, so that the first Pump after that ends no lease.
+func (l *Lane) NoteOutage() {
+	if l.Leased() > 0 {
+		l.leases.needsGrace = true
 	}
 }
 

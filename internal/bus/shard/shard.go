@@ -246,6 +246,7 @@ func (s *Shard) pumpLocked(l *lane.Lane, now int64) {
 	if s.config.Lease.Valid() {
 		l.Pump(now)
 	} else {
+		l.NoteOutage()
 		l.Recount(now)
 	}
 	s.noteChangesLocked()
