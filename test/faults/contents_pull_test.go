@@ -53,8 +53,8 @@ func (r *replica) receiveOne(t *testing.T, id string, lease time.Duration) clien
 	return received.Messages[0]
 }
 
-// verify comes first after a start, since a lease that has run out meanwhile gets only a few seconds more. On a slow
-// machine even those may pass, but the bus must then have ended the lease, and must say so.
+// verify comes first after a start, since a lease that has run out meanwhile gets only a few seconds more. The short
+// form allows that even those pass on a busy machine, but the bus must then have ended the lease, and must say so.
 func (p *pulled) verify(t *testing.T, r *replica) {
 	t.Helper()
 	returning := p.Receipts[:1]
@@ -63,8 +63,8 @@ func (p *pulled) verify(t *testing.T, r *replica) {
 	}
 	acked := eventually(t, func() (resource.Settlement, error) { return r.Ack(t.Context(), pulledID, returning) })
 	status := r.status(t, pulledID)
-	check(t, expect(len(acked.Failed) == 0 || time.Since(p.Asked) > storedLease && status.Pull.Leased < len(p.Receipts)-len(acked.Succeeded),
-		"a stored lease does not take its receipt: %+v", acked))
+	tooLate := !*long && time.Since(p.Asked) > storedLease && status.Pull.Leased < len(p.Receipts)-len(acked.Succeeded)
+	check(t, expect(len(acked.Failed) == 0 || tooLate, "a stored lease does not take its receipt: %+v", acked))
 	sameJSON(t, "the time of the last receive", status.Pull.LastReceive, p.LastReceive)
 
 	m := r.receiveOne(t, pulledID, storedLease)

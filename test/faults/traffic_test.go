@@ -72,18 +72,18 @@ func startTraffic(t *testing.T, replicas ...*replica) *traffic {
 			id, t.Name(), tr.sink.url+id, order, concurrency)
 		tr.ids = append(tr.ids, id)
 	}
-	tr.feed = startFeed(t, replicas)
+	tr.feed = startFeed(t, replicas, byForm(40, 200))
 	tr.flow()
 	return tr
 }
 
-func startFeed(t *testing.T, replicas fleet) *feed {
+func startFeed(t *testing.T, replicas fleet, perSecond int) *feed {
 	f := &feed{t: t, fleet: replicas, sent: map[string]*record{}}
 	f.http = &http.Client{Timeout: 8 * time.Second, Transport: &http.Transport{MaxIdleConnsPerHost: producers}}
 	var ctx context.Context
 	ctx, f.stopProducing = context.WithCancel(t.Context())
 	for n := range producers {
-		f.producing.Go(func() { f.produce(ctx, n) })
+		f.producing.Go(func() { f.produce(ctx, n, producers*time.Second/time.Duration(perSecond)) })
 	}
 	t.Cleanup(f.producing.Wait)
 	return f
@@ -99,9 +99,9 @@ func ordered(subscription int) bool { return subscription%2 == 0 }
 
 // produce sends one event at a time, so that those of a key are accepted in order. It sends none twice, so every
 // repeat at the sink is the bus's.
-func (f *feed) produce(ctx context.Context, producer int) {
+func (f *feed) produce(ctx context.Context, producer int, interval time.Duration) {
 	luck := dice(f.t.Name(), producer)
-	pace := time.NewTicker(producers * time.Second / byForm[time.Duration](40, 200))
+	pace := time.NewTicker(interval)
 	defer pace.Stop()
 	for number := 0; ctx.Err() == nil; number++ {
 		<-pace.C

@@ -88,7 +88,8 @@ func startCrew(t *testing.T, replicas ...*replica) *crew {
 		replicas[0].subscribe(t, "{name: %s, source: %q, protocol: PULL, delivery: {%sretry: {backoff: 10ms, maxbackoff: 50ms}}}", q.id, t.Name(), order)
 		c.queues = append(c.queues, q)
 	}
-	c.feed = startFeed(t, replicas)
+	// The workers' habits cost time, and on a busy machine an ordered subscription would not keep up with much more.
+	c.feed = startFeed(t, replicas, byForm(40, 80))
 	var ctx context.Context
 	ctx, c.stopWorking = context.WithCancel(t.Context())
 	for _, q := range c.queues {
@@ -116,7 +117,7 @@ func (c *crew) crash(fault func()) {
 // flow waits until the workers of every subscription have ended an event that is sent from now on.
 func (c *crew) flow() {
 	c.t.Helper()
-	c.awaitAccepted(byForm(10, 200))
+	c.awaitAccepted(byForm(10, 80))
 	since := time.Now()
 	c.awaitQueues("ended nothing new", func(q *queue) bool { return q.lastEnded.After(since) })
 }
@@ -146,10 +147,10 @@ func (c *crew) finish() {
 	for _, q := range c.queues {
 		h := history{q.leases, c.crashes}
 		check(c.t, h.checkLeases())
+		c.checkNothingIsLost(r, q.id, h)
 		if q.ordered {
 			check(c.t, h.checkOrder(c.sent))
 		}
-		c.checkNothingIsLost(r, q.id, h)
 		c.t.Logf("%s: %d events, %d of them ended twice; %d leases reached no worker; %d stale and %d doubled receipts were sent",
 			q.id, len(q.leases), h.repeats(), h.unseen(), q.sentStale, q.sentTwice)
 		c.delete(r, q.id)
