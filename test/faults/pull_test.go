@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"syscall"
 	"testing"
 	"time"
 
@@ -107,31 +106,13 @@ func TestWorkersAtRandom(t *testing.T) {
 	step("crashes", func(t *testing.T) { rounds(t, (*crew).restart, (*crew).killAndStart, (*crew).freezeFirst) })
 }
 
-func (f fleet) start(t *testing.T) {
-	t.Helper()
-	for _, r := range f {
-		r.spawn(t)
-	}
-	for _, r := range f {
-		r.connect(t)
-		r.awaitReady(t)
-	}
-}
-
 // restart stops the replicas at once and cleanly, and starts them again. That excuses nothing in the crew's history.
 func (c *crew) restart(leaving ...*replica) {
 	t := c.t
 	t.Helper()
 	standstills := c.holdUp()
 	stopped := time.Now()
-	for _, r := range leaving {
-		r.signal(t, syscall.SIGTERM)
-		r.inService.Store(nil)
-	}
-	for _, r := range leaving {
-		code := r.exitCode(t)
-		check(t, expect(code == 0, "a clean stop of %s ended with exit code %d", r.name, code))
-	}
+	fleet(leaving).stop(t)
 	timed(t, "a stop with leases and waiting workers", time.Since(stopped), stopLimit)
 	for _, s := range standstills {
 		s.demandDismissed(t, leaving)

@@ -114,13 +114,9 @@ func (r *replica) kill() {
 	r.destroy()
 }
 
-// stop gives the load no warning: the process has to turn it away itself.
 func (r *replica) stop(t *testing.T) {
 	t.Helper()
-	r.signal(t, syscall.SIGTERM)
-	r.inService.Store(nil)
-	code := r.exitCode(t)
-	check(t, expect(code == 0, "a clean stop of %s ended with exit code %d", r.name, code))
+	fleet{r}.stop(t)
 }
 
 func (r *replica) freeze(t *testing.T) {
@@ -190,6 +186,30 @@ func (r *replica) metric(t *testing.T, series string) float64 {
 
 // A fleet is the replicas of one bus.
 type fleet []*replica
+
+func (f fleet) start(t *testing.T) {
+	t.Helper()
+	for _, r := range f {
+		r.spawn(t)
+	}
+	for _, r := range f {
+		r.connect(t)
+		r.awaitReady(t)
+	}
+}
+
+// stop gives the load no warning: the processes have to turn it away themselves.
+func (f fleet) stop(t *testing.T) {
+	t.Helper()
+	for _, r := range f {
+		r.signal(t, syscall.SIGTERM)
+		r.inService.Store(nil)
+	}
+	for _, r := range f {
+		code := r.exitCode(t)
+		check(t, expect(code == 0, "a clean stop of %s ended with exit code %d", r.name, code))
+	}
+}
 
 func (f fleet) serving() fleet {
 	return slices.DeleteFunc(slices.Clone(f), func(r *replica) bool { return r.inService.Load() == nil })
