@@ -231,7 +231,18 @@ func TestAMigrationSurvivesBeingKilled(t *testing.T) {
 				node.kill()
 			}
 			node.start(t)
+			deleteAgain(t, node)
 			c.verify(t, node)
 		})
+	}
+}
+
+// deleteAgain allows for a limit that docs/upgrading.md states. The fixture of format 1 is older than the seven days for
+// which that format remembers a deletion, so a kill can bring back the subscription and the bus that were deleted in it.
+func deleteAgain(t *testing.T, r *replica) {
+	t.Helper()
+	_, err := r.DeleteSubscription(t.Context(), "deleted", 0)
+	for _, err := range []error{err, r.DeleteBus(t.Context(), "deleted")} {
+		check(t, expect(err == nil || client.HasStatus(err, http.StatusNotFound), "deleting again: %v", err))
 	}
 }
