@@ -243,3 +243,23 @@ func TestWorkersReachTheirLeasesWhileNATSIsAway(t *testing.T) {
 	server.WaitForShutdown()
 	check(t, r.tryAck("s", messages...))
 }
+
+func TestAStopWaitsForAnAnswerThatMayComeBack(t *testing.T) {
+	r := newRig(t)
+	r.subscribeWorkers("s", "delivery: {timeout: 12h}")
+	r.publish(r.event("t", ""))
+	sub, queue := r.catalog.KnownSubscription("s"), must(r.Queue(r.ctx, "s"))(t)
+	handout := must(r.registry.shard(sub.Shard).Receive(r.ctx, sub.UID, pull.Want{Max: 1, Wait: patience, Forwarded: true}))(t)
+	stopped := make(chan error)
+	go func() { stopped <- r.stop() }()
+	r.await("the stop to begin", func() bool { return r.Ready() != nil })
+	// Without the answer, the shard would have turned workers away before these were through.
+	for range 20 {
+		must(queue.Receive(r.ctx, pull.Want{Max: 1, Wait: time.Millisecond}))(t)
+	}
+	queue.Return(handout.Messages)
+	handout.Release()
+	check(t, <-stopped)
+	r.start()
+	equal(t, "the attempt after the restart", r.receive("s", 1, patience)[0].attempt, 1)
+}

@@ -38,6 +38,7 @@ func (p *Service) serve(s *shard.Shard, request receiveRequest) {
 	// Nothing is fetched for a worker that has stopped listening, or those that still listen would wait behind it.
 	ctx, cancel := context.WithTimeout(p.ctx, request.Want.Wait+answerMargin-time.Second)
 	defer cancel()
+	request.Want.Forwarded = true
 	handout, err := s.Receive(ctx, request.Subscription, request.Want)
 	defer handout.Release()
 	answer := answerPart{Call: request.Call, Answer: store.NewID()}

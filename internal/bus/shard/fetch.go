@@ -35,6 +35,9 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 		mayLease := a.MaySend() && !s.workersDismissed
 		wanted = !cutShort && mayLease && a.host.lane.Wants(a.taken, now)
 		a.handOutLocked(receipts, wanted, length, now)
+		if wanted && want.Forwarded && len(receipts) > 0 {
+			s.answersUnderWay++
+		}
 	})
 	if !wanted || len(receipts) == 0 {
 		fetched.Release()
@@ -46,7 +49,23 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 			messages = append(messages, Message{receipts[i], part.Entry.Known(), int(part.Entry.Attempts) + 1, fetched.Event(i)})
 		}
 	}
-	return Handout{Messages: messages, Lease: length, Free: fetched.Release}, nil
+	handout := Handout{Messages: messages, Lease: length, Free: fetched.Release}
+	if want.Forwarded {
+		handout.Free = func() {
+			fetched.Release()
+			s.answerArrived()
+		}
+	}
+	return handout, nil
+}
+
+func (s *Shard) answerArrived() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.answersUnderWay--
+	if s.set.HandoverCanAdvance() {
+		s.handoverMoved.Raise()
+	}
 }
 
 func newReceipts(count int) []lane.Receipt {

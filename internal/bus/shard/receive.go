@@ -29,6 +29,9 @@ type Want struct {
 	Wait time.Duration `json:"wait"`
 	// Lease is 0 for the subscription's own.
 	Lease time.Duration `json:"lease"`
+	// Forwarded is for a worker on another replica. A handover then waits for the handout's Release, because its events
+	// may have to come back, and a replica that is stopping cannot tell the next owner that.
+	Forwarded bool `json:"-"`
 }
 
 // A Message is an event that a worker has leased.

@@ -105,6 +105,8 @@ type Shard struct {
 	backlog     backlogUse
 	// workersDismissed is set once the shard is too near its end to serve workers.
 	workersDismissed bool
+	// answersUnderWay counts the handouts that are on their way to other replicas.
+	answersUnderWay int
 }
 
 // newShard returns a shard that goes on from a state, and has no lanes yet.
@@ -191,8 +193,8 @@ func (s *Shard) drain() {
 	for alive := true; alive; alive = s.handoverMoved.Wait(s.ctx, millis.Duration(lane.QuickAnswer)) {
 		s.mu.Lock()
 		drained := s.set.AdvanceHandover()
-		writing := s.deadLetters.writing && s.sending.Err() == nil
-		done := drained && !writing
+		busy := (s.deadLetters.writing || s.answersUnderWay > 0) && s.sending.Err() == nil
+		done := drained && !busy
 		if done {
 			// A rejection that came now would begin another write.
 			s.stopTakingWorkersLocked()
