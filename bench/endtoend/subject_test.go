@@ -104,7 +104,7 @@ func serveArgs(dir, sync string) []string {
 // startBus runs the serve command inside this binary, where it can be profiled.
 func startBus(tb testing.TB, name string, w workload, sync string) *subject {
 	cmd := child(serveArgs(seededDir(tb, w), sync)...)
-	cmd.Env = append(cmd.Env, profileVariable+"="+filepath.Join(*profiles, tb.Name()+"-"+name))
+	cmd.Env = append(cmd.Env, profileVariable+"="+filepath.Join(*profiles, strings.ReplaceAll(tb.Name(), "/", "-")+"-"+name))
 	s := start(tb, name, w, cmd)
 	if s.profiled = *profiles != ""; s.profiled {
 		check(tb, os.MkdirAll(*profiles, 0o755))

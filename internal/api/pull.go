@@ -3,7 +3,9 @@ package api
 import (
 	"bufio"
 	"context"
+	"io"
 	"net/http"
+	"strconv"
 	"sync"
 	"time"
 
@@ -41,13 +43,12 @@ func (s *Server) handOut(c call, queue bus.Queue, want pull.Want, write func(*bu
 		handout.Messages = nil
 	}
 
+	// A client that is told the length reads a large answer into one buffer, and not into ever larger ones.
+	var length byteCounter
+	_ = writeThrough(&length, handout, write) // A counter does not fail.
+	c.w.Header().Set("Content-Length", strconv.Itoa(int(length)))
 	writeHeader(c.w, http.StatusOK, "application/json")
-	w := handoutWriters.Get().(*bufio.Writer)
-	defer handoutWriters.Put(w)
-	w.Reset(c.w)
-	defer w.Reset(nil)
-	write(w, handout)
-	err = w.Flush()
+	err = writeThrough(c.w, handout, write)
 	if err == nil && len(handout.Messages) > 0 {
 		err = control.Flush()
 	}
@@ -56,6 +57,22 @@ func (s *Server) handOut(c call, queue bus.Queue, want pull.Want, write func(*bu
 	}
 	abortIf(err)
 	return nil
+}
+
+func writeThrough(to io.Writer, handout pull.Handout, write func(*bufio.Writer, pull.Handout)) error {
+	w := handoutWriters.Get().(*bufio.Writer)
+	defer handoutWriters.Put(w)
+	w.Reset(to)
+	defer w.Reset(nil)
+	write(w, handout)
+	return w.Flush()
+}
+
+type byteCounter int
+
+func (n *byteCounter) Write(p []byte) (int, error) {
+	*n += byteCounter(len(p))
+	return len(p), nil
 }
 
 // checkReceipts refuses a list that is missing or too long. What is wrong with one receipt is said in the answer.

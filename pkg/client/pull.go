@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/tidwall/gjson"
 
@@ -54,7 +55,7 @@ func (c *Client) Receive(ctx context.Context, id string, o ReceiveOptions) (Rece
 	if err != nil {
 		return Received{}, err
 	}
-	received, err := readReceived(string(body))
+	received, err := readReceived(unsafe.String(unsafe.SliceData(body), len(body))) // Nothing else has these bytes.
 	if err != nil {
 		return Received{}, c.notABus(err)
 	}

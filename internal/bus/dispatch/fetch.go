@@ -59,7 +59,10 @@ func (f *Fetched) Release() {
 // Fetch is Run for a pull subscription: it returns the events of the parts that are Sent, and sends nothing. The caller
 // releases them, even after an error.
 func (d *Dispatcher) Fetch(ctx context.Context, task Task) (*Fetched, error) {
-	f := &Fetched{buffer: fetchBuffers.Get().(*[]byte), memory: reservation{pool: d.Memory, owner: task.Plan.Owner, use: pulling}}
+	f := &Fetched{
+		buffer: fetchBuffers.Get().(*[]byte), ends: make([]int, 0, len(task.Parts)),
+		memory: reservation{pool: d.Memory, owner: task.Plan.Owner, use: pulling},
+	}
 	for !d.fetch(ctx, task, f) {
 		waiting, cancel := context.WithTimeout(ctx, memoryPatience)
 		err := f.memory.await(waiting)

@@ -21,6 +21,8 @@ type readAhead struct {
 	mu sync.Mutex
 	// next follows the last pack loaded.
 	next uint64
+	// lastRead is the first pack of the last read.
+	lastRead uint64
 	// span is the number of packs in the next read. It doubles while the scan goes on.
 	span int
 	// reading is closed when the read from next on ends. It is nil while there is none.
@@ -40,13 +42,7 @@ func (g *Log) readAhead(ctx context.Context, seq uint64) *store.Pack {
 		from, span, reading := g.ahead.plan(seq)
 		switch {
 		case span > 0:
-			// A failure only ends the scan: the single read that follows reports it.
-			packs, _ := g.stored.Read(ctx, from, span)
-			for _, p := range packs {
-				g.Keep(p)
-				g.Grew(p.Seq)
-			}
-			g.ahead.finish(packs)
+			g.readSpan(ctx, from, span)
 		case reading != nil:
 			<-reading
 		default:
@@ -54,6 +50,33 @@ func (g *Log) readAhead(ctx context.Context, seq uint64) *store.Pack {
 			return g.cached(seq)
 		}
 	}
+}
+
+func (g *Log) readSpan(ctx context.Context, from uint64, span int) {
+	// A failure only ends the scan: the single read that follows reports it.
+	packs, _ := g.stored.Read(ctx, from, span)
+	for _, p := range packs {
+		g.Keep(p)
+		g.Grew(p.Seq)
+	}
+	g.ahead.finish(packs)
+}
+
+// NextRead returns the read that a scan needs next, if the pack that its reader has come to is of the last one, and
+// otherwise nil. The caller must carry it out. That is for a worker, who would else wait for each read in its turn.
+func (g *Log) NextRead(seq uint64) func() {
+	a, head := g.ahead, g.KnownHead()
+	if a == nil {
+		return nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.reading != nil || seq < a.lastRead || seq >= a.next || a.next > head {
+		return nil
+	}
+	a.reading = make(chan struct{})
+	from, span := a.next, a.span
+	return func() { g.readSpan(g.logs.ctx, from, span) }
 }
 
 // plan gives the caller a read to do and then finish, or another's read to wait for, or neither.
@@ -67,7 +90,7 @@ func (a *readAhead) plan(seq uint64) (from uint64, span int, reading <-chan stru
 	case a.reading == nil && seq < a.next && a.next-seq <= uint64(a.span):
 		// The pack lies just behind the scan, which goes on.
 	case a.reading == nil:
-		a.next, a.span = seq+1, aheadGap
+		a.lastRead, a.next, a.span = noScan, seq+1, aheadGap
 	case a.next <= seq && seq < a.next+uint64(a.span):
 		return 0, 0, a.reading
 	}
@@ -80,6 +103,6 @@ func (a *readAhead) finish(packs []*store.Pack) {
 	close(a.reading)
 	a.reading, a.next, a.span = nil, noScan, min(2*a.span, MaxRead)
 	if len(packs) > 0 {
-		a.next = packs[len(packs)-1].Seq + 1
+		a.lastRead, a.next = packs[0].Seq, packs[len(packs)-1].Seq+1
 	}
 }

@@ -72,7 +72,7 @@ func (l *Lane) demand() int { return min(l.host.Demand(), l.policy.Concurrency-l
 // with the same key.
 func (l *Lane) chooseForWorker(now int64) (jobs []*job, wake int64) {
 	size, wake := l.pace.limit(l.demand(), now), int64(backlog.Never)
-	fresh := 0
+	jobs, fresh := make([]*job, 0, min(size, len(l.window)-l.withWorkers())), 0
 	for i := 0; i < len(l.window) && fresh < size; i++ {
 		switch j := l.window[i]; {
 		case !l.sendable(j, nil):

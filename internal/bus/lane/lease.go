@@ -79,7 +79,8 @@ type LeaseEnd struct {
 	Action Action
 	// Detail describes any action but Ack to people.
 	Detail string
-	Took   int64
+	// The worker has held it from Since, for as long as Took says.
+	Since, Took int64
 }
 
 // Leased counts the events that workers hold.
@@ -156,7 +157,7 @@ func (l *Lane) settleLease(j *job, s Settlement, now int64) {
 		ls.nextExpiry = min(ls.nextExpiry, j.lease.until)
 		return
 	}
-	end := LeaseEnd{Entry: j.Entry, Action: s.Action, Took: max(now-j.lease.since, 0), Detail: describe(s, j.lease)}
+	end := LeaseEnd{Entry: j.Entry, Action: s.Action, Since: j.lease.since, Took: max(now-j.lease.since, 0), Detail: describe(s, j.lease)}
 	delete(ls.held, j.lease.receipt)
 	j.state, j.lease = waiting, nil
 	switch s.Action {

@@ -43,6 +43,9 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 		fetched.Release()
 		return Handout{}, err
 	}
+	if read := s.config.Log.NextRead(a.taken.Parts[0].Entry.Pos.Seq()); read != nil {
+		s.helpers.Go(read)
+	}
 	messages := make([]Message, 0, len(receipts))
 	for _, part := range a.taken.Parts {
 		if i := len(messages); part.Result == lane.Sent {

@@ -26,7 +26,7 @@ func (s *Shard) SettleLeases(uid store.ID, receipts []lane.Receipt, settlement l
 func (h *laneHost) LeaseEnded(end lane.LeaseEnd) {
 	s := h.shard
 	record := resource.Attempt{
-		Time: millis.Time(now() - end.Took), Position: end.Entry.Known(), Attempt: int(end.Entry.Attempts) + 1,
+		Time: millis.Time(end.Since), Position: end.Entry.Known(), Attempt: int(end.Entry.Attempts) + 1,
 		Outcome: resource.Failed, DurationMS: float64(end.Took), Error: end.Detail,
 	}
 	if end.Action == lane.Ack {
