@@ -153,33 +153,32 @@ func BenchmarkPullLatency(b *testing.B) {
 	report(b, median(spreads[0].p50)/median(spreads[1].p50), "x-webhook-p50")
 }
 
-// BenchmarkWaitingWorkers measures the memory that 5,000 workers add to the binary: when they first wait, and when they
-// wait again after some work.
+// BenchmarkWaitingWorkers measures the binary's memory with 5,000 workers against that with 10: when they first wait,
+// and when they wait again after 10,000 events.
 func BenchmarkWaitingWorkers(b *testing.B) {
-	const count = 5000
 	w, program := orders(10), binary(b)
-	var first, again, cpu []float64
-	for range *rounds {
+	measure := func(workers int) (waiting, afterWork float64) {
 		s := start(b, "bus", w, exec.Command(program, serveArgs(b.TempDir(), syncing)...))
+		defer s.stop()
 		s.subscribeWorkers(w, `"start":"latest"`)
-		allWait := func() bool { return s.metric(`eventbus_shared_used{resource="workers"}`) == count }
-		before := s.megabytes(resident)
-		stop := s.employ(w, count/w.subscriptions, 1)
+		allWait := func() bool { return s.metric(`eventbus_shared_used{resource="workers"}`) == float64(workers) }
+		defer s.employ(w, workers/w.subscriptions, 1)()
 		eventually(b, "the workers to wait", allWait)
-		used := s.cpu()
 		time.Sleep(*window)
-		first, cpu = append(first, s.megabytes(resident)-before), append(cpu, 100*(s.cpu()-used).Seconds()/window.Seconds())
-
-		s.steady(2 * count * time.Second / steadyRate).wait(b)
+		waiting = s.megabytes(resident)
+		s.steady(10_000 * time.Second / steadyRate).wait(b)
 		eventually(b, "the workers to wait again", allWait)
-		again = append(again, s.megabytes(resident)-before)
-		stop()
-		s.stop()
+		return waiting, s.megabytes(resident)
 	}
-	b.Logf("%.0f MB at first, and %.0f MB after two events each", first, again)
+	var first, again []float64
+	for range *rounds {
+		fewWaiting, fewAfterWork := measure(10)
+		waiting, afterWork := measure(5000)
+		first, again = append(first, waiting-fewWaiting), append(again, afterWork-fewAfterWork)
+	}
+	b.Logf("%.0f MB more at first, and %.0f MB more after work", first, again)
 	report(b, median(first), "added-MB")
 	report(b, median(again), "after-work-MB")
-	report(b, median(cpu), "%core")
 }
 
 // again starts a flight's clock and its record anew.
