@@ -247,7 +247,7 @@ func TestWorkersReachTheirLeasesWhileNATSIsAway(t *testing.T) {
 func TestAStopWaitsForAnAnswerThatMayComeBack(t *testing.T) {
 	r := newRig(t)
 	r.subscribeWorkers("s", "delivery: {timeout: 12h}")
-	r.publish(r.event("t", ""))
+	r.publish(r.event("t", ""), r.event("t", ""))
 	sub, queue := r.catalog.KnownSubscription("s"), must(r.Queue(r.ctx, "s"))(t)
 	handout := must(r.registry.shard(sub.Shard).Receive(r.ctx, sub.UID, pull.Want{Max: 1, Wait: patience, Forwarded: true}))(t)
 	stopped := make(chan error)
@@ -255,7 +255,11 @@ func TestAStopWaitsForAnAnswerThatMayComeBack(t *testing.T) {
 	r.await("the stop to begin", func() bool { return r.Ready() != nil })
 	// Without the answer, the shard would have turned workers away before these were through.
 	for range 20 {
-		must(queue.Receive(r.ctx, pull.Want{Max: 1, Wait: time.Millisecond}))(t)
+		other := must(queue.Receive(r.ctx, pull.Want{Max: 1, Wait: patience}))(t)
+		equal(t, "the events for another worker meanwhile", len(other.Messages), 1)
+		equal(t, "the events for a third", len(must(queue.Receive(r.ctx, pull.Want{Max: 1, Wait: time.Millisecond}))(t).Messages), 0)
+		queue.Return(other.Messages)
+		other.Release()
 	}
 	queue.Return(handout.Messages)
 	handout.Release()

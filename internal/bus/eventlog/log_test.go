@@ -82,6 +82,52 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 	}
 }
 
+func TestAWorkerStaysOneReadAheadOfItsScan(t *testing.T) {
+	written := newLog(t)
+	const last = 20
+	for range last {
+		_, err := written.Append(t.Context(), itemWith(t, "x"), false)
+		check(t, err)
+	}
+	g := written.logs.Open("test", written.bus)
+	g.logs.cache = newCache()
+	g.Grew(last)
+	load := func(seq uint64) {
+		t.Helper()
+		_, err := g.pack(t.Context(), fair.Owner{}, seq)
+		check(t, err)
+	}
+	wantNone := func(seq uint64, why string) {
+		t.Helper()
+		if g.NextRead(t.Context(), seq) != nil {
+			t.Fatalf("pack %d led to a read, though %s", seq, why)
+		}
+	}
+	readAfter := func(seq, wantCachedUpTo uint64) {
+		t.Helper()
+		read := g.NextRead(t.Context(), seq)
+		if read == nil {
+			t.Fatalf("pack %d led to no read", seq)
+		}
+		wantNone(seq, "one is under way")
+		read()
+		if g.cached(wantCachedUpTo) == nil || g.cached(wantCachedUpTo+1) != nil {
+			t.Fatalf("the read after pack %d did not end with pack %d", seq, wantCachedUpTo)
+		}
+	}
+
+	load(1)
+	wantNone(1, "one pack is no scan")
+	load(2)
+	readAfter(2, 1+3*aheadGap)
+	wantNone(3, "the worker has not come to the last read")
+	readAfter(2+aheadGap, last)
+	wantNone(last, "the log ends there")
+	_, err := g.Append(t.Context(), itemWith(t, "x"), false)
+	check(t, err)
+	wantNone(last, "the rest is cached")
+}
+
 func TestOverloadIsRefused(t *testing.T) {
 	g := newLog(t)
 	// The first write does not return until it is told to, as on a disk that has stalled.

@@ -17,7 +17,7 @@ const (
 // A draining backlog asks for packs in about their order, but from many attempts at once. Reading them in their exact
 // order lets the embedded JetStream see a scan, and drop each 8 MiB block as soon as it has been passed.
 type readAhead struct {
-	// mu guards the rest, and is not held during a read.
+	// mu guards the rest. It is taken before the cache's, and is not held during a read.
 	mu sync.Mutex
 	// next follows the last pack loaded.
 	next uint64
@@ -64,19 +64,20 @@ func (g *Log) readSpan(ctx context.Context, from uint64, span int) {
 
 // NextRead returns the read that a scan needs next, if the pack that its reader has come to is of the last one, and
 // otherwise nil. The caller must carry it out. That is for a worker, who would else wait for each read in its turn.
-func (g *Log) NextRead(seq uint64) func() {
+func (g *Log) NextRead(ctx context.Context, seq uint64) func() {
 	a, head := g.ahead, g.KnownHead()
 	if a == nil {
 		return nil
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.reading != nil || seq < a.lastRead || seq >= a.next || a.next > head {
+	// A scan ends where the cache begins, or a worker that has caught up would have all new events read back.
+	if a.reading != nil || seq < a.lastRead || seq >= a.next || a.next > head || g.cached(a.next) != nil {
 		return nil
 	}
 	a.reading = make(chan struct{})
 	from, span := a.next, a.span
-	return func() { g.readSpan(g.logs.ctx, from, span) }
+	return func() { g.readSpan(ctx, from, span) }
 }
 
 // plan gives the caller a read to do and then finish, or another's read to wait for, or neither.

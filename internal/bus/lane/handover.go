@@ -69,6 +69,13 @@ func (s *Set) BeginHandover(now int64) {
 	s.handover.enter(draining)
 }
 
+// HoldHandover makes a handover wait as it does for an attempt that begins now, until the caller calls release, once.
+func (s *Set) HoldHandover() (release func()) {
+	began := s.handover.phase
+	s.handover.attemptBegan()
+	return func() { s.handover.attemptEnded(began) }
+}
+
 // HandoverCanAdvance reports whether a handover no longer waits for the attempts that held it up.
 func (s *Set) HandoverCanAdvance() bool { return s.handover.phase > running && s.handover.earlier == 0 }
 

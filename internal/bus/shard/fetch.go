@@ -30,44 +30,53 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Owner: a})
 	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy.Lease))
 	receipts, wanted := newReceipts(fetched.Len()), false
+	free := fetched.Release
 	a.host.input(func(now int64) {
 		cutShort := ctx.Err() != nil || a.context.ctx.Err() != nil
 		mayLease := a.MaySend() && !s.workersDismissed
 		wanted = !cutShort && mayLease && a.host.lane.Wants(a.taken, now)
 		a.handOutLocked(receipts, wanted, length, now)
 		if wanted && want.Forwarded && len(receipts) > 0 {
-			s.answersUnderWay++
+			release := s.holdHandoverLocked()
+			free = func() {
+				fetched.Release()
+				release()
+			}
 		}
 	})
 	if !wanted || len(receipts) == 0 {
 		fetched.Release()
 		return Handout{}, err
 	}
-	if read := s.config.Log.NextRead(a.taken.Parts[0].Entry.Pos.Seq()); read != nil {
-		s.helpers.Go(read)
-	}
-	messages := make([]Message, 0, len(receipts))
+	messages, last := make([]Message, 0, len(receipts)), uint64(0)
 	for _, part := range a.taken.Parts {
 		if i := len(messages); part.Result == lane.Sent {
 			messages = append(messages, Message{receipts[i], part.Entry.Known(), int(part.Entry.Attempts) + 1, fetched.Event(i)})
+			last = part.Entry.Pos.Seq()
 		}
 	}
-	handout := Handout{Messages: messages, Lease: length, Free: fetched.Release}
-	if want.Forwarded {
-		handout.Free = func() {
-			fetched.Release()
-			s.answerArrived()
-		}
+	if read := s.config.Log.NextRead(s.sending, last); read != nil {
+		s.helpers.Go(read)
 	}
-	return handout, nil
+	return Handout{Messages: messages, Lease: length, Free: free}, nil
 }
 
-func (s *Shard) answerArrived() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.answersUnderWay--
-	if s.set.HandoverCanAdvance() {
-		s.handoverMoved.Raise()
+// holdHandoverLocked makes a handover wait until release is called, or the shard's attempts are cut short.
+func (s *Shard) holdHandoverLocked() (release func()) {
+	ended := s.set.HoldHandover()
+	end := func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		ended()
+		if s.set.HandoverCanAdvance() {
+			s.handoverMoved.Raise()
+		}
+	}
+	stop := context.AfterFunc(s.sending, end)
+	return func() {
+		if stop() {
+			end()
+		}
 	}
 }
 

@@ -105,8 +105,6 @@ type Shard struct {
 	backlog     backlogUse
 	// workersDismissed is set once the shard is too near its end to serve workers.
 	workersDismissed bool
-	// answersUnderWay counts the handouts that are on their way to other replicas.
-	answersUnderWay int
 }
 
 // newShard returns a shard that goes on from a state, and has no lanes yet.
@@ -193,8 +191,8 @@ func (s *Shard) drain() {
 	for alive := true; alive; alive = s.handoverMoved.Wait(s.ctx, millis.Duration(lane.QuickAnswer)) {
 		s.mu.Lock()
 		drained := s.set.AdvanceHandover()
-		busy := (s.deadLetters.writing || s.answersUnderWay > 0) && s.sending.Err() == nil
-		done := drained && !busy
+		writing := s.deadLetters.writing && s.sending.Err() == nil
+		done := drained && !writing
 		if done {
 			// A rejection that came now would begin another write.
 			s.stopTakingWorkersLocked()
