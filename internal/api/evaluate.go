@@ -64,7 +64,7 @@ func dryRun(c call, body []byte) error {
 		return tryEvent(c, compiled, request.event)
 	}
 
-	last, err := strconv.Atoi(request.last)
+	last, err := strconv.Atoi(plainNumber(request.last))
 	if err != nil || last < 1 || last > bus.MaxSample {
 		return invalid("/last", "last is %.20s, and must be a whole number from 1 to %d", request.last, bus.MaxSample)
 	}

@@ -3,8 +3,10 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/eventbus/eventbus/internal/document"
 	"github.com/eventbus/eventbus/internal/jsonscan"
@@ -66,12 +68,21 @@ func readFields(body []byte, fields ...field) error {
 			faults = append(faults, unknownField(name, names))
 			continue
 		}
-		if f := fields[i]; !seen[i] && f.into != nil && value != "null" && json.Unmarshal([]byte(value), f.into) != nil {
+		if f := fields[i]; !seen[i] && f.into != nil && value != "null" && json.Unmarshal([]byte(plainNumber(value)), f.into) != nil {
 			faults = append(faults, invalid("/"+name, "%s is %.60s, and must be %s", name, value, f.want))
 		}
 		seen[i] = true
 	}
 	return errors.Join(faults...)
+}
+
+// plainNumber writes 5.0 and 1e3 as 5 and 1000, which encoding/json would refuse for an integer. Other JSON stays as it is.
+func plainNumber(value string) string {
+	const exactUpTo = 1 << 53
+	if n, err := strconv.ParseFloat(value, 64); err == nil && math.Abs(n) < exactUpTo {
+		return strconv.FormatFloat(n, 'f', -1, 64)
+	}
+	return value
 }
 
 func unknownField(name string, known []string) error {

@@ -86,6 +86,18 @@ func TestAWorkerSettlesInEveryWay(t *testing.T) {
 	}
 }
 
+func TestAWholeNumberMayHaveAPointOrAnExponent(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	b.Subscribe("name: w\nprotocol: PULL")
+	b.Do("PUT", "/buses/other", `{"shards": 2.0, "maxbytes": 1e8}`).Want(201, `"shards":2`, `"maxbytes":100000000`)
+	b.Publish(order("1"), order("2"), order("3"))
+	apptest.Eventually(t, "the backlog", func() bool { return b.Status("w").Backlog == 3 })
+	if got := receive(b, "w", `{"max": 2.0, "wait": "50s"}`); len(got) != 2 {
+		t.Errorf("got %d messages, want 2", len(got))
+	}
+}
+
 func TestBadRequestsOfWorkersLoseNothing(t *testing.T) {
 	t.Parallel()
 	b, sink := start(t)
