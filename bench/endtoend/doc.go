@@ -1,5 +1,5 @@
-// Package endtoend measures the whole path from a producer's POST to a sink, beside a relay that stores
-// nothing and a JetStream consumer per subscription. It reads /proc, so it runs on Linux only.
+// Package endtoend measures the whole path from a producer's POST to a sink or a worker, beside a relay that
+// stores nothing and a JetStream consumer per subscription. It reads /proc, so it runs on Linux only.
 //
 // Each subject is a child process. The producers and the sink run in the benchmark's process and are the same
 // for all. Subjects take turns, figures are medians of the turns, and a rate counts until the last delivery.
