@@ -188,6 +188,9 @@ func TestAPatternsPathGoesThroughArraysAndDottedKeys(t *testing.T) {
 }
 
 func TestLimitsCutTheAnalysisButNotTheCount(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	var filters, payloads []string
 	for i := range 300 {
 		filters = append(filters, fmt.Sprintf(`{"sql": "id <> '%d'"}`, i+1))

@@ -165,6 +165,9 @@ func TestOptionsFillInAndNeverReplaceASink(t *testing.T) {
 }
 
 func TestOtherFilesAreRefused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	for content, want := range map[string]string{
 		`{"Targets": []}`:                                              "f:1: expected a Knative Trigger",
 		"just text":                                                    "expected a Knative Trigger",

@@ -48,6 +48,9 @@ func TestEveryWayOfSavingGivesTheSameValuesAndLines(t *testing.T) {
 }
 
 func TestAFaultHasItsPlaceInTheFile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	endless := strings.Repeat(`{"a":1}`+"\n", MaxValue/8+1)
 	for _, c := range [][2]string{
 		{"{\"a\":1}\n{\"a\" 1}\n", "f:2:6: not valid JSON"},

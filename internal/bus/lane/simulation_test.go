@@ -50,6 +50,9 @@ func TestSimulation(t *testing.T) {
 
 // The histories also have to show everything that the simulation is meant to bring about, or it would prove little.
 func TestOneSeedGivesOneHistory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	var all strings.Builder
 	for seed := range 40 {
 		first, _ := historyOf(seed)

@@ -408,6 +408,9 @@ func largeExpressions() map[string]string {
 }
 
 func TestLargeExpressionsCompile(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	for name, source := range largeExpressions() {
 		if _, err := Parse(source); err != nil {
 			t.Errorf("%s: %v", name, err)

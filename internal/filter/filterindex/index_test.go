@@ -43,6 +43,9 @@ func tried(t *testing.T, x *Index[int], data string) (count int, matched []int) 
 }
 
 func TestFewFiltersAreTried(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it is slow under the race detector, and runs on one goroutine")
+	}
 	const filters, most = 5000, 8
 	// In a filter, # is its number, and A and B are that number's two halves.
 	for filter, data := range map[string]string{
