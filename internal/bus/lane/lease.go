@@ -160,6 +160,10 @@ func (l *Lane) settleLease(j *job, s Settlement, now int64) {
 	end := LeaseEnd{Entry: j.Entry, Action: s.Action, Since: j.lease.since, Took: max(now-j.lease.since, 0), Detail: describe(s, j.lease)}
 	delete(ls.held, j.lease.receipt)
 	j.state, j.lease = waiting, nil
+	if len(ls.held) == 0 {
+		// The grace is not for leases that begin later.
+		ls.needsGrace = false
+	}
 	switch s.Action {
 	case Ack:
 		l.progress.Delivered++

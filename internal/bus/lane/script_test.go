@@ -124,6 +124,8 @@ func (c *script) do(command string, words []string) {
 		s.replay(resource.At(uint64(number(words[0])), 0), resource.At(uint64(number(words[1])), 0))
 	case "store": // store up|down|full, where full is about the dead letters
 		c.storeDown, c.deadLettersFull = words[0] == "down", words[0] == "full"
+	case "outage": // outage begins|ends
+		c.setLeaseLapsed(words[0] == "begins")
 	case "commit": // All of the backlog moves to the store too.
 		c.set.SealChunks()
 		c.commitNow()

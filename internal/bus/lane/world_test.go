@@ -414,3 +414,16 @@ func (w *world) hostOf(l *lane.Lane) *subscriber {
 	}
 	return &subscriber{world: w, name: "deleted", lane: l}
 }
+
+// setLeaseLapsed begins or ends an outage, in which the replica cannot know that it still owns the shard.
+func (w *world) setLeaseLapsed(lapsed bool) {
+	renewed := w.leaseLapsed && !lapsed
+	w.leaseLapsed = lapsed
+	if renewed {
+		w.set.ResumeLeases()
+		for _, s := range w.subscribers {
+			s.promises.restoreLeases()
+		}
+		w.pumpAll()
+	}
+}
