@@ -259,13 +259,15 @@ func (m *simulation) sendAgain(s *subscriber) {
 		m.publish(logEvent{key: m.log[origin-1].key, redrivenFor: s, origin: resource.At(uint64(origin), 0)})
 		return
 	}
-	if last := s.status().Replay; last != nil && last.State == resource.ReplayScanning {
+	scanning := func() bool { last := s.status().Replay; return last != nil && last.State == resource.ReplayScanning }
+	if scanning() {
 		return
 	}
 	// The record holds only the latest replay, so a crash would forget what the last one had not committed.
 	m.setFaults(false, m.deadLettersFull, false)
 	m.commitNow()
-	if from := m.somePosition(); from < m.end() {
+	// A chunk that was missed during the commit has set the last replay reading again.
+	if from := m.somePosition(); from < m.end() && !scanning() {
 		to := min(resource.At(from.Seq()+m.random.Uint64N(40), 0), m.end()-resource.At(1, 0))
 		s.note("replays %d to %d", from.Seq(), to.Seq())
 		s.replay(from, to)
