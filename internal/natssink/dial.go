@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
@@ -24,14 +22,7 @@ type dialer struct {
 
 func newDialer(config Config) *dialer {
 	d := &dialer{tls: &tls.Config{RootCAs: config.RootCAs, Certificates: config.Certificates}}
-	// Control sees each address after resolution, whoever named it.
-	d.tcp.Control = func(_, address string, _ syscall.RawConn) error {
-		resolved, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
-		}
-		return config.Policy.Check(resolved.Addr())
-	}
+	d.tcp.Control = webhook.AddressCheck(config.Policy.Check).Control
 	return d
 }
 

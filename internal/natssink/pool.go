@@ -5,12 +5,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/natssubject"
+	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
@@ -48,9 +48,8 @@ type Config struct {
 // The attempts of one Publisher share a connection. No other Publisher uses it meanwhile, since an attempt that fails
 // may have to close it. Once it is idle it goes to any that has the same server and credential.
 type Pool struct {
-	dialer *dialer
-	// webhooks sends nothing. It judges a host exactly as that of a webhook is judged.
-	webhooks    *delivery.Sender
+	dialer      *dialer
+	policy      webhook.AddressCheck
 	idleTimeout time.Duration
 	running     sync.WaitGroup
 
@@ -72,10 +71,7 @@ type usage struct {
 
 // NewPool returns a Pool without connections. It does no I/O.
 func NewPool(config Config) *Pool {
-	return &Pool{
-		dialer: newDialer(config), webhooks: delivery.NewSender(delivery.Config{Policy: config.Policy}),
-		idleTimeout: idleTimeout, open: map[*connection]*usage{},
-	}
+	return &Pool{dialer: newDialer(config), policy: config.Policy.Check, idleTimeout: idleTimeout, open: map[*connection]*usage{}}
 }
 
 // CheckURL refuses a sink that the address policy is sure to refuse. It looks up no names.
@@ -84,8 +80,7 @@ func (p *Pool) CheckURL(text string) error {
 	if err != nil {
 		return err
 	}
-	asWebhook := url.URL{Scheme: "http", Host: server.Address()}
-	return p.webhooks.CheckURL(asWebhook.String())
+	return p.policy.Origin(server)
 }
 
 // Open counts the connections.
@@ -104,7 +99,6 @@ func (p *Pool) Close() {
 	}
 	p.mu.Unlock()
 	p.running.Wait()
-	p.webhooks.Close()
 }
 
 // acquire returns the connection for an attempt with a message of that size. It may still be connecting.

@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
-	"syscall"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/webhook"
@@ -65,14 +63,7 @@ func NewSender(config Config) *Sender {
 		// connections, so it may ask on one of them more than once. The attempt's timeout bounds how often.
 		s.tls.Renegotiation = tls.RenegotiateFreelyAsClient
 	}
-	// Control sees each address after resolution, so a name that changes its answer gains nothing.
-	s.dialer.Control = func(_, address string, _ syscall.RawConn) error {
-		resolved, err := netip.ParseAddrPort(address)
-		if err != nil {
-			return err
-		}
-		return s.policy.Check(resolved.Addr())
-	}
+	s.dialer.Control = webhook.AddressCheck(s.policy.Check).Control
 	if config.Proxy != nil {
 		s.proxy = newProxyRoute(*config.Proxy, s.policy, s.tls, maxIdle)
 	}
@@ -100,13 +91,7 @@ func (s *Sender) CheckURL(url string) error {
 	if s.proxy.carries(parsed.Origin) {
 		return s.proxy.check(parsed.Origin)
 	}
-	if addr, ok := parsed.Origin.Addr(); ok {
-		return s.policy.Check(addr)
-	}
-	if parsed.Origin.IsLocalhost() && s.policy.Check(netip.IPv6Loopback()) != nil {
-		return s.policy.Check(netip.AddrFrom4([4]byte{127, 0, 0, 1}))
-	}
-	return nil
+	return webhook.AddressCheck(s.policy.Check).Origin(parsed.Origin)
 }
 
 // exchange sends a request and reads its answer. It repeats the request only when a kept-alive connection turns out
