@@ -39,7 +39,7 @@ var layers = [][]string{
 	{"internal/filter/expr"},
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like", "internal/filter/fold", "internal/filter/vanuscel"},
 	{"pkg/event"},
-	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/timetext", "internal/millis", "internal/backoff"},
+	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/percent", "internal/timetext", "internal/millis", "internal/backoff"},
 	{"internal/cpu"},
 	{"internal/fair", "internal/damage"},
 }

@@ -1,12 +1,12 @@
 package natssink
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/eventbus/eventbus/internal/percent"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -43,22 +43,10 @@ func encode(subject string, m delivery.Message, mode delivery.Mode) *nats.Msg {
 func setAttributes(header nats.Header, ev event.Event) {
 	for name, value := range ev.BinaryHeaders() {
 		if name == "Content-Type" {
-			name, value = "ce-datacontenttype", percentEncode(value)
+			name, value = "ce-datacontenttype", percent.Header(value)
 		}
 		header.Set(strings.ToLower(name), value)
 	}
-}
-
-func percentEncode(value string) string {
-	var encoded []byte
-	for _, c := range []byte(value) {
-		if c <= ' ' || c > '~' || c == '"' || c == '%' {
-			encoded = fmt.Appendf(encoded, "%%%02X", c)
-		} else {
-			encoded = append(encoded, c)
-		}
-	}
-	return string(encoded)
 }
 
 func fitsTraceHeader(value string) bool {

@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
+
+	"github.com/eventbus/eventbus/internal/percent"
 )
 
 // MaxURL stays within the 8 KiB request line that common servers accept.
@@ -123,19 +125,6 @@ func requestTarget(u *url.URL) string {
 	return escapeTarget(target)
 }
 
-func escapeTarget(target string) string {
-	if !strings.ContainsFunc(target, needsEscape) {
-		return target
-	}
-	var escaped []byte
-	for _, c := range []byte(target) {
-		if needsEscape(rune(c)) {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		} else {
-			escaped = append(escaped, c)
-		}
-	}
-	return string(escaped)
-}
+func escapeTarget(target string) string { return percent.Encode(target, needsEscape) }
 
 func needsEscape(r rune) bool { return r >= utf8.RuneSelf || strings.ContainsRune("\"<>\\^`{|}", r) }

@@ -6,31 +6,16 @@ import (
 	"net/http"
 	"strings"
 	"unicode"
-)
 
-func encodeHeader(s string) string {
-	const hex = "0123456789ABCDEF"
-	needsEscape := func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '%' }
-	if !strings.ContainsFunc(s, needsEscape) {
-		return s
-	}
-	encoded := make([]byte, 0, len(s)+16)
-	for _, c := range []byte(s) {
-		if needsEscape(rune(c)) {
-			encoded = append(encoded, '%', hex[c>>4], hex[c&15])
-		} else {
-			encoded = append(encoded, c)
-		}
-	}
-	return view(encoded)
-}
+	"github.com/eventbus/eventbus/internal/percent"
+)
 
 // encodeHeaderIfNeeded encodes a value with a space at either end, which HTTP
 // would strip. Ingest lets no control character through, but a record is not
 // checked again, and a line break would start another header.
 func encodeHeaderIfNeeded(s string) string {
 	if strings.HasPrefix(s, " ") || strings.HasSuffix(s, " ") || strings.ContainsFunc(s, unicode.IsControl) {
-		return encodeHeader(s)
+		return percent.Header(s)
 	}
 	return s
 }
@@ -43,7 +28,7 @@ func encodeHeaderIfNeeded(s string) string {
 //
 // A receiver takes a content type that begins with application/cloudevents for
 // structured or batch mode, so such an event should not be sent in binary mode.
-func (e Event) BinaryHeaders() iter.Seq2[string, string] { return e.binaryHeaders(encodeHeader) }
+func (e Event) BinaryHeaders() iter.Seq2[string, string] { return e.binaryHeaders(percent.Header) }
 
 // UnencodedBinaryHeaders is BinaryHeaders for a receiver that does not
 // percent-decode. It encodes only a value that a header cannot hold as it is.
