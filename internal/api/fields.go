@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/eventbus/eventbus/internal/document"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/textfile"
@@ -79,8 +81,8 @@ func readFields(body []byte, fields ...field) error {
 // plainNumber writes 5.0 and 1e3 as 5 and 1000, which encoding/json would refuse for an integer. Other JSON stays as it is.
 func plainNumber(value string) string {
 	const exactUpTo = 1 << 53
-	if n, err := strconv.ParseFloat(value, 64); err == nil && math.Abs(n) < exactUpTo {
-		return strconv.FormatFloat(n, 'f', -1, 64)
+	if n := gjson.Parse(value); n.Type == gjson.Number && math.Abs(n.Num) < exactUpTo {
+		return strconv.FormatFloat(n.Num, 'f', -1, 64)
 	}
 	return value
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -146,8 +145,7 @@ func (f *forwarder) judge(result delivery.Result) forwarded {
 	if result.Err != nil {
 		return forwarded{Outcome: released, Detail: "the program did not answer: " + result.Err.Error()}
 	}
-	answer := forwarded{Status: result.Status, Outcome: released}
-	answer.Detail = strings.TrimSpace(fmt.Sprintf("the program answered %d %s", result.Status, http.StatusText(result.Status)))
+	answer := forwarded{Status: result.Status, Outcome: released, Detail: "the program answered " + webhook.Status(result.Status)}
 	if result.OK() {
 		answer.Outcome = acknowledged
 		return answer

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -129,7 +129,6 @@ type destinationFlags struct {
 
 // fill chooses the protocol of s. A setting of another protocol is left for the subscription's own checks to refuse.
 func (to destinationFlags) fill(s *subscription.Subscription) error {
-	scheme, _, _ := strings.Cut(strings.ToLower(s.Sink), "://")
 	switch {
 	case to.pull && s.Sink != "":
 		return misuse("a pull subscription has no sink; leave out --pull or --sink")
@@ -137,7 +136,7 @@ func (to destinationFlags) fill(s *subscription.Subscription) error {
 		s.Protocol = subscription.ProtocolPull
 	case s.Sink == "":
 		return misuse("say where to deliver, such as --sink %s, which is where `eventbus listen` listens, or let workers ask with --pull", defaultSink)
-	case scheme == "nats" || scheme == "tls":
+	case natssubject.IsURL(s.Sink):
 		s.Protocol = subscription.ProtocolNATS
 	}
 	if (s.Protocol == subscription.ProtocolNATS) != (s.ProtocolSettings.Subject != "") {

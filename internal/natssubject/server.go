@@ -20,6 +20,12 @@ const (
 	maxURL = 512
 )
 
+// IsURL reports whether text has the scheme of a NATS server. The rest of it may be wrong.
+func IsURL(text string) bool {
+	scheme, _, _ := strings.Cut(text, "://")
+	return strings.EqualFold(scheme, "nats") || strings.EqualFold(scheme, "tls")
+}
+
 // ParseURL returns the server that a sink's URL names.
 func ParseURL(text string) (webhook.Origin, error) {
 	switch {

@@ -13,6 +13,9 @@ const (
 	// MaxWait is about as long as proxies leave a silent request alone.
 	MaxWait = 2 * time.Minute
 
+	// MaxLeased bounds the leases of one subscription, which are all in memory and in each commit of its journal.
+	MaxLeased = 10_000
+
 	MinLease = 100 * time.Millisecond
 	MaxLease = 12 * time.Hour
 	// MaxReleaseDelay is the longest backoff, too.

@@ -44,6 +44,9 @@ func CheckRequestOrigin(origin string) error {
 	return nil
 }
 
+// Status writes an answer's code with its name, such as 404 Not Found. A code without one stands alone.
+func Status(code int) string { return strings.TrimSpace(fmt.Sprint(code, " ", http.StatusText(code))) }
+
 var methods = []string{http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodGet}
 
 // CheckMethod refuses a method that cannot carry an event.

@@ -18,8 +18,6 @@ const (
 	pollWait = 20 * time.Second
 	// leaseRequestTimeout leaves time for another try within a lease of the usual length.
 	leaseRequestTimeout = 10 * time.Second
-	// maxConcurrency is as many leases as any subscription gives out.
-	maxConcurrency = 10_000
 
 	defaultStopTimeout = 30 * time.Second
 )
@@ -66,8 +64,8 @@ func (c *Client) Consume(ctx context.Context, id string, o ConsumeOptions, handl
 	switch {
 	case handle == nil:
 		return errors.New("the consumer has no handler; give it one")
-	case o.Concurrency < 0 || o.Concurrency > maxConcurrency:
-		return fmt.Errorf("the concurrency is %d, and must be from 1 to %d", o.Concurrency, maxConcurrency)
+	case o.Concurrency < 0 || o.Concurrency > resource.MaxLeased:
+		return fmt.Errorf("the concurrency is %d, and must be from 1 to %d", o.Concurrency, resource.MaxLeased)
 	case o.Limit < 0 || o.StopTimeout < 0:
 		return errors.New("the consumer's Limit and StopTimeout cannot be negative; 0 means the default")
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/eventbus/eventbus/internal/webhook"
 )
 
 // A permission is what a sink has granted in the handshake.
@@ -35,9 +37,8 @@ func (e *Endpoint) handshake(ctx context.Context, access *grant, deadline time.T
 	// The status does not count: a server that knows nothing of the handshake may well answer OPTIONS with a 200.
 	granted, err := readPermission(a.header, e.requestOrigin)
 	if err != nil {
-		status := strings.TrimSpace(fmt.Sprint(a.status, " ", http.StatusText(a.status)))
 		return waitAskedFor(a.status, a.retryAfter), fmt.Errorf(
-			"the handshake was refused, so no event was sent: the sink answered OPTIONS with %s, %w", status, e.hidden(access, nil).mask(err))
+			"the handshake was refused, so no event was sent: the sink answered OPTIONS with %s, %w", webhook.Status(a.status), e.hidden(access, nil).mask(err))
 	}
 	e.permission.Store(&granted)
 	return 0, nil

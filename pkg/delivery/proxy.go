@@ -63,7 +63,7 @@ func newProxyRoute(proxy Proxy, policy Policy, config *tls.Config, maxIdle int) 
 type tunnelRefusal int
 
 func (r tunnelRefusal) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("the proxy answered CONNECT with %d %s", int(r), http.StatusText(int(r))))
+	text := "the proxy answered CONNECT with " + webhook.Status(int(r))
 	if r == http.StatusProxyAuthRequired {
 		text += "; check the user name and the password in --sink-proxy"
 	}

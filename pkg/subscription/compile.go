@@ -124,8 +124,7 @@ func (c *Compiled) OrderKey(e event.Event) string {
 }
 
 // TransformError says which step of a transformer failed on an event. In an Evaluation it may also name a template under
-// /protocolsettings that the event cannot fill in. In an Evaluation, the step may also be
-// /protocolsettings/computed.
+// /protocolsettings that the event cannot fill in.
 type TransformError struct {
 	Step   string `json:"step"` // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string `json:"detail"`

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/computed"
+	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -35,7 +36,7 @@ type Computed struct {
 
 // checkHTTP covers the fields of a subscription whose sink is a webhook.
 func (s *Subscription) checkHTTP(p *problems) {
-	if isNATSURL(s.Sink) {
+	if natssubject.IsURL(s.Sink) {
 		p.addf("/sink", "this is the URL of a NATS server; set protocol to NATS")
 	} else if s.Sink != "" && s.Sink != webhook.Mask {
 		_, err := webhook.ParseURL(s.Sink)

@@ -1,18 +1,11 @@
 package subscription
 
 import (
-	"strings"
-
 	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
-
-func isNATSURL(text string) bool {
-	scheme, _, _ := strings.Cut(text, "://")
-	return strings.EqualFold(scheme, "nats") || strings.EqualFold(scheme, "tls")
-}
 
 // sameNATSServer reports whether a credential for the stored URL may go to the written one.
 func sameNATSServer(written, stored string) bool {

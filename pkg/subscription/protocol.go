@@ -23,8 +23,6 @@ var protocols = []string{ProtocolHTTP, ProtocolPull, ProtocolNATS}
 const (
 	defaultLease  = Duration(time.Minute)
 	defaultLeased = 1000
-	// maxLeased bounds the leases of one subscription, which are all in memory and in each commit of its journal.
-	maxLeased = 10_000
 )
 
 var defaultFinal = []int{
@@ -65,7 +63,7 @@ func (s *Subscription) checkProtocol(p *problems) {
 	switch s.Protocol {
 	case ProtocolPull:
 		checkRange(p, "/delivery/timeout", s.Delivery.Timeout, Duration(resource.MinLease), Duration(resource.MaxLease))
-		checkRange(p, "/delivery/concurrency", s.Delivery.Concurrency, 1, maxLeased)
+		checkRange(p, "/delivery/concurrency", s.Delivery.Concurrency, 1, resource.MaxLeased)
 		s.refuseForeignFields(p)
 		return
 	case ProtocolNATS:

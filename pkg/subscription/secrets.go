@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -94,7 +95,7 @@ func (s Subscription) MaskedWithURLs() Subscription {
 
 func maskURL(text string) string {
 	// The URL of a NATS server has neither a path nor a password.
-	if text == "" || isNATSURL(text) && !strings.Contains(text, "@") {
+	if text == "" || natssubject.IsURL(text) && !strings.Contains(text, "@") {
 		return text
 	}
 	url, err := webhook.ParseURL(text)
@@ -159,7 +160,7 @@ func (s *Subscription) restoreURLs(old *Subscription) (sameOrigins bool) {
 		previous, _ := webhook.ParseURL(stored)
 		switch {
 		case *url.text == "":
-		case isNATSURL(*url.text):
+		case natssubject.IsURL(*url.text):
 			sameOrigins = sameOrigins && sameNATSServer(*url.text, stored)
 		case err != nil || next.Origin != previous.Origin:
 			sameOrigins = false

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/natssink"
 	"github.com/eventbus/eventbus/internal/natssubject"
@@ -20,7 +19,7 @@ type natsSink struct {
 }
 
 // newNATSSink returns the sink of a subscription that has compiled.
-func (d *Dispatcher) newNATSSink(_ *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
+func (d *Dispatcher) newNATSSink(spec subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
 	settings, target := spec.ProtocolSettings, compiled.Target
 	subject, err := natssubject.Compile(settings.Subject)
 	if err != nil {

@@ -61,9 +61,9 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 	case subscription.ProtocolPull:
 		plan.Policy.Pull, plan.Policy.Lease = true, compiled.Target.Timeout.Milliseconds()
 	case subscription.ProtocolNATS:
-		plan.sink, err = d.newNATSSink(sub, spec, compiled)
+		plan.sink, err = d.newNATSSink(spec, compiled)
 	default:
-		plan.sink, err = d.newWebhook(sub, spec, compiled)
+		plan.sink = d.newWebhook(sub, spec, compiled)
 	}
 	if err != nil {
 		return nil, err

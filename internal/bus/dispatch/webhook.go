@@ -31,15 +31,15 @@ type webhook struct {
 }
 
 // newWebhook returns the sink of a subscription that has compiled.
-func (d *Dispatcher) newWebhook(sub *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) (Sink, error) {
+func (d *Dispatcher) newWebhook(sub *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) Sink {
 	w := &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}
 	if spec.Reply != nil {
 		w.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, owner: fair.Owner{Subscription: uint64(sub.UID)}}
 	}
 	if spec.ProtocolSettings.Computed != nil {
-		return computedWebhook{w}, nil
+		return computedWebhook{w}
 	}
-	return w, nil
+	return w
 }
 
 // A computedWebhook takes a part of its URL or its headers from each event.

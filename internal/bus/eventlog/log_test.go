@@ -47,14 +47,20 @@ func itemWith(t *testing.T, data string) []store.Item {
 	return []store.Item{{Event: ev}}
 }
 
-func TestOnlyAScanIsReadAhead(t *testing.T) {
+// reopenedLog returns a log of so many packs, of which it knows nothing yet.
+func reopenedLog(t *testing.T, packs int) *Log {
 	written := newLog(t)
-	const last = 30
-	for range last {
+	for range packs {
 		_, err := written.Append(t.Context(), itemWith(t, "x"), false)
 		check(t, err)
 	}
-	g := written.logs.Open("test", written.bus)
+	written.logs.cache = newCache()
+	return written.logs.Open("test", written.bus)
+}
+
+func TestOnlyAScanIsReadAhead(t *testing.T) {
+	const last = 30
+	g := reopenedLog(t, last)
 	load := func(seq uint64, wantCached int) {
 		t.Helper()
 		p, err := g.pack(t.Context(), fair.Owner{}, seq)
@@ -63,7 +69,6 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 			t.Fatalf("got pack %d with %d cached, want %d with %d", p.Seq, cached, seq, wantCached)
 		}
 	}
-	g.logs.cache = newCache()
 	load(10, 1)
 	load(20, 2)
 	load(22, 2+aheadGap)
@@ -83,14 +88,8 @@ func TestOnlyAScanIsReadAhead(t *testing.T) {
 }
 
 func TestAWorkerStaysOneReadAheadOfItsScan(t *testing.T) {
-	written := newLog(t)
 	const last = 20
-	for range last {
-		_, err := written.Append(t.Context(), itemWith(t, "x"), false)
-		check(t, err)
-	}
-	g := written.logs.Open("test", written.bus)
-	g.logs.cache = newCache()
+	g := reopenedLog(t, last)
 	g.Grew(last)
 	load := func(seq uint64) {
 		t.Helper()

@@ -134,9 +134,7 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 
 	wasDown := h.lane.SinkDown()
 	loss := h.lane.Settle(a.taken, response.Answer, now)
-	if s.set.HandoverCanAdvance() {
-		s.handoverMoved.Raise()
-	}
+	s.wakeHandoverLocked()
 	if h.lane.Removed() {
 		return
 	}

@@ -68,9 +68,7 @@ func (s *Shard) holdHandoverLocked() (release func()) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		ended()
-		if s.set.HandoverCanAdvance() {
-			s.handoverMoved.Raise()
-		}
+		s.wakeHandoverLocked()
 	}
 	stop := context.AfterFunc(s.sending, end)
 	return func() {
@@ -99,9 +97,7 @@ func (a *attempt) handOutLocked(receipts []lane.Receipt, wanted bool, length tim
 		}
 	}
 	loss := h.lane.HandOut(a.taken, receipts, length.Milliseconds(), now)
-	if s.set.HandoverCanAdvance() {
-		s.handoverMoved.Raise()
-	}
+	s.wakeHandoverLocked()
 	if h.lane.Removed() {
 		return
 	}

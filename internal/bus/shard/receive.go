@@ -13,8 +13,8 @@ import (
 )
 
 // A worker whose wait is over stays for up to overtime while events are on their way to its lane, and looks again after
-// overtimeStep, and then ever less often. Otherwise one that does not wait at all would miss a backlog that is in the store, or an event that
-// has just been accepted.
+// overtimeStep, and then ever less often. Otherwise one that does not wait at all would miss a backlog that is in the
+// store, or an event that has just been accepted.
 const (
 	overtime     = 500 * time.Millisecond
 	overtimeStep = 2 * time.Millisecond

@@ -205,6 +205,13 @@ func (s *Shard) drain() {
 	}
 }
 
+// wakeHandoverLocked follows the end of anything that a handover waits for.
+func (s *Shard) wakeHandoverLocked() {
+	if s.set.HandoverCanAdvance() {
+		s.handoverMoved.Raise()
+	}
+}
+
 func (s *Shard) closeLanes() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
