@@ -23,12 +23,13 @@ var layers = [][]string{
 	{"internal/app", "pkg/client", "internal/input", "internal/terminal", "examples"},
 	{"internal/api", "internal/check"},
 	{"internal/bus", "internal/diagnosis", "internal/console", "."},
-	{"internal/bus/pull"},
+	{"internal/bus/pull", "internal/bus/intake", "internal/bus/typecatalog"},
 	{"internal/bus/shard", "internal/bus/cluster"},
 	{"internal/bus/dispatch", "internal/bus/deadletters"},
 	{"internal/bus/catalog", "internal/bus/eventlog"},
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
-	{"internal/store", "pkg/subscription", "internal/natssink"},
+	{"internal/store", "pkg/subscription", "internal/natssink", "internal/natssource"},
+	{"internal/natsconn", "internal/source", "internal/eventtype"},
 	{"internal/natssubject", "internal/computed"},
 	{"internal/bus/lane"},
 	{"internal/backlog"},
@@ -43,6 +44,8 @@ var layers = [][]string{
 	{"internal/cpu"},
 	{"internal/fair", "internal/damage"},
 }
+
+var natsSpeakers = []string{"internal/store", "internal/natsconn", "internal/natssink", "internal/natssource"}
 
 func layerOf(dir string) int {
 	return slices.IndexFunc(layers, func(layer []string) bool { return slices.Contains(layer, dir) })
@@ -81,8 +84,8 @@ func TestImportsPointDown(t *testing.T) {
 			if rest, ours := strings.CutPrefix(imported, module); ours && layerOf(path.Clean("./"+rest)) <= layerOf(dir) {
 				t.Errorf("%s imports %s, which is not below it", dir, imported)
 			}
-			if strings.HasPrefix(imported, "github.com/nats-io/") && dir != "internal/store" && dir != "internal/natssink" {
-				t.Errorf("%s imports %s, and only internal/store and internal/natssink may speak to NATS", dir, imported)
+			if strings.HasPrefix(imported, "github.com/nats-io/") && !slices.Contains(natsSpeakers, dir) {
+				t.Errorf("%s imports %s, and only %v may speak to NATS", dir, imported, natsSpeakers)
 			}
 		}
 	})
