@@ -30,7 +30,7 @@ var layers = [][]string{
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
 	{"internal/store", "pkg/subscription", "internal/natssink", "internal/natssource"},
 	{"internal/natsconn", "internal/source", "internal/eventtype"},
-	{"internal/natssubject", "internal/computed"},
+	{"internal/natssubject", "internal/computed", "internal/strictjson"},
 	{"internal/bus/lane"},
 	{"internal/backlog"},
 	{"internal/resource", "internal/codec"},

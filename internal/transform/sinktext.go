@@ -2,6 +2,8 @@ package transform
 
 import (
 	"fmt"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -38,6 +40,27 @@ func CompileSinkText(source string) (SinkText, error) {
 	}
 	t.Literals = append(t.Literals, string(p.template.tail))
 	return t, nil
+}
+
+// SplitText reads text with placeholders as CompileSinkText does, for a caller whose paths lead into something other
+// than an event. There is one more literal than there are paths, each of which begins with "$.".
+func SplitText(source string) (literals, paths []string, err error) {
+	var literal strings.Builder
+	for rest := source; rest != ""; {
+		if !strings.HasPrefix(rest, "<$.") {
+			plain, taken := plainText(rest)
+			literal.WriteString(plain)
+			rest = rest[taken:]
+			continue
+		}
+		path, taken := pathText(rest[1:], false)
+		if taken == 0 {
+			return nil, nil, &event.InputError{Detail: unclosedPlaceholder, Column: utf8.RuneCountInString(source[:len(source)-len(rest)]) + 1}
+		}
+		literals, paths, rest = append(literals, literal.String()), append(paths, path), rest[1+taken:]
+		literal.Reset()
+	}
+	return append(literals, literal.String()), paths, nil
 }
 
 // Placeholder returns the one with the given index, for messages.

@@ -12,6 +12,8 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
+const unclosedPlaceholder = `this placeholder has no closing >; add it, or write \< for a plain <`
+
 var errPlaceholderInKey = errors.New("a key cannot hold a placeholder, or events could change the template's structure; use jq for keys that vary")
 
 // templateParser builds a template from left to right.
@@ -133,7 +135,7 @@ func (p *templateParser) placeholder(source string, i int, inString bool) (o ope
 	}
 	path, taken := pathText(rest, inString)
 	if taken == 0 {
-		err = &event.InputError{Detail: `this placeholder has no closing >; add it, or write \< for a plain <`, Column: 1}
+		err = &event.InputError{Detail: unclosedPlaceholder, Column: 1}
 		return o, 0, locate(err, "", utf8.RuneCountInString(source[:i]))
 	}
 	if o, err = pathOperand(path); err != nil {

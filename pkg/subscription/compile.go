@@ -44,9 +44,9 @@ func (s Subscription) Compile() (*Compiled, error) {
 	switch {
 	case s.Sink != "" || strings.EqualFold(s.Protocol, ProtocolPull):
 	case s.Protocol == ProtocolNATS:
-		p.addf("/sink", "sink is required: the server to publish events on, such as nats://example.com:4222")
+		p.Addf("/sink", "sink is required: the server to publish events on, such as nats://example.com:4222")
 	default:
-		p.addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook; or set protocol to PULL")
+		p.Addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook; or set protocol to PULL")
 	}
 	s.refuseMasks(&p, "******** only keeps a stored value in an update; write the value itself")
 	return s.compile(&p)
@@ -78,10 +78,10 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		c.subject = &subject
 	}
 	filter, err := dialects.Compile(s.Filters)
-	p.add("/filters", err)
+	p.Add("/filters", err)
 	c.transformer, err = transform.Compile(s.Transformer)
-	p.add("/transformer", err)
-	if err := p.err(); err != nil {
+	p.Add("/transformer", err)
+	if err := p.Err(); err != nil {
 		return nil, err
 	}
 
@@ -96,12 +96,12 @@ func compileOrder(p *problems, orderBy string) *eventpath.Path {
 		return nil
 	}
 	if len(orderBy) > maxPath {
-		p.addf(pointer, "orderby has at most %d bytes", maxPath)
+		p.Addf(pointer, "orderby has at most %d bytes", maxPath)
 		return nil
 	}
 	path, err := eventpath.Parse(orderBy)
-	if p.add(pointer, err); err == nil && path.HasWildcard() {
-		p.addf(pointer, "an event needs one value to be ordered by, and [*] gives several; name one element, such as [0]")
+	if p.Add(pointer, err); err == nil && path.HasWildcard() {
+		p.Addf(pointer, "an event needs one value to be ordered by, and [*] gives several; name one element, such as [0]")
 	}
 	return &path
 }

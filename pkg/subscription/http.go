@@ -9,6 +9,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/computed"
 	"github.com/eventbus/eventbus/internal/natssubject"
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -37,27 +38,27 @@ type Computed struct {
 // checkHTTP covers the fields of a subscription whose sink is a webhook.
 func (s *Subscription) checkHTTP(p *problems) {
 	if natssubject.IsURL(s.Sink) {
-		p.addf("/sink", "this is the URL of a NATS server; set protocol to NATS")
+		p.Addf("/sink", "this is the URL of a NATS server; set protocol to NATS")
 	} else if s.Sink != "" && s.Sink != webhook.Mask {
 		_, err := webhook.ParseURL(s.Sink)
-		p.add("/sink", err)
+		p.Add("/sink", err)
 	}
 	s.ProtocolSettings.check(p, s.SinkCredential != nil)
 	if s.Reply != nil {
 		if s.Reply.Bus == "" {
-			p.addf("/reply/bus", "reply needs the bus on which to publish what the sink answers with, such as {bus: default}")
+			p.Addf("/reply/bus", "reply needs the bus on which to publish what the sink answers with, such as {bus: default}")
 		}
 		checkName(p, "/reply/bus", s.Reply.Bus)
 	}
 	if s.SinkCredential != nil {
-		p.add("/sinkcredential", s.SinkCredential.Validate())
+		p.Add("/sinkcredential", s.SinkCredential.Validate())
 	}
 	if len(s.SigningSecrets) > maxSigningSecrets {
-		p.addf("/signingsecrets", "there can be at most %d signing secrets; remove those that no receiver uses", maxSigningSecrets)
+		p.Addf("/signingsecrets", "there can be at most %d signing secrets; remove those that no receiver uses", maxSigningSecrets)
 	}
 	for i, secret := range s.SigningSecrets {
 		if _, err := webhook.SigningKey(secret); err != nil && secret != webhook.Mask {
-			p.add("/signingsecrets/"+strconv.Itoa(i), err)
+			p.Add("/signingsecrets/"+strconv.Itoa(i), err)
 		}
 	}
 }
@@ -65,16 +66,16 @@ func (s *Subscription) checkHTTP(p *problems) {
 var modes = []string{string(delivery.Structured), string(delivery.Binary), string(delivery.Batch)}
 
 func (settings *ProtocolSettings) check(p *problems, hasCredential bool) {
-	p.add("/protocolsettings/method", webhook.CheckMethod(settings.Method))
+	p.Add("/protocolsettings/method", webhook.CheckMethod(settings.Method))
 	if mode := string(settings.Mode); !slices.Contains(modes, mode) {
-		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(mode, modes, "use structured, binary or batch"))
+		p.Addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(mode, modes, "use structured, binary or batch"))
 	}
 	settings.checkHeaderEncoding(p)
 	if settings.Handshake != "" {
-		p.add("/protocolsettings/handshake", webhook.CheckRequestOrigin(settings.Handshake))
+		p.Add("/protocolsettings/handshake", webhook.CheckRequestOrigin(settings.Handshake))
 	}
 	if settings.Computed != nil && settings.Mode == delivery.Batch {
-		p.addf(computedPointer, "a batch has one URL for all its events; set protocolsettings.mode to structured or binary, or remove computed")
+		p.Addf(computedPointer, "a batch has one URL for all its events; set protocolsettings.mode to structured or binary, or remove computed")
 	}
 	settings.checkHeaders(p, hasCredential)
 }
@@ -99,21 +100,21 @@ func (settings *ProtocolSettings) checkHeaders(p *problems, hasCredential bool) 
 		size := 0
 		for _, name := range slices.Sorted(maps.Keys(set.values)) {
 			size += len(name) + len(set.values[name])
-			pointer, err := pointerTo(set.pointer, name), webhook.CheckHeader(name, set.values[name], hasCredential)
+			pointer, err := strictjson.PointerTo(set.pointer, name), webhook.CheckHeader(name, set.values[name], hasCredential)
 			switch other, repeated := spellings[strings.ToLower(name)]; {
 			case err != nil:
-				p.add(pointer, err)
+				p.Add(pointer, err)
 			case repeated:
-				p.addf(pointer, "%s and %s are the same header; remove one", other, name)
+				p.Addf(pointer, "%s and %s are the same header; remove one", other, name)
 			case settings.Handshake != "" && strings.EqualFold(name, webhook.OriginHeader):
-				p.addf(pointer, "the header %s cannot be set: handshake sets it; remove one of the two", name)
+				p.Addf(pointer, "the header %s cannot be set: handshake sets it; remove one of the two", name)
 			case set.pointer == computedHeadersPointer && strings.EqualFold(name, "User-Agent"):
-				p.addf(pointer, "the header %s cannot be computed; set it in protocolsettings.headers", name)
+				p.Addf(pointer, "the header %s cannot be computed; set it in protocolsettings.headers", name)
 			}
 			spellings[strings.ToLower(name)] = name
 		}
 		if len(set.values) > maxHeaders || size > maxHeaderBytes {
-			p.addf(set.pointer, "there can be at most %d headers, of %d KiB in all", maxHeaders, maxHeaderBytes>>10)
+			p.Addf(set.pointer, "there can be at most %d headers, of %d KiB in all", maxHeaders, maxHeaderBytes>>10)
 		}
 	}
 }
@@ -126,7 +127,7 @@ func (s *Subscription) compileComputed(p *problems) *computed.Templates {
 	}
 	sink, _ := webhook.ParseURL(s.Sink) // checkHTTP reports a bad one, and a dry run needs none.
 	templates, err := computed.Compile(sink, c.Path, c.Query, c.Headers)
-	p.add(computedPointer, err)
+	p.Add(computedPointer, err)
 	return templates
 }
 
@@ -143,8 +144,8 @@ func (settings *ProtocolSettings) checkHeaderEncoding(p *problems) {
 	switch encoding := settings.HeaderEncoding; {
 	case encoding == "":
 	case encoding != delivery.NoEncoding:
-		p.addf(pointer, "unknown headerencoding %.40q; use percent or none", encoding)
+		p.Addf(pointer, "unknown headerencoding %.40q; use percent or none", encoding)
 	case settings.Mode != delivery.Binary:
-		p.addf(pointer, "headerencoding has no effect in this mode; set protocolsettings.mode to binary, or remove it")
+		p.Addf(pointer, "headerencoding has no effect in this mode; set protocolsettings.mode to binary, or remove it")
 	}
 }

@@ -18,24 +18,24 @@ func sameNATSServer(written, stored string) bool {
 func (s *Subscription) checkNATS(p *problems) {
 	if s.Sink != "" && s.Sink != webhook.Mask {
 		_, err := natssubject.ParseURL(s.Sink)
-		p.add("/sink", err)
+		p.Add("/sink", err)
 	}
 	// A dry run that has no sink needs no subject either.
 	if subject := s.ProtocolSettings.Subject; subject != "" {
 		_, err := natssubject.Compile(subject)
-		p.add("/protocolsettings/subject", err)
+		p.Add("/protocolsettings/subject", err)
 	} else if s.Sink != "" {
-		p.addf("/protocolsettings/subject", "subject is required: where to publish events, such as orders.created or orders.<$.type>")
+		p.Addf("/protocolsettings/subject", "subject is required: where to publish events, such as orders.created or orders.<$.type>")
 	}
 	switch mode := s.ProtocolSettings.Mode; mode {
 	case delivery.Structured, delivery.Binary:
 	case delivery.Batch:
-		p.addf("/protocolsettings/mode", "the CloudEvents binding for NATS has no batch mode; use structured or binary")
+		p.Addf("/protocolsettings/mode", "the CloudEvents binding for NATS has no batch mode; use structured or binary")
 	default:
 		known := []string{string(delivery.Structured), string(delivery.Binary)}
-		p.addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(string(mode), known, "use structured or binary"))
+		p.Addf("/protocolsettings/mode", "unknown mode %.40q; %s", mode, suggest.Remedy(string(mode), known, "use structured or binary"))
 	}
 	if s.SinkCredential != nil {
-		p.add("/sinkcredential", natssubject.CheckCredential(*s.SinkCredential))
+		p.Add("/sinkcredential", natssubject.CheckCredential(*s.SinkCredential))
 	}
 }

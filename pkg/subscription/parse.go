@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/document"
-	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -16,6 +16,20 @@ const maxSize = 256 << 10
 
 // serverFields is room for what the server adds, so that a subscription that was read can be written back.
 const serverFields = 512
+
+type problems = strictjson.Problems
+
+// homes tells where the fields live that are often written at another level.
+var homes = map[string]string{
+	"method": "protocolsettings", "headers": "protocolsettings", "mode": "protocolsettings", "headerencoding": "protocolsettings",
+	"computed": "protocolsettings", "handshake": "protocolsettings", "jetstream": "protocolsettings",
+	"timeout": "delivery", "concurrency": "delivery", "ratelimit": "delivery", "orderby": "delivery",
+	"retry": "delivery", "batch": "delivery",
+	"attempts": "delivery.retry", "backoff": "delivery.retry", "maxbackoff": "delivery.retry", "maxage": "delivery.retry",
+	"final": "delivery.retry", "template": "transformer", "pipeline": "transformer", "jq": "transformer",
+	"exact": "filters", "prefix": "filters", "suffix": "filters", "sql": "filters", "sql92": "filters",
+	"cesql": "filters", "cel": "filters", "pattern": "filters",
+}
 
 // Parse reads one subscription in JSON or YAML, and fills in the defaults of all but name, bus and start. It refuses
 // unknown fields and values of the wrong type; Compile checks the rest. It ignores id, version and warnings.
@@ -36,9 +50,7 @@ func Parse(body []byte) (Subscription, error) {
 	}
 
 	var s Subscription
-	var p problems
-	s.read(value{raw: string(documents[0].JSON), problems: &p})
-	if err := p.err(); err != nil {
+	if err := strictjson.Read(string(documents[0].JSON), homes, s.read); err != nil {
 		return Subscription{}, err
 	}
 	s.fillDefaults()
@@ -57,125 +69,105 @@ func tooLarge(verb string, size int) error {
 		"the subscription %s %d bytes, and the limit is %d KiB; split it into several", verb, size, maxSize>>10)}
 }
 
-func (s *Subscription) read(v value) {
+func (s *Subscription) read(v strictjson.Value) {
 	var hasFilters bool
-	readFilters := func(v value) {
+	readFilters := func(v strictjson.Value) {
 		if hasFilters {
-			v.refuse("filter is another name for filters; give only one of them")
+			v.Refuse("filter is another name for filters; give only one of them")
 		}
 		hasFilters = true
 		s.readFilters(v)
 	}
-	ignore := func(value) {}
-	v.object(
-		field{"name", text(&s.Name)},
-		field{"bus", text(&s.Bus)},
-		field{"source", s.readSource},
-		field{"types", list(&s.Types, text[string])},
-		field{"filters", readFilters},
-		field{"transformer", rawObject(&s.Transformer)},
-		field{"sink", text(&s.Sink)},
-		field{"protocol", text(&s.Protocol)},
-		field{"protocolsettings", s.ProtocolSettings.read},
-		field{"sinkcredential", s.readCredential},
-		field{"signingsecrets", list(&s.SigningSecrets, text[string])},
-		field{"reply", s.readReply},
-		field{"delivery", s.Delivery.read},
-		field{"start", text(&s.Start)},
-		field{"config", rawObject(&s.Config)},
-		field{"filter", readFilters},
-		field{"id", ignore}, field{"version", ignore}, field{"warnings", ignore},
+	v.Object(
+		strictjson.Field("name", strictjson.Text(&s.Name)),
+		strictjson.Field("bus", strictjson.Text(&s.Bus)),
+		strictjson.Field("source", s.readSource),
+		strictjson.Field("types", strictjson.List(&s.Types, strictjson.Text[string])),
+		strictjson.Field("filters", readFilters),
+		strictjson.Field("transformer", strictjson.RawObject(&s.Transformer)),
+		strictjson.Field("sink", strictjson.Text(&s.Sink)),
+		strictjson.Field("protocol", strictjson.Text(&s.Protocol)),
+		strictjson.Field("protocolsettings", s.ProtocolSettings.read),
+		strictjson.Field("sinkcredential", strictjson.Credential(&s.SinkCredential)),
+		strictjson.Field("signingsecrets", strictjson.List(&s.SigningSecrets, strictjson.Text[string])),
+		strictjson.Field("reply", s.readReply),
+		strictjson.Field("delivery", s.Delivery.read),
+		strictjson.Field("start", strictjson.Text(&s.Start)),
+		strictjson.Field("config", strictjson.RawObject(&s.Config)),
+		strictjson.Field("filter", readFilters),
+		strictjson.Field("id", strictjson.Ignore), strictjson.Field("version", strictjson.Ignore), strictjson.Field("warnings", strictjson.Ignore),
 	)
 }
 
-func (s *Subscription) readSource(v value) {
-	if v.raw == `""` {
-		v.refuse("source cannot be empty; leave it out to take events from every source")
+func (s *Subscription) readSource(v strictjson.Value) {
+	if v.Raw() == `""` {
+		v.Refuse("source cannot be empty; leave it out to take events from every source")
 	}
-	text(&s.Source)(v)
+	strictjson.Text(&s.Source)(v)
 }
 
-func (s *Subscription) readFilters(v value) {
-	switch v.kind() {
-	case anObject:
-		s.Filters = compact("[" + v.raw + "]")
-	case aList:
-		if s.Filters = compact(v.raw); string(s.Filters) == "[]" {
+func (s *Subscription) readFilters(v strictjson.Value) {
+	switch v.Kind() {
+	case strictjson.AnObject:
+		s.Filters = strictjson.Compact("[" + v.Raw() + "]")
+	case strictjson.AList:
+		if s.Filters = strictjson.Compact(v.Raw()); string(s.Filters) == "[]" {
 			s.Filters = nil
 		}
 	default:
-		v.refuse(`expected a list of filters, such as [{"exact": {"type": "com.example.created"}}], not %s`, v.kind())
+		v.Refuse(`expected a list of filters, such as [{"exact": {"type": "com.example.created"}}], not %s`, v.Kind())
 	}
 }
 
-func (s *Subscription) readCredential(v value) {
-	c := &delivery.Credential{}
-	v.object(
-		field{"credentialtype", text(&c.Type)},
-		field{"identifier", text(&c.Identifier)},
-		field{"secret", text(&c.Secret)},
-		field{"accesstoken", text(&c.AccessToken)},
-		field{"accesstokenexpiresutc", timestamp(&c.AccessTokenExpires)},
-		field{"accesstokentype", text(&c.AccessTokenType)},
-		field{"refreshtoken", text(&c.RefreshToken)},
-		field{"refreshtokenendpoint", text(&c.RefreshTokenEndpoint)},
-		field{"tokenendpoint", text(&c.TokenEndpoint)},
-		field{"scopes", list(&c.Scopes, text[string])},
-		field{"audience", text(&c.Audience)},
-	)
-	c.Type = delivery.CredentialType(strings.ToUpper(string(c.Type)))
-	s.SinkCredential = c
-}
-
-func (p *ProtocolSettings) read(v value) {
-	v.object(
-		field{"method", text(&p.Method)},
-		field{"headers", texts(&p.Headers)},
-		field{"mode", text(&p.Mode)},
-		field{"headerencoding", text(&p.HeaderEncoding)},
-		field{"computed", p.readComputed},
-		field{"handshake", text(&p.Handshake)},
-		field{"subject", text(&p.Subject)},
-		field{"jetstream", optionalBoolean(&p.JetStream)},
+func (p *ProtocolSettings) read(v strictjson.Value) {
+	v.Object(
+		strictjson.Field("method", strictjson.Text(&p.Method)),
+		strictjson.Field("headers", strictjson.Texts(&p.Headers)),
+		strictjson.Field("mode", strictjson.Text(&p.Mode)),
+		strictjson.Field("headerencoding", strictjson.Text(&p.HeaderEncoding)),
+		strictjson.Field("computed", p.readComputed),
+		strictjson.Field("handshake", strictjson.Text(&p.Handshake)),
+		strictjson.Field("subject", strictjson.Text(&p.Subject)),
+		strictjson.Field("jetstream", strictjson.OptionalBoolean(&p.JetStream)),
 	)
 	p.Method = strings.ToUpper(p.Method)
 }
 
-func (p *ProtocolSettings) readComputed(v value) {
+func (p *ProtocolSettings) readComputed(v strictjson.Value) {
 	var c Computed
-	v.object(field{"path", text(&c.Path)}, field{"query", texts(&c.Query)}, field{"headers", texts(&c.Headers)})
+	v.Object(strictjson.Field("path", strictjson.Text(&c.Path)), strictjson.Field("query", strictjson.Texts(&c.Query)), strictjson.Field("headers", strictjson.Texts(&c.Headers)))
 	if c.Path != "" || c.Query != nil || c.Headers != nil {
 		p.Computed = &c
 	}
 }
 
-func (s *Subscription) readReply(v value) {
+func (s *Subscription) readReply(v strictjson.Value) {
 	s.Reply = &Reply{}
-	v.object(field{"bus", text(&s.Reply.Bus)})
+	v.Object(strictjson.Field("bus", strictjson.Text(&s.Reply.Bus)))
 }
 
-func (d *Delivery) read(v value) {
-	v.object(
-		field{"timeout", nonZero(&d.Timeout, duration)},
-		field{"concurrency", nonZero(&d.Concurrency, integer)},
-		field{"ratelimit", number(&d.RateLimit)},
-		field{"orderby", text(&d.OrderBy)},
-		field{"retry", d.Retry.read},
-		field{"batch", d.Batch.read},
+func (d *Delivery) read(v strictjson.Value) {
+	v.Object(
+		strictjson.Field("timeout", strictjson.NonZero(&d.Timeout, strictjson.Duration)),
+		strictjson.Field("concurrency", strictjson.NonZero(&d.Concurrency, strictjson.Integer)),
+		strictjson.Field("ratelimit", strictjson.Number(&d.RateLimit)),
+		strictjson.Field("orderby", strictjson.Text(&d.OrderBy)),
+		strictjson.Field("retry", d.Retry.read),
+		strictjson.Field("batch", d.Batch.read),
 	)
 }
 
-func (r *Retry) read(v value) {
-	v.object(
-		field{"attempts", integer(&r.Attempts)},
-		field{"backoff", nonZero(&r.Backoff, duration)},
-		field{"maxbackoff", nonZero(&r.MaxBackoff, duration)},
-		field{"maxage", nonZero(&r.MaxAge, duration)},
-		field{"final", list(&r.Final, integer)},
+func (r *Retry) read(v strictjson.Value) {
+	v.Object(
+		strictjson.Field("attempts", strictjson.Integer(&r.Attempts)),
+		strictjson.Field("backoff", strictjson.NonZero(&r.Backoff, strictjson.Duration)),
+		strictjson.Field("maxbackoff", strictjson.NonZero(&r.MaxBackoff, strictjson.Duration)),
+		strictjson.Field("maxage", strictjson.NonZero(&r.MaxAge, strictjson.Duration)),
+		strictjson.Field("final", strictjson.List(&r.Final, strictjson.Integer)),
 	)
 }
 
-func (b *Batch) read(v value) {
+func (b *Batch) read(v strictjson.Value) {
 	*b = defaultBatch
-	v.object(field{"size", nonZero(&b.Size, integer)}, field{"wait", duration(&b.Wait)})
+	v.Object(strictjson.Field("size", strictjson.NonZero(&b.Size, strictjson.Integer)), strictjson.Field("wait", strictjson.Duration(&b.Wait)))
 }

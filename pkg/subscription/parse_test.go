@@ -14,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -233,7 +234,7 @@ func TestFaultsAreReportedTogetherUpToALimit(t *testing.T) {
 	if got := pointersOf(parseAndCompile("name: a b\ndelivery: {concurrency: -1}")); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
 	}
-	if got := pointersOf(parseAndCompile("{" + repeated(1000, "f%d: 1") + "}")); len(got) != maxProblems {
+	if got := pointersOf(parseAndCompile("{" + repeated(1000, "f%d: 1") + "}")); len(got) != strictjson.MaxProblems {
 		t.Errorf("got %d errors", len(got))
 	}
 }

@@ -73,7 +73,7 @@ func (s *Subscription) checkProtocol(p *problems) {
 		s.refuseForeignFields(p)
 		s.checkHTTP(p)
 	default:
-		p.addf("/protocol", "the protocol %.40q is not supported; use HTTP (for https sinks too), PULL or NATS, in capitals", s.Protocol)
+		p.Addf("/protocol", "the protocol %.40q is not supported; use HTTP (for https sinks too), PULL or NATS, in capitals", s.Protocol)
 		if !slices.Contains(protocols, strings.ToUpper(s.Protocol)) {
 			s.checkHTTP(p)
 		}
@@ -107,7 +107,7 @@ func (s *Subscription) refuseForeignFields(p *problems) {
 	} {
 		if f.set && !strings.Contains(f.home, s.Protocol) {
 			name := f.pointer[strings.LastIndexByte(f.pointer, '/')+1:]
-			p.addf(f.pointer, "%s is for %s, and the protocol here is %s; remove it, or change protocol", name, f.home, s.Protocol)
+			p.Addf(f.pointer, "%s is for %s, and the protocol here is %s; remove it, or change protocol", name, f.home, s.Protocol)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/natssubject"
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -124,7 +125,7 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 		{"start", s.Start, cmp.Or(old.Start, defaultStart)},
 	} {
 		if fixed.written != "" && fixed.written != fixed.stored {
-			p.addf("/"+fixed.name, "%s cannot change from %q; leave it out, or make a new subscription", fixed.name, fixed.stored)
+			p.Addf("/"+fixed.name, "%s cannot change from %q; leave it out, or make a new subscription", fixed.name, fixed.stored)
 		}
 	}
 	s.ID, s.Name, s.Bus, s.Start = old.ID, old.Name, old.Bus, old.Start
@@ -142,7 +143,7 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	} else {
 		s.refuseMasks(&p, "******** keeps nothing when the origin of the sink or of the token endpoint changes; write the value again")
 	}
-	if err := p.err(); err != nil {
+	if err := p.Err(); err != nil {
 		return Subscription{}, err
 	}
 	return s, nil
@@ -221,7 +222,7 @@ func (c *Computed) restoreURL(old *Computed) {
 
 // refuseMasks keeps a mask from ever being sent as if it were the secret.
 func (s *Subscription) refuseMasks(p *problems, reason string) {
-	refuse := func(pointer string) { p.addf(pointer, "%s", reason) }
+	refuse := func(pointer string) { p.Addf(pointer, "%s", reason) }
 	for _, url := range s.urls() {
 		if isMaskedURL(*url.text) {
 			refuse(url.pointer)
@@ -230,7 +231,7 @@ func (s *Subscription) refuseMasks(p *problems, reason string) {
 	refuseAmong := func(pointer string, values map[string]string) {
 		for _, name := range slices.Sorted(maps.Keys(values)) {
 			if values[name] == webhook.Mask {
-				refuse(pointerTo(pointer, name))
+				refuse(strictjson.PointerTo(pointer, name))
 			}
 		}
 	}

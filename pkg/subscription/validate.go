@@ -62,20 +62,20 @@ func checkName(p *problems, pointer, name string) {
 		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'
 	}
 	if len(name) > maxName || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, foreign) {
-		p.addf(pointer, "a name is 1 to %d ASCII letters, digits, hyphens, underscores and dots, and does not start with a dot", maxName)
+		p.Addf(pointer, "a name is 1 to %d ASCII letters, digits, hyphens, underscores and dots, and does not start with a dot", maxName)
 	}
 }
 
 func (s *Subscription) checkSelection(p *problems) {
 	if len(s.Source) > maxSource {
-		p.addf("/source", "source has at most %d bytes", maxSource)
+		p.Addf("/source", "source has at most %d bytes", maxSource)
 	}
 	if len(s.Types) > maxTypes {
-		p.addf("/types", "there can be at most %d types; use a prefix filter for a family of them", maxTypes)
+		p.Addf("/types", "there can be at most %d types; use a prefix filter for a family of them", maxTypes)
 	}
 	for i, name := range s.Types {
 		if name == "" || len(name) > maxType {
-			p.addf("/types/"+strconv.Itoa(i), "a type has 1 to %d bytes", maxType)
+			p.Addf("/types/"+strconv.Itoa(i), "a type has 1 to %d bytes", maxType)
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (s *Subscription) checkStart(p *problems) {
 		return
 	}
 	if _, err := time.Parse(time.RFC3339, s.Start); err != nil {
-		p.addf("/start", "start is latest, earliest, an RFC 3339 time such as 2030-01-31T12:00:00Z, or an event's position, not %.40q", s.Start)
+		p.Addf("/start", "start is latest, earliest, an RFC 3339 time such as 2030-01-31T12:00:00Z, or an event's position, not %.40q", s.Start)
 	}
 }
 
@@ -95,19 +95,19 @@ func (s *Subscription) checkConfig(p *problems) {
 	}
 	config := jsonscan.Trim(string(s.Config))
 	if len(config) > maxConfig || !strings.HasPrefix(config, "{") || !json.Valid(s.Config) {
-		p.addf("/config", "config is a JSON object of at most %d KiB", maxConfig>>10)
+		p.Addf("/config", "config is a JSON object of at most %d KiB", maxConfig>>10)
 		return
 	}
 	for key := range jsonscan.Members(config) {
 		if key == "" {
-			p.addf("/config", "a key of config cannot be empty")
+			p.Addf("/config", "a key of config cannot be empty")
 		}
 	}
 }
 
 func (d *Delivery) check(p *problems) {
 	if inRange := d.RateLimit >= minRateLimit && d.RateLimit <= maxRateLimit; !inRange && d.RateLimit != 0 {
-		p.addf("/delivery/ratelimit", "ratelimit must be from %v to %d requests a second, or 0 for none", minRateLimit, maxRateLimit)
+		p.Addf("/delivery/ratelimit", "ratelimit must be from %v to %d requests a second, or 0 for none", minRateLimit, maxRateLimit)
 	}
 
 	retry := d.Retry
@@ -118,7 +118,7 @@ func (d *Delivery) check(p *problems) {
 	checkRange(p, "/delivery/retry/maxage", retry.MaxAge, minDuration, maxMaxAge)
 	for i, status := range retry.Final {
 		if status < minFinal || status > maxFinal || slices.Contains(retry.Final[:i], status) {
-			p.addf("/delivery/retry/final/"+strconv.Itoa(i), "final lists HTTP statuses from %d to %d, each once", minFinal, maxFinal)
+			p.Addf("/delivery/retry/final/"+strconv.Itoa(i), "final lists HTTP statuses from %d to %d, each once", minFinal, maxFinal)
 			break
 		}
 	}
@@ -131,17 +131,17 @@ func (s *Subscription) checkBatch(p *problems) {
 		checkRange(p, "/delivery/batch/wait", d.Batch.Wait, 0, maxBatchWait)
 	case d.Batch == Batch{}:
 	case s.Protocol == ProtocolPull:
-		p.addf("/delivery/batch", "a worker asks for several events with max, so batch settings have no effect; remove them")
+		p.Addf("/delivery/batch", "a worker asks for several events with max, so batch settings have no effect; remove them")
 	case s.Protocol == ProtocolNATS:
-		p.addf("/delivery/batch", "a NATS message carries one event, so batch settings have no effect; remove them")
+		p.Addf("/delivery/batch", "a NATS message carries one event, so batch settings have no effect; remove them")
 	default:
-		p.addf("/delivery/batch", "batch settings have no effect in this mode; set protocolsettings.mode to batch, or remove them")
+		p.Addf("/delivery/batch", "batch settings have no effect in this mode; set protocolsettings.mode to batch, or remove them")
 	}
 }
 
 func checkRange[T cmp.Ordered](p *problems, pointer string, value, least, most T) (ok bool) {
 	if value < least || value > most {
-		p.addf(pointer, "%s must be from %v to %v", pointer[strings.LastIndexByte(pointer, '/')+1:], least, most)
+		p.Addf(pointer, "%s must be from %v to %v", pointer[strings.LastIndexByte(pointer, '/')+1:], least, most)
 		return false
 	}
 	return true

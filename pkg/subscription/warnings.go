@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/transform"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -68,7 +69,7 @@ func (s *Subscription) placeholderWarnings(variables []string) (warnings []diale
 			column = 0
 		}
 		warnings = append(warnings, dialects.Warning{
-			Pointer: pointerTo(headersPointer, name), Column: column,
+			Pointer: strictjson.PointerTo(headersPointer, name), Column: column,
 			Detail: "the header seems to hold a placeholder, which is sent as it is written: " + remedy +
 				"; to send a value of the event, move the header to protocolsettings.computed.headers",
 		})
@@ -93,10 +94,10 @@ func (c *Computed) warnings(variables []string) (warnings []dialects.Warning) {
 	}
 	check(computedPathPointer, c.Path)
 	for _, name := range slices.Sorted(maps.Keys(c.Query)) {
-		check(pointerTo(computedQueryPointer, name), c.Query[name])
+		check(strictjson.PointerTo(computedQueryPointer, name), c.Query[name])
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
-		check(pointerTo(computedHeadersPointer, name), c.Headers[name])
+		check(strictjson.PointerTo(computedHeadersPointer, name), c.Headers[name])
 	}
 	return warnings
 }
