@@ -14,4 +14,4 @@ func (p *Pool) FillBuffers(size int) {
 }
 
 // ForgetClusterByAge makes it as if the last attempt had been long ago.
-func (p *Publisher) ForgetClusterByAge() { p.clusterSeen = p.clusterSeen.Add(-clusterMemory) }
+func (p *Publisher) ForgetClusterByAge() { p.cluster.Seen = p.cluster.Seen.Add(-10 * time.Minute) }

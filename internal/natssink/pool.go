@@ -2,16 +2,13 @@
 package natssink
 
 import (
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/natsconn"
 	"github.com/eventbus/eventbus/internal/natssubject"
-	"github.com/eventbus/eventbus/internal/webhook"
-	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
 // MaxIdle bounds the connections that no attempt is using. Every other one has an attempt in flight, so the caller's
@@ -25,10 +22,6 @@ const (
 	// smallMessage, counts against bufferBudget. One that finds no room there is closed as soon as its attempts end.
 	smallMessage = 32 << 10
 	bufferBudget = 64 << 20
-
-	// clusterMemory is how long a cluster's other servers are tried after the last attempt that had a connection. An
-	// older address may be somebody else's by now, and must not be sent the credential.
-	clusterMemory = 10 * time.Minute
 )
 
 var (
@@ -36,20 +29,15 @@ var (
 	errUnused     = errors.New("the connection is no longer needed")
 )
 
-// Config sets up a Pool. Its zero value reaches public addresses and trusts the system's certificate authorities.
-type Config struct {
-	Policy       delivery.Policy
-	RootCAs      *x509.CertPool
-	Certificates []tls.Certificate
-}
+// Config sets up a Pool.
+type Config = natsconn.Config
 
 // A Pool owns the connections of a replica's NATS sinks. It is safe for concurrent use.
 //
 // The attempts of one Publisher share a connection. No other Publisher uses it meanwhile, since an attempt that fails
 // may have to close it. Once it is idle it goes to any that has the same server and credential.
 type Pool struct {
-	dialer      *dialer
-	policy      webhook.AddressCheck
+	dialer      *natsconn.Dialer
 	idleTimeout time.Duration
 	running     sync.WaitGroup
 
@@ -71,7 +59,7 @@ type usage struct {
 
 // NewPool returns a Pool without connections. It does no I/O.
 func NewPool(config Config) *Pool {
-	return &Pool{dialer: newDialer(config), policy: config.Policy.Check, idleTimeout: idleTimeout, open: map[*connection]*usage{}}
+	return &Pool{dialer: natsconn.NewDialer(config), idleTimeout: idleTimeout, open: map[*connection]*usage{}}
 }
 
 // CheckURL refuses a sink that the address policy is sure to refuse. It looks up no names.
@@ -80,7 +68,7 @@ func (p *Pool) CheckURL(text string) error {
 	if err != nil {
 		return err
 	}
-	return p.policy.Origin(server)
+	return p.dialer.Check(server)
 }
 
 // Open counts the connections.
@@ -108,7 +96,7 @@ func (p *Pool) acquire(holder *Publisher, size int) (*connection, error) {
 	if p.closed {
 		return nil, errPoolClosed
 	}
-	if holder.current != nil && holder.current.failure() != nil {
+	if holder.current != nil && holder.current.Failure() != nil {
 		p.drop(holder.current, errUnused)
 	}
 	if holder.current == nil {
@@ -134,7 +122,7 @@ func (p *Pool) acquire(holder *Publisher, size int) (*connection, error) {
 
 func (p *Pool) takeIdle(s session) *connection {
 	for i, c := range slices.Backward(p.idle) {
-		if c.session == s && c.failure() == nil {
+		if c.session == s && c.Failure() == nil {
 			p.idle = slices.Delete(p.idle, i, i+1)
 			p.open[c].expiry.Stop()
 			return c
@@ -144,14 +132,10 @@ func (p *Pool) takeIdle(s session) *connection {
 }
 
 func (p *Pool) connect(holder *Publisher) *connection {
-	var others []string
-	if time.Since(holder.clusterSeen) < clusterMemory {
-		others = holder.cluster
-	}
-	c := newConnection(holder.session)
+	c, cluster := newConnection(holder.session), holder.cluster
 	p.open[c] = &usage{}
 	p.running.Go(func() {
-		c.run(p.dialer, others, holder.timeout)
+		c.Run(p.dialer, cluster, holder.timeout)
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.drop(c, errUnused)
@@ -163,8 +147,8 @@ func (p *Pool) connect(holder *Publisher) *connection {
 func (p *Pool) release(holder *Publisher, c *connection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if c.connected() {
-		holder.cluster, holder.clusterSeen = c.cluster(), time.Now()
+	if c.Connected() {
+		holder.cluster = c.Cluster()
 	}
 	u := p.open[c]
 	if u == nil {
@@ -173,7 +157,7 @@ func (p *Pool) release(holder *Publisher, c *connection) {
 	u.attempts--
 	switch {
 	case u.attempts > 0:
-	case u.holder == nil || !c.connected() || c.failure() != nil:
+	case u.holder == nil || !c.Connected() || c.Failure() != nil:
 		p.drop(c, errUnused)
 	default:
 		u.detach()
@@ -206,9 +190,9 @@ func (p *Pool) drop(c *connection, cause error) {
 		return
 	}
 	if u.attempts == 0 {
-		c.close(cause)
+		c.Close(cause)
 	} else {
-		c.abort(cause)
+		c.Abort(cause)
 	}
 	u.detach()
 	if u.expiry != nil {

@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go"
+
+	"github.com/eventbus/eventbus/internal/natsconn"
 )
 
 // These are JetStream's codes for a message that is too large for a stream.
@@ -39,14 +40,8 @@ func (p *publication) settle(o outcome) {
 
 // publish sends a message and waits for its outcome. ctx must have a deadline.
 func (c *connection) publish(ctx context.Context, message *nats.Msg) (answer string, err error) {
-	select {
-	case <-c.ready:
-	case <-c.life.Done():
-		return "", c.failure()
-	case <-ctx.Done():
-	}
-	if ctx.Err() != nil {
-		return "", c.connectError(context.Cause(ctx))
+	if err := c.Await(ctx); err != nil {
+		return "", err
 	}
 	p, replyTo := c.track(message.Subject)
 	defer c.untrack(replyTo)
@@ -64,8 +59,8 @@ func (c *connection) publish(ctx context.Context, message *nats.Msg) (answer str
 	select {
 	case o := <-p.outcome:
 		return o.answer, o.err
-	case <-c.life.Done():
-		err = c.failure()
+	case <-c.Life().Done():
+		err = c.Failure()
 	case <-ctx.Done():
 		err = fmt.Errorf("%w: the server has the message on %s, but no stream has acknowledged it; "+
 			"if only plain subscribers listen there, set protocolsettings.jetstream to false", context.Cause(ctx), message.Subject)
@@ -79,25 +74,25 @@ func (c *connection) publish(ctx context.Context, message *nats.Msg) (answer str
 // flush returns nil once the server has read the message. If that is in doubt, it aborts the connection, which is the
 // only way to take back a message that is still in a buffer, and to end a write that blocks.
 func (c *connection) flush(ctx context.Context, message *nats.Msg) error {
-	stop := context.AfterFunc(ctx, func() { c.abort(errAbandoned) })
+	stop := context.AfterFunc(ctx, func() { c.Abort(errAbandoned) })
 	defer stop()
-	err := c.client.PublishMsg(message)
+	err := c.Client().PublishMsg(message)
 	if errors.Is(err, nats.ErrMaxPayload) {
 		return finalError{fmt.Errorf("the message is larger than the server's max_payload of %d bytes, which counts its headers too; "+
-			"raise that, or shorten the event with a transformer", c.client.MaxPayload())}
+			"raise that, or shorten the event with a transformer", c.Client().MaxPayload())}
 	}
 	if err == nil {
-		err = c.client.FlushWithContext(ctx)
+		err = c.Client().FlushWithContext(ctx)
 	}
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
-		c.abort(errAbandoned)
+		c.Abort(errAbandoned)
 		return fmt.Errorf("%w: the server has not confirmed the message", context.Cause(ctx))
 	}
-	c.abort(c.clientError(err))
-	return c.failure()
+	c.Abort(c.ClientError(err))
+	return c.Failure()
 }
 
 func (c *connection) track(subject string) (p *publication, replyTo string) {
@@ -115,18 +110,13 @@ func (c *connection) untrack(replyTo string) {
 	delete(c.inFlight, replyTo)
 }
 
-// deny fails the publications that an -ERR line forbids, and reports whether there are any. The others go on.
-func (c *connection) deny(text string) (found bool) {
-	quoted, isDenial := strings.CutPrefix(text, "Permissions Violation for Publish to ")
-	subject, err := strconv.Unquote(quoted)
-	if !isDenial || err != nil {
-		return false
-	}
+// deny fails the publications on a subject that the server forbids, and reports whether there are any. The others go on.
+func (c *connection) deny(subject string) (found bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, p := range c.inFlight {
 		if p.subject == subject {
-			p.settle(outcome{err: fmt.Errorf("the server does not let this user publish on %s; allow that in the user's permissions", subject)})
+			p.settle(outcome{err: natsconn.DenialError(subject)})
 			found = true
 		}
 	}
@@ -158,13 +148,13 @@ func (c *connection) replied(reply *nats.Msg) {
 			"or set protocolsettings.jetstream to false", p.subject)})
 	case json.Unmarshal(reply.Data, &ack) != nil:
 	case ack.Error.Code != 0:
-		err := fmt.Errorf("JetStream refused the message: %s (code %d)", c.session.excerpt(ack.Error.Description), ack.Error.Code)
+		err := fmt.Errorf("JetStream refused the message: %s (code %d)", c.session.Excerpt(ack.Error.Description), ack.Error.Code)
 		if ack.Error.Code == codeMessageTooLarge || ack.Error.Code == codeHeadersTooLarge {
 			err = finalError{fmt.Errorf("%w; raise the stream's max_msg_size, or shorten the event with a transformer", err)}
 		}
 		p.settle(outcome{err: err})
 	case ack.Stream != "" && ack.Sequence > 0:
-		answer := fmt.Sprintf("stream %s, sequence %d", c.session.excerpt(ack.Stream), ack.Sequence)
+		answer := fmt.Sprintf("stream %s, sequence %d", c.session.Excerpt(ack.Stream), ack.Sequence)
 		if ack.Duplicate {
 			answer += ", which it had already"
 		}

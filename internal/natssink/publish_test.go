@@ -164,7 +164,7 @@ func TestAServerThatMisbehaves(t *testing.T) {
 		"a line of more than 16 KiB":         func(p peer) { p.say("INFO " + strings.Repeat(" ", 20_000)) },
 		"does not speak NATS; check":         afterMessage("MSG a 1 999999999999999999\r\n"),
 		"refused: no ******** here\ufffd[2J": afterMessage("-ERR 'no s3cret here\x1b[2J'\r\nPONG\r\n"),
-		"Violation for Publish to":           afterMessage("-ERR 'Permissions Violation for Publish to \"mapped\"'\r\nPONG\r\n"),
+		"does not let this user publish on mapped":           afterMessage("-ERR 'Permissions Violation for Publish to \"mapped\"'\r\nPONG\r\n"),
 		"the server closed the connection": func(p peer) {
 			afterMessage("")(p)
 			p.Close()

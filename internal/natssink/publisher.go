@@ -3,9 +3,9 @@ package natssink
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/natsconn"
 	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -24,16 +24,14 @@ type Target struct {
 // A Publisher sends one subscription's events to a Target. It is safe for concurrent use, and holds no connection
 // between attempts, so it needs no closing.
 type Publisher struct {
-	pool        *Pool
-	session     session
-	mode        delivery.Mode
-	timeout     time.Duration
-	tokenExpiry time.Time
+	pool    *Pool
+	session session
+	mode    delivery.Mode
+	timeout time.Duration
 
 	// The pool's lock guards the rest.
-	current     *connection
-	cluster     []string
-	clusterSeen time.Time
+	current *connection
+	cluster natsconn.Cluster
 }
 
 // Publisher prepares a target. It does no I/O.
@@ -42,18 +40,15 @@ func (p *Pool) Publisher(t Target) (*Publisher, error) {
 	if err != nil {
 		return nil, err
 	}
-	publisher := &Publisher{pool: p, session: newSession(server, t), mode: t.Mode, timeout: t.Timeout}
-	if t.Credential != nil {
-		publisher.tokenExpiry = t.Credential.AccessTokenExpires
-	}
-	return publisher, nil
+	s := session{natsconn.NewEndpoint(server, t.Credential, "sinkcredential"), t.JetStream}
+	return &Publisher{pool: p, session: s, mode: t.Mode, timeout: t.Timeout}, nil
 }
 
 // Publish makes one attempt with a message of one event, and describes the acknowledgement if there is one. After an
 // error, nothing of the message is left on this side that could still go out. If ctx ends first, the error is ctx's.
 func (p *Publisher) Publish(ctx context.Context, subject string, m delivery.Message) (answer string, err error) {
-	if !p.tokenExpiry.IsZero() && time.Now().After(p.tokenExpiry) {
-		return "", fmt.Errorf("the access token expired at %s; update sinkcredential", p.tokenExpiry.UTC().Format(time.RFC3339))
+	if err := p.session.CheckExpiry(); err != nil {
+		return "", err
 	}
 	message := encode(subject, m, p.mode)
 	c, err := p.pool.acquire(p, message.Size())
@@ -62,17 +57,13 @@ func (p *Publisher) Publish(ctx context.Context, subject string, m delivery.Mess
 	}
 	defer p.pool.release(p, c)
 
-	attempt, cancel := context.WithTimeoutCause(ctx, p.timeout, timeoutError(p.timeout))
+	attempt, cancel := context.WithTimeoutCause(ctx, p.timeout, natsconn.TimeoutError(p.timeout))
 	defer cancel()
 	answer, err = c.publish(attempt, message)
 	if err != nil && ctx.Err() != nil {
 		return "", ctx.Err()
 	}
 	return answer, err
-}
-
-func timeoutError(timeout time.Duration) error {
-	return fmt.Errorf("timeout: no answer within %s", timeout)
 }
 
 // A finalError is about the message itself, and so would be the same on every attempt.

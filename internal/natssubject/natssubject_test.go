@@ -158,3 +158,31 @@ func TestCheckCredential(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatASourceMayRead(t *testing.T) {
+	for name, want := range map[string]string{
+		"ORDERS": "", "KV_prices": "", "": "!name the JetStream stream", "orders.paid": "!the field subject", "A B": "!white space",
+		"*": "!wildcards", strings.Repeat("x", 256): "!at most 255", "EVENTBUS_JOURNAL": "!own store", "KV_eventbus_catalog": "!own store",
+	} {
+		check(t, name, "", CheckStream(name), want)
+	}
+	for subject, want := range map[string]string{
+		"orders.*.paid": "", ">": "", "$KV.prices.>": "", "orders.>.paid": "!is the last", "order*": "!a whole token",
+		"orders.": "!end with a dot", "a\r\nPUB b": "!white space", strings.Repeat("x", 1025): "!at most 1024",
+	} {
+		check(t, subject, "", CheckFilter(subject), want)
+	}
+	for url, want := range map[string]string{"nats://u:s3cret@example.com": "!put them in credential", "nats://example.com/orders": "!in the field subject"} {
+		_, err := ParseSourceURL(url)
+		check(t, url, "", err, want)
+	}
+}
+
+func FuzzCheckFilter(f *testing.F) {
+	f.Add("orders.*.>")
+	f.Fuzz(func(t *testing.T, subject string) {
+		if CheckFilter(subject) == nil && !server.IsValidSubject(subject) {
+			t.Errorf("the server would refuse %q", subject)
+		}
+	})
+}

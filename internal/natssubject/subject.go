@@ -15,6 +15,8 @@ import (
 // maxSubject bounds a subject and its template. A server drops the connection at a protocol line of 4 KiB, by default.
 const maxSubject = 1024
 
+var errEmptyToken = errors.New("a subject cannot be empty, begin or end with a dot, or have two dots in a row")
+
 // A Template gives each event its subject. It is immutable.
 type Template struct{ text transform.SinkText }
 
@@ -82,7 +84,7 @@ func checkTokens(subject string) error {
 	tokens := strings.Split(subject, ".")
 	switch {
 	case slices.Contains(tokens, ""):
-		return errors.New("a subject cannot be empty, begin or end with a dot, or have two dots in a row")
+		return errEmptyToken
 	case subject[0] == '$' || subject[0] == '_':
 		return errors.New("subjects that begin with $ or _ are kept for NATS's own APIs and replies; begin with another word")
 	case tokens[0] == "eventbus":

@@ -1,4 +1,4 @@
-package natssink
+package natsconn
 
 import (
 	"bytes"
@@ -31,16 +31,21 @@ func FuzzFrames(f *testing.F) {
 		"PING\r\nMSG a 1 2\r\nhi\r\n+OK\r\n", "HMSG a 1 16 16\r\nNATS/1.0 503\r\n\r\n\r\n", "MSG a 1 0\r\n\r\n",
 		"MSG a 1 5000\r\n" + strings.Repeat("x", 5000) + "\r\nPONG\r\n",
 		"MSG a 1 99999999999999999\r\n", "msg a 1 99999999999999999\r\n", "MSG a 1\t99999999999999999\r\n",
+		"MSG a 1 ack 5000\r\n" + strings.Repeat("x", 5000) + "\r\n", "HMSG a 1 ack 16 16\r\nNATS/1.0 503\r\n\r\n\r\n",
+		"HMSG a 1 ack 25 25\r\nNATS/1.0\r\nStatus: 404\r\n\r\n\r\n", "HMSG a 1 ack 9 2\r\nhi\r\n",
 		"INFO \nMSG a 1 29\r\nMSG a 1 99999999999999999\r\n\r\n\r\n",
 	} {
 		f.Add([]byte(seed))
 	}
+	const maxMessage = 4 << 10
 	f.Fuzz(func(t *testing.T, sent []byte) {
 		frames := newFrameReader(iotest.HalfReader(bytes.NewReader(sent)))
+		frames.maxMessage = maxMessage
 		passed := []io.Reader{strings.NewReader("INFO {}\r\nPONG\r\n")}
 		var messages uint64
 		for frame, err := frames.next(); err == nil; frame, err = frames.next() {
-			if len(frame) > maxLine+maxReply+len(crlf) || !bytes.Contains(sent, frame) {
+			if invented := !bytes.Contains(bytes.ToLower(sent), bytes.ToLower(frame)); len(frame) > maxLine+maxMessage+len(crlf) ||
+				invented && !bytes.Contains(frame, []byte(UnreadableHeader)) {
 				t.Fatalf("got the frame %q", frame)
 			}
 			if bytes.HasPrefix(frame, []byte("MSG")) || bytes.HasPrefix(frame, []byte("HMSG")) {
@@ -55,7 +60,7 @@ func FuzzFrames(f *testing.F) {
 			t.Fatal(err)
 		}
 		<-closed
-		if seen := client.Stats(); seen.InMsgs > messages || seen.InBytes > messages*maxReply {
+		if seen := client.Stats(); seen.InMsgs > messages || seen.InBytes > messages*maxMessage {
 			t.Fatalf("nats.go saw %d messages with %d bytes, where there are %d", seen.InMsgs, seen.InBytes, messages)
 		}
 	})

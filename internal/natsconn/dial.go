@@ -1,8 +1,9 @@
-package natssink
+package natsconn
 
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -11,23 +12,36 @@ import (
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/webhook"
+	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
-// A dialer opens sockets and secures them. nats.go could, but it cannot be cancelled meanwhile, and what it decrypts
-// itself would not pass through a wire's limits.
-type dialer struct {
-	tcp net.Dialer
-	tls *tls.Config
+// Config sets up a Dialer. Its zero value reaches public addresses and trusts the system's certificate authorities.
+type Config struct {
+	Policy       delivery.Policy
+	RootCAs      *x509.CertPool
+	Certificates []tls.Certificate
 }
 
-func newDialer(config Config) *dialer {
-	d := &dialer{tls: &tls.Config{RootCAs: config.RootCAs, Certificates: config.Certificates}}
-	d.tcp.Control = webhook.AddressCheck(config.Policy.Check).Control
+// A Dialer opens sockets and secures them. nats.go could, but it cannot be cancelled meanwhile, and what it decrypts
+// itself would not pass through a wire's limits.
+type Dialer struct {
+	policy webhook.AddressCheck
+	tcp    net.Dialer
+	tls    *tls.Config
+}
+
+// NewDialer returns a Dialer that is safe for concurrent use.
+func NewDialer(config Config) *Dialer {
+	d := &Dialer{policy: config.Policy.Check, tls: &tls.Config{RootCAs: config.RootCAs, Certificates: config.Certificates}}
+	d.tcp.Control = d.policy.Control
 	return d
 }
 
+// Check refuses a server that the address policy is sure to refuse. It looks up no names.
+func (d *Dialer) Check(server webhook.Origin) error { return d.policy.Origin(server) }
+
 // dial reaches the server, or else one of the others that its cluster has advertised. ctx must have a deadline.
-func (d *dialer) dial(ctx context.Context, server webhook.Origin, others []string) (*wire, error) {
+func (d *Dialer) dial(ctx context.Context, server webhook.Origin, others []string) (*wire, error) {
 	others = slices.DeleteFunc(slices.Clone(others), func(address string) bool { return address == server.Address() })
 	deadline, _ := ctx.Deadline()
 	var failures []error
@@ -51,7 +65,7 @@ func (d *dialer) dial(ctx context.Context, server webhook.Origin, others []strin
 	return nil, fmt.Errorf("%w; no other server of its cluster answers either: %s", failures[0], resource.Clip(failures[1].Error()))
 }
 
-func (d *dialer) dialOne(ctx context.Context, server webhook.Origin, address string) (*wire, error) {
+func (d *Dialer) dialOne(ctx context.Context, server webhook.Origin, address string) (*wire, error) {
 	socket, err := d.tcp.DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
@@ -70,7 +84,7 @@ func (d *dialer) dialOne(ctx context.Context, server webhook.Origin, address str
 }
 
 // greet reads the server's first words, and starts TLS if either side requires it.
-func (d *dialer) greet(w *wire, server webhook.Origin) error {
+func (d *Dialer) greet(w *wire, server webhook.Origin) error {
 	if err := w.readGreeting(); err != nil {
 		return err
 	}
@@ -78,9 +92,9 @@ func (d *dialer) greet(w *wire, server webhook.Origin) error {
 	case !server.TLS && !info.TLSRequired:
 		return nil
 	case !info.TLSRequired && !info.TLSAvailable:
-		return errors.New("the server does not offer TLS; turn that on there, or begin the sink's URL with nats://")
+		return errors.New("the server does not offer TLS; turn that on there, or begin the URL with nats://")
 	}
-	// The name is always the sink's own, since the list of a cluster's servers may have come before TLS began.
+	// The name is always the one in the URL, since the list of a cluster's servers may have come before TLS began.
 	config := d.tls.Clone()
 	config.ServerName = server.Name
 	return w.startTLS(config)

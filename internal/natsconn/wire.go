@@ -1,29 +1,12 @@
-package natssink
+package natsconn
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/tls"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"strconv"
 	"strings"
-)
-
-const (
-	// maxLine holds an INFO that lists several hundred servers.
-	maxLine = 16 << 10
-	// maxReply is several times the size of an acknowledgement. A larger reply is not one, and is skipped.
-	maxReply = 4 << 10
-)
-
-var (
-	errNotNATS = errors.New("what answers there does not speak NATS; check the host and port")
-	errHungUp  = errors.New("the server closed the connection")
-	crlf       = []byte("\r\n")
 )
 
 // serverInfo is the part of an INFO line that nats.go is not left to act on.
@@ -39,13 +22,13 @@ type listener interface {
 	informed(serverInfo)
 	// refused gets the text of an -ERR line, and returns an error if the connection cannot go on.
 	refused(text string) error
-	// abort is told why the wire can be read no further.
-	abort(cause error)
+	// Abort is told why the wire can be read no further.
+	Abort(cause error)
 }
 
 // A wire is the socket as nats.go sees it. nats.go trusts its server: it buffers a line of any length, and allocates
-// whatever size a message announces, which can end the process. Any subscription can name a server, so a wire passes
-// on only whole frames of a bounded size.
+// whatever size a message announces, which can end the process. Any subscription or source can name a server, so a wire
+// passes on only whole frames of a bounded size.
 type wire struct {
 	net.Conn // It is the socket, or TLS over it.
 	socket   *net.TCPConn
@@ -68,8 +51,8 @@ func (w *wire) readGreeting() (err error) {
 }
 
 // listen comes before the first Read.
-func (w *wire) listen(l listener) {
-	w.listener = l
+func (w *wire) listen(l listener, maxMessage int) {
+	w.listener, w.frames.maxMessage = l, maxMessage
 	l.informed(w.greeting)
 }
 
@@ -99,7 +82,7 @@ func (w *wire) SkipTLSHandshake() bool             { return true }
 func (w *wire) Read(p []byte) (int, error) {
 	for len(w.unread) == 0 {
 		if err := w.advance(); err != nil {
-			w.listener.abort(err)
+			w.listener.Abort(err)
 			return 0, err
 		}
 	}
@@ -133,67 +116,4 @@ func (w *wire) advance() error {
 	}
 	w.unread = frame
 	return nil
-}
-
-// A frameReader splits what a server sends into frames: a line, and after that of a message its payload.
-type frameReader struct {
-	in    *bufio.Reader
-	frame []byte
-}
-
-func newFrameReader(in io.Reader) frameReader {
-	return frameReader{in: bufio.NewReaderSize(in, maxLine)}
-}
-
-// next returns a frame that is valid until the next call. It is empty for a message that was skipped.
-func (r *frameReader) next() ([]byte, error) {
-	err := r.read()
-	switch {
-	case errors.Is(err, io.EOF):
-		return nil, errHungUp
-	case errors.Is(err, bufio.ErrBufferFull):
-		return nil, fmt.Errorf("the server sent a line of more than %d KiB; check the host and port", maxLine>>10)
-	}
-	return r.frame, err
-}
-
-func (r *frameReader) read() error {
-	line, err := r.in.ReadSlice('\n')
-	if err != nil {
-		return err
-	}
-	r.frame = append(r.frame[:0], line...)
-	line, whole := bytes.CutSuffix(line, crlf)
-	if !whole {
-		return errNotNATS
-	}
-	switch operation, _, _ := bytes.Cut(line, []byte(" ")); string(operation) {
-	case "INFO", "PING", "PONG", "+OK", "-ERR":
-		return nil
-	case "MSG", "HMSG":
-		return r.readPayload(string(line[bytes.LastIndexByte(line, ' ')+1:]))
-	}
-	return errNotNATS
-}
-
-func (r *frameReader) readPayload(sizeText string) error {
-	announced, err := strconv.ParseUint(sizeText, 10, 30)
-	if err != nil {
-		return errNotNATS
-	}
-	size := int(announced) + len(crlf)
-	if announced > maxReply {
-		r.frame = r.frame[:0]
-	} else {
-		payload, err := r.in.Peek(size)
-		if err != nil {
-			return err
-		}
-		if !bytes.HasSuffix(payload, crlf) {
-			return errNotNATS
-		}
-		r.frame = append(r.frame, payload...)
-	}
-	_, err = r.in.Discard(size)
-	return err
 }
