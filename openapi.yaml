@@ -22,6 +22,8 @@ tags:
   - name: workers
   - name: eventgrid
     description: Publishing and pulling in the form of Azure Event Grid's namespaces. A topic is a bus, and a lock is a lease.
+  - name: sources
+    description: Webhooks of third parties, and other JetStream streams, as events.
   - name: buses
   - name: server
 
@@ -205,12 +207,129 @@ paths:
       operationId: deleteBus
       tags: [buses]
       summary: Delete a bus and its events
-      description: The bus "default", and a bus that has subscriptions, cannot be deleted.
+      description: The bus "default", and a bus that has subscriptions or sources, cannot be deleted.
       x-scope: admin
       responses:
         "200": {$ref: "#/components/responses/Bus"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /sources:
+    get:
+      operationId: listSources
+      tags: [sources]
+      summary: List all sources by name
+      x-scope: read
+      parameters:
+        - {name: bus, in: query, schema: {type: string}, description: Only the sources of this bus.}
+      responses:
+        "200":
+          description: The sources.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /sources/{name}:
+    parameters:
+      - {$ref: "#/components/parameters/SourceName"}
+    get:
+      operationId: getSource
+      tags: [sources]
+      summary: Read a source, with its secrets masked
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putSource
+      tags: [sources]
+      summary: Create a source, or replace its settings
+      description: A source that was read can be written back as it is.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Source"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/Source"}
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "201": {$ref: "#/components/responses/Source"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteSource
+      tags: [sources]
+      summary: Delete a source
+      description: Its events stay in the log.
+      x-scope: admin
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /sources/{name}/status:
+    parameters:
+      - {$ref: "#/components/parameters/SourceName"}
+    get:
+      operationId: getSourceStatus
+      tags: [sources]
+      summary: What a source has accepted, and what it has refused and why
+      x-scope: read
+      responses:
+        "200":
+          description: The sum over all replicas, since each started.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/SourceStatus"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /sources/{name}/events:
+    parameters:
+      - {$ref: "#/components/parameters/SourceName"}
+    post:
+      operationId: takeWebhook
+      tags: [sources]
+      summary: Where a source's sender posts
+      description: |
+        It needs no token and no known host name: the sender's signature admits it. The body has up to 4 MiB, and 5 s to
+        arrive. An answer to Slack has no body, but for that to its `url_verification`.
+      security: []
+      requestBody:
+        content:
+          "*/*": {}
+      responses:
+        "200":
+          description: The events are stored, or the handshake is answered.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Accepted"}
+            text/plain:
+              schema: {type: string}
+        default:
+          description: |
+            401: the signature is missing or wrong, or its time is more than 5 minutes off. 400: a schema rejects the event.
+            404: no such source. 408 and 413: the body is too slow or too large. 429 and 503: try again after `Retry-After`.
+          content:
+            application/problem+json:
+              schema: {$ref: "#/components/schemas/Problem"}
+            text/plain:
+              schema: {type: string}
+    options:
+      operationId: validateSourceWebhook
+      tags: [sources]
+      summary: The CloudEvents webhook validation handshake
+      security: []
+      parameters:
+        - {$ref: "#/components/parameters/WebhookOrigin"}
+      responses:
+        "200": {$ref: "#/components/responses/Handshake"}
         default: {$ref: "#/components/responses/Problem"}
 
   /subscriptions:
@@ -860,6 +979,7 @@ components:
 
   parameters:
     Bus: {name: bus, in: path, required: true, schema: {type: string}, example: default}
+    SourceName: {name: name, in: path, required: true, schema: {type: string}}
     ID: {name: id, in: path, required: true, schema: {type: string}}
     Position: {name: position, in: path, required: true, schema: {$ref: "#/components/schemas/Position"}}
     Limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
@@ -924,6 +1044,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Bus"}
+    Source:
+      description: The source.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Source"}
     Subscription:
       description: The subscription.
       headers:
@@ -970,7 +1095,7 @@ components:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
     NotFound:
-      description: No such bus, subscription, event or dead letter.
+      description: No such bus, source, subscription, event or dead letter.
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
@@ -1089,6 +1214,91 @@ components:
         subscriptions: {type: integer}
         warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "Settings that are unlikely to do what was meant, such as a dedupwindow beyond retention."}
 
+    SourceKind: {type: string, enum: [github, gitlab, stripe, shopify, slack, standardwebhooks, generic, nats]}
+    Source:
+      type: object
+      required: [kind]
+      properties:
+        name: {type: string, description: "If it is written, it is the one in the path."}
+        kind: {$ref: "#/components/schemas/SourceKind"}
+        bus: {type: string, default: default}
+        secrets:
+          type: array
+          maxItems: 5
+          items: {type: string}
+          description: Any of them admits a request. They are read as `********`, and each `********` that is written keeps a stored one, newest first.
+        verify:
+          description: Required for the kind generic. With `basic`, a secret is `user:password`.
+          oneOf:
+            - {type: string, enum: [basic, bearer, none]}
+            - type: object
+              additionalProperties: false
+              properties:
+                header: {type: string, description: The header that holds the secret itself.}
+                hmac:
+                  type: object
+                  additionalProperties: false
+                  required: [header]
+                  properties:
+                    header: {type: string, description: The header that holds an HMAC of the body.}
+                    algorithm: {type: string, enum: [sha256, sha512, sha1], default: sha256}
+                    encoding: {type: string, enum: [hex, base64], default: hex}
+                    prefix: {type: string, description: "What comes before the signature, such as sha256=."}
+        attributes:
+          type: object
+          additionalProperties: {type: string}
+          description: A template for each attribute, which reads `<$.data…>`, `<$.body…>`, `<$.headers.NAME>` and, from NATS, `<$.subject>`.
+        split: {type: string, description: "The path of an array, such as $.data.alerts. Each element becomes the data of an event."}
+        url: {type: string, description: "For the kind nats, as the next four are: the server, such as tls://example.com:4222."}
+        stream: {type: string}
+        subject: {type: string, description: Only the messages that this subject filter matches.}
+        start: {type: string, enum: [earliest, latest], default: earliest}
+        credential: {$ref: "#/components/schemas/SinkCredential"}
+        path: {type: string, description: "Set by the server: where the sender posts, below the URL of the bus."}
+        version: {type: integer, description: "Set by the server. It changes with each change, be it only of a secret."}
+        warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+    SourceStatus:
+      type: object
+      required: [name, kind, bus, accepted, duplicates, refused, causes, refusals, fallbacks]
+      properties:
+        name: {type: string}
+        kind: {$ref: "#/components/schemas/SourceKind"}
+        bus: {type: string}
+        accepted: {type: integer, description: Events stored.}
+        duplicates: {type: integer, description: Events that the bus's dedupwindow already had.}
+        lastaccepted: {type: string, format: date-time}
+        refused: {type: integer, description: Requests or messages.}
+        causes: {type: object, additionalProperties: {type: integer}, description: "`refused`, by cause."}
+        refusals:
+          type: array
+          description: The last 10 of each cause, newest first.
+          items:
+            type: object
+            required: [time, cause, detail]
+            properties:
+              time: {type: string, format: date-time}
+              cause: {type: string, enum: [signature, timestamp, toolarge, timeout, invalid, overloaded, unavailable]}
+              detail: {type: string}
+              status: {type: integer, description: That of the answer to a request.}
+              address: {type: string, description: Where the request's connection came from.}
+              delivery: {type: string, description: "The id in the request's header, or the message's sequence number."}
+        fallbacks: {type: integer, description: Requests or messages that were accepted although `attributes` or `split` did not fit them.}
+        lastfallback:
+          type: object
+          required: [time, detail]
+          properties:
+            time: {type: string, format: date-time}
+            detail: {type: string}
+        reader:
+          type: object
+          description: For the kind nats.
+          required: [state, consumer, pending]
+          properties:
+            state: {type: string, enum: [connecting, reading, failing]}
+            since: {type: string, format: date-time}
+            error: {type: string}
+            consumer: {type: string, description: The name of the durable consumer.}
+            pending: {type: integer, description: The messages that it has yet to give.}
     SubscriptionFields:
       type: object
       properties:

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+var errCrossOrigin = refusal(http.StatusForbidden,
+	"without tokens the bus refuses requests from web pages of another origin; use its own console, or a client that is not a browser")
+
 // authorize returns the rights of a request, or why it may not have those it needs.
 func (s *Server) authorize(r *http.Request, need scope) (scope, error) {
 	if s.tokens.Len() == 0 {
@@ -18,7 +21,7 @@ func (s *Server) authorize(r *http.Request, need scope) (scope, error) {
 				"without tokens the bus answers only to localhost and IP addresses, not to %.100q; start it with tokens, or name this host in --allow-host", host)
 		}
 		if need != anyone && isCrossOrigin(r) {
-			return 0, refusal(http.StatusForbidden, "without tokens the bus refuses requests from web pages of another origin; use its own console, or a client that is not a browser")
+			return 0, errCrossOrigin
 		}
 		return admin, nil
 	}

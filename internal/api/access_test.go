@@ -13,7 +13,7 @@ func withTokens(c *app.Config) {
 	c.Tokens = []string{"publish:tok+publish", "read:tok-read", "admin:tok-admin", "publish:tok-both", "read:tok-both"}
 }
 
-var samplePath = strings.NewReplacer("{bus}", "default", "{id}", "nobody", "{position}", "1-0")
+var samplePath = strings.NewReplacer("{bus}", "default", "{id}", "nobody", "{position}", "1-0", "{name}", "nobody")
 
 func TestEveryRouteWithEveryScope(t *testing.T) {
 	t.Parallel()
@@ -65,7 +65,7 @@ func TestWebPagesAreKeptOutWithoutTokens(t *testing.T) {
 	for name, operation := range operations() {
 		method, path, _ := strings.Cut(name, " ")
 		path = samplePath.Replace(path)
-		if path != "/healthz" && path != "/readyz" {
+		if path != "/healthz" && path != "/readyz" && path != "/sources/nobody/events" {
 			b.Do(method, path, "", "Host", "rebound.test:8080", "Origin", "http://rebound.test:8080", "Sec-Fetch-Site", "same-origin").Want(403, "--allow-host")
 		}
 		if operation.Extensions["x-scope"] == nil {

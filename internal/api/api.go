@@ -46,7 +46,8 @@ type Server struct {
 	draining context.Context
 	drain    context.CancelFunc
 
-	bodies                    budget
+	// Anyone can send a body to a source, so until it is verified it takes nothing from the others.
+	bodies, unverified        budget
 	tails, evaluations, scans gate
 }
 
@@ -95,6 +96,14 @@ func (s *Server) route(metrics http.Handler) {
 	get("/buses/{bus}", reading(getBus))
 	r.Put("/buses/{bus}", writing(s.withBody(putBus)))
 	r.Delete("/buses/{bus}", writing(deleteBus))
+
+	get("/sources", reading(listSources, "bus"))
+	get("/sources/{name}", reading(getSource))
+	r.Put("/sources/{name}", writing(s.withBody(putSource)))
+	r.Delete("/sources/{name}", writing(deleteSource))
+	get("/sources/{name}/status", reading(getSourceStatus))
+	r.Post("/sources/{name}/events", s.public(s.takeWebhook))
+	r.Options("/sources/{name}/events", s.public(sourceHandshake))
 
 	get("/subscriptions", reading(listSubscriptions, "q", "bus", "limit", "after"))
 	r.Post("/subscriptions", writing(s.withBody(createSubscription)))

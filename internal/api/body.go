@@ -64,6 +64,16 @@ func (b *buffer) drop() {
 	b.bytes = b.bytes[:0]
 }
 
+// moveTo has another budget pay for the buffer, if that can.
+func (b *buffer) moveTo(other *budget) error {
+	if err := other.take(cap(b.bytes)); err != nil {
+		return err
+	}
+	b.budget.give(cap(b.bytes))
+	b.budget = other
+	return nil
+}
+
 func (b *buffer) release() {
 	b.budget.give(cap(b.bytes) + b.dropped)
 	if b.dropped == 0 {
@@ -83,15 +93,20 @@ func (s *Server) readBody(c call, limit int) (*buffer, error) {
 	if c.r.ContentLength > int64(limit) {
 		return nil, bodyError(&http.MaxBytesError{}, limit)
 	}
-	switch encoding := strings.ToLower(c.r.Header.Get("Content-Encoding")); encoding {
-	case "", "identity":
+	switch encoding := strings.ToLower(c.r.Header.Get("Content-Encoding")); {
+	case encoding == "" || encoding == "identity":
 		return s.bodies.read(c.r.Body, int(c.r.ContentLength), limit)
-	case "gzip", "x-gzip":
+	case isGzip(c.r.Header):
 		return s.bodies.readGzip(http.MaxBytesReader(c.w, c.r.Body, int64(limit)), limit)
 	default:
 		c.w.Header().Set("Accept-Encoding", "gzip")
 		return nil, refusal(http.StatusUnsupportedMediaType, "the Content-Encoding %.40q is not supported; use gzip, or none", encoding)
 	}
+}
+
+func isGzip(header http.Header) bool {
+	encoding := header.Get("Content-Encoding")
+	return strings.EqualFold(encoding, "gzip") || strings.EqualFold(encoding, "x-gzip")
 }
 
 func (b *budget) readGzip(compressed io.Reader, limit int) (*buffer, error) {

@@ -14,7 +14,7 @@ func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "eventbus_http_body_bytes",
 		Help: "Memory held by the bodies of requests in flight.",
-	}, func() float64 { return float64(s.bodies.used.Load()) })
+	}, func() float64 { return float64(s.bodies.used.Load() + s.unverified.used.Load()) })
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "eventbus_http_tails",
 		Help: "Live tails that are open.",

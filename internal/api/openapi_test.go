@@ -207,6 +207,15 @@ func TestEveryOperation(t *testing.T) {
 		settleLocks(b, gridW+":"+action+version, token).Want(200, token)
 	}
 
+	b.Do("PUT", "/sources/alerts", `{"kind": "generic", "verify": {"header": "X-Key"}, "secrets": ["k"], "split": "$.data.alerts"}`).Want(201, `"warnings"`)
+	b.Do("PUT", "/sources/alerts", b.Do("GET", "/sources/alerts", "").Want(200).Body).Want(200)
+	b.Do("GET", "/sources?bus=default", "").Want(200, `"alerts"`)
+	b.Do("OPTIONS", "/sources/alerts/events", "").Want(200)
+	b.Do("POST", "/sources/alerts/events", `{}`, "X-Key", "k").Want(200, `"accepted":1`)
+	b.Do("POST", "/sources/alerts/events", `{}`, "X-Key", "other").Want(401)
+	b.Do("GET", "/sources/alerts/status", "").Want(200, `"lastfallback"`, `"cause":"signature"`)
+	b.Do("DELETE", "/sources/alerts", "").Want(200)
+
 	for _, path := range []string{"/stats", "/healthz", "/readyz", "/"} {
 		b.Do("GET", path, "").Want(200)
 	}

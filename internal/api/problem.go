@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -63,6 +65,9 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 func (s *Server) problemOf(r *http.Request, err error) *problem {
 	if p, ok := errors.AsType[*problem](err); ok {
 		return p
+	}
+	if unverified, ok := errors.AsType[*source.Unverified](err); ok {
+		return refusal(http.StatusUnauthorized, "%v", unverified)
 	}
 	for _, known := range statuses {
 		if errors.Is(err, known.kind) {
@@ -121,7 +126,7 @@ func writeProblem(w http.ResponseWriter, p *problem) {
 func writeErrorHeader(w http.ResponseWriter, status int, contentType string) {
 	switch status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="eventbus"`)
+		w.Header().Set("WWW-Authenticate", cmp.Or(w.Header().Get("WWW-Authenticate"), `Bearer realm="eventbus"`))
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/bus/intake"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
@@ -48,6 +49,8 @@ type Config struct {
 	Tracer  trace.Tracer
 }
 
+func (c Config) maxConnections() int { return cmp.Or(c.MaxConnections, SocketBudget()) }
+
 // SocketBudget returns how many requests to sinks may be in flight, by the process's limit on open files.
 func SocketBudget() int { return dispatch.SocketBudget() }
 
@@ -72,6 +75,7 @@ type Engine struct {
 	tokens     *dispatch.Tokens
 	keeper     *deadletters.Keeper
 	pull       *pull.Service
+	intake     *intake.Intake
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -87,12 +91,19 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := wire(context.WithoutCancel(ctx), config, histograms)
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
-		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()))
+		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()),
+			config.Metrics.Register(e.intake))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
 	}
 	return e, nil
+}
+
+// watchers are the parts that follow the catalog, each for its kinds of record.
+type watchers struct {
+	*registry
+	*intake.Intake
 }
 
 // wire makes the parts, and gives each only what it needs. It does no I/O and starts nothing.
@@ -103,7 +114,8 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 		evictions: shard.NewEvictions(), natsSinks: natssink.NewPool(config.NATSSinks),
 	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
-	e.catalog = catalog.New(e.store, e.logger, e.registry)
+	e.intake = e.wireIntake(config)
+	e.catalog = catalog.New(e.store, e.logger, watchers{e.registry, e.intake})
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
 		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Settings: e.busSettings,
 		Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
@@ -121,7 +133,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
 	e.pull = pull.New(e.ctx, pull.Config{
 		Local: e.registry.currentShard, Peers: pullPeers{&e.peers, e.cluster, e.catalog}, MaxPeerMessage: e.store.MaxRecordSize,
-		HoldAnswer: e.dispatcher.HoldAnswer, MaxWaiting: maxWaiting(cmp.Or(config.MaxConnections, SocketBudget())), Logger: e.logger,
+		HoldAnswer: e.dispatcher.HoldAnswer, MaxWaiting: maxWaiting(config.maxConnections()), Logger: e.logger,
 	})
 	e.peers = e.wirePeerCalls()
 	return e

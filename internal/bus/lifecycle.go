@@ -45,6 +45,7 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	if e.MaxEventSize() < event.MaxSize {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())
 	}
+	e.intake.Start(e.ctx)
 	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
 	e.loops.Go(func() { e.keepMending(e.ctx) })
 	e.loops.Go(func() { e.keepDeletingOrphans(e.ctx) })
@@ -72,6 +73,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	if stoppedBefore {
 		return nil
 	}
+	e.intake.Close(ctx)
 	err := e.cluster.Leave(ctx)
 	e.pull.Close()
 	e.stopListening()

@@ -6,6 +6,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
+	"github.com/eventbus/eventbus/internal/bus/intake"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -31,6 +32,8 @@ type peerRequest struct {
 	Holdings bool `json:"holdings,omitempty"`
 	// Pull is on behalf of a worker. With a zero Shard it brings the answer to one.
 	Pull *pull.Request `json:"pull,omitempty"`
+	// Source asks, with a zero Shard, for the replica's part of that source's status.
+	Source string `json:"source,omitempty"`
 }
 
 type peerResponse struct {
@@ -39,12 +42,13 @@ type peerResponse struct {
 	Totals resource.Stats   `json:"totals,omitzero"`
 
 	// A replica of format 1 sets none of the rest.
-	DeadLetterCounts map[store.ID]uint64  `json:"deadlettercounts,omitempty"`
-	Queue            *shard.Queue         `json:"queue,omitempty"`
-	DeadLetters      *deadletters.Answer  `json:"deadletters,omitempty"`
-	GaveWay          bool                 `json:"gaveway,omitempty"`
-	Holdings         deadletters.Holdings `json:"holdings,omitzero"`
-	Pull             pull.Response        `json:"pull,omitzero"`
+	DeadLetterCounts map[store.ID]uint64   `json:"deadlettercounts,omitempty"`
+	Queue            *shard.Queue          `json:"queue,omitempty"`
+	DeadLetters      *deadletters.Answer   `json:"deadletters,omitempty"`
+	GaveWay          bool                  `json:"gaveway,omitempty"`
+	Holdings         deadletters.Holdings  `json:"holdings,omitzero"`
+	Pull             pull.Response         `json:"pull,omitzero"`
+	Source           resource.SourceStatus `json:"source,omitzero"`
 	// DeadLetterSurplus comes with the totals. It is by how much the replica's dead letters outnumber their records.
 	DeadLetterSurplus int64 `json:"deadlettersurplus,omitempty"`
 }
@@ -63,6 +67,7 @@ type peerHandler struct {
 	registry *registry
 	keeper   *deadletters.Keeper
 	pull     *pull.Service
+	intake   *intake.Intake
 	self     func() store.ID
 }
 
@@ -72,6 +77,10 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	}
 	if request.Pull != nil && request.Pull.Part != nil {
 		return peerResponse{Pull: h.pull.HandlePart(*request.Pull)}, nil
+	}
+	if request.Source != "" {
+		err := h.catalog.Reach(ctx, request.Revision)
+		return peerResponse{Source: h.intake.Status(request.Source)}, err
 	}
 	if request.Shard.Bus == 0 {
 		return peerResponse{Totals: h.totals(), DeadLetterSurplus: h.keeper.Surplus()}, nil
@@ -109,5 +118,5 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 }
 
 func (e *Engine) wirePeerCalls() peerCalls {
-	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.pull, e.cluster.Self}.handle)
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.pull, e.intake, e.cluster.Self}.handle)
 }

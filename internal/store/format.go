@@ -20,8 +20,8 @@ const Format = format2
 // A record is tagged with the oldest format that can read it.
 const format1, format2 = 1, 2
 
-// Format1 is the tag of records that every release reads.
-const Format1 = format1
+// Format1 is the tag of records that every release reads, and Format2 that of the kinds which came later.
+const Format1, Format2 = format1, format2
 
 // ErrNewerFormat is in the error about data that a later release wrote.
 var ErrNewerFormat = errors.New("run a newer one")

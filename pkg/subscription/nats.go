@@ -7,13 +7,6 @@ import (
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
-// sameNATSServer reports whether a credential for the stored URL may go to the written one.
-func sameNATSServer(written, stored string) bool {
-	next, err := natssubject.ParseURL(written)
-	previous, _ := natssubject.ParseURL(stored)
-	return err == nil && next == previous
-}
-
 // checkNATS covers the fields of a subscription whose sink is a NATS server.
 func (s *Subscription) checkNATS(p *problems) {
 	if s.Sink != "" && s.Sink != webhook.Mask {

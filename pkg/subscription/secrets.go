@@ -162,7 +162,7 @@ func (s *Subscription) restoreURLs(old *Subscription) (sameOrigins bool) {
 		switch {
 		case *url.text == "":
 		case natssubject.IsURL(*url.text):
-			sameOrigins = sameOrigins && sameNATSServer(*url.text, stored)
+			sameOrigins = sameOrigins && natssubject.SameServer(*url.text, stored)
 		case err != nil || next.Origin != previous.Origin:
 			sameOrigins = false
 		case next.Target == maskedPath:

@@ -1,4 +1,4 @@
-// Package catalog holds this replica's copy of the buses and subscriptions, and edits the stored ones by
+// Package catalog holds this replica's copy of the buses, subscriptions and sources, and edits the stored ones by
 // compare-and-set.
 package catalog
 
@@ -24,6 +24,7 @@ const Topic = "catalog"
 type Watcher interface {
 	BusChanged(old, next *Bus)
 	SubscriptionChanged(old, next *Subscription)
+	SourceChanged(old, next *Source)
 }
 
 // A Catalog is safe for concurrent use. The records that it returns never change.
@@ -39,6 +40,7 @@ type Catalog struct {
 	mu            sync.RWMutex
 	buses         map[string]*Bus
 	subscriptions map[string]*Subscription
+	sources       map[string]*Source
 	countByBus    map[store.ID]int
 	unreadable    map[string]uint64 // It has their revisions, by key.
 	bytes         int64
@@ -50,7 +52,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 	c := &Catalog{
 		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
 		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
-		unreadable: map[string]uint64{},
+		sources: map[string]*Source{}, unreadable: map[string]uint64{},
 	}
 	c.Mirror = st.Catalog.Mirror(c.apply)
 	return c
@@ -149,7 +151,7 @@ func (c *Catalog) Count(bus store.ID) int {
 	return c.countByBus[bus]
 }
 
-// Size returns how many subscriptions there are, and about how many bytes they take in the store.
+// Size returns how many subscriptions there are, and about how many bytes they and the sources take in the store.
 func (c *Catalog) Size() (subscriptions int, bytes int64) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

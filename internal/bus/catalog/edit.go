@@ -36,7 +36,7 @@ func (c *Catalog) PutBus(ctx context.Context, name string, uid store.ID, setting
 	return err
 }
 
-// DeleteBus removes a bus that has no subscriptions, and returns it as it was.
+// DeleteBus removes a bus that has no subscriptions or sources, and returns it as it was.
 func (c *Catalog) DeleteBus(ctx context.Context, name string) (deleted *Bus, err error) {
 	err = c.Edit(ctx, func() error {
 		// The delete holds only if the whole catalog is still as we saw it, so no subscription can slip in.
@@ -47,6 +47,9 @@ func (c *Catalog) DeleteBus(ctx context.Context, name string) (deleted *Bus, err
 		}
 		if n := c.Count(deleted.UID); n > 0 {
 			return refusal.New(refusal.ErrConflict, "the bus %q still has subscriptions (%d): delete those first", name, n)
+		}
+		if sources := c.Sources(name); len(sources) > 0 {
+			return refusal.New(refusal.ErrConflict, "the bus %q still has sources, such as %q: delete those first", name, sources[0].Name)
 		}
 		if err := c.store.MarkDeleted(ctx, deleted.UID); err != nil {
 			return err

@@ -14,6 +14,7 @@ type keyPrefix string
 const (
 	busKeys          keyPrefix = "bus."
 	subscriptionKeys keyPrefix = "subscription."
+	sourceKeys       keyPrefix = "source."
 )
 
 // key keeps a name's dots from splitting the subject.
@@ -27,6 +28,7 @@ var kinds = []struct {
 }{
 	{busKeys, (*Catalog).applyBus},
 	{subscriptionKeys, (*Catalog).applySubscription},
+	{sourceKeys, (*Catalog).applySource},
 }
 
 func (c *Catalog) apply(records []store.Record) {

@@ -1,0 +1,43 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/eventbus/eventbus/internal/source"
+)
+
+func listSources(c call) error {
+	sources, err := c.engine.Sources(c.ctx(), c.query.Get("bus"))
+	return answerPage(c, sources, "", err)
+}
+
+func getSource(c call) error {
+	s, err := c.engine.Source(c.ctx(), c.param("name"))
+	return answer(c, http.StatusOK, s, err)
+}
+
+func putSource(c call, body []byte) error {
+	object, err := readObject(body)
+	if err != nil {
+		return err
+	}
+	settings, err := source.Parse(c.param("name"), object)
+	if err != nil {
+		return err
+	}
+	s, created, err := c.engine.PutSource(c.ctx(), c.param("name"), settings)
+	if created {
+		return answer(c, http.StatusCreated, s, err)
+	}
+	return answer(c, http.StatusOK, s, err)
+}
+
+func deleteSource(c call) error {
+	s, err := c.engine.DeleteSource(c.ctx(), c.param("name"))
+	return answer(c, http.StatusOK, s, err)
+}
+
+func getSourceStatus(c call) error {
+	status, err := c.engine.SourceStatus(c.ctx(), c.param("name"))
+	return answer(c, http.StatusOK, status, err)
+}

@@ -1,0 +1,199 @@
+// Package intake runs the sources on this replica: it keeps them compiled, stores their events, bounds what strangers
+// can make them hold, and remembers what they have refused.
+package intake
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/natssink"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/source"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// Config is what an Intake needs.
+type Config struct {
+	// Refresh brings the catalog's copy up to date, and with it the Intake.
+	Refresh func(context.Context) error
+	// Publish returns once the events are stored.
+	Publish func(ctx context.Context, bus string, events []event.Event, via store.Via) ([]resource.Receipt, error)
+	// Leads reports whether this replica is the one that does for a bus what only one may do.
+	Leads func(bus string) bool
+	// NATS says how the servers of NATS sources are reached.
+	NATS natssink.Config
+	// MaxConnections is the limit on incoming connections, of which unverified requests may hold a part.
+	MaxConnections int
+	Logger         *limitlog.Logger
+}
+
+// An Intake is safe for concurrent use.
+type Intake struct {
+	config Config
+	// unverified counts the bytes of the bodies that are being read, and paused the refusals that are held back.
+	unverified, paused *fair.Pool
+	// strays paces the requests for sources that do not exist.
+	strays pacer
+
+	// refreshing is held during a refresh. It guards refreshed, which is when the last one that succeeded began.
+	refreshing chan struct{}
+	refreshed  time.Time
+
+	// mu guards the map, whose values never change.
+	mu      sync.RWMutex
+	sources map[string]*Source
+}
+
+// New returns an Intake that has no sources yet.
+func New(config Config) *Intake {
+	return &Intake{
+		config: config, unverified: fair.NewPool(unverifiedMemory), paused: fair.NewPool(int64(config.MaxConnections/2 + 1)),
+		refreshing: make(chan struct{}, 1), sources: map[string]*Source{},
+	}
+}
+
+// Start begins the work that sources do by themselves, until Close.
+func (i *Intake) Start(context.Context) {}
+
+// Close ends that work, and waits for it until ctx ends.
+func (i *Intake) Close(context.Context) {}
+
+// A Source is one revision of a source, with what carries over to the next.
+type Source struct {
+	*source.Source
+	intake *Intake
+	record *catalog.Source
+	// broken is why the record does not compile. The embedded Source is then nil.
+	broken error
+	tally  *tally
+	pacer  *pacer
+}
+
+// Bus returns the name of the bus that the source feeds.
+func (s *Source) Bus() string { return s.record.Settings.Bus }
+
+// owner has a source compete with the others as subscriptions do among themselves.
+func (s *Source) owner() fair.Owner { return fair.Owner{Subscription: uint64(s.record.UID)} }
+
+// SourceChanged follows the catalog.
+func (i *Intake) SourceChanged(old, next *catalog.Source) {
+	if next == nil {
+		i.mu.Lock()
+		defer i.mu.Unlock()
+		if old != nil {
+			delete(i.sources, old.Name)
+		}
+		return
+	}
+	s := &Source{intake: i, record: next, tally: &tally{}, pacer: &pacer{}}
+	s.Source, s.broken = source.Compile(next.Name, next.Settings)
+	if s.broken != nil {
+		i.config.Logger.Error("a stored source does not compile", "source", next.Name, "error", s.broken)
+	}
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	if was := i.sources[next.Name]; was != nil && was.record.UID == next.UID {
+		s.tally, s.pacer = was.tally, was.pacer
+	}
+	i.sources[next.Name] = s
+}
+
+func (i *Intake) known(name string) *Source {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return i.sources[name]
+}
+
+func (i *Intake) all() []*Source {
+	i.mu.RLock()
+	defer i.mu.RUnlock()
+	return slices.Collect(maps.Values(i.sources))
+}
+
+// Webhook returns the source to which a sender posts under the given name.
+func (i *Intake) Webhook(ctx context.Context, name string) (*Source, error) {
+	s := i.known(name)
+	if s == nil {
+		// It may have been made on another replica just now. A sender takes a 404 for final, so doubt is a 503.
+		if err := i.refresh(ctx); err != nil {
+			return nil, refusal.New(refusal.ErrUnavailable, "this replica cannot tell just now whether there is a source %.128q; try again shortly", name)
+		}
+		s = i.known(name)
+	}
+	switch {
+	case s == nil:
+		return nil, catalog.ErrNoSource(name)
+	case s.record.Settings.Kind == resource.SourceNATS:
+		return nil, refusal.New(refusal.ErrNotFound, "the source %q reads from NATS, and takes no requests", name)
+	case s.broken != nil:
+		return nil, refusal.New(refusal.ErrUnavailable, "this eventbus cannot use the stored source %q; GET /sources/%[1]s says why", name)
+	}
+	return s, nil
+}
+
+// Newer returns the revision that has replaced s on any replica, or nil. It is for a request that s has refused, whose
+// secret may have been added elsewhere a moment ago.
+func (s *Source) Newer(ctx context.Context) *Source {
+	s.intake.config.Logger.Failure(ctx, "the catalog could not be read", s.intake.refresh(ctx))
+	next := s.intake.known(s.record.Name)
+	if next == nil || next == s || next.broken != nil || next.record.Settings.Kind == resource.SourceNATS {
+		return nil
+	}
+	return next
+}
+
+// refreshPatience keeps a refusal quick while the store is away.
+const refreshPatience = 500 * time.Millisecond
+
+// refresh lets all who wait share one request to the store, since strangers can cause it.
+func (i *Intake) refresh(ctx context.Context) error {
+	asked := time.Now()
+	ctx, cancel := context.WithTimeout(ctx, refreshPatience)
+	defer cancel()
+	select {
+	case i.refreshing <- struct{}{}:
+		defer func() { <-i.refreshing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if i.refreshed.After(asked) {
+		return nil
+	}
+	began := time.Now()
+	if err := i.config.Refresh(ctx); err != nil {
+		return err
+	}
+	i.refreshed = began
+	return nil
+}
+
+// Store returns once the events of a request or a message are in the source's bus, and counts them.
+func (s *Source) Store(ctx context.Context, result source.Result, via store.Via) ([]resource.Receipt, error) {
+	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, result.Events, via)
+	if err == nil {
+		s.tally.accept(receipts, result.Fallback, time.Now())
+	}
+	return receipts, err
+}
+
+// Refused counts a refusal, and keeps it for the source's status.
+func (s *Source) Refused(r resource.SourceRefusal) {
+	s.tally.refuse(r, time.Now())
+	s.intake.config.Logger.WarnLimited("a source has refused something", "source", s.record.Name, "cause", r.Cause, "detail", resource.Clip(r.Detail))
+}
+
+// Status returns this replica's part of a source's status.
+func (i *Intake) Status(name string) resource.SourceStatus {
+	if s := i.known(name); s != nil {
+		return s.tally.status()
+	}
+	return resource.SourceStatus{}
+}

@@ -1,0 +1,165 @@
+package bus
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/intake"
+	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/source"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// maxSources is limited because each source is a label on metrics.
+const maxSources = 1000
+
+func (e *Engine) wireIntake(config Config) *intake.Intake {
+	return intake.New(intake.Config{
+		Refresh: func(ctx context.Context) error { return e.catalog.Current(ctx) },
+		Publish: func(ctx context.Context, bus string, events []event.Event, via store.Via) ([]resource.Receipt, error) {
+			return e.publish(ctx, bus, events, Origin{Hops: via.Hops, TraceParent: via.TraceParent, TraceState: via.TraceState})
+		},
+		Leads: func(name string) bool {
+			b := e.registry.bus(name)
+			return b != nil && e.registry.currentShard(store.ShardID{Bus: b.UID}) != nil
+		},
+		NATS: config.NATSSinks, MaxConnections: config.maxConnections(), Logger: e.logger,
+	})
+}
+
+// Intake returns the sources as they run on this replica.
+func (e *Engine) Intake() *intake.Intake { return e.intake }
+
+// PutSource makes a source or replaces its settings. A replacement that changes nothing keeps the version.
+func (e *Engine) PutSource(ctx context.Context, name string, written resource.SourceSettings) (_ resource.Source, created bool, err error) {
+	defer explain(&err)
+	if !e.store.Upgraded() {
+		return resource.Source{}, false, refusal.BadInput("", "a replica of an earlier release does not know sources; make them once all replicas are upgraded")
+	}
+	var stored *catalog.Source
+	err = e.catalog.Edit(ctx, func() error {
+		old := e.catalog.KnownSource(name)
+		created, stored = old == nil, old
+		settings, err := e.checkSource(name, written, old)
+		if err != nil || old != nil && bytes.Equal(codec.JSON(settings), codec.JSON(old.Settings)) {
+			return err
+		}
+		stored, err = e.catalog.PutSource(ctx, name, settings, old)
+		return err
+	})
+	if err != nil {
+		return resource.Source{}, false, err
+	}
+	return e.describeSource(stored), created, nil
+}
+
+// checkSource returns the settings to store. old is nil for a new source.
+func (e *Engine) checkSource(name string, written resource.SourceSettings, old *catalog.Source) (resource.SourceSettings, error) {
+	var was resource.SourceSettings
+	if old != nil {
+		was = old.Settings
+	}
+	// What was written is checked first, because the stored secrets come in another order than the pointers would say.
+	if _, err := source.Compile(name, written); err != nil {
+		return was, err
+	}
+	settings, err := source.Unmasked(written, was)
+	if err != nil {
+		return was, err
+	}
+	if _, err := source.Compile(name, settings); err != nil {
+		return was, err
+	}
+	if e.catalog.KnownBus(settings.Bus) == nil {
+		return was, refusal.BadInput("/bus", "%v", catalog.ErrNoBus(settings.Bus))
+	}
+	if settings.Kind == resource.SourceNATS {
+		if err := e.natsSinks.CheckURL(settings.URL); err != nil {
+			return was, refusal.BadInput("/url", "%v", err)
+		}
+	}
+	switch _, used := e.catalog.Size(); {
+	case old != nil:
+	case len(e.catalog.Sources("")) >= maxSources:
+		return was, refusal.New(ErrConflict, "there are %d sources, which is the limit: delete one first", maxSources)
+	case used > e.store.CatalogBudget():
+		return was, refusal.New(ErrConflict, "subscriptions and sources take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+	}
+	return settings, nil
+}
+
+// describeSource masks the secrets, which never leave the engine.
+func (e *Engine) describeSource(s *catalog.Source) resource.Source {
+	described := resource.Source{Name: s.Name, SourceSettings: source.Masked(s.Settings), Version: s.Revision}
+	if s.Settings.Kind != resource.SourceNATS {
+		described.Path = source.Path(s.Name)
+	}
+	if compiled, err := source.Compile(s.Name, s.Settings); err != nil {
+		described.Warnings = []resource.Fault{{Detail: "this eventbus cannot use the stored source: " + err.Error()}}
+	} else {
+		described.Warnings = compiled.Warnings
+	}
+	// A bus that is deleted at the very moment when it gets a source does not see it.
+	if e.catalog.KnownBus(s.Settings.Bus) == nil {
+		described.Warnings = append(described.Warnings, resource.Fault{Pointer: "/bus", Detail: catalog.ErrNoBus(s.Settings.Bus).Error()})
+	}
+	return described
+}
+
+// Source returns one source.
+func (e *Engine) Source(ctx context.Context, name string) (_ resource.Source, err error) {
+	defer explain(&err)
+	s, err := e.catalog.Source(ctx, name)
+	if err != nil {
+		return resource.Source{}, err
+	}
+	return e.describeSource(s), nil
+}
+
+// Sources returns the sources of a bus by name, or all of them if bus is empty.
+func (e *Engine) Sources(ctx context.Context, bus string) (sources []resource.Source, err error) {
+	defer explain(&err)
+	if _, err := e.currentBus(ctx, cmp.Or(bus, resource.DefaultBus)); err != nil {
+		return nil, err
+	}
+	for _, s := range e.catalog.Sources(bus) {
+		sources = append(sources, e.describeSource(s))
+	}
+	return sources, nil
+}
+
+// DeleteSource removes a source, and returns it as it was. Its events stay in the log.
+func (e *Engine) DeleteSource(ctx context.Context, name string) (deleted resource.Source, err error) {
+	defer explain(&err)
+	err = e.catalog.Edit(ctx, func() error {
+		s, err := e.catalog.Source(ctx, name)
+		if err != nil {
+			return err
+		}
+		deleted = e.describeSource(s)
+		return e.catalog.DeleteSource(ctx, s)
+	})
+	return deleted, err
+}
+
+// SourceStatus sums up all replicas. One that does not answer within a second is left out.
+func (e *Engine) SourceStatus(ctx context.Context, name string) (status resource.SourceStatus, err error) {
+	defer explain(&err)
+	s, err := e.catalog.Source(ctx, name)
+	if err != nil {
+		return status, err
+	}
+	responses, err := e.peers.CallEveryone(ctx, peerRequest{Revision: s.Revision, Source: name})
+	parts := make([]resource.SourceStatus, len(responses))
+	for i, response := range responses {
+		parts[i] = response.Source
+	}
+	status = intake.Sum(parts)
+	status.Name, status.Kind, status.Bus = name, s.Settings.Kind, s.Settings.Bus
+	return status, err
+}
