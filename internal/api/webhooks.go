@@ -131,17 +131,24 @@ func (h *webhook) store() (err error) {
 	}
 	h.body.drop()
 	if result.Handshake {
-		writeHeader(h.w, http.StatusOK, "text/plain; charset=utf-8")
-		_, _ = io.WriteString(h.w, result.Answer)
+		h.answerText(result.Answer)
 		return nil
 	}
 	receipts, err := h.source.Store(h.ctx(), result, store.Via{Hops: origin.Hops, TraceParent: origin.TraceParent, TraceState: origin.TraceState})
-	if err != nil || h.source.Silent() {
-		return err
+	switch {
+	case err != nil:
+	case h.source.Silent():
+		h.answerText("")
+	default:
+		h.w.Header()["Content-Type"] = jsonContentType
+		_, _ = h.w.Write(appendAccepted(h.body.bytes, receipts)) // The events are stored, heard or not.
 	}
-	h.w.Header()["Content-Type"] = jsonContentType
-	_, _ = h.w.Write(appendAccepted(h.body.bytes, receipts)) // The events are stored, heard or not.
-	return nil
+	return err
+}
+
+func (h *webhook) answerText(text string) {
+	writeHeader(h.w, http.StatusOK, "text/plain; charset=utf-8")
+	_, _ = io.WriteString(h.w, text) // Only a sender that has left can fail it.
 }
 
 // trust moves a verified body to the budget of producers, so that it leaves room for other sources while it waits for
