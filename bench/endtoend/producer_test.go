@@ -35,12 +35,16 @@ var client = &http.Client{Transport: &http.Transport{
 	MaxIdleConnsPerHost: maxPaced, WriteBufferSize: 32 << 10, DisableCompression: true, IdleConnTimeout: 8 * time.Second,
 }}
 
-func send(method, url, contentType string, body []byte) error {
+// send takes the names and values of further headers in turn.
+func send(method, url, contentType string, body []byte, headers ...string) error {
 	request, err := http.NewRequest(method, url, bytes.NewReader(body))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", contentType)
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
 	response, err := client.Do(request)
 	if err != nil {
 		return err
@@ -58,9 +62,9 @@ func send(method, url, contentType string, body []byte) error {
 }
 
 // post tries again when the bus is busy, since it has then stored nothing.
-func post(url, contentType string, body []byte) error {
+func post(url, contentType string, body []byte, headers ...string) error {
 	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
-		if err := send(http.MethodPost, url, contentType, body); !errors.Is(err, errBusy) || time.Now().After(deadline) {
+		if err := send(http.MethodPost, url, contentType, body, headers...); !errors.Is(err, errBusy) || time.Now().After(deadline) {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@
 package endtoend
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -109,23 +108,27 @@ func ordersByAttribute(subscriptions int) workload {
 
 // github has the real events, changed only in their id and in the sender's login, which comes near their end.
 func github(tb testing.TB, subscriptions int) workload {
-	folder := os.Getenv("EVENTBUS_TEST_DATA")
-	if folder == "" {
-		tb.Skip("EVENTBUS_TEST_DATA does not name a folder with github-events.ndjson")
-	}
-	content, err := os.ReadFile(filepath.Join(folder, "github-events.ndjson"))
-	check(tb, err)
 	w := workload{name: "github", subscriptions: subscriptions, sinks: 1, settings: func(n int) string {
 		return fmt.Sprintf(`"filters":[{"prefix":{"type":"com.github."}},{"exact":{"data.sender.login":%q}}]`, account(n))
 	}}
-	for line := range bytes.Lines(content) {
-		text, err := sjson.Set(string(bytes.TrimSpace(line)), "id", idMark)
+	for _, line := range githubEvents(tb) {
+		text, err := sjson.Set(line, "id", idMark)
 		check(tb, err)
 		text, err = sjson.Set(text, "data.sender.login", accountMark)
 		check(tb, err)
 		w.templates = append(w.templates, newTemplate(text))
 	}
 	return w
+}
+
+func githubEvents(tb testing.TB) []string {
+	folder := os.Getenv("EVENTBUS_TEST_DATA")
+	if folder == "" {
+		tb.Skip("EVENTBUS_TEST_DATA does not name a folder with github-events.ndjson")
+	}
+	content, err := os.ReadFile(filepath.Join(folder, "github-events.ndjson"))
+	check(tb, err)
+	return strings.Split(strings.TrimSpace(string(content)), "\n")
 }
 
 var notice = newTemplate(`{"specversion":"1.0","id":"` + idMark + `","source":"/shop","type":"com.example.notice","data":{"text":"Closed on Monday."}}`)
