@@ -44,13 +44,12 @@ func (p *preset) payloads(contentType, body string) []payload {
 	ways := make([]payload, 0, 3)
 	// A bad parameter does not keep the media type from being read, and the rest comes to "".
 	media, _, _ := mime.ParseMediaType(contentType)
-	text, err := textfile.Decode(body)
-	switch {
-	case err != nil:
-	case media == jsonType || looksLikeJSON(text):
-		// Senders often declare JSON as text, and curl declares it as a form.
+	// Senders often declare JSON as text, and curl declares it as a form.
+	if looksLikeJSON(body) {
+		ways = append(ways, jsonPayload(body))
+	} else if text, err := textfile.Decode(body); err == nil && (media == jsonType || looksLikeJSON(text)) {
 		ways = append(ways, jsonPayload(text))
-	case media == formType:
+	} else if media == formType {
 		ways = append(ways, p.formPayloads(body)...)
 	}
 	raw := event.Data{Kind: event.BinaryData, Bytes: body}

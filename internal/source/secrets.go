@@ -14,8 +14,9 @@ import (
 
 const (
 	// maxSecrets bounds the passes over a body that has a wrong signature.
-	maxSecrets = 5
-	maxSecret  = 1024
+	maxSecrets  = 5
+	maxSecret   = 1024
+	shortSecret = 16
 )
 
 // Masked returns a copy with ******** in place of each secret.
@@ -104,6 +105,8 @@ func (s *Source) checkSecrets(p *strictjson.Problems, secrets []string) {
 			p.Addf(pointer, "this secret holds a line break or another control character, which was probably copied with it; remove that")
 		case strings.TrimSpace(secret) != secret:
 			s.warn(pointer, "this secret begins or ends with a space, which the sender's probably does not")
+		case len(secret) < shortSecret && secret != webhook.Mask:
+			s.warn(pointer, "this secret is short enough to be guessed; make one with: openssl rand -hex 24")
 		}
 	}
 }
