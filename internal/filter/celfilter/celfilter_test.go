@@ -10,6 +10,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/regex"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -164,7 +165,7 @@ func TestRefusals(t *testing.T) {
 		{"cidr('10.0.0.0').containsIP(data.ip)", 5, "cidr() fails on"},
 		{"type.matches('(?=a)')", 14, "is not RE2"},
 		{"type.matches('(a{1,100}b){1,9}c{999}d{999}')", 14, "more than 2000 parts"},
-		{"type.matches('" + strings.Repeat("a", maxPatternLength+1) + "')", 14, "the limit is 4096"},
+		{"type.matches('" + strings.Repeat("a", regex.MaxLength+1) + "')", 14, "the limit is 4096"},
 		{"type.matches(r'(?i)" + strings.Repeat(`[B-\x{1e942}]`, 200) + "')", 14, "to compile"},
 		{strings.Repeat("type.matches('a{999}') || ", 100) + "vip", 26*33 + 14, "to compile"},
 		{strings.Repeat("(", 65) + "vip" + strings.Repeat(")", 65), 65, "nested more than 64 deep"},

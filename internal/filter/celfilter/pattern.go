@@ -1,12 +1,8 @@
 package celfilter
 
 import (
-	"cmp"
 	"fmt"
-	"io"
-	"regexp"
 	"regexp/syntax"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -14,102 +10,24 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/filter/regex"
 )
 
 const (
-	// maxPatternLength is in bytes. With maxPatternSize, which counts parts once repeats are written out, it bounds the
-	// time for each character of a text.
-	maxPatternLength, maxPatternSize = 4096, 2000
-	// maxPatternWork bounds the compiling of one pattern, and of the constant ones of an expression together.
-	maxPatternWork = 32 << 20
-
-	// What compiling counts: for each byte, each part, each class such as \pL, and each range of characters in a class.
-	patternByteWork, patternPartWork, classWork, rangeWork = 300, 1000, 100_000, 100
-	// foldWork is for each character of a range whose case is ignored, all of which the parser visits.
-	foldWork = 64
+	// maxPatternWork bounds the compiling of the constant patterns of an expression together.
+	maxPatternWork = regex.MaxWork
 	// workPerTerm makes the largest patterns of one expression nearly all the terms that a subscription may have.
 	workPerTerm = 4096
 	// workPerPatternByte turns the work of compiling into an estimate of the memory that the result takes.
 	workPerPatternByte = 8
-
-	// partWork is for one part of a pattern on one character.
-	partWork = 4
-	// maxUnbrokenSearch is the most work that a search may take without a look at the meter.
-	maxUnbrokenSearch = 20_000
 )
 
-var errPatternTooCostly = fmt.Errorf("takes more than the limit of about %d ms to compile; use fewer repeats and Unicode classes", maxPatternWork>>20)
+// A pattern is a regular expression as the function matches uses it.
+type pattern regex.Pattern
 
-// A pattern is a regular expression whose searches are counted.
-type pattern struct {
-	*regexp.Regexp
-	characterWork int
-}
-
-// compilePattern calls afford before each step, and gives up if that says no. It also returns the parsed form.
 func compilePattern(source string, afford func(work int) bool) (*pattern, *syntax.Regexp, error) {
-	if len(source) > maxPatternLength {
-		return nil, nil, fmt.Errorf("has %d bytes and the limit is %d", len(source), maxPatternLength)
-	}
-	if work := parseWork(source); work > maxPatternWork || !afford(work) {
-		return nil, nil, errPatternTooCostly
-	}
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err != nil {
-		return nil, nil, fmt.Errorf("is not RE2, which has no look-around and no backreferences: %.200w", err)
-	}
-	size, ranges := patternSize(tree)
-	if size > maxPatternSize {
-		return nil, nil, fmt.Errorf("has more than %d parts once its repeats are written out; shorten it", maxPatternSize)
-	}
-	if work := patternPartWork*size + rangeWork*ranges; work > maxPatternWork || !afford(work) {
-		return nil, nil, errPatternTooCostly
-	}
-	compiled, err := regexp.Compile(source)
-	return &pattern{compiled, partWork * (size + 4)}, tree, err
-}
-
-// parseWork returns the most work that parsing a pattern can take.
-func parseWork(source string) int {
-	work := patternByteWork*len(source) + classWork*(strings.Count(source, `\p`)+strings.Count(source, `\P`))
-	if !mayIgnoreCase(source) {
-		return work
-	}
-	for _, rest := range strings.Split(source, "-")[1:] {
-		last, _ := utf8.DecodeRuneInString(cmp.Or(rest, "-"))
-		if strings.HasPrefix(rest, `\x{`) || last > lastWithCase {
-			last = lastWithCase
-		}
-		work += foldWork * int(last)
-	}
-	return work
-}
-
-// lastWithCase is above every character that has another case.
-const lastWithCase = 0x1F000
-
-// mayIgnoreCase reports whether a pattern has flags such as (?i) or (?si:.
-func mayIgnoreCase(source string) bool {
-	return slices.ContainsFunc(strings.Split(source, "(?")[1:], func(flags string) bool {
-		return strings.HasPrefix(strings.TrimLeft(flags, "msU"), "i")
-	})
-}
-
-// patternSize returns how many parts a pattern has, and how many ranges its classes have, with repeats written out.
-func patternSize(tree *syntax.Regexp) (size, ranges int) {
-	if size = 1; tree.Op == syntax.OpLiteral {
-		return len(tree.Rune), 0
-	}
-	ranges = len(tree.Rune) / 2
-	for _, part := range tree.Sub {
-		partSize, partRanges := patternSize(part)
-		size, ranges = size+partSize, ranges+partRanges
-	}
-	if tree.Op == syntax.OpRepeat {
-		times := max(tree.Min, tree.Max, 1)
-		return 1 + (size-1)*times, ranges * times
-	}
-	return size, ranges
+	p, tree, err := regex.Compile(source, afford)
+	return (*pattern)(p), tree, err
 }
 
 // anchoredPrefix returns a text with which everything starts that a pattern matches.
@@ -157,26 +75,10 @@ func (p *pattern) search(r *run, args []ref.Val) ref.Val {
 	if !isString {
 		return nil
 	}
-	if work := p.characterWork * (len(text) + 1); work <= maxUnbrokenSearch {
-		r.spend(work)
-		return types.Bool(p.MatchString(string(text)))
-	}
-	return types.Bool(p.MatchReader(&countedText{string(text), r, nodeWork + p.characterWork}))
+	return types.Bool((*regex.Pattern)(p).Match(string(text), searchMeter{r}))
 }
 
-// countedText counts each character as a search takes it, so that a long search can wait for a turn or be ended.
-type countedText struct {
-	rest string
-	run  *run
-	work int
-}
+// A searchMeter counts a search as work of its run.
+type searchMeter struct{ run *run }
 
-func (t *countedText) ReadRune() (r rune, size int, err error) {
-	if t.rest == "" {
-		return 0, 0, io.EOF
-	}
-	t.run.spend(t.work)
-	r, size = utf8.DecodeRuneInString(t.rest)
-	t.rest = t.rest[size:]
-	return r, size, nil
-}
+func (m searchMeter) Spend(work int) { m.run.spend(work) }
