@@ -39,8 +39,8 @@ func Parse(name, object string) (s resource.SourceSettings, err error) {
 			strictjson.Field("start", strictjson.Text(&s.Start)),
 			strictjson.Field("credential", strictjson.Credential(&s.Credential)),
 			// A source that was read can be written back.
-			strictjson.Field("name", readSameAs(name, "the name differs from the one in the path; leave it out")),
-			strictjson.Field("resource", readSameAs("source", `resource must be "source" here`)),
+			strictjson.Field("name", strictjson.SameAs(name, "the name differs from the one in the path; leave it out")),
+			strictjson.Field("resource", strictjson.SameAs("source", `resource must be "source" here`)),
 			strictjson.Field("path", strictjson.Ignore),
 			strictjson.Field("version", strictjson.Ignore),
 			strictjson.Field("warnings", strictjson.Ignore),
@@ -48,16 +48,6 @@ func Parse(name, object string) (s resource.SourceSettings, err error) {
 	})
 	s.Kind, s.Bus = resource.SourceKind(strings.ToLower(string(s.Kind))), cmp.Or(s.Bus, resource.DefaultBus)
 	return s, err
-}
-
-func readSameAs(want, refusal string) strictjson.Reader {
-	return func(v strictjson.Value) {
-		written := want
-		strictjson.Text(&written)(v)
-		if written != want {
-			v.Refuse("%s", refusal)
-		}
-	}
 }
 
 func readVerification(dst *resource.Verification) strictjson.Reader {

@@ -22,6 +22,17 @@ func Text[T ~string](dst *T) Reader {
 	}
 }
 
+// SameAs reads a text that may only repeat what is known already.
+func SameAs(want, refusal string) Reader {
+	return func(v Value) {
+		written := want
+		Text(&written)(v)
+		if written != want {
+			v.Refuse("%s", refusal)
+		}
+	}
+}
+
 // Texts reads an object whose members are all text. An empty one leaves dst nil.
 func Texts(dst *map[string]string) Reader {
 	return func(v Value) {
