@@ -24,6 +24,8 @@ tags:
     description: Publishing and pulling in the form of Azure Event Grid's namespaces. A topic is a bus, and a lock is a lease.
   - name: sources
     description: Webhooks of third parties, and other JetStream streams, as events.
+  - name: types
+    description: The event types that a bus has lately seen or that are declared for it, with JSON Schemas for their data.
   - name: buses
   - name: server
 
@@ -206,13 +208,80 @@ paths:
     delete:
       operationId: deleteBus
       tags: [buses]
-      summary: Delete a bus and its events
+      summary: Delete a bus with its events and its types
       description: The bus "default", and a bus that has subscriptions or sources, cannot be deleted.
       x-scope: admin
       responses:
         "200": {$ref: "#/components/responses/Bus"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}/types:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+    get:
+      operationId: listEventTypes
+      tags: [types]
+      summary: List the types that are declared or were lately seen, by name
+      description: A page has at most 200, and fewer if their schemas and examples are large.
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of types.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/EventType"}}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /buses/{bus}/types/{type}:
+    parameters:
+      - {$ref: "#/components/parameters/Bus"}
+      - {name: type, in: path, required: true, schema: {type: string, maxLength: 256}, description: Percent-encoded.}
+    get:
+      operationId: getEventType
+      tags: [types]
+      summary: Read a type that is declared or was lately seen
+      x-scope: read
+      responses:
+        "200": {$ref: "#/components/responses/EventType"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: putEventType
+      tags: [types]
+      summary: Declare a type, or replace its declaration
+      description: A type that was read can be written back as it is.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/EventType"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/EventType"}
+      responses:
+        "200": {$ref: "#/components/responses/EventType"}
+        "201": {$ref: "#/components/responses/EventType"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteEventType
+      tags: [types]
+      summary: Delete a type's declaration
+      description: Its events are still accepted, and no longer checked.
+      x-scope: admin
+      responses:
+        "200": {$ref: "#/components/responses/EventType"}
+        "404": {$ref: "#/components/responses/NotFound"}
         default: {$ref: "#/components/responses/Problem"}
 
   /sources:
@@ -1044,6 +1113,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Bus"}
+    EventType:
+      description: The type.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/EventType"}
     Source:
       description: The source.
       content:
@@ -1257,6 +1331,38 @@ components:
         path: {type: string, description: "Set by the server: where the sender posts, below the URL of the bus."}
         version: {type: integer, description: "Set by the server. It changes with each change, be it only of a secret."}
         warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}}
+    EventType:
+      type: object
+      properties:
+        description: {type: string, maxLength: 4096}
+        schema:
+          description: A JSON Schema for the data, of draft 4, 6, 7, 2019-09 or 2020-12, with no references to others.
+          oneOf: [{type: object}, {type: boolean}]
+        validation:
+          type: string
+          enum: ["off", warn, reject]
+          default: "off"
+          description: With warn an event that does not fit the schema is accepted and counted, and with reject it gets 400.
+        type: {type: string, readOnly: true}
+        declared: {type: boolean, readOnly: true}
+        lastseen: {type: string, format: date-time, readOnly: true}
+        example:
+          readOnly: true
+          description: The last event of the type while the log has it, or else one with the schema's first example as its data.
+          allOf: [{$ref: "#/components/schemas/Event"}]
+        violations: {type: integer, readOnly: true, description: "Events that did not fit the schema, since each replica started."}
+        lastviolation:
+          type: object
+          readOnly: true
+          required: [time, source, id, pointer, detail, rejected]
+          properties:
+            time: {type: string, format: date-time}
+            source: {type: string}
+            id: {type: string}
+            pointer: {type: string, description: From the event to the bad value.}
+            detail: {type: string}
+            rejected: {type: boolean}
+        warnings: {type: array, readOnly: true, items: {$ref: "#/components/schemas/Remark"}}
     SourceStatus:
       type: object
       required: [name, kind, bus, accepted, duplicates, refused, causes, refusals, fallbacks]

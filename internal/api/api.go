@@ -97,6 +97,11 @@ func (s *Server) route(metrics http.Handler) {
 	r.Put("/buses/{bus}", writing(s.withBody(putBus)))
 	r.Delete("/buses/{bus}", writing(deleteBus))
 
+	get("/buses/{bus}/types", reading(s.scans.limit(listEventTypes), "limit", "after"))
+	get("/buses/{bus}/types/{type}", reading(s.scans.limit(getEventType)))
+	r.Put("/buses/{bus}/types/{type}", writing(s.withBody(putEventType)))
+	r.Delete("/buses/{bus}/types/{type}", writing(deleteEventType))
+
 	get("/sources", reading(listSources, "bus"))
 	get("/sources/{name}", reading(getSource))
 	r.Put("/sources/{name}", writing(s.withBody(putSource)))

@@ -146,6 +146,10 @@ func TestEveryOperation(t *testing.T) {
 
 	b.Do("PUT", "/buses/shop", `{"retention": "2d", "shards": 2, "dedupwindow": "10m"}`).Want(201, `"shards":2`)
 	b.Do("GET", "/buses", "").Want(200, `"default"`, `"shop"`)
+	b.Do("PUT", "/buses/shop/types/refund", `{"schema": {"examples": [{}]}, "validation": "warn"}`).Want(201)
+	b.Do("GET", "/buses/shop/types", "").Want(200, `"refund"`)
+	b.Do("GET", "/buses/shop/types/refund", "").Want(200, `"example"`)
+	b.Do("DELETE", "/buses/shop/types/refund", "").Want(200)
 	b.Do("GET", "/buses/shop", "").Want(200, `"dedupwindow":"10m"`)
 	b.Do("PUT", "/buses/shop", `{"retention": "1m", "dedupwindow": "10m"}`).Want(200, `"pointer":"/dedupwindow"`, "longer than retention")
 	b.Do("PUT", "/buses/shop", `{"retention": "3d", "dedupwindow": "10m"}`).Want(200, `"3d"`)

@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -60,6 +61,7 @@ func answerSubscription(c call, status int, s subscription.Subscription, err err
 	if err != nil {
 		return err
 	}
+	s.Warnings = slices.Concat(s.Warnings, c.engine.SchemaWarnings(c.ctx(), s))
 	c.w.Header().Set("ETag", etag(s.Version))
 	return answer(c, status, c.masked(s), nil)
 }

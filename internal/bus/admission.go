@@ -33,6 +33,10 @@ func (e *Engine) check(ctx context.Context, spec *subscription.Subscription) err
 	return e.checkAddresses(spec)
 }
 
+func (e *Engine) catalogFull() error {
+	return refusal.New(ErrConflict, "subscriptions, sources and types take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+}
+
 // checkForFormat1 refuses what a replica of format 1 would get wrong whenever it had the subscription's shard.
 func checkForFormat1(spec *subscription.Subscription, compiled *subscription.Compiled) error {
 	// It would send as if these were not there, and drop them at its next update.

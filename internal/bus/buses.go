@@ -116,7 +116,7 @@ func (e *Engine) describeBus(ctx context.Context, b *openBus) (resource.Bus, err
 	}, err
 }
 
-// DeleteBus removes a bus that has no subscriptions, with its events.
+// DeleteBus removes a bus that has no subscriptions, with its events and its types.
 func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 	defer explain(&err)
 	if name == resource.DefaultBus {
@@ -126,5 +126,6 @@ func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	return e.store.DropBus(context.WithoutCancel(ctx), deleted.UID)
+	ctx = context.WithoutCancel(ctx)
+	return errors.Join(e.store.DropBus(ctx, deleted.UID), e.dropOrphanedTypes(ctx))
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/bus/typecatalog"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/natssink"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -76,6 +77,7 @@ type Engine struct {
 	keeper     *deadletters.Keeper
 	pull       *pull.Service
 	intake     *intake.Intake
+	types      *typecatalog.Types
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -92,7 +94,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
 		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()),
-			config.Metrics.Register(e.intake))
+			config.Metrics.Register(e.intake), config.Metrics.Register(e.types))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -104,6 +106,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 type watchers struct {
 	*registry
 	*intake.Intake
+	*typecatalog.Types
 }
 
 // wire makes the parts, and gives each only what it needs. It does no I/O and starts nothing.
@@ -114,8 +117,8 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 		evictions: shard.NewEvictions(), natsSinks: natssink.NewPool(config.NATSSinks),
 	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
-	e.intake = e.wireIntake(config)
-	e.catalog = catalog.New(e.store, e.logger, watchers{e.registry, e.intake})
+	e.intake, e.types = e.wireIntake(config), e.wireTypes()
+	e.catalog = catalog.New(e.store, e.logger, watchers{e.registry, e.intake, e.types})
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
 		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Settings: e.busSettings,
 		Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),

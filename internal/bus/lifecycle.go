@@ -47,6 +47,7 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	}
 	e.intake.Start(e.ctx)
 	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
+	e.loops.Go(func() { e.types.KeepSaving(e.ctx) })
 	e.loops.Go(func() { e.keepMending(e.ctx) })
 	e.loops.Go(func() { e.keepDeletingOrphans(e.ctx) })
 	return nil
@@ -75,6 +76,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	}
 	e.intake.Close(ctx)
 	err := e.cluster.Leave(ctx)
+	e.types.Close(ctx)
 	e.pull.Close()
 	e.stopListening()
 	e.cancel()

@@ -21,6 +21,7 @@ func (e *Engine) keepDeletingOrphans(ctx context.Context) {
 	for background.Sleep(ctx, orphanAge) {
 		e.logger.Failure(ctx, messageOrphans, e.tokens.ForgetOrphans(ctx))
 		e.logger.Failure(ctx, messageOrphans, e.dropOrphanedLogs(ctx))
+		e.logger.Failure(ctx, messageOrphans, e.dropOrphanedTypes(ctx))
 	}
 }
 

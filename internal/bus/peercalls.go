@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/intake"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/bus/typecatalog"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -34,6 +35,8 @@ type peerRequest struct {
 	Pull *pull.Request `json:"pull,omitempty"`
 	// Source asks, with a zero Shard, for the replica's part of that source's status.
 	Source string `json:"source,omitempty"`
+	// Types asks, with a zero Shard, for the replica's part of a list of types.
+	Types *typecatalog.Query `json:"types,omitempty"`
 }
 
 type peerResponse struct {
@@ -49,6 +52,7 @@ type peerResponse struct {
 	Holdings         deadletters.Holdings  `json:"holdings,omitzero"`
 	Pull             pull.Response         `json:"pull,omitzero"`
 	Source           resource.SourceStatus `json:"source,omitzero"`
+	Types            typecatalog.Report    `json:"types,omitempty"`
 	// DeadLetterSurplus comes with the totals. It is by how much the replica's dead letters outnumber their records.
 	DeadLetterSurplus int64 `json:"deadlettersurplus,omitempty"`
 }
@@ -68,6 +72,7 @@ type peerHandler struct {
 	keeper   *deadletters.Keeper
 	pull     *pull.Service
 	intake   *intake.Intake
+	types    *typecatalog.Types
 	self     func() store.ID
 }
 
@@ -81,6 +86,9 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	if request.Source != "" {
 		err := h.catalog.Reach(ctx, request.Revision)
 		return peerResponse{Source: h.intake.Status(request.Source)}, err
+	}
+	if request.Types != nil {
+		return peerResponse{Types: h.types.Report(*request.Types)}, nil
 	}
 	if request.Shard.Bus == 0 {
 		return peerResponse{Totals: h.totals(), DeadLetterSurplus: h.keeper.Surplus()}, nil
@@ -118,5 +126,5 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 }
 
 func (e *Engine) wirePeerCalls() peerCalls {
-	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.pull, e.intake, e.cluster.Self}.handle)
+	return cluster.NewPeerCalls(e.cluster, peerHandler{e.catalog, e.registry, e.keeper, e.pull, e.intake, e.types, e.cluster.Self}.handle)
 }

@@ -91,6 +91,10 @@ func (e *Engine) publish(ctx context.Context, name string, events []event.Event,
 	if len(events) == 0 {
 		return receipts, nil
 	}
+	types := e.types.Of(b.UID)
+	if err := types.Check(ctx, events); err != nil {
+		return nil, err
+	}
 	placed, err := b.log.Append(ctx, items, b.Settings.DedupWindow != 0)
 	if err != nil {
 		if errors.Is(err, store.ErrUnavailable) && e.registry.busByUID(b.UID) == nil {
@@ -106,6 +110,7 @@ func (e *Engine) publish(ctx context.Context, name string, events []event.Event,
 			duplicates++
 		}
 	}
+	types.Saw(events, receipts, time.Now())
 	b.counters.accepted.Add(uint64(len(events) - duplicates))
 	b.counters.duplicates.Add(uint64(duplicates))
 	return receipts, nil

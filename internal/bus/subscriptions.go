@@ -37,7 +37,7 @@ func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subsc
 		return spec, err
 	}
 	if _, used := e.catalog.Size(); used > e.store.CatalogBudget() {
-		return spec, refusal.New(ErrConflict, "subscriptions take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+		return spec, e.catalogFull()
 	}
 	record, err := newRecord(ctx, b, spec)
 	if err != nil {

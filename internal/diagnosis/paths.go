@@ -102,11 +102,7 @@ func (p *paths) readBy(x *dialects.Explanation, key pathKey) *readPath {
 		return nil
 	}
 	if inPattern && len(path.Steps()) > 0 {
-		var keys []string
-		for _, step := range path.Steps() {
-			keys = append(keys, strings.Split(step.Key, ".")...)
-		}
-		path = eventpath.Flat(keys)
+		path = path.Flattened()
 	}
 	read := &readPath{path: path, pointer: x.Pointer, nullIsValue: key.dialect != ""}
 	// An explanation names the path in a function's argument only when it is missing, so earlier events may have had it.

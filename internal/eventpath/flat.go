@@ -24,6 +24,15 @@ func Flat(keys []string) Path {
 	return remember(Path{p})
 }
 
+// Flattened returns the flat path that has the same keys as p, which is a path into the data.
+func (p Path) Flattened() Path {
+	var keys []string
+	for _, step := range p.Steps() {
+		keys = append(keys, strings.Split(step.Key, ".")...)
+	}
+	return Flat(keys)
+}
+
 // IsFlat reports whether p was made by Flat.
 func (p Path) IsFlat() bool { return p.parsed != nil && p.parsed.flat }
 

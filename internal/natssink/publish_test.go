@@ -160,11 +160,11 @@ func TestAServerThatMisbehaves(t *testing.T) {
 		}
 	}
 	for want, script := range map[string]func(peer){
-		"does not speak NATS":                func(p peer) { p.say("SSH-2.0-s3cret\r\n") },
-		"a line of more than 16 KiB":         func(p peer) { p.say("INFO " + strings.Repeat(" ", 20_000)) },
-		"does not speak NATS; check":         afterMessage("MSG a 1 999999999999999999\r\n"),
-		"refused: no ******** here\ufffd[2J": afterMessage("-ERR 'no s3cret here\x1b[2J'\r\nPONG\r\n"),
-		"does not let this user publish on mapped":           afterMessage("-ERR 'Permissions Violation for Publish to \"mapped\"'\r\nPONG\r\n"),
+		"does not speak NATS":                      func(p peer) { p.say("SSH-2.0-s3cret\r\n") },
+		"a line of more than 16 KiB":               func(p peer) { p.say("INFO " + strings.Repeat(" ", 20_000)) },
+		"does not speak NATS; check":               afterMessage("MSG a 1 999999999999999999\r\n"),
+		"refused: no ******** here\ufffd[2J":       afterMessage("-ERR 'no s3cret here\x1b[2J'\r\nPONG\r\n"),
+		"does not let this user publish on mapped": afterMessage("-ERR 'Permissions Violation for Publish to \"mapped\"'\r\nPONG\r\n"),
 		"the server closed the connection": func(p peer) {
 			afterMessage("")(p)
 			p.Close()

@@ -1,5 +1,5 @@
-// Package catalog holds this replica's copy of the buses, subscriptions and sources, and edits the stored ones by
-// compare-and-set.
+// Package catalog holds this replica's copy of the buses, subscriptions, sources and declared types, and edits the
+// stored ones by compare-and-set.
 package catalog
 
 import (
@@ -25,6 +25,7 @@ type Watcher interface {
 	BusChanged(old, next *Bus)
 	SubscriptionChanged(old, next *Subscription)
 	SourceChanged(old, next *Source)
+	EventTypeChanged(old, next *EventType)
 }
 
 // A Catalog is safe for concurrent use. The records that it returns never change.
@@ -41,6 +42,7 @@ type Catalog struct {
 	buses         map[string]*Bus
 	subscriptions map[string]*Subscription
 	sources       map[string]*Source
+	eventTypes    map[string]*EventType
 	countByBus    map[store.ID]int
 	unreadable    map[string]uint64 // It has their revisions, by key.
 	bytes         int64
@@ -52,7 +54,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 	c := &Catalog{
 		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
 		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
-		sources: map[string]*Source{}, unreadable: map[string]uint64{},
+		sources: map[string]*Source{}, eventTypes: map[string]*EventType{}, unreadable: map[string]uint64{},
 	}
 	c.Mirror = st.Catalog.Mirror(c.apply)
 	return c
@@ -151,7 +153,7 @@ func (c *Catalog) Count(bus store.ID) int {
 	return c.countByBus[bus]
 }
 
-// Size returns how many subscriptions there are, and about how many bytes they and the sources take in the store.
+// Size returns how many subscriptions there are, and about how many bytes they, the sources and the types take in the store.
 func (c *Catalog) Size() (subscriptions int, bytes int64) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

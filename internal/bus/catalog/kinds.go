@@ -15,6 +15,7 @@ const (
 	busKeys          keyPrefix = "bus."
 	subscriptionKeys keyPrefix = "subscription."
 	sourceKeys       keyPrefix = "source."
+	eventTypeKeys    keyPrefix = "type."
 )
 
 // key keeps a name's dots from splitting the subject.
@@ -29,6 +30,7 @@ var kinds = []struct {
 	{busKeys, (*Catalog).applyBus},
 	{subscriptionKeys, (*Catalog).applySubscription},
 	{sourceKeys, (*Catalog).applySource},
+	{eventTypeKeys, (*Catalog).applyEventType},
 }
 
 func (c *Catalog) apply(records []store.Record) {
