@@ -30,6 +30,81 @@ type (
 	Fault = resource.Fault
 )
 
+// These are the API's forms of sources.
+type (
+	// A Source turns what a sender really sends into events on a bus.
+	Source = resource.Source
+	// SourceSettings are the fields of a source that a client sets.
+	SourceSettings = resource.SourceSettings
+	// A SourceKind names the sender whose requests or messages a source takes.
+	SourceKind = resource.SourceKind
+	// A Verification says how the sender of a generic source proves itself.
+	Verification = resource.Verification
+	// An HMACVerification describes a header that holds an HMAC of the body.
+	HMACVerification = resource.HMACVerification
+	// A SourceStatus counts what a source has accepted and refused.
+	SourceStatus = resource.SourceStatus
+	// A SourceRefusal is one request or message that was turned down.
+	SourceRefusal = resource.SourceRefusal
+	// A RefusalCause is the kind of reason for a SourceRefusal.
+	RefusalCause = resource.RefusalCause
+	// A SourceFallback says what did not fit a request or message that was accepted.
+	SourceFallback = resource.SourceFallback
+	// A SourceReader describes the connection of a NATS source.
+	SourceReader = resource.SourceReader
+	// A ReaderState is how a NATS source is doing.
+	ReaderState = resource.ReaderState
+)
+
+// These are the values of SourceKind.
+const (
+	SourceGitHub           = resource.SourceGitHub
+	SourceGitLab           = resource.SourceGitLab
+	SourceStripe           = resource.SourceStripe
+	SourceShopify          = resource.SourceShopify
+	SourceSlack            = resource.SourceSlack
+	SourceStandardWebhooks = resource.SourceStandardWebhooks
+	SourceGeneric          = resource.SourceGeneric
+	SourceNATS             = resource.SourceNATS
+)
+
+// These are the values of RefusalCause.
+const (
+	RefusedSignature   = resource.RefusedSignature
+	RefusedTimestamp   = resource.RefusedTimestamp
+	RefusedTooLarge    = resource.RefusedTooLarge
+	RefusedTimeout     = resource.RefusedTimeout
+	RefusedInvalid     = resource.RefusedInvalid
+	RefusedOverloaded  = resource.RefusedOverloaded
+	RefusedUnavailable = resource.RefusedUnavailable
+)
+
+// These are the values of ReaderState.
+const (
+	ReaderConnecting = resource.ReaderConnecting
+	ReaderReading    = resource.ReaderReading
+	ReaderFailing    = resource.ReaderFailing
+)
+
+// These are the API's forms of event types.
+type (
+	// An EventType is a type that a bus has lately seen, or that was declared for it, or both.
+	EventType = resource.EventType
+	// EventTypeSettings are the fields of an event type that a client sets.
+	EventTypeSettings = resource.EventTypeSettings
+	// A Validation says what becomes of an event whose data does not fit the schema of its type.
+	Validation = resource.Validation
+	// A Violation is such an event.
+	Violation = resource.Violation
+)
+
+// These are the values of Validation.
+const (
+	ValidationOff    = resource.ValidationOff
+	ValidationWarn   = resource.ValidationWarn
+	ValidationReject = resource.ValidationReject
+)
+
 // These are the API's forms of a subscription's progress.
 type (
 	// Status is a subscription's progress and health.
