@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
 )
@@ -22,10 +24,14 @@ func (p *program) applyCommand() *cobra.Command {
 	o := &applyOptions{last: defaultLast}
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE|DIR",
-		Short: "Make the bus's subscriptions match files",
-		Long: `Create or update subscriptions, by name, from YAML or JSON. Running it again
-changes nothing. All files are checked first, and if one has a mistake nothing
-is written.
+		Short: "Make subscriptions, sources, buses and types match files",
+		Long: `Create or update subscriptions, sources, buses and event types, by name, from
+YAML or JSON. Running it again changes nothing. All files are checked first, and
+if one has a mistake nothing is written.
+
+A document is a subscription unless its member resource says source, bus or
+type. Buses are written first and sources last, whatever the order of the files.
+A bus keeps each setting that its document leaves out.
 
 A bus never shows a secret, so one in a file is always sent for the bus to
 compare, and --dry-run cannot tell whether it differs. ******** in place of a
@@ -35,23 +41,29 @@ secret keeps the stored one.
 the bus, and shows those that the subscription would gain, lose or reshape.
 
 --prune deletes the subscriptions that no file names, with their backlog and
-dead letters, from the buses that the files use. It does so last, and only if
-all else succeeded.`,
+dead letters, from the buses on which the files have a subscription. It does the
+same for sources and for declared types, and never deletes a bus. It comes last,
+and only if all else succeeded.`,
 		Example: `  eventbus apply -f stars.yaml
   eventbus apply -f subscriptions/ --prune --dry-run
 
   eventbus apply -f - <<EOF
+  resource: bus
+  name: orders
+  retention: 30d
+  ---
   name: big-orders
+  bus: orders
   filters: {sql: data.total > 100}
   sink: ` + defaultSink + `
   EOF`,
 		Args: takes(0, -1),
 	}
-	cmd.Flags().StringArrayVarP(&o.paths, "file", "f", nil, "a `file` or a directory of subscriptions, or - for standard input")
+	cmd.Flags().StringArrayVarP(&o.paths, "file", "f", nil, "a `file` or a directory of definitions, or - for standard input")
 	cmd.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "read directories within directories too")
 	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "show what would change, and change nothing")
 	cmd.Flags().Var(&o.last, "last", "with --dry-run, try the changes on so many of the newest events; 0 for none")
-	cmd.Flags().BoolVar(&o.prune, "prune", false, "delete the subscriptions that no file names")
+	cmd.Flags().BoolVar(&o.prune, "prune", false, "delete what no file names, of the kinds and on the buses that the files use")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		// The shell turns -f *.yaml into one value and many arguments.
 		if o.paths = append(o.paths, args...); len(o.paths) == 0 {
@@ -83,7 +95,7 @@ func (p *program) prepare(ctx context.Context, c *client.Client, o *applyOptions
 		return nil, err
 	}
 	if len(chosen.skipped) > 0 && o.prune {
-		return nil, fmt.Errorf("--prune would delete the subscriptions in %s, which was not read; add -R, or name the files", chosen.skipped[0])
+		return nil, fmt.Errorf("--prune would delete what is defined in %s, which was not read; add -R, or name the files", chosen.skipped[0])
 	}
 	for _, directory := range chosen.skipped {
 		p.note("%s is left out; -R reads it too", directory)
@@ -93,22 +105,23 @@ func (p *program) prepare(ctx context.Context, c *client.Client, o *applyOptions
 		return nil, err
 	}
 	for _, d := range definitions {
-		p.warn(d)
+		p.warn(d.head())
 	}
 	return plan(ctx, c, definitions, o.prune)
 }
 
 func checkNames(definitions []definition) error {
 	var errs []error
-	first := map[string]definition{}
+	first := map[identity]input.Value{}
 	for _, d := range definitions {
-		switch earlier, taken := first[d.ID]; {
-		case d.ID == "":
-			errs = append(errs, d.origin.At("", 0, "the subscription needs a name, by which apply finds it again"))
+		h := d.head()
+		switch earlier, taken := first[h.identity]; {
+		case h.Name == "":
+			errs = append(errs, h.origin.At("", 0, fmt.Sprintf("the %s needs a name, by which apply finds it again", h.Resource)))
 		case taken:
-			errs = append(errs, d.origin.At("/name", 0, fmt.Sprintf("%q is defined at %s too; rename or remove one", d.ID, earlier.origin.Where())))
+			errs = append(errs, h.origin.At("/name", 0, fmt.Sprintf("%q is defined at %s too; rename or remove one", h.Name, earlier.Where())))
 		default:
-			first[d.ID] = d
+			first[h.identity] = h.origin
 		}
 	}
 	return errors.Join(errs[:min(len(errs), maxFaults)]...)
@@ -139,10 +152,14 @@ func (p *program) apply(ctx context.Context, c *client.Client, steps []step, dry
 	} else if dryRun || done > 1 {
 		p.printTotals(steps[:done], dryRun)
 	}
-	if left := len(steps) - done - 1; err != nil && left > 0 {
-		return withHint(err, "it stopped at %s, and did not touch the %s after it", steps[done].Name, counted(left, "subscription"))
+	if err == nil || done == len(steps)-1 {
+		return err
 	}
-	return err
+	left, noun := steps[done+1:], "subscription"
+	if slices.ContainsFunc(left, func(s step) bool { return s.Resource != kindSubscription }) {
+		noun = "resource"
+	}
+	return withHint(err, "it stopped at %s, and did not touch the %s after it", steps[done].label(), counted(len(left), noun))
 }
 
 func (p *program) printStep(s step, dryRun bool) {
@@ -160,7 +177,7 @@ func (p *program) printStep(s step, dryRun bool) {
 	case s.Effect == updated && len(s.Changes) == 0:
 		text += ": a secret changed"
 	}
-	p.out.Line("%s %s %s", mark, terminal.Bold.Of(s.Name), text)
+	p.out.Line("%s %s %s", mark, terminal.Bold.Of(s.label()), text)
 	if s.Effect != updated && !dryRun {
 		return
 	}

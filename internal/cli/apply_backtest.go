@@ -9,7 +9,6 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
-	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
 // shownSamples is how many events of each kind a backtest prints; -o json has more.
@@ -20,7 +19,7 @@ const shownSamples = 3
 func (p *program) backtest(ctx context.Context, c *client.Client, steps []step, last int) error {
 	for i := range steps {
 		s := &steps[i]
-		if s.Effect != updated || !slices.ContainsFunc(s.Changes, change.affectsEvents) {
+		if s.Resource != kindSubscription || s.Effect != updated || !slices.ContainsFunc(s.Changes, change.affectsEvents) {
 			continue
 		}
 		backtest, err := c.Backtest(ctx, s.Name, last, s.next)
@@ -32,18 +31,14 @@ func (p *program) backtest(ctx context.Context, c *client.Client, steps []step, 
 			return err
 		}
 		s.Backtest = &backtest
-		for _, w := range backtest.Warnings {
+		for _, w := range asWarnings(backtest.Warnings) {
 			// Those that the file shows by itself are printed already, and those about a masked secret are not news.
-			if (strings.HasPrefix(w.Pointer, "/filters") || w.Pointer == "/last") && !slices.Contains(s.warnings, asWarning(w)) {
-				s.lateWarnings = append(s.lateWarnings, asWarning(w))
+			if (strings.HasPrefix(w.Pointer, "/filters") || w.Pointer == "/last") && !slices.Contains(s.warnings, w) {
+				s.lateWarnings = append(s.lateWarnings, w)
 			}
 		}
 	}
 	return nil
-}
-
-func asWarning(f resource.Fault) dialects.Warning {
-	return dialects.Warning{Pointer: f.Pointer, Column: f.Column, Detail: f.Detail}
 }
 
 // affectsEvents reports whether the change is to which events the sink gets, or to their shape.

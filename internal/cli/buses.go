@@ -122,7 +122,7 @@ func (p *program) deleteBusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete NAME",
 		Aliases:           []string{"rm"},
-		Short:             "Delete a bus that has no subscriptions",
+		Short:             "Delete a bus that has no subscriptions or sources",
 		Example:           "  eventbus buses delete staging --force",
 		Args:              takes(1, 1),
 		ValidArgsFunction: p.liveName(busNames),
@@ -147,9 +147,7 @@ func (p *program) deleteBusCommand() *cobra.Command {
 }
 
 func (p *program) printBus(bus resource.Bus, e effect) {
-	for _, w := range bus.Warnings {
-		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), w.Detail)
-	}
+	p.printBusWarnings(bus.Warnings)
 	if p.json() {
 		p.out.JSON(bus)
 		return

@@ -107,7 +107,9 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		commands []*cobra.Command
 	}{
 		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand()}},
-		{"Events:", []*cobra.Command{p.sendCommand(), p.receiveCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand()}},
+		{"Events:", []*cobra.Command{
+			p.sendCommand(), p.receiveCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand(), p.sourcesCommand(), p.typesCommand(),
+		}},
 		{"Subscriptions:", []*cobra.Command{
 			p.applyCommand(), p.testCommand(), p.importCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
 		}},

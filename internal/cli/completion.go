@@ -20,7 +20,8 @@ func (p *program) completionCommand() *cobra.Command {
 		Use:   "completion SHELL",
 		Short: "Print the script that completes commands and names in a shell",
 		Long: `Print the completion script for bash, zsh, fish or powershell. It completes
-commands and flags, and asks the bus for the names of subscriptions and buses.`,
+commands and flags, and asks the bus for the names of subscriptions, sources,
+types and buses.`,
 		Example: `  source <(eventbus completion bash)      # in ~/.bashrc; needs bash-completion
   source <(eventbus completion zsh)       # in ~/.zshrc, after compinit
   eventbus completion fish | source       # in ~/.config/fish/config.fish

@@ -5,27 +5,72 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/eventbus/eventbus/internal/importer"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/dialects"
-	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // maxFaults keeps the report on a hopeless directory short.
 const maxFaults = 20
 
-// A definition is a subscription as a user wrote it.
-type definition struct {
-	subscription.Subscription
-	compiled *subscription.Compiled
-	origin   input.Value
+// A resourceKind is a value of the member "resource", which says what a value in a file defines.
+type resourceKind string
+
+const (
+	kindBus          resourceKind = "bus"
+	kindType         resourceKind = "type"
+	kindSubscription resourceKind = "subscription"
+	kindSource       resourceKind = "source"
+)
+
+// writingOrder has every kind, in the order in which apply writes them. All others need their bus. Sources come last, so
+// that the first event which they take finds its schema and its subscriptions in place.
+var writingOrder = []resourceKind{kindBus, kindType, kindSubscription, kindSource}
+
+// An identity tells one resource from all others.
+type identity struct {
+	Resource resourceKind `json:"resource"`
+	Name     string       `json:"name"`
+	// Bus is set for a type, whose name holds only within its bus.
+	Bus string `json:"bus,omitempty"`
+}
+
+// label names a resource in a report. Most are subscriptions, so those go by their names alone.
+func (id identity) label() string {
+	switch {
+	case id.Resource == kindSubscription:
+		return id.Name
+	case id.Bus != "" && id.Bus != resource.DefaultBus:
+		return fmt.Sprintf("%s %s of bus %s", id.Resource, id.Name, id.Bus)
+	}
+	return fmt.Sprintf("%s %s", id.Resource, id.Name)
+}
+
+// A heading is what definitions of every kind have.
+type heading struct {
+	identity
+	origin input.Value
+	// warnings are those that the file shows by itself.
+	warnings []dialects.Warning
+}
+
+func (h heading) head() heading { return h }
+
+// A definition is a resource as a user wrote it.
+type definition interface {
+	head() heading
+	// plan compares the definition with what is stored. buses has the names of those that will exist by then. A fault
+	// in the file is an *input.Error, or several of them joined.
+	plan(ctx context.Context, c *client.Client, buses []string) (step, error)
 }
 
 // readDefinitions reads every file, so that all mistakes show at once. An empty
@@ -53,7 +98,7 @@ func (p *program) readDefinitions(ctx context.Context, files []string) ([]defini
 			}
 		}
 		if empty {
-			errs = append(errs, fmt.Errorf("%s holds no subscription; fill it in or remove it", displayName(file)))
+			errs = append(errs, fmt.Errorf("%s holds no subscription or other resource; fill it in or remove it", displayName(file)))
 		}
 	}
 	return definitions, errors.Join(errs...)
@@ -63,7 +108,7 @@ func (p *program) readDefinitions(ctx context.Context, files []string) ([]defini
 // the first fault, in case the value is a subscription with a misspelt field.
 func adviseImport(file string, v input.Value, refusal error) error {
 	first, refused := errors.AsType[*input.Error](refusal)
-	if !refused {
+	if _, ours := jsonscan.Child(string(v.JSON), "resource"); ours || !refused {
 		return nil
 	}
 	holds, foreign := importer.Recognize(v)
@@ -73,60 +118,96 @@ func adviseImport(file string, v input.Value, refusal error) error {
 	return errors.Join(first, fmt.Errorf("%s seems to hold %s; `eventbus import %s` converts them to subscriptions", displayName(file), holds, file))
 }
 
-func define(v input.Value) (d definition, err error) {
+// resourceOf returns what a value defines, which is of the usual kind unless it says otherwise.
+func resourceOf(v input.Value, usual resourceKind) (resourceKind, error) {
 	if v.JSON[0] != '{' {
-		return d, v.At("", 0, "expected a subscription, which has fields such as name, filters and sink")
+		return "", v.At("", 0, "expected a subscription, which has fields such as name, filters and sink, or another resource")
 	}
+	written, said := jsonscan.Child(string(v.JSON), "resource")
+	if !said {
+		return usual, nil
+	}
+	kind := resourceKind(strings.ToLower(gjson.Parse(written.Value).String()))
+	if !slices.Contains(writingOrder, kind) {
+		return "", v.At("/resource", 0, fmt.Sprintf("%.40q is no kind of resource; write subscription, source, bus or type", kind))
+	}
+	return kind, nil
+}
+
+// withoutResource returns a value as the route of its kind takes it.
+func withoutResource(v input.Value) input.Value {
+	if _, said := jsonscan.Child(string(v.JSON), "resource"); said {
+		v.JSON = withoutMembers(v.JSON, "resource")
+	}
+	return v
+}
+
+func define(v input.Value) (definition, error) {
+	switch kind, err := resourceOf(v, kindSubscription); {
+	case err != nil:
+		return nil, err
+	case kind == kindBus:
+		return defineBus(withoutResource(v))
+	case kind == kindType:
+		return defineType(withoutResource(v))
+	case kind == kindSource:
+		return defineSource(withoutResource(v))
+	}
+	d, err := defineSubscription(withoutResource(v))
+	if err != nil {
+		err = adviseResource(v, err)
+	}
+	return d, err
+}
+
+// tellingFields are those that show which kind a value without a resource was meant to be.
+var tellingFields = map[string]resourceKind{
+	"secrets": kindSource, "verify": kindSource, "stream": kindSource,
+	"retention": kindBus, "maxbytes": kindBus, "dedupwindow": kindBus, "shards": kindBus,
+	"schema": kindType, "validation": kindType,
+}
+
+// adviseResource replaces the faults of a value that was read as a subscription, if it looks like something else.
+func adviseResource(v input.Value, faults error) error {
 	members := maps.Collect(jsonscan.Members(string(v.JSON)))
-	if listed := members["subscription"]; len(members) == 2 && members["status"] != "" && strings.HasPrefix(listed, "{") {
-		v.JSON = []byte(listed) // as `subscriptions list -o json` prints it
-		return define(v)
+	if members["resource"] != "" || members["sink"] != "" || members["protocol"] != "" {
+		return faults
 	}
-	d.origin = v
-	if d.Subscription, err = subscription.Parse(v.JSON); err == nil {
-		d.compiled, err = d.CompileDryRun()
-	}
-	// One that was made without a name and then read back has only an id and a version.
-	if members["version"] != "" && strings.HasPrefix(members["id"], `"`) {
-		d.ID = jsonscan.Unquote(members["id"])
-	}
-	if d.Name != "" {
-		d.ID = d.Name
-	}
-	return d, v.Locate(err)
-}
-
-// withoutSecrets hides the secrets in the line that a syntax error quotes.
-func withoutSecrets(err error) error {
-	if syntax, ok := errors.AsType[*input.Error](err); ok {
-		syntax.Text = hideSecrets(syntax.Text)
-	}
-	return err
-}
-
-// startOfSecret finds where a secret may begin on a line: after a telling key, or in the path of a URL.
-var startOfSecret = regexp.MustCompile(`(?i)(secret|token|password|auth|cookie|key)[\w-]*|whsec_|://[^/?\s]*`)
-
-// hideSecrets makes a line that did not parse fit for a CI log. It keeps the
-// punctuation, which is what a syntax error is about, and the length, for the caret.
-func hideSecrets(line string) string {
-	found := startOfSecret.FindStringIndex(line)
-	if found == nil {
-		return line
-	}
-	return line[:found[1]] + strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) {
-			return '*'
+	for name := range jsonscan.Members(string(v.JSON)) {
+		if kind, telling := tellingFields[name]; telling {
+			return v.At("/"+name, 0, fmt.Sprintf("a subscription has no such field; if this is a %s, add resource: %[1]s", kind))
 		}
-		return r
-	}, line[found[1]:])
+	}
+	return faults
 }
 
-// warn prints what is legal in a subscription, but probably not meant.
-func (p *program) warn(d definition) {
-	p.printWarnings(d.origin, d.compiled.Warnings)
+// only returns the definitions of one kind.
+func only[D definition](definitions []definition) []D {
+	var chosen []D
+	for _, d := range definitions {
+		if d, ok := d.(D); ok {
+			chosen = append(chosen, d)
+		}
+	}
+	return chosen
+}
+
+// onlyNamed returns the definition that has the name.
+func onlyNamed[D definition](definitions []D, kind resourceKind, name string) ([]D, error) {
+	var names []string
+	for _, d := range definitions {
+		if names = append(names, d.head().Name); d.head().Name == name {
+			return []D{d}, nil
+		}
+	}
+	return nil, fmt.Errorf("no %s in the files is named %q%s", kind, name, didYouMean(name, names))
+}
+
+// warn prints what is legal in a definition, but probably not meant.
+func (p *program) warn(h heading) {
+	p.printWarnings(h.origin, h.warnings)
 	// Only Vanus's settings are warned about in config.
-	if slices.ContainsFunc(d.compiled.Warnings, func(w dialects.Warning) bool { return strings.HasPrefix(w.Pointer, "/config/") }) {
+	if slices.ContainsFunc(h.warnings, func(w dialects.Warning) bool { return strings.HasPrefix(w.Pointer, "/config/") }) {
 		p.notes.Line("%s `eventbus import` converts a Vanus subscription, with its config", terminal.Cyan.Of("hint:"))
 	}
 }
@@ -134,5 +215,20 @@ func (p *program) warn(d definition) {
 func (p *program) printWarnings(origin input.Value, warnings []dialects.Warning) {
 	for _, w := range warnings {
 		p.printFault(terminal.Yellow.Of("warning:"), origin.At(w.Pointer, w.Column, w.Detail))
+	}
+}
+
+func asWarnings(faults []resource.Fault) []dialects.Warning {
+	var warnings []dialects.Warning
+	for _, f := range faults {
+		warnings = append(warnings, dialects.Warning{Pointer: f.Pointer, Column: f.Column, Detail: f.Detail})
+	}
+	return warnings
+}
+
+// printBusWarnings prints the warnings in an answer of the bus, for settings that come from no file.
+func (p *program) printBusWarnings(warnings []resource.Fault) {
+	for _, w := range warnings {
+		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), w.Detail)
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
-	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 // A change is a field that differs, with its JSON before and after. One that is added or removed lacks one of them.
@@ -20,21 +19,14 @@ type change struct {
 	To   json.RawMessage `json:"to,omitempty"`
 }
 
-// settingsJSON returns the part of a subscription that a user sets, with its secrets masked.
-func settingsJSON(s subscription.Subscription) (string, error) {
-	s.ID, s.Name, s.Version, s.Warnings = "", "", 0, nil
-	text, err := json.Marshal(s.Masked())
-	return string(text), err
-}
-
-// difference lists the fields in which two subscriptions differ, as far as that shows through the masks.
-func difference(old, next subscription.Subscription) ([]change, error) {
-	from, err := settingsJSON(old)
+// difference lists the fields in which the JSON forms of two values differ.
+func difference(old, next any) ([]change, error) {
+	from, err := json.Marshal(old)
 	if err != nil {
 		return nil, err
 	}
-	to, err := settingsJSON(next)
-	return compare(nil, "", from, to), err
+	to, err := json.Marshal(next)
+	return compare(nil, "", string(from), string(to)), err
 }
 
 // compare appends the changes from one JSON value to another. An absent one is empty.

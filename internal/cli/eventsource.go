@@ -160,16 +160,11 @@ func (p *program) readData(ctx context.Context, flag string) (string, error) {
 	if !isFile {
 		return flag, nil
 	}
-	r := p.open(ctx, file)
-	defer r.Close()
-	data, err := io.ReadAll(io.LimitReader(r, input.MaxValue+1))
-	switch {
-	case err != nil:
-		return "", fmt.Errorf("reading %s: %w", displayName(file), err)
-	case len(data) > input.MaxValue:
-		return "", fmt.Errorf("%s is far over the limit of %s for an event; send a link to large data instead", displayName(file), formatSize(event.MaxSize))
+	data, err := p.readAll(ctx, file, input.MaxValue)
+	if errors.Is(err, errTooLarge) {
+		err = fmt.Errorf("%s is far over the limit of %s for an event; send a link to large data instead", displayName(file), formatSize(event.MaxSize))
 	}
-	return string(data), nil
+	return data, err
 }
 
 // guessContent returns the media type of data, and the data as UTF-8 if a byte-order mark shows it to be text.

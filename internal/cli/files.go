@@ -102,6 +102,22 @@ func (p *program) values(ctx context.Context, file string) iter.Seq2[input.Value
 	}
 }
 
+var errTooLarge = errors.New("the file is too large")
+
+// readAll returns the bytes of a file, or errTooLarge if it has more than limit.
+func (p *program) readAll(ctx context.Context, file string, limit int) (string, error) {
+	r := p.open(ctx, file)
+	defer r.Close()
+	content, err := io.ReadAll(io.LimitReader(r, int64(limit)+1))
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("reading %s: %w", displayName(file), err)
+	case len(content) > limit:
+		return "", errTooLarge
+	}
+	return string(content), nil
+}
+
 // open returns a file's content, as a reader that fails once ctx ends. A read from
 // a pipe or a terminal cannot be cancelled, so it is done where it can be left behind.
 func (p *program) open(ctx context.Context, file string) io.ReadCloser {

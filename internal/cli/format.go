@@ -115,8 +115,13 @@ func (p *program) printEvent(lead terminal.Text, e event.Event, full bool) {
 }
 
 func (p *program) printEventJSON(indent terminal.Text, e event.Event) {
+	p.printIndented(indent, e.AppendJSON(nil))
+}
+
+// printIndented prints valid JSON with a line for each member.
+func (p *program) printIndented(indent terminal.Text, valid []byte) {
 	var indented bytes.Buffer
-	if json.Indent(&indented, e.AppendJSON(nil), "", "  ") == nil {
+	if json.Indent(&indented, valid, "", "  ") == nil {
 		p.out.Block(indent, indented.String())
 	}
 }
@@ -168,4 +173,14 @@ func destination(s subscription.Subscription) terminal.Text {
 
 func (p *program) note(format string, args ...any) {
 	p.notes.Line("%s", terminal.Dim.Of(terminal.Format(format, args...)))
+}
+
+// details are the labelled rows that describe one resource.
+type details struct{ terminal.Table }
+
+// row adds a row if it is to be shown.
+func (d *details) row(shown bool, label, format string, args ...any) {
+	if shown {
+		d.Row(terminal.Dim.Of(label), terminal.Format(format, args...))
+	}
 }

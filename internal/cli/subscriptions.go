@@ -39,28 +39,8 @@ func (p *program) subscriptionsCommand() *cobra.Command {
 	)
 }
 
-// forEach makes cmd call do for each subscription that it names, until one fails.
-// With -o json each result is printed, one after another.
-func forEach[T any](p *program, cmd *cobra.Command, do func(ctx context.Context, c *client.Client, name string) (T, error), print func(result T, index int)) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction = takes(1, -1), p.live(subscriptionNames)
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, names []string) error {
-		for i, name := range names {
-			result, err := do(ctx, c, name)
-			switch {
-			case err != nil:
-				return aboutSubscription(ctx, c, name, err)
-			case p.json():
-				p.out.JSON(result)
-			default:
-				print(result, i)
-			}
-		}
-		return nil
-	})
-}
-
 func (p *program) getSubscriptionCommand() *cobra.Command {
-	return forEach(p, &cobra.Command{
+	return forEach(p, subscriptionsByName, &cobra.Command{
 		Use:        "get NAME...",
 		SuggestFor: []string{"show", "export"},
 		Short:      "Print a subscription as YAML that apply takes back",
@@ -72,16 +52,11 @@ func (p *program) getSubscriptionCommand() *cobra.Command {
 			return nil, err
 		}
 		return json.Marshal(s)
-	}, func(s json.RawMessage, index int) {
-		if index > 0 {
-			p.out.Line("---")
-		}
-		p.out.Block("", string(appendYAML(nil, string(s), "")))
-	})
+	}, p.printDocument)
 }
 
 func (p *program) switchCommand(cmd *cobra.Command, change func(*client.Client, context.Context, string) (resource.Status, error)) *cobra.Command {
-	return forEach(p, cmd, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
+	return forEach(p, subscriptionsByName, cmd, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
 		return change(c, ctx, name)
 	}, func(s resource.Status, _ int) {
 		p.out.Line("%s %s is %s, with %s waiting", markGood, terminal.Bold.Of(s.ID), stateText(s.State), counted(s.Backlog, "event"))
@@ -97,7 +72,7 @@ func (p *program) deleteSubscriptionCommand() *cobra.Command {
 		Example: "  eventbus subscriptions delete billing",
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "even if it has a backlog or dead letters, which go with it")
-	return forEach(p, cmd, func(ctx context.Context, c *client.Client, name string) (none subscription.Subscription, _ error) {
+	return forEach(p, subscriptionsByName, cmd, func(ctx context.Context, c *client.Client, name string) (none subscription.Subscription, _ error) {
 		if !force {
 			switch s, err := c.Status(ctx, name); {
 			case err != nil:

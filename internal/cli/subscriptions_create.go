@@ -98,11 +98,11 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		if err != nil {
 			return err
 		}
-		d, err := define(input.Value{JSON: body})
+		d, err := defineSubscription(input.Value{JSON: body})
 		if err != nil {
 			return err
 		}
-		p.warn(d)
+		p.warn(d.heading)
 		stored, err := c.CreateSubscriptionJSON(ctx, body)
 		switch {
 		case client.HasStatus(err, http.StatusConflict) && exists(ctx, c, s.Name):

@@ -111,7 +111,7 @@ func stateText(state resource.State) terminal.Text {
 }
 
 func (p *program) statusCommand() *cobra.Command {
-	return forEach(p, &cobra.Command{
+	return forEach(p, subscriptionsByName, &cobra.Command{
 		Use:        "status NAME...",
 		SuggestFor: []string{"describe", "info"},
 		Short:      "Show a subscription's progress, health and last error",
@@ -131,42 +131,37 @@ func (p *program) printStatus(s resource.Status, index int) {
 		state += terminal.Format(": %s", s.Reason)
 	}
 	p.out.Line("%s on bus %s is %s", terminal.Bold.Of(s.ID), s.Bus, state)
-	table := terminal.NewTable()
-	row := func(shown bool, label, format string, args ...any) {
-		if shown {
-			table.Row(terminal.Dim.Of(label), terminal.Format(format, args...))
-		}
-	}
-	row(!s.Until.IsZero() && s.Backlog > 0, "next try", "%s, %s", clock(s.Until), relative(s.Until))
-	row(!s.Until.IsZero() && s.Backlog == 0, "held until", "%s, %s; nothing waits", clock(s.Until), relative(s.Until))
-	row(true, "matched", "%s", number(s.Matched))
-	row(true, "delivered", "%s", number(s.Delivered))
-	row(s.Dropped > 0, "dropped", "%s, by the transformer", number(s.Dropped))
-	row(true, "backlog", "%s", alarming(s.Backlog, terminal.Yellow))
+	var d details
+	d.row(!s.Until.IsZero() && s.Backlog > 0, "next try", "%s, %s", clock(s.Until), relative(s.Until))
+	d.row(!s.Until.IsZero() && s.Backlog == 0, "held until", "%s, %s; nothing waits", clock(s.Until), relative(s.Until))
+	d.row(true, "matched", "%s", number(s.Matched))
+	d.row(true, "delivered", "%s", number(s.Delivered))
+	d.row(s.Dropped > 0, "dropped", "%s, by the transformer", number(s.Dropped))
+	d.row(true, "backlog", "%s", alarming(s.Backlog, terminal.Yellow))
 	if pull := s.Pull; pull != nil {
-		row(true, "leased", "%s", number(pull.Leased))
-		row(true, "workers", "%s", describeWorkers(*pull, s.ID))
+		d.row(true, "leased", "%s", number(pull.Leased))
+		d.row(true, "workers", "%s", describeWorkers(*pull, s.ID))
 	}
-	row(true, "dead letters", "%s", alarming(s.DeadLetters, terminal.Red))
-	row(s.Expired > 0, "expired", "%s", counted(s.Expired, "dead letter"))
+	d.row(true, "dead letters", "%s", alarming(s.DeadLetters, terminal.Red))
+	d.row(s.Expired > 0, "expired", "%s", counted(s.Expired, "dead letter"))
 	if lost := s.Lost; lost != nil {
-		row(true, "lost", "%s to a storage limit or damage, between %s and %s", terminal.Red.Of(counted(lost.Count, "event")), lost.From, lost.To)
+		d.row(true, "lost", "%s to a storage limit or damage, between %s and %s", terminal.Red.Of(counted(lost.Count, "event")), lost.From, lost.To)
 	}
-	row(s.Damage != "", "damage", "%s; a resume clears this note", terminal.Red.Of(s.Damage))
-	row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
-	row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
-	row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
+	d.row(s.Damage != "", "damage", "%s; a resume clears this note", terminal.Red.Of(s.Damage))
+	d.row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
+	d.row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
+	d.row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
 	if failed := s.FilterErrors; failed != nil {
-		row(true, "filter errors", "%s; the last, at %s: %s", terminal.Yellow.Of(number(failed.Count)), failed.Last.Position, failed.Last.Detail)
+		d.row(true, "filter errors", "%s; the last, at %s: %s", terminal.Yellow.Of(number(failed.Count)), failed.Last.Position, failed.Last.Detail)
 	}
 	if r := s.Replay; r != nil {
-		row(true, "replay", "from %s: %s", r.From, describeReplay(*r))
+		d.row(true, "replay", "from %s: %s", r.From, describeReplay(*r))
 	}
-	row(s.Failures > 0, "failures", "%s in a row", terminal.Red.Of(number(s.Failures)))
+	d.row(s.Failures > 0, "failures", "%s in a row", terminal.Red.Of(number(s.Failures)))
 	if last := s.LastError; last != nil && last.Detail != s.Damage {
-		row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
+		d.row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
 	}
-	p.out.Table("  ", table)
+	p.out.Table("  ", &d.Table)
 }
 
 func describeWorkers(pull resource.PullStatus, id string) terminal.Text {

@@ -45,7 +45,8 @@ func (p *program) testCommand() *cobra.Command {
 		Short:      "Try subscriptions on events, with no bus",
 		Long: `Try subscriptions on events, with no bus, and with the code that routes in one.
 It shows what each clause saw, and the event as the transformer leaves it.
-Events come from files, standard input or flags, as they do for send.
+Events come from files, standard input or flags, as they do for send. Sources,
+buses and types in the files are checked, and take no part in the test.
 
 It exits 0 if anything matched, 1 if nothing did, and 2 on an error, such as a
 mistake in a file or a transformer that fails.`,
@@ -90,27 +91,23 @@ func (p *program) test(cmd *cobra.Command, o *testOptions, args []string) (match
 	if err != nil {
 		return false, err
 	}
-	definitions, err := p.readDefinitions(cmd.Context(), chosen.files)
-	if err == nil && o.name != "" {
-		definitions, err = onlyNamed(definitions, o.name)
-	}
+	all, err := p.readDefinitions(cmd.Context(), chosen.files)
 	if err != nil {
 		return false, err
 	}
-	for _, d := range definitions {
-		p.warn(d)
-	}
-	return p.evaluateAll(cmd.Context(), o, definitions)
-}
-
-func onlyNamed(definitions []definition, name string) ([]definition, error) {
-	var names []string
-	for _, d := range definitions {
-		if names = append(names, d.ID); d.ID == name {
-			return []definition{d}, nil
+	definitions := only[subscriptionDefinition](all)
+	switch {
+	case len(definitions) == 0:
+		return false, errors.New("the files hold no subscription, and test tries only those; `eventbus apply --dry-run` checks the other resources")
+	case o.name != "":
+		if definitions, err = onlyNamed(definitions, kindSubscription, o.name); err != nil {
+			return false, err
 		}
 	}
-	return nil, fmt.Errorf("no subscription in the files is named %q%s", name, didYouMean(name, names))
+	for _, d := range definitions {
+		p.warn(d.heading)
+	}
+	return p.evaluateAll(cmd.Context(), o, definitions)
 }
 
 // checkDeliverAt refuses a deliverat that no bus would take. How far ahead it may be is left to the bus.
@@ -123,10 +120,10 @@ func checkDeliverAt(e event.Event) error {
 	return nil
 }
 
-func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions []definition) (bool, error) {
+func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions []subscriptionDefinition) (bool, error) {
 	var events, matching, failed, width int
 	for _, d := range definitions {
-		width = max(width, terminal.Escape(d.label()).Width())
+		width = max(width, terminal.Escape(d.nameOrPlace()).Width())
 	}
 	for e, err := range p.events(ctx, &o.eventSource) {
 		if err == nil {
@@ -143,7 +140,7 @@ func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions [
 		}
 		matched := false
 		for _, d := range definitions {
-			v := verdict{d.label(), e.Source(), e.ID(), d.compiled.Evaluate(ctx, e.Event)}
+			v := verdict{d.nameOrPlace(), e.Source(), e.ID(), d.compiled.Evaluate(ctx, e.Event)}
 			if matched = matched || v.Matched; v.Error != nil && !v.Dropped {
 				failed++
 			}
@@ -165,9 +162,9 @@ func (p *program) evaluateAll(ctx context.Context, o *testOptions, definitions [
 	return matching > 0, nil
 }
 
-func (d definition) label() string { return cmp.Or(d.ID, d.origin.Where()) }
+func (d subscriptionDefinition) nameOrPlace() string { return cmp.Or(d.Name, d.origin.Where()) }
 
-func (p *program) printVerdict(d definition, v verdict, brief bool, width int) {
+func (p *program) printVerdict(d subscriptionDefinition, v verdict, brief bool, width int) {
 	mark, text := markBad, "does not match"
 	if v.Matched {
 		mark, text = markGood, "matches"
@@ -189,7 +186,7 @@ func (p *program) printVerdict(d definition, v verdict, brief bool, width int) {
 		p.out.Line("  %s it becomes a dead letter: %v", terminal.Red.Of("!"), d.origin.At(v.Error.Step, 0, v.Error.Detail))
 	case v.Error != nil:
 		p.out.Line("  %s the transformer fails at %v", terminal.Red.Of("!"), d.origin.At("/transformer"+v.Error.Step, 0, v.Error.Detail))
-	case v.Matched && d.Transformer != nil && !brief:
+	case v.Matched && d.settings.Transformer != nil && !brief:
 		p.out.Line("  %s", terminal.Dim.Of("the transformer gives"))
 		p.printEventJSON("  ", *v.Output)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/json"
 	"regexp"
 	"strconv"
 	"strings"
@@ -49,4 +50,12 @@ func yamlText(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
+}
+
+// printDocument prints a JSON object as the YAML document with that index.
+func (p *program) printDocument(object json.RawMessage, index int) {
+	if index > 0 {
+		p.out.Line("---")
+	}
+	p.out.Block("", string(appendYAML(nil, string(object), "")))
 }

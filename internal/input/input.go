@@ -241,7 +241,7 @@ func (s *splitter) endless(text []byte, start place) error {
 	_, err := jsonscan.Value(lines, 0, MaxValue)
 	if syntax, ok := errors.AsType[*jsonscan.Error](err); ok && syntax.Offset < MaxValue/2 {
 		line, column := jsonscan.Position(lines, syntax.Offset)
-		return s.syntaxError(&document.Error{Line: line, Column: column, Detail: "not valid JSON: " + syntax.Detail}, text, start)
+		return syntaxError(s.file, &document.Error{Line: line, Column: column, Detail: "not valid JSON: " + syntax.Detail}, text, start)
 	}
 	s.at = start
 	return s.fault("this value is over the limit of %d MiB; send a link to large data instead", MaxValue>>20)
@@ -265,7 +265,7 @@ func (s *splitter) read(text []byte, start place) error {
 	}
 	documents, err := document.Read(text)
 	if syntax, ok := errors.AsType[*document.Error](err); ok {
-		return s.syntaxError(syntax, text, start)
+		return syntaxError(s.file, syntax, text, start)
 	}
 	for _, d := range documents {
 		v := Value{File: s.file, JSON: d.JSON, document: d, linesBefore: start.line - 1}
@@ -288,8 +288,8 @@ func (s *splitter) read(text []byte, start place) error {
 
 func (s *splitter) emit(v Value) { s.stopped = s.stopped || !s.yield(v, nil) }
 
-func (s *splitter) syntaxError(syntax *document.Error, text []byte, start place) error {
-	e := &Error{File: s.file, Line: start.line + max(syntax.Line, 1) - 1, Column: syntax.Column, Detail: syntax.Detail}
+func syntaxError(file string, syntax *document.Error, text []byte, start place) error {
+	e := &Error{File: file, Line: start.line + max(syntax.Line, 1) - 1, Column: syntax.Column, Detail: syntax.Detail}
 	if syntax.Line == 1 && e.Column > 0 {
 		e.Column += start.column - 1
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// A Value is one event or subscription as JSON. One that comes from no file has only its JSON.
+// A Value is one event or resource as JSON. One that comes from no file has only its JSON.
 type Value struct {
 	File string
 	JSON []byte
