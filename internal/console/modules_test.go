@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"net/http"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -49,6 +50,8 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	bus := apptest.Start(t)
 	subscribe(bus, apptest.NewSink(t), "a-subscription-whose-name-is-rather-long-for-a-phone", largeOrders)
 	position := bus.Publish(order("1", 500))[0].Position
+	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["s"]}`).Want(http.StatusCreated)
+	bus.Do(http.MethodPost, "/sources/repo/events", `{}`).Want(http.StatusUnauthorized)
 	b := openTab(t, bus, "/")
 	b.do(chromedp.EmulateViewport(360, 740))
 
@@ -57,6 +60,10 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 		{"/subscriptions", "tbody"},
 		{"/subscriptions/a-subscription-whose-name-is-rather-long-for-a-phone?tab=settings", ".settings"},
 		{"/events?position=" + position.String(), ".fate"},
+		{"/sources", ".badge"},
+		{"/sources/repo", "tbody"},
+		{"/types", "tbody"},
+		{"/types/order.paid", ".code"},
 		{"/playground", ".clause"},
 	} {
 		b.visit(page[0])

@@ -17,6 +17,7 @@ func TestSigningIn(t *testing.T) {
 	bus := apptest.Start(t, func(c *app.Config) { c.Tokens = []string{"publish:" + publisher, "read:" + reader, "admin:" + admin} })
 	bus.Token = admin
 	subscribe(bus, apptest.NewSink(t), "orders")
+	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["s"]}`).Want(http.StatusCreated)
 	b := openTab(t, bus, "/events", http.StatusUnauthorized, http.StatusForbidden)
 	signIn := func(token string) {
 		b.fill("[name=token]", token)
@@ -37,6 +38,14 @@ func TestSigningIn(t *testing.T) {
 	}
 	bus.Publish(order("through-the-tail", 1))
 	b.see("tbody tr", "through-the-tail")
+
+	b.visit("/types/order.paid")
+	b.see(".code", "through-the-tail")
+	b.visit("/sources/repo")
+	b.see(".title .badge", "Waiting")
+	b.click("button", "Edit")
+	b.click("dialog button", "Save changes")
+	b.see("dialog .notice", "lacks the scope admin")
 
 	b.visit("/subscriptions/orders")
 	b.click("button", "Pause")

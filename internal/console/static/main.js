@@ -8,18 +8,26 @@ import { eventsPage } from './pages/events/page.js';
 import { overviewPage } from './pages/overview/page.js';
 import { playgroundPage } from './pages/playground/page.js';
 import { signInPage } from './pages/signin.js';
+import { sourcesPage } from './pages/sources/list.js';
+import { sourcePage } from './pages/sources/page.js';
 import { subscriptionPage } from './pages/subscription/page.js';
 import { subscriptionsPage } from './pages/subscriptions.js';
+import { typesPage } from './pages/types/list.js';
+import { typePage } from './pages/types/page.js';
 import { emptyState, pageHeader } from './ui/layout.js';
 import { listenForShortcuts } from './ui/shortcuts.js';
 import { toasts } from './ui/toast.js';
 import { topBar } from './ui/topbar.js';
 
+const listOrItem = (list, item) => (route, signal) => (route.id ? item : list)(route, signal);
+
 // A page takes the route and a signal that aborts when the page is left, and returns its element.
 const pages = new Map([
   ['', overviewPage],
-  ['subscriptions', (route, signal) => (route.id ? subscriptionPage : subscriptionsPage)(route, signal)],
+  ['subscriptions', listOrItem(subscriptionsPage, subscriptionPage)],
+  ['sources', listOrItem(sourcesPage, sourcePage)],
   ['events', eventsPage],
+  ['types', listOrItem(typesPage, typePage)],
   ['playground', playgroundPage],
 ]);
 

@@ -65,7 +65,7 @@ export async function reach(step) {
 /**
  * Sends a request and returns {value, text, next}, where `next` is the cursor of the following page.
  * Once `signal` has aborted it always throws, so that an answer that is no longer wanted is never shown.
- * A `patient` request has no time limit.
+ * A `patient` request has no time limit. `verbatim` names the members that stay JSON text, in place of the usual ones.
  */
 export async function request(method, url, options = {}) {
   const signal = AbortSignal.any([!options.patient && AbortSignal.timeout(TIMEOUT_MS), options.signal].filter(Boolean));
@@ -75,10 +75,20 @@ export async function request(method, url, options = {}) {
   const link = response.headers.get('Link')?.match(/<([^>]*)>;\s*rel="next"/);
   return {
     text,
-    value: text ? decodeAnswer(text) : null,
+    value: text ? decode(text, options.verbatim ?? VERBATIM) : null,
     next: link ? new URL(link[1], response.url).searchParams.get('after') : null,
   };
 }
 
 /** Returns the decoded answer to a GET. */
 export const read = async (url, signal, query) => (await request('GET', url, { signal, query })).value;
+
+/** Waits for a request, and returns null if the bus has no such thing. */
+export async function unlessMissing(answer) {
+  try {
+    return await answer;
+  } catch (error) {
+    if (error.status === 404) return null;
+    throw error;
+  }
+}

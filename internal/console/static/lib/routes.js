@@ -5,7 +5,11 @@ import { path, queryString } from './api.js';
 export const href = {
   subscriptions: (query) => `#/subscriptions${queryString(query)}`,
   subscription: (id, query) => path`#/subscriptions/${id}` + queryString(query),
+  sources: (query) => `#/sources${queryString(query)}`,
+  source: (name) => path`#/sources/${name}`,
   events: (query) => `#/events${queryString(query)}`,
+  types: (bus) => `#/types${queryString({ bus })}`,
+  type: (bus, type) => path`#/types/${type}` + queryString({ bus }),
   playground: (query) => `#/playground${queryString(query)}`,
 };
 

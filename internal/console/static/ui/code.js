@@ -1,4 +1,4 @@
-// Shows JSON and shell commands.
+// Shows JSON, shell commands and other text to copy.
 
 import { savedToken } from '../lib/api.js';
 import { h } from '../lib/dom.js';
@@ -64,9 +64,12 @@ export function jsonView(json) {
   return copyable(h('pre', { tabindex: 0 }, content, rest), text, 'Copy the JSON');
 }
 
+/** Returns text with a button that copies it. `label` names that button. */
+export const textToCopy = (text, label) => copyable(h('pre.command', text), text, label);
+
 const quote = (text) => `'${text.replaceAll("'", "'\\''")}'`;
 
-const command = (text) => copyable(h('pre.command', text), text, 'Copy the command');
+const command = (text) => textToCopy(text, 'Copy the command');
 
 /** Returns a command of the command line for this bus. It reads the token from its variable. */
 export function cliCommand(name, argument) {

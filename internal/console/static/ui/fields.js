@@ -44,6 +44,9 @@ export function textField({ label, pointer, hint, choices, rows, ...attributes }
   };
 }
 
+/** Lays fields out side by side, in as many rows as they need. */
+export const fieldRows = (fields) => h('div.form-fields', fields.map(({ element }) => element));
+
 /**
  * Shows each problem at the first field that it points into, and clears the other fields.
  * `marks` holds editors' highlights by field. Returns whether there were errors and all of them found a field.

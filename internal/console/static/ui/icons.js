@@ -11,6 +11,7 @@ const PATHS = {
   copy: 'M5.5 5.5h8v8h-8zM10.5 5.5v-3h-8v8h3',
   cross: 'M4 4l8 8M12 4l-8 8',
   dash: 'M4.5 8h7',
+  edit: 'M2.5 13.5l.7-3.2 7.8-7.8L13.5 5l-7.8 7.8zM9.5 4L12 6.5',
   events: 'M5.5 4h8.5M5.5 8h8.5M5.5 12h8.5M2.2 4h.1M2.2 8h.1M2.2 12h.1',
   exit: 'M6.5 2.5h-4v11h4M6.5 8H14M11 5l3 3-3 3',
   filter: 'M2 3h12L9.5 8.5V13l-3-1.3V8.5z',
@@ -24,9 +25,11 @@ const PATHS = {
   replay: 'M2.5 2.8v3.4h3.4M2.7 6.2A5.6 5.6 0 1 1 2.6 9.6',
   search: 'M11.5 7a4.5 4.5 0 1 1-9 0 4.5 4.5 0 0 1 9 0M10.4 10.4L14 14',
   send: 'M14 2L9.7 14 7 9 2 6.3zM14 2L7 9',
+  sources: 'M9.5 2.5h4v11h-4M2 8h8M7 5l3 3-3 3',
   subscriptions: 'M1.5 8H14M4 8c4 0 2.5-4.5 6.5-4.5H14M4 8c4 0 2.5 4.5 6.5 4.5H14',
   theme: `${RING}M8 1.8v12.4M8 5l2.6-2.6M8 8.6l5-5M8 12.2l6-6`,
   trash: 'M2.5 4.5h11M6 4.5v-2h4v2M4 4.5l.6 9h6.8l.6-9',
+  types: 'M2.2 2.2h5.6l6.2 6.2L8.4 14 2.2 7.8zM5.3 5.3h.1',
 };
 
 export const icon = (name) => svg('svg.icon', { viewBox: '0 0 16 16', 'aria-hidden': true }, svg('path', { d: PATHS[name] }));

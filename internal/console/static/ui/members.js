@@ -4,7 +4,7 @@
 import { h } from '../lib/dom.js';
 import { format, put } from '../lib/json.js';
 import { editor } from './editor.js';
-import { textField } from './fields.js';
+import { focusError, textField } from './fields.js';
 
 // How a field's text comes from JSON and goes back.
 const STRING = { show: JSON.parse, write: JSON.stringify };
@@ -50,6 +50,20 @@ export function wide(field) {
   return field;
 }
 
+/** Gives a field a `check()`, which shows the problem that `find(text)` returns for its text, if there is one. */
+export function checked(field, find) {
+  function check() {
+    const detail = find(field.input.value.trim());
+    if (detail) field.annotate({ errors: [{ detail }] });
+    return !detail;
+  }
+  return { ...field, check };
+}
+
+/** Returns a field for the name that a thing has in its URL. A browser takes "." and ".." there for steps in the path. */
+export const nameField = (options) => wide(checked(textField(options),
+  (name) => (name === '' ? 'Enter a name.' : /^\.\.?$/.test(name) && 'A name needs more than dots.')));
+
 /** Returns a member that is edited as JSON. */
 export function jsonMember(label, pointer, { placeholder, hint }) {
   const field = editor({ label, pointer, placeholder });
@@ -57,10 +71,17 @@ export function jsonMember(label, pointer, { placeholder, hint }) {
   return wide(member({ ...field, label, element }, (json) => field.set(json && format(json)), field.text));
 }
 
-/** Returns whether every field that takes JSON holds JSON. Mistakes are shown at their fields, in place of earlier problems. */
+/** Returns whether every field passes its own check, such as that it holds JSON. Mistakes are shown at their fields, in place of earlier problems. */
 export function wellFormed(fields) {
   for (const field of fields) field.annotate();
   return fields.every((field) => field.check?.() ?? true);
+}
+
+/** Is wellFormed for a form that is about to be sent, and so moves the focus to a mistake. */
+export function readyToSend(fields) {
+  const sound = wellFormed(fields);
+  focusError(fields);
+  return sound;
 }
 
 /** Returns the JSON text of an object with the members put into it. */

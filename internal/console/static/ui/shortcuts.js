@@ -6,7 +6,9 @@ import { dialog } from './dialog.js';
 export const SECTIONS = [
   { section: '', title: 'Overview', symbol: 'overview', key: 'o' },
   { section: 'subscriptions', title: 'Subscriptions', symbol: 'subscriptions', key: 's' },
+  { section: 'sources', title: 'Sources', symbol: 'sources', key: 'r' },
   { section: 'events', title: 'Events', symbol: 'events', key: 'e' },
+  { section: 'types', title: 'Types', symbol: 'types', key: 't' },
   { section: 'playground', title: 'Playground', symbol: 'filter', key: 'p' },
 ];
 

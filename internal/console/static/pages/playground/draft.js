@@ -1,6 +1,8 @@
 // The playground's {bus, filters, transformer, event}: kept for the tab's life, or taken from the bus.
+// Its `starter` has the filters and transformer that last came with a type's example, to tell whether they were edited.
 
-import { path, read } from '../../lib/api.js';
+import { APIError, path, read } from '../../lib/api.js';
+import { readType } from '../../lib/eventtypes.js';
 import { entries, format } from '../../lib/json.js';
 import { EXAMPLES } from './examples.js';
 
@@ -16,8 +18,12 @@ export function saveDraft(draft) {
   }
 }
 
-/** Returns the parts of a draft that an address names: a subscription's, and the event at a position or the newest. */
-export async function linkedDraft({ subscription, bus = 'default', position }, signal) {
+/**
+ * Returns the parts of a draft that an address names: a type's example, or else a subscription's parts and the event at
+ * a position or the newest. `current` is the draft that they will go into.
+ */
+export async function linkedDraft({ subscription, bus = 'default', position, type }, current, signal) {
+  if (type) return typeDraft(bus, type, current, signal);
   const draft = { bus };
   if (subscription) {
     const stored = await read(path`subscriptions/${subscription}`, signal);
@@ -26,6 +32,15 @@ export async function linkedDraft({ subscription, bus = 'default', position }, s
   const events = path`buses/${draft.bus}/events`;
   const [stored] = position ? [await read(events + path`/${position}`, signal)] : await read(events, signal, { order: 'newest', limit: 1 });
   return stored ? { ...draft, event: format(stored.event) } : draft;
+}
+
+// The filter of another example would only turn the event away, so it is replaced. What the user wrote is kept.
+async function typeDraft(bus, type, current, signal) {
+  const { example } = await readType(bus, type, signal);
+  if (!example) throw new APIError(404, `The type ${type} has no example yet. Publish an event of it, or give its schema examples.`);
+  const untouched = [...EXAMPLES, current.starter].some((one) => one?.filters === current.filters && one.transformer === current.transformer);
+  const starter = { filters: format(JSON.stringify({ exact: { type } })), transformer: '' };
+  return { bus, event: format(example), ...(untouched && { ...starter, starter }) };
 }
 
 // A subscription's source and types are written as filters, so that all that selects is in one editor.

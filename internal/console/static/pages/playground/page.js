@@ -5,7 +5,7 @@ import { h } from '../../lib/dom.js';
 import { compact, format, isObject, object } from '../../lib/json.js';
 import { href, remember } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { busPicker, button, select } from '../../ui/controls.js';
+import { busPicker, button } from '../../ui/controls.js';
 import { editor } from '../../ui/editor.js';
 import { clauseMarks } from '../../ui/explanation.js';
 import { annotateFields } from '../../ui/fields.js';
@@ -13,7 +13,7 @@ import { card, pageHeader } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
 import { linkedDraft, saveDraft, savedDraft } from './draft.js';
-import { EXAMPLES } from './examples.js';
+import { examplePicker } from './picker.js';
 import { recentCard } from './recent.js';
 import { resultCards } from './result.js';
 import { saveDialog } from './save.js';
@@ -34,7 +34,8 @@ export function playgroundPage({ query }, signal) {
   const result = resultCards();
   const picker = busPicker({ current: draft.bus, signal }, (bus) => load({ bus }));
   const recent = recentCard({ ask, onChosen: (event) => load({ event: format(event) }), currentBus: () => draft.bus }, signal);
-  let link = query.subscription || query.position ? query : null;
+  const examples = examplePicker({ onExample: load, onType: openType }, signal);
+  let link = query.subscription || query.position || query.type ? query : null;
 
   const report = (error) => {
     errors.report(error);
@@ -47,18 +48,25 @@ export function playgroundPage({ query }, signal) {
   });
 
   async function openLink(run) {
-    fill(await linkedDraft(link, run));
+    fill(await linkedDraft(link, draft, run));
     link = null;
     remember(href.playground());
   }
 
+  function openType(type) {
+    link = { bus: draft.bus, type };
+    evaluation.refresh();
+  }
+
   function fill(values) {
     for (const [name, one] of Object.entries(editors)) if (name in values) one.set(values[name]);
+    if (values.starter) draft.starter = values.starter;
     if (values.bus) {
       recent.outdate();
       draft.bus = values.bus;
       if (![...picker.options].some(({ value }) => value === draft.bus)) picker.append(h('option', { value: draft.bus }, `Bus: ${draft.bus}`));
       picker.value = draft.bus;
+      examples.offerTypesOf(draft.bus);
     }
     keep();
   }
@@ -144,16 +152,10 @@ export function playgroundPage({ query }, signal) {
     return card(title, Object.assign(tidy, { ariaLabel: `Format the ${title.toLowerCase()}` }), one.element);
   }
 
-  const examples = select('Examples', [['', 'Examples'], ...EXAMPLES.map(({ title }, i) => [String(i), title])], '', (index) => {
-    if (index) load(EXAMPLES[index]);
-    examples.value = '';
-  });
-  examples.classList.add('examples');
-
   fill(draft);
   return h('div.page',
     pageHeader('Playground', 'Nothing here is stored or sent until you say so.',
-      examples, picker,
+      examples.element, picker,
       button('Send the event', send, { symbol: 'send' }),
       button('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
     errors.element,

@@ -5,8 +5,8 @@ import { h } from '../../lib/dom.js';
 import { object } from '../../lib/json.js';
 import { href } from '../../lib/routes.js';
 import { dialog } from '../../ui/dialog.js';
-import { focusError, placeError } from '../../ui/fields.js';
-import { textMember, wellFormed, wide, withMembers } from '../../ui/members.js';
+import { fieldRows, placeError } from '../../ui/fields.js';
+import { readyToSend, textMember, wide, withMembers } from '../../ui/members.js';
 import { protocolFields } from '../../ui/protocols.js';
 import { toast, toastWarning } from '../../ui/toast.js';
 
@@ -21,20 +21,15 @@ export function saveDialog(bus, members) {
   ];
   const more = [...credentials, ...pace, ...attempt, ...requests, ...retries];
   const shown = () => [...first, ...more].filter(applies);
-  const layout = (fields) => h('div.form-fields', fields.map(({ element }) => element));
   dialog({
     title: 'Save as a subscription',
     content: [
       h('p', 'It takes the filter and the transformer as they are, on the bus ', h('b', bus), '.'),
-      layout(first),
-      h('details.more', h('summary', 'More settings'), layout(more)),
+      fieldRows(first),
+      h('details.more', h('summary', 'More settings'), fieldRows(more)),
     ],
     action: 'Create the subscription',
-    ready() {
-      const sound = wellFormed(shown());
-      focusError(shown());
-      return sound;
-    },
+    ready: () => readyToSend(shown()),
     place: (error) => placeError(shown(), error.status === 409 ? { errors: [{ pointer: '/name', detail: error.message }] } : error),
     async submit() {
       const body = withMembers(object([['bus', JSON.stringify(bus)], ...members]), shown());

@@ -2,6 +2,7 @@
 
 import { h, patch } from '../../lib/dom.js';
 import { compact, entries, get, isObject, JSONError, object, parse, put } from '../../lib/json.js';
+import { fieldRows } from '../../ui/fields.js';
 import { jsonMember, LINES, NUMBER, textMember, wellFormed, wide, withMembers } from '../../ui/members.js';
 import { notice } from '../../ui/notice.js';
 import { protocolFields } from '../../ui/protocols.js';
@@ -94,7 +95,7 @@ export function subscriptionForm() {
 
   const textsOf = (some) => new Map(some.map((field) => [fields.indexOf(field), field.input.value]));
   const element = sections.map(([title, description, members]) => h('section.form-group',
-    h('div', h('h2', title), h('p.hint', description)), h('div.form-fields', members.map((field) => field.element))));
+    h('div', h('h2', title), h('p.hint', description)), fieldRows(members)));
   return {
     element, shown, load, build, eventEdits,
     texts: () => textsOf(fields),

@@ -6,10 +6,10 @@ import { count, fromNow, plural, sentence } from '../../lib/format.js';
 import { href, remember } from '../../lib/routes.js';
 import { latest, poll } from '../../lib/tasks.js';
 import { button, linkButton } from '../../ui/controls.js';
-import { dialog } from '../../ui/dialog.js';
 import { healthBadge, lastAsked, unattended } from '../../ui/health.js';
-import { emptyState, figure, tabs, tiles } from '../../ui/layout.js';
-import { errorSlot, notice } from '../../ui/notice.js';
+import { busLink, itemFrame } from '../../ui/item.js';
+import { figure, tabs, tiles } from '../../ui/layout.js';
+import { notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
 import { attemptsTab } from './attempts.js';
 import { deadLettersTab } from './deadletters.js';
@@ -23,9 +23,9 @@ const TAKEN_BY = { HTTP: 'accepted by the sink', PULL: 'acknowledged by workers'
 
 export function subscriptionPage({ id, query }, signal) {
   const url = path`subscriptions/${id}`;
-  const [health, facts, actions] = [h('span'), h('p.facts'), h('div.actions')];
-  const [summary, body, deadCount] = [h('div.stack'), h('div'), h('span.tab-count')];
-  const errors = errorSlot();
+  const frame = itemFrame({ noun: 'subscription', name: id, list: href.subscriptions() }, signal);
+  const { health, facts, actions, summary, report } = frame;
+  const [body, deadCount] = [h('div'), h('span.tab-count')];
   let protocol;
 
   const polling = poll({ signal, interval: REFRESH_MS, report }, async (run) => {
@@ -37,15 +37,6 @@ export function subscriptionPage({ id, query }, signal) {
       status.pull && workersPanel({ id, url }, status.pull));
     patch(deadCount, status.deadletters > 0 && count(status.deadletters));
   });
-
-  function report(error) {
-    const gone = error?.status === 404 && !body.firstChild;
-    errors.report(gone ? null : error);
-    if (gone) {
-      patch(summary, h('section.card', emptyState('search', 'There is no such subscription',
-        ['It may have been deleted. ', h('a', { href: href.subscriptions() }, 'See all subscriptions')])));
-    }
-  }
 
   function describe(subscription) {
     protocol = subscription.protocol;
@@ -87,30 +78,14 @@ export function subscriptionPage({ id, query }, signal) {
     ];
   }
 
-  function confirmDeletion() {
-    dialog({
-      title: 'Delete this subscription?',
-      content: h('p', h('b', id), ' goes for good, with its backlog and its dead letters. The events stay in the log.'),
-      action: 'Delete the subscription',
-      kind: 'danger',
-      async submit() {
-        await request('DELETE', url);
-        toast('Deleted ', h('b', id), '.');
-        if (!signal.aborted) location.hash = href.subscriptions();
-      },
-    });
-  }
+  const confirmDeletion = () => frame.confirmDeletion(url,
+    [h('b', id), ' goes for good, with its backlog and its dead letters. The events stay in the log.']);
 
-  return h('div.page',
-    h('header.page-header',
-      h('div', h('a.crumb', { href: href.subscriptions() }, 'Subscriptions'), h('div.title', h('h1', id), health), facts),
-      actions),
-    errors.element, summary, body);
+  return h('div.page', frame.elements, body);
 }
 
 // Says where a subscription's events come from and go to.
 function route({ bus, protocol, sink, protocolsettings: { subject, computed } = {}, reply }) {
-  const busLink = (name) => h('a', { href: href.events({ bus: name }) }, name);
   return [
     busLink(bus),
     h('span', { 'aria-label': 'to' }, '→'),
