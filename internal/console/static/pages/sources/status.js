@@ -18,13 +18,15 @@ const CAUSES = new Map([
 
 const causeName = (cause) => CAUSES.get(cause) ?? cause;
 const unit = ({ reader }) => (reader ? 'message' : 'request');
+// A Date has only milliseconds. Without their Z, times in UTC sort as text however many digits they have.
+const isLater = (a, b) => a.slice(0, -1) > b.slice(0, -1);
 
 /** Returns a source's `badge`, and a `remark` that explains it. */
 export function sourceHealth({ reader, refusals: [refusal], lastaccepted }) {
   const health = (tone, text, remark) => ({ badge: badge(tone, text), remark });
   if (reader?.state === 'failing') return health('bad', 'Failing', sentence(reader.error ?? ''));
   if (reader?.state === 'connecting') return health('info', 'Connecting');
-  if (refusal && !(new Date(lastaccepted) > new Date(refusal.time))) return health('warn', 'Refusing', `${fromNow(refusal.time)}: ${refusal.detail}`);
+  if (refusal && !(lastaccepted && isLater(lastaccepted, refusal.time))) return health('warn', 'Refusing', `${fromNow(refusal.time)}: ${refusal.detail}`);
   if (lastaccepted) return health('good', 'Receiving', `Last event ${fromNow(lastaccepted)}`);
   return health('neutral', 'Waiting', 'Nothing has come since the bus started');
 }
