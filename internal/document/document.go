@@ -47,14 +47,20 @@ func errorAt(text string, offset int, detail string) *Error {
 
 // Read decodes JSON values in a row, or YAML documents, in an encoding that package textfile reads and with any line
 // ending. Empty documents are left out. The error is an *Error.
-func Read(content []byte) ([]Document, error) {
+func Read(content []byte) ([]Document, error) { return readAt(content, resource) }
+
+// ReadPlain is Read for what is neither an event nor a resource, such as a JSON Schema. An unquoted scalar of YAML is
+// then a number or a Boolean wherever JSON would call it one.
+func ReadPlain(content []byte) ([]Document, error) { return readAt(content, anything) }
+
+func readAt(content []byte, top place) ([]Document, error) {
 	text, err := decodeText(content)
 	if err != nil {
 		return nil, err
 	}
 	start := strings.TrimLeft(text, " \t\n")
 	if !strings.HasPrefix(start, "{") && !strings.HasPrefix(start, "[") && !strings.HasPrefix(start, "//") {
-		return readYAML(text)
+		return readYAML(text, top)
 	}
 	documents, rest, err := readJSON(text)
 	if err == nil {
@@ -62,7 +68,7 @@ func Read(content []byte) ([]Document, error) {
 	}
 	// YAML would take much broken JSON, and read it as something that its author did not mean.
 	if continuesAsYAML(rest) || len(documents) == 0 && !meantAsJSON(start) {
-		return readYAML(text)
+		return readYAML(text, top)
 	}
 	return nil, err
 }

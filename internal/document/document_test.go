@@ -40,13 +40,15 @@ var readable = map[string]string{
 	"protocolsettings: {headers: {X-V: 2, 1.0: true}}":                                      `1:{"protocolsettings":{"headers":{"X-V":"2","1.0":"true"}}}`,
 	"{specversion: 1.0, id: 12, type: 3, v: 1.10, n: 5, z: 05, big: 4294967296, ok: true}": `1:{"specversion":"1.0",` +
 		`"id":"12","type":"3","v":"1.10","n":5,"z":"05","big":"4294967296","ok":true}`,
-	"- {type: t, id: 1}":       `1:[{"type":"t","id":"1"}]`,
-	"event: {id: 1, type: 2}":  `1:{"event":{"id":"1","type":"2"}}`,
-	"transformer: {jq: 1.0}\n": `1:{"transformer":{"jq":"1.0"}}`,
+	"secrets: [1234]\nattributes: {v: 1.10}": `1:{"secrets":["1234"],"attributes":{"v":"1.10"}}`,
+	"- {type: t, id: 1}":                     `1:[{"type":"t","id":"1"}]`,
+	"event: {id: 1, type: 2}":                `1:{"event":{"id":"1","type":"2"}}`,
+	"transformer: {jq: 1.0}\n":               `1:{"transformer":{"jq":"1.0"}}`,
 
 	// Numbers and Booleans stay what they are elsewhere.
 	"type: t\ndata: {id: 1.10, a: 007, b: no, c: True, d: .5, e: '1', f: +49, g: 0x1F, h: .inf, i: !!str 1}": `1:{"type":"t",` +
 		`"data":{"id":1.10,"a":"007","b":"no","c":true,"d":0.5,"e":"1","f":"+49","g":"0x1F","h":".inf","i":"1"}}`,
+	"type: t\nschema: {maximum: 1.5}":                              `1:{"type":"t","schema":{"maximum":1.5}}`,
 	"delivery: {concurrency: 1_000, ratelimit: +.5, timeout: 15s}": `1:{"delivery":{"concurrency":1000,"ratelimit":0.5,"timeout":"15s"}}`,
 	"transformer: {pipeline: [{command: [a, 2], optional: TRUE}]}": `1:{"transformer":{"pipeline":[{"command":["a",2],"optional":true}]}}`,
 

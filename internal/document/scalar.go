@@ -22,17 +22,19 @@ const (
 	settings                  // delivery: numbers in any of YAML's decimal spellings
 	resource                  // the top: an event or a subscription
 	cloudEvent                // the top, known to be an event
-	subscription              // the top, known to be a subscription
+	subscription              // the top, known to be a subscription or another resource
 	transformer
 	protocolSettings // text, but for its one Boolean
 	filter           // text, but for a pattern, which tells numbers from strings
 )
 
-// settle tells an event from a subscription, which has no field named type or specversion.
+// settle tells an event from a resource. Of those only a declared type has a field named type, and no event has an
+// object for an attribute.
 func (p place) settle(members []member) place {
 	switch {
 	case p != resource:
 		return p
+	case slices.ContainsFunc(members, func(m member) bool { return m.name == "schema" && m.value.Kind == yaml.MappingNode }):
 	case slices.ContainsFunc(members, func(m member) bool { return m.name == "type" || m.name == "specversion" }):
 		return cloudEvent
 	}
@@ -53,6 +55,8 @@ func (p place) member(name string) place {
 	case subscription:
 		switch name {
 		case "id", "name", "bus", "source", "types", "sink", "protocol", "sinkcredential", "signingsecrets", "reply", "start":
+			return text
+		case "secrets", "verify", "attributes", "stream", "subject", "credential", "description": // of sources and types
 			return text
 		case "protocolsettings":
 			return protocolSettings

@@ -28,7 +28,7 @@ var falseSpace = regexp.MustCompile(`^ *(- +)*(-|[\w.-]+:)?\x{A0}`)
 
 const falseSpaceDetail = "this is a no-break space, which YAML does not take for a space; type a plain one, or put the text in quotes"
 
-func readYAML(text string) ([]Document, error) {
+func readYAML(text string, top place) ([]Document, error) {
 	// Files that were joined keep their byte-order marks.
 	text = strings.ReplaceAll(text, "\n"+textfile.ByteOrderMark, "\n")
 	decoder := yaml.NewDecoder(strings.NewReader(text))
@@ -48,7 +48,7 @@ func readYAML(text string) ([]Document, error) {
 		if root.Kind == yaml.ScalarNode && root.Style == 0 && root.Value == "" {
 			continue
 		}
-		json, err := c.appendValue(nil, root, resource, 0)
+		json, err := c.appendValue(nil, root, top, 0)
 		if err != nil {
 			return nil, err
 		}

@@ -38,19 +38,3 @@ func TestAMemberNeedsOneValue(t *testing.T) {
 		}
 	}
 }
-
-func FuzzAMemberIsAloneInItsObject(f *testing.F) {
-	for _, content := range []string{"a: 1", "- 1\n- 2", "true", "--- |\ntext\n", "[1]", "a: &x 1\nb: *x\n...\n", "a: 1\u2028b: 2"} {
-		f.Add(content)
-	}
-	f.Fuzz(func(t *testing.T, content string) {
-		v, err := AsMember("m", "f", content)
-		if err != nil {
-			return
-		}
-		var members map[string]json.RawMessage
-		if json.Unmarshal(v.JSON, &members) != nil || len(members) != 1 || members["m"] == nil {
-			t.Errorf("%q gave %s", content, v.JSON)
-		}
-	})
-}

@@ -18,6 +18,7 @@ type Value struct {
 
 	document    document.Document
 	pointer     string // of the value within the document
+	member      string // the pointer of the document within the value, if that was put around it
 	linesBefore int    // in the file, before the text that the document was read from
 }
 
@@ -26,7 +27,7 @@ func (v Value) Line(pointer string) int {
 	if v.File == "" {
 		return 0
 	}
-	return v.linesBefore + v.document.LineOf(v.pointer+pointer)
+	return v.linesBefore + v.document.LineOf(v.pointer+strings.TrimPrefix(pointer, v.member))
 }
 
 // Where returns "file:line" for the start of the value, or "" if it comes from no file.
