@@ -2,6 +2,7 @@ package cli
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -66,6 +67,41 @@ func TestApplyTakesSourcesAndBuses(t *testing.T) {
 	sh.apply(reader).exits(0).says("source n created")
 	sh.apply(strings.Replace(reader, "hunter2", "********", 1), "--dry-run").exits(0).says("= source n unchanged\n")
 	sh.apply(strings.Replace(reader, "hunter2", "hunter3", 1)).exits(0).says("a secret changed")
+}
+
+func TestTheRecipeGoesFromGitHubToSlackInOneApply(t *testing.T) {
+	sh, bus := online(t)
+	slack := apptest.NewSink(t)
+	recipe, err := os.ReadFile("../../examples/recipes/github-to-slack.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sh.apply(strings.Replace(string(recipe), "http://127.0.0.1:9090", slack.URL, 1)).exits(0).says("2 created")
+	star(bus, "github", "change-me").Want(http.StatusOK)
+	const want = `{"text":"octocat gave <https://github.com/a/b|a/b> star number 42"}`
+	if got := slack.Wait("/slack", 1)[0]; got.Body != want || got.Header.Get("Content-Type") != "application/json" {
+		t.Errorf("Slack got %+v", got)
+	}
+}
+
+func TestTypesFromFlagsAndFiles(t *testing.T) {
+	sh, bus := online(t)
+	sh.ok("types", "list").says("has seen no event lately")
+	sh.start("types", "declare", "order.paid", "--schema", sh.file("bad.yaml", "type: object\nrequired: total")).exits(1).says("bad.yaml:2: /schema/required:")
+	schema := sh.file("order.yaml", "type: object\nproperties: {total: {maximum: 1.5}}\nadditionalProperties: false")
+	sh.ok("types", "declare", "order.paid", "--schema", schema, "--validation", "warn", "--description", "It was paid").says("accepted and counted")
+	bus.Publish(order(1, 2), `{"id": "2", "source": "/", "type": "other"}`)
+	sh.ok("types", "list").says("yes warn 1 It was paid", "other")
+	sh.ok("types", "declare", "order.paid", "--validation", "reject")
+	sh.ok("types", "get", "order.paid").says("It was paid", "reject:", "/data/total: must be at most 1.5", "example")
+	sh.start("types", "get", "order.piad").exits(1).says(`did you mean "order.paid"?`)
+	sh.apply("{name: s, protocol: PULL, types: [order.paid], filters: {sql: data.totl > 1}}").exits(0).says("warning:", "rules out data.totl")
+	sh.start("types", "delete", "other").exits(1).says("is not declared")
+
+	const declared = "{resource: type, name: refund, schema: {minimum: 0.5}, validation: reject}"
+	sh.apply(declared, "--prune").exits(0).says("+ type refund created", "- type order.paid pruned")
+	sh.apply(declared).exits(0).says("= type refund unchanged")
+	sh.ok("types", "delete", "refund").says("no longer declared")
 }
 
 func TestApplyFindsMistakesInEveryKindBeforeItWrites(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 
 // star posts to a source as GitHub does.
 func star(bus *apptest.Bus, source, secret string) apptest.Response {
-	const body = `{"action": "created", "repository": {"url": "https://api.github.com/repos/a/b"}}`
+	const body = `{"action": "created", "sender": {"login": "octocat"},
+		"repository": {"url": "https://api.github.com/repos/a/b", "html_url": "https://github.com/a/b", "full_name": "a/b", "stargazers_count": 42}}`
 	mac := hmac.New(sha256.New, []byte(secret))
 	mac.Write([]byte(body))
 	return bus.Do(http.MethodPost, "/sources/"+source+"/events", body,
