@@ -21,6 +21,7 @@ var (
 	plotFile    = flag.String("plot", "", "the SVG file that BenchmarkSubscriptions draws")
 	soakTime    = flag.Duration("soak", 0, "how long BenchmarkSoak runs; it is skipped without this")
 	soakRate    = flag.Int("soakrate", 1000, "events a second in BenchmarkSoak")
+	earlier     = flag.String("earlier", "", "the binary that BenchmarkEarlier compares with; it is skipped without this")
 )
 
 // patience is how long anything may make no progress before the benchmark fails.
