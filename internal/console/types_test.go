@@ -36,7 +36,7 @@ func TestDeclaringAType(t *testing.T) {
 	b.fill("dialog [name=description]", "Money went back.")
 	b.click("dialog button", "Save changes")
 	b.see(".description", "Money went back.")
-	b.see(".notice.bad", "It was "+markup+" from /shop")
+	b.see(".notice.bad", "Its id was "+markup+", and its source /shop")
 
 	b.click(".crumb", "Types")
 	b.see("tbody tr", "Reject")

@@ -69,7 +69,7 @@ function violationNotice(bus, { time, source, id, pointer, detail, rejected }) {
   return notice(rejected ? 'bad' : 'warn',
     h('p', h('b', `The last event that did not fit was ${rejected ? 'rejected' : 'accepted'}`), ' · ', timestamp(time, fromNow)),
     h('p', h('code', pointer), ': ', h('span', detail)),
-    h('p', 'It was ', event, ' from ', h('code', source), '.'));
+    h('p', 'Its id was ', event, ', and its source ', h('code', source), '.'));
 }
 
 function typeTiles(known) {
