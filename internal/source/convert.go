@@ -163,12 +163,8 @@ func (c *conversion) event(p payload) (event.Event, error) {
 // replaceInvalid moves on the choice that an error is about. It returns an error if there is no more to try.
 func (c *conversion) replaceInvalid(choices []choice, cause error) error {
 	for i, chosen := range choices {
-		if pointerOf(cause) != "/"+chosen.name {
+		if pointerOf(cause) != "/"+chosen.name || chosen.value == "" {
 			continue
-		}
-		if chosen.value == "" {
-			reason := cmp.Or(chosen.flaw, "attributes has no "+chosen.name)
-			return &event.InputError{Detail: "this is no CloudEvent, and cannot become one: " + reason}
 		}
 		if _, own := c.source.own[chosen.name]; own && chosen.next == 1 {
 			chosen.flaw = "attributes" + strings.Replace(cause.Error(), "/", ".", 1)

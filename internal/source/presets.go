@@ -10,8 +10,11 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
-// fallbackType is for a webhook of which nothing tells the type.
-const fallbackType = "webhook"
+// These are for a webhook, and for a NATS message, of which nothing tells the type.
+const (
+	fallbackType = "webhook"
+	messageType  = "nats.message"
+)
 
 // A preset is all that sets one kind of sender apart.
 type preset struct {
@@ -147,8 +150,7 @@ var presets = map[resource.SourceKind]*preset{
 		},
 	},
 	resource.SourceGeneric: {secretAdvice: "the one that the sender uses", attributes: mapping{typ: texts(fallbackType)}},
-	// A message stays in its own stream, so one without a type can be refused at no loss.
-	resource.SourceNATS: {hasSubjects: true},
+	resource.SourceNATS:    {hasSubjects: true, attributes: mapping{typ: texts(messageType), subject: texts("<$.subject>")}},
 }
 
 func slackHandshake(json string) (answer string, ok bool) {

@@ -128,7 +128,7 @@ func FuzzSettings(f *testing.F) {
 		if err != nil || again.Split != settings.Split || !slices.Equal(again.Secrets, settings.Secrets) {
 			t.Fatalf("%s gives %+v and the error %v", stored, again, err)
 		}
-		if _, err := s.Convert(Request{Body: alerts}); err != nil && settings.Kind != resource.SourceNATS {
+		if _, err := s.Convert(Request{Body: alerts}); err != nil {
 			t.Fatal(err)
 		}
 	})
