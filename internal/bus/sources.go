@@ -28,7 +28,7 @@ func (e *Engine) wireIntake(config Config) *intake.Intake {
 			b := e.registry.bus(name)
 			return b != nil && e.registry.currentShard(store.ShardID{Bus: b.UID}) != nil
 		},
-		NATS: config.NATSSinks, MaxConnections: config.maxConnections(), Logger: e.logger,
+		NATS: config.NATSSinks, MaxHops: MaxHops, MaxConnections: config.maxConnections(), Logger: e.logger,
 	})
 }
 
@@ -82,6 +82,10 @@ func (e *Engine) checkSource(name string, written resource.SourceSettings, old *
 		if err := e.natsSinks.CheckURL(settings.URL); err != nil {
 			return was, refusal.BadInput("/url", "%v", err)
 		}
+		if was.Kind != resource.SourceNATS && e.countNATSSources() >= intake.MaxReaders {
+			return was, refusal.New(ErrConflict, "there are %d NATS sources, which is the limit: delete one first, "+
+				"or gather their streams into one on the NATS server", intake.MaxReaders)
+		}
 	}
 	switch _, used := e.catalog.Size(); {
 	case old != nil:
@@ -91,6 +95,15 @@ func (e *Engine) checkSource(name string, written resource.SourceSettings, old *
 		return was, refusal.New(ErrConflict, "subscriptions and sources take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
 	}
 	return settings, nil
+}
+
+func (e *Engine) countNATSSources() (count int) {
+	for _, s := range e.catalog.Sources("") {
+		if s.Settings.Kind == resource.SourceNATS {
+			count++
+		}
+	}
+	return count
 }
 
 // describeSource masks the secrets, which never leave the engine.
@@ -161,5 +174,9 @@ func (e *Engine) SourceStatus(ctx context.Context, name string) (status resource
 	}
 	status = intake.Sum(parts)
 	status.Name, status.Kind, status.Bus = name, s.Settings.Kind, s.Settings.Bus
+	if s.Settings.Kind == resource.SourceNATS && status.Reader == nil {
+		// No replica has taken the source up yet, or the one that had it has just gone.
+		status.Reader = &resource.SourceReader{State: resource.ReaderConnecting, Consumer: intake.ConsumerOf(s)}
+	}
 	return status, err
 }

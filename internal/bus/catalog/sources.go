@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/codec"
@@ -17,6 +18,9 @@ type sourceRecord struct {
 	Format   int                     `json:"format"`
 	UID      store.ID                `json:"uid"`
 	Settings resource.SourceSettings `json:"settings"`
+	// Pointed is when a NATS source got its URL, stream and start. "latest" means that time, however late the stream
+	// is first reached.
+	Pointed time.Time `json:"pointed,omitzero"`
 }
 
 // A Source is one revision of a source, with its secrets in clear.
@@ -84,13 +88,19 @@ func (c *Catalog) Sources(bus string) []*Source {
 
 // PutSource stores a source, and returns it as it is stored.
 func (c *Catalog) PutSource(ctx context.Context, name string, settings resource.SourceSettings, old *Source) (*Source, error) {
-	next := &Source{Name: name, sourceRecord: sourceRecord{store.Format2, store.NewID(), settings}}
+	next := &Source{Name: name, sourceRecord: sourceRecord{Format: store.Format2, UID: store.NewID(), Settings: settings}}
+	if settings.Kind == resource.SourceNATS {
+		next.Pointed = time.Now().UTC()
+	}
 	if old != nil {
 		// Writing a record of a newer format would drop the fields that we do not know.
 		if old.Format > store.Format {
 			return nil, refusal.New(refusal.ErrUnavailable, "a newer eventbus wrote this source: send the request to a replica that is upgraded")
 		}
 		next.UID, next.Revision = old.UID, old.Revision
+		if was := old.Settings; was.URL == settings.URL && was.Stream == settings.Stream && was.Start == settings.Start {
+			next.Pointed = old.Pointed
+		}
 	}
 	revision, err := c.put(ctx, sourceKeys.key(name), codec.JSON(next.sourceRecord), next.Revision)
 	next.Revision = revision

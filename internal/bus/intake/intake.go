@@ -1,5 +1,5 @@
-// Package intake runs the sources on this replica: it keeps them compiled, stores their events, bounds what strangers
-// can make them hold, and remembers what they have refused.
+// Package intake runs the sources on this replica: it keeps them compiled, reads the streams of NATS sources,
+// stores their events, bounds what strangers can make them hold, and remembers what they have refused.
 package intake
 
 import (
@@ -7,13 +7,15 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
-	"github.com/eventbus/eventbus/internal/natssink"
+	"github.com/eventbus/eventbus/internal/natsconn"
+	"github.com/eventbus/eventbus/internal/natssource"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/internal/store"
@@ -29,7 +31,9 @@ type Config struct {
 	// Leads reports whether this replica is the one that does for a bus what only one may do.
 	Leads func(bus string) bool
 	// NATS says how the servers of NATS sources are reached.
-	NATS natssink.Config
+	NATS natsconn.Config
+	// MaxHops is how many buses an event may pass through.
+	MaxHops int
 	// MaxConnections is the limit on incoming connections, of which unverified requests may hold a part.
 	MaxConnections int
 	Logger         *limitlog.Logger
@@ -41,7 +45,8 @@ type Intake struct {
 	// unverified counts the bytes of the bodies that are being read, and paused the refusals that are held back.
 	unverified, paused *fair.Pool
 	// strays paces the requests for sources that do not exist.
-	strays pacer
+	strays  pacer
+	readers *readers
 
 	// refreshing is held during a refresh. It guards refreshed, which is when the last one that succeeded began.
 	refreshing chan struct{}
@@ -54,17 +59,19 @@ type Intake struct {
 
 // New returns an Intake that has no sources yet.
 func New(config Config) *Intake {
-	return &Intake{
+	i := &Intake{
 		config: config, unverified: fair.NewPool(unverifiedMemory), paused: fair.NewPool(int64(config.MaxConnections/2 + 1)),
 		refreshing: make(chan struct{}, 1), sources: map[string]*Source{},
 	}
+	i.readers = newReaders(config, i.all)
+	return i
 }
 
-// Start begins the work that sources do by themselves, until Close.
-func (i *Intake) Start(context.Context) {}
+// Start begins to read the streams of NATS sources, until Close. What has been read is stored under ctx.
+func (i *Intake) Start(ctx context.Context) { i.readers.start(ctx) }
 
-// Close ends that work, and waits for it until ctx ends.
-func (i *Intake) Close(context.Context) {}
+// Close stops the readers, and waits until ctx ends for them to store and acknowledge what they have begun.
+func (i *Intake) Close(ctx context.Context) { i.readers.close(ctx) }
 
 // A Source is one revision of a source, with what carries over to the next.
 type Source struct {
@@ -75,6 +82,8 @@ type Source struct {
 	broken error
 	tally  *tally
 	pacer  *pacer
+	// reader is nil unless this replica reads the source's stream.
+	reader atomic.Pointer[natssource.Reader]
 }
 
 // Bus returns the name of the bus that the source feeds.
@@ -85,6 +94,7 @@ func (s *Source) owner() fair.Owner { return fair.Owner{Subscription: uint64(s.r
 
 // SourceChanged follows the catalog.
 func (i *Intake) SourceChanged(old, next *catalog.Source) {
+	defer i.readers.sourceChanged(old, next)
 	if next == nil {
 		i.mu.Lock()
 		defer i.mu.Unlock()
@@ -193,7 +203,19 @@ func (s *Source) Refused(r resource.SourceRefusal) {
 // Status returns this replica's part of a source's status.
 func (i *Intake) Status(name string) resource.SourceStatus {
 	if s := i.known(name); s != nil {
-		return s.tally.status()
+		return s.status()
 	}
 	return resource.SourceStatus{}
+}
+
+func (s *Source) status() resource.SourceStatus {
+	status := s.tally.status()
+	if s.broken != nil && s.record.Settings.Kind == resource.SourceNATS {
+		status.Reader = &resource.SourceReader{
+			State: resource.ReaderFailing, Error: "this eventbus cannot use the stored source: " + s.broken.Error(), Consumer: ConsumerOf(s.record),
+		}
+	} else if reader := s.reader.Load(); reader != nil {
+		status.Reader = new(reader.Status())
+	}
+	return status
 }

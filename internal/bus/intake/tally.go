@@ -84,6 +84,10 @@ func Sum(parts []resource.SourceStatus) resource.SourceStatus {
 		if last := part.LastFallback; last != nil && (sum.LastFallback == nil || last.Time.After(sum.LastFallback.Time)) {
 			sum.LastFallback = last
 		}
+		// Two replicas have a reader only during a handover, and the one that has just begun goes on.
+		if reader := part.Reader; reader != nil && (sum.Reader == nil || reader.Since.After(sum.Reader.Since)) {
+			sum.Reader = reader
+		}
 	}
 	slices.SortStableFunc(sum.Refusals, func(a, b resource.SourceRefusal) int { return b.Time.Compare(a.Time) })
 	sum.Refusals = newestOfEachCause(sum.Refusals)

@@ -1,0 +1,137 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.opentelemetry.io/otel/propagation"
+
+	"github.com/eventbus/eventbus/internal/natssource"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/source"
+	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/delivery"
+	"github.com/eventbus/eventbus/pkg/event"
+)
+
+// groupBytes is the size of events at which a group takes no more messages.
+const groupBytes = 1 << 20
+
+// A converted is what a NATS message comes to.
+type converted struct {
+	source.Result
+	sequence uint64
+	via      store.Via
+	// refusal, unless it is nil, says why the message can never be an event.
+	refusal error
+}
+
+// storeMessages returns how many messages, from the first on, are stored or refused for good. Neighbours that came the
+// same way share a write.
+func (s *Source) storeMessages(ctx context.Context, batch []natssource.Message) (done int, err error) {
+	var group []converted
+	size := 0
+	flush := func() error {
+		stored, err := s.storeGroup(ctx, group)
+		done, group, size = done+stored, nil, 0
+		return err
+	}
+	for _, m := range batch {
+		c := s.convert(m)
+		if len(group) > 0 && c.via != group[0].via {
+			if err := flush(); err != nil {
+				return done, err
+			}
+		}
+		group = append(group, c)
+		for _, ev := range c.Events {
+			size += len(ev.Record())
+		}
+		if size >= groupBytes {
+			if err := flush(); err != nil {
+				return done, err
+			}
+		}
+	}
+	err = flush()
+	return done, err
+}
+
+func (s *Source) convert(m natssource.Message) converted {
+	c := converted{sequence: m.Sequence}
+	if m.Unreadable != nil {
+		c.refusal = m.Unreadable
+		return c
+	}
+	if c.via, c.refusal = viaOf(m.Header, s.intake.config.MaxHops); c.refusal == nil {
+		c.Result, c.refusal = s.ConvertMessage(source.Request{Header: m.Header, Body: string(m.Data), Subject: m.Subject, Time: m.Time, ID: m.ID})
+	}
+	return c
+}
+
+// viaOf reads the hops of a message, and its trace context if that is well formed.
+func viaOf(header http.Header, maxHops int) (via store.Via, err error) {
+	if text := header.Get(delivery.HopsHeader); text != "" {
+		if via.Hops, err = strconv.Atoi(text); err != nil || via.Hops < 0 {
+			return store.Via{}, fmt.Errorf("the header %s is %.20q, and must be a count; have its sender leave it out", delivery.HopsHeader, text)
+		}
+	}
+	if via.Hops >= maxHops {
+		return store.Via{}, fmt.Errorf("the message has reached the limit of %d hops, so a subscription probably feeds this source's stream "+
+			"with the source's own events; change its subject or its filter", maxHops)
+	}
+	var w3c propagation.TraceContext
+	trace := propagation.MapCarrier{}
+	w3c.Inject(w3c.Extract(context.Background(), propagation.HeaderCarrier(header)), trace)
+	via.TraceParent, via.TraceState = trace["traceparent"], trace["tracestate"]
+	return via, nil
+}
+
+// storeGroup counts a message only once it is done, so that none is counted again when the store fails.
+func (s *Source) storeGroup(ctx context.Context, group []converted) (done int, err error) {
+	var events []event.Event
+	for _, c := range group {
+		events = append(events, c.Events...)
+	}
+	var receipts []resource.Receipt
+	if len(events) > 0 {
+		receipts, err = s.intake.config.Publish(ctx, s.Bus(), events, group[0].via)
+	}
+	switch _, rejected := errors.AsType[*event.InputError](err); {
+	case rejected && len(group) == 1:
+		s.refuseMessage(group[0].sequence, err)
+		return 1, nil
+	case rejected:
+		// One bad event keeps out all that are published with it, so the halves are tried apart.
+		half := len(group) / 2
+		if done, err = s.storeGroup(ctx, group[:half]); err != nil {
+			return done, err
+		}
+		done, err = s.storeGroup(ctx, group[half:])
+		return half + done, err
+	case err != nil:
+		return 0, err
+	}
+	now := time.Now()
+	for _, c := range group {
+		if c.refusal != nil {
+			s.refuseMessage(c.sequence, c.refusal)
+			continue
+		}
+		s.tally.accept(receipts[:len(c.Events)], c.Fallback, now)
+		receipts = receipts[len(c.Events):]
+	}
+	return len(group), nil
+}
+
+func (s *Source) refuseMessage(sequence uint64, reason error) {
+	cause := resource.RefusedInvalid
+	if input, ok := errors.AsType[*event.InputError](reason); ok && input.TooLarge {
+		cause = resource.RefusedTooLarge
+	}
+	s.Refused(resource.SourceRefusal{Cause: cause, Detail: reason.Error(), Delivery: strconv.FormatUint(sequence, 10)})
+}
