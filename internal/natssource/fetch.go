@@ -2,10 +2,13 @@ package natssource
 
 import (
 	"context"
+	"fmt"
+	"strconv"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
+	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -14,68 +17,96 @@ const (
 	maxBatch      = 256
 	maxBatchBytes = 512 << 10
 
-	// idleTimeout is how long a request waits on an idle stream. For so long a request nats.go asks for a heartbeat
-	// every 5 seconds, and fails it when two are missed.
-	idleTimeout = 30 * time.Second
+	// idleWait is how long a request waits for messages. The notice that ends it shows that the server is still there.
+	idleWait = 5 * time.Second
+
+	// unsentHeader is on each notice that ends a request in the ordinary way, and counts the messages that it did not get.
+	unsentHeader = "Nats-Pending-Messages"
 )
 
-// A request asks for a batch.
+// A request is JetStream's request for a batch.
 type request struct {
-	count uint64
-	// bytes does not apply to a request for one message, so that none is too large to be asked for.
-	bytes int
+	Count   int           `json:"batch"`
+	Bytes   int           `json:"max_bytes,omitempty"`
+	Expires time.Duration `json:"expires"`
 	// fresh says that it is for messages that have not been delivered before.
 	fresh bool
 }
 
-func (s *session) fetch(ctx context.Context, r request) (batch []delivered, err error) {
+// newRequest sets no limit on the bytes of a single message, so that none is too large to be asked for.
+func (s *session) newRequest(count uint64, bytes int) request {
+	r := request{Count: int(min(count, maxBatch)), Expires: idleWait}
 	config := s.consumer.CachedInfo().Config
-	count := int(min(r.count, maxBatch))
 	for _, limit := range []int{config.MaxAckPending, config.MaxRequestBatch} {
 		if limit > 0 {
-			count = min(count, limit)
+			r.Count = min(r.Count, limit)
 		}
 	}
-	timeout := requestTimeout
-	if r.fresh {
-		timeout = idleTimeout
+	if r.Count > 1 {
+		r.Bytes = bytes
 	}
-	err = s.call(ctx, timeout, func(ctx context.Context) error {
-		fetching, enough := context.WithCancel(ctx)
-		defer enough()
-		options := []jetstream.FetchOpt{jetstream.FetchContext(fetching)}
-		if count > 1 {
-			options = append(options, jetstream.FetchMaxBytes(r.bytes))
-		}
-		fetched, err := s.consumer.Fetch(count, options...)
-		if err == nil && r.fresh {
-			err = s.confirmReading(ctx)
-		}
+	return r
+}
+
+// fetch does not use nats.go's Fetch, which stops at the notice that ends a request. A replicated consumer sends that
+// notice at once and the messages only after a quorum has them, so with a limit on bytes Fetch drops whole batches.
+func (s *session) fetch(ctx context.Context, r request) (batch []delivered, err error) {
+	err = s.call(ctx, idleWait+requestTimeout, func(ctx context.Context) error {
+		client := s.conn.Client()
+		inbox, err := client.SubscribeSync(client.NewInbox())
 		if err != nil {
 			return err
 		}
-		for message := range fetched.Messages() {
-			metadata, err := message.Metadata()
-			if err != nil {
-				return err
-			}
-			batch = append(batch, delivered{message, metadata})
-			// Messages that were counted may have expired since, and the fetch would wait for others in their place.
-			if r.fresh && metadata.NumPending == 0 {
-				enough()
-			}
+		// Only a server that sends more than it was asked for can reach these limits.
+		if err := inbox.SetPendingLimits(2*maxBatch, 2*maxMessage); err != nil {
+			return err
 		}
-		if fetching.Err() != nil {
-			return ctx.Err()
+		if err := client.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+s.target.Stream+"."+s.target.Consumer, inbox.Subject, codec.JSON(r)); err != nil {
+			return err
 		}
-		return fetched.Error()
+		if err := s.confirmReading(ctx, r); err != nil {
+			return err
+		}
+		if batch, err = collect(ctx, inbox, r); err != nil {
+			return err
+		}
+		return inbox.Unsubscribe()
 	})
 	return batch, err
 }
 
+// collect returns when all the messages have come that the server sends in answer to r.
+func collect(ctx context.Context, inbox *nats.Subscription, r request) (batch []delivered, err error) {
+	for expected, size := r.Count, 0; len(batch) < expected; {
+		m, err := inbox.NextMsgWithContext(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if m.Reply == "" {
+			unsent, err := strconv.ParseUint(m.Header.Get(unsentHeader), 10, 16)
+			if err != nil {
+				return nil, fmt.Errorf("the server ended a request for messages: %s %s", m.Header.Get("Status"), m.Header.Get("Description"))
+			}
+			expected = r.Count - int(unsent)
+			continue
+		}
+		metadata, err := m.Metadata()
+		if err != nil {
+			return nil, err
+		}
+		batch, size = append(batch, delivered{m, metadata}), size+m.Size()
+		// No notice follows a message that fills the bytes exactly. And messages that were counted may have expired
+		// since, in whose place the request would wait for others.
+		if r.Bytes > 0 && size >= r.Bytes || r.fresh && metadata.NumPending == 0 {
+			break
+		}
+	}
+	return batch, nil
+}
+
 // confirmReading follows a request for messages. A server that forbids that has said so by the end of a flush.
-func (s *session) confirmReading(ctx context.Context) error {
-	if s.Status().State == resource.ReaderReading {
+func (s *session) confirmReading(ctx context.Context, r request) error {
+	if !r.fresh || s.Status().State == resource.ReaderReading {
 		return nil
 	}
 	err := s.conn.Client().FlushWithContext(ctx)

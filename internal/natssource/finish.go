@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -61,7 +63,7 @@ func (s *session) acknowledge(ctx context.Context, done []delivered) error {
 				return err
 			}
 		}
-		return done[len(done)-1].DoubleAck(ctx)
+		return done[len(done)-1].AckSync(nats.Context(ctx))
 	})
 	if err == nil {
 		pending := s.Status().Pending

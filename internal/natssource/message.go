@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
+	"github.com/nats-io/nats.go"
 
 	"github.com/eventbus/eventbus/internal/natsconn"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -35,16 +35,16 @@ type Message struct {
 
 // A delivered is a message as the consumer gave it.
 type delivered struct {
-	jetstream.Msg
-	*jetstream.MsgMetadata
+	*nats.Msg
+	*nats.MsgMetadata
 }
 
 func (s *session) message(d delivered) Message {
 	m := Message{
 		ID:       fmt.Sprintf("%s-%d-%d", s.target.Stream, d.Sequence.Stream, d.Timestamp.UnixNano()),
-		Sequence: d.Sequence.Stream, Time: d.Timestamp, Subject: d.Subject(), Header: http.Header{}, Data: d.Data(),
+		Sequence: d.Sequence.Stream, Time: d.Timestamp, Subject: d.Subject, Header: http.Header{}, Data: d.Data,
 	}
-	headers := d.Headers()
+	headers := d.Header
 	switch reason := headers.Get(natsconn.UnreadableHeader); {
 	case reason == natsconn.TooLarge && len(m.Data) == 0:
 		m.Unreadable = &event.InputError{TooLarge: true, Detail: fmt.Sprintf(

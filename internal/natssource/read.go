@@ -48,8 +48,9 @@ func (s *session) follow(ctx context.Context, info *jetstream.ConsumerInfo, hand
 	last, waiting := info.Delivered, info.NumPending
 	for {
 		// A fetch waits until it is full, so it asks for no more than is known to be there.
-		count := max(waiting, 1)
-		batch, err := s.fetch(ctx, request{count: count, bytes: maxBatchBytes, fresh: true})
+		r := s.newRequest(max(waiting, 1), maxBatchBytes)
+		r.fresh = true
+		batch, err := s.fetch(ctx, r)
 		if err != nil {
 			return err
 		}
@@ -63,7 +64,7 @@ func (s *session) follow(ctx context.Context, info *jetstream.ConsumerInfo, hand
 			last.Consumer, last.Stream, waiting = d.Sequence.Consumer, d.Sequence.Stream, d.NumPending
 			inOrder++
 		}
-		if inOrder > 0 || count == 1 {
+		if inOrder > 0 || r.Count == 1 {
 			s.setPending(waiting + uint64(len(batch)))
 		}
 		if err := s.finish(ctx, batch[:inOrder], handle); err != nil {
@@ -81,7 +82,7 @@ func (s *session) follow(ctx context.Context, info *jetstream.ConsumerInfo, hand
 func (s *session) recoverInOrder(ctx context.Context, info *jetstream.ConsumerInfo, handle Handler) error {
 	// By then all are due, and the server gives what is due before anything new.
 	sleep(ctx, s.ackWait+s.ackWait/4)
-	batch, err := s.fetch(ctx, request{count: uint64(info.NumAckPending), bytes: maxMessage})
+	batch, err := s.fetch(ctx, s.newRequest(uint64(info.NumAckPending), maxMessage))
 	if err != nil {
 		return err
 	}
@@ -94,7 +95,7 @@ func (s *session) recoverInOrder(ctx context.Context, info *jetstream.ConsumerIn
 }
 
 func (s *session) recoverOne(ctx context.Context, handle Handler) error {
-	batch, err := s.fetch(ctx, request{count: 1})
+	batch, err := s.fetch(ctx, s.newRequest(1, maxMessage))
 	if err != nil {
 		return err
 	}

@@ -124,7 +124,7 @@ func TestNoMessageHoldsUpTheNext(t *testing.T) {
 	u := startUpstream(t, &server.Options{MaxPayload: 8 << 20}, nats.StreamConfig{})
 	u.publish(1, 1)
 	u.publish(1, 7<<20)
-	// nats.go takes an empty message with this header for a notice from the server.
+	// An empty message with this header looks like a notice from the server.
 	must(u.js.PublishMsg(&nats.Msg{Subject: "orders.eu", Header: nats.Header{"Status": {"404"}}}))
 	u.publish(1, 1)
 	var seen record

@@ -89,7 +89,7 @@ func (s *session) explain(err error) error {
 	switch stream := s.target.Stream; {
 	case errors.Is(err, jetstream.ErrStreamNotFound):
 		return fmt.Errorf("the server has no stream %s in this user's account; create it, or correct stream", stream)
-	case errors.Is(err, jetstream.ErrConsumerDeleted) || errors.Is(err, jetstream.ErrConsumerNotFound):
+	case errors.Is(err, jetstream.ErrConsumerNotFound):
 		return fmt.Errorf("the consumer %s has been deleted, and will be made again", s.target.Consumer)
 	case errors.Is(err, nats.ErrNoResponders) && s.consumer == nil:
 		return errors.New("JetStream does not answer on that server; turn it on there, and for this user's account")

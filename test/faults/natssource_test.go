@@ -26,18 +26,7 @@ func TestAKillLosesNoMessageOfANATSSource(t *testing.T) {
 	total := uint64(kills+2) * 300
 	upstream, node := newNATS(t, "upstream", ""), startNode(t, t.TempDir())
 	upstream.start(t)
-	check(t, upstream.observe(func(ctx context.Context, js jetstream.JetStream) error {
-		_, err := js.CreateStream(ctx, jetstream.StreamConfig{Name: "ORDERS", Retention: jetstream.WorkQueuePolicy})
-		return err
-	}))
-	for first := uint64(0); first < total; first += 100 {
-		check(t, upstream.observe(func(ctx context.Context, js jetstream.JetStream) (err error) {
-			for n := first; n < first+100 && err == nil; n++ {
-				_, err = js.Publish(ctx, "ORDERS", fmt.Append(nil, n))
-			}
-			return err
-		}))
-	}
+	fillStream(t, upstream, jetstream.StreamConfig{Retention: jetstream.WorkQueuePolicy}, total)
 	awaitFewer := func(limit uint64) uint64 {
 		return eventually(t, func() (uint64, error) {
 			streams, err := upstream.streams()
@@ -59,9 +48,45 @@ func TestAKillLosesNoMessageOfANATSSource(t *testing.T) {
 		node.start(t)
 	}
 	awaitFewer(1)
+	node.awaitNumbers(t, total)
+}
 
-	events, err := client.Collect(node.Events(t.Context(), resource.DefaultBus, client.EventQuery{}), 0)
-	check(t, cmp.Or(err, expect(len(events) == int(total), "%d of %d messages are in the log", len(events), total)))
+// A replicated consumer ends a request before it sends the messages, which a single server never does.
+func TestANATSSourceReadsAReplicatedStream(t *testing.T) {
+	begin(t)
+	const total = 600
+	cluster, node := newNATSCluster(t), startNode(t, t.TempDir())
+	cluster.start(t)
+	cluster.awaitFormed(t)
+	fillStream(t, cluster[0], jetstream.StreamConfig{Replicas: len(cluster)}, total)
+	node.put(t, "/sources/orders", `{"kind": "nats", "url": "`+cluster[0].url()+`", "stream": "ORDERS"}`)
+	node.awaitNumbers(t, total)
+}
+
+// fillStream makes the stream ORDERS, with messages that count up from 0. total is a multiple of 100.
+func fillStream(t *testing.T, n *natsServer, config jetstream.StreamConfig, total uint64) {
+	t.Helper()
+	config.Name = "ORDERS"
+	for first := uint64(0); first < total; first += 100 {
+		await(t, func() error {
+			return n.observe(func(ctx context.Context, js jetstream.JetStream) error {
+				_, err := js.CreateStream(ctx, config)
+				for number := first; number < first+100 && err == nil; number++ {
+					_, err = js.Publish(ctx, config.Name, fmt.Append(nil, number), jetstream.WithMsgID(fmt.Sprint(number)))
+				}
+				return err
+			})
+		})
+	}
+}
+
+// awaitNumbers demands that the log comes to have the messages of fillStream, each once and in order.
+func (r *replica) awaitNumbers(t *testing.T, total uint64) {
+	t.Helper()
+	events := eventually(t, func() ([]resource.StoredEvent, error) {
+		events, err := client.Collect(r.Events(t.Context(), resource.DefaultBus, client.EventQuery{}), 0)
+		return events, cmp.Or(err, expect(len(events) >= int(total), "%d of %d messages are in the log", len(events), total))
+	})
 	slices.SortFunc(events, func(a, b resource.StoredEvent) int { return cmp.Compare(a.Position, b.Position) })
 	for n, stored := range events {
 		check(t, expect(stored.Event.BinaryBody() == strconv.Itoa(n), "event %d has the data %s", n, stored.Event.BinaryBody()))
