@@ -202,6 +202,7 @@ func TestAMessageThatCanBeNoEventHoldsUpNoOther(t *testing.T) {
 	t.Parallel()
 	u := startUpstream(t, "")
 	b, _ := start(t)
+	b.Do("PUT", "/buses/default/types/order.paid", `{"validation": "reject", "schema": {"properties": {"total": {"type": "number"}}}}`).Want(201)
 	poisons := []struct {
 		body    string
 		headers []string
@@ -211,6 +212,7 @@ func TestAMessageThatCanBeNoEventHoldsUpNoOther(t *testing.T) {
 		{`{"specversion": "1.0", "id": "1", "source": "/"}`, nil, resource.RefusedInvalid, "/type"},
 		{`{"id": `, []string{"Content-Type", "application/cloudevents+json"}, resource.RefusedInvalid, "not valid JSON"},
 		{`{"specversion": "1.0", "id": "1", "source": "/", "type": "t", "deliverat": "2999-01-01T00:00:00Z"}`, nil, resource.RefusedInvalid, "30 days"},
+		{`{"specversion": "1.0", "id": "1", "source": "/", "type": "order.paid", "data": {"total": "9"}}`, nil, resource.RefusedInvalid, "/data/total: by the schema"},
 		{"looped", []string{"Eventbus-Hops", "8"}, resource.RefusedInvalid, "limit of 8 hops"},
 		{"odd", []string{"Eventbus-Hops", "-1"}, resource.RefusedInvalid, "must be a count"},
 		{strings.Repeat("x", 1<<20+1), nil, resource.RefusedTooLarge, "limit"},
@@ -232,6 +234,7 @@ func TestAMessageThatCanBeNoEventHoldsUpNoOther(t *testing.T) {
 			t.Errorf("message %d was refused as %+v", 2*i+2, got)
 		}
 	}
+	b.Do("GET", "/buses/default/types/order.paid", "").Want(200, `"violations":1`)
 	b.Do("GET", "/metrics", "").Want(200, `eventbus_source_refusals_total{cause="toolarge",source="orders"} 2`,
 		`eventbus_source_reader_state{source="orders",state="reading"} 1`, `eventbus_source_pending_messages{source="orders"} 0`)
 }

@@ -5,11 +5,10 @@ package faults
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -38,8 +37,11 @@ func TestAKillLosesNoMessageOfANATSSource(t *testing.T) {
 		})
 	}
 	// With a dedupwindow each event is a write of its own, so a kill finds a batch half stored.
-	node.put(t, "/buses/default", `{"dedupwindow": "1h"}`)
-	node.put(t, "/sources/orders", `{"kind": "nats", "url": "`+upstream.url()+`", "stream": "ORDERS"}`)
+	var settings client.BusSettings
+	check(t, json.Unmarshal([]byte(`{"dedupwindow": "1h"}`), &settings))
+	_, err := node.PutBus(t.Context(), resource.DefaultBus, settings)
+	check(t, err)
+	node.readOrders(t, upstream)
 	left := total
 	for range kills {
 		left = awaitFewer(max(left, 1))
@@ -59,7 +61,7 @@ func TestANATSSourceReadsAReplicatedStream(t *testing.T) {
 	cluster.start(t)
 	cluster.awaitFormed(t)
 	fillStream(t, cluster[0], jetstream.StreamConfig{Replicas: len(cluster)}, total)
-	node.put(t, "/sources/orders", `{"kind": "nats", "url": "`+cluster[0].url()+`", "stream": "ORDERS"}`)
+	node.readOrders(t, cluster[0])
 	node.awaitNumbers(t, total)
 }
 
@@ -93,10 +95,8 @@ func (r *replica) awaitNumbers(t *testing.T, total uint64) {
 	}
 }
 
-func (r *replica) put(t *testing.T, path, body string) {
+func (r *replica) readOrders(t *testing.T, from *natsServer) {
 	t.Helper()
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(t.Context(), http.MethodPut, r.URL()+path, strings.NewReader(body))))
+	_, err := r.PutSource(t.Context(), "orders", client.SourceSettings{Kind: resource.SourceNATS, URL: from.url(), Stream: "ORDERS"})
 	check(t, err)
-	defer response.Body.Close()
-	check(t, expect(response.StatusCode < http.StatusMultipleChoices, "PUT %s: %s", path, response.Status))
 }

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/natssource"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
@@ -67,7 +69,8 @@ func (s *Source) convert(m natssource.Message) converted {
 		c.refusal = m.Unreadable
 		return c
 	}
-	if c.via, c.refusal = viaOf(m.Header, s.intake.config.MaxHops); c.refusal == nil {
+	c.via, c.refusal = viaOf(m.Header, s.intake.config.MaxHops)
+	if c.refusal == nil {
 		c.Result, c.refusal = s.ConvertMessage(source.Request{Header: m.Header, Body: string(m.Data), Subject: m.Subject, Time: m.Time, ID: m.ID})
 	}
 	return c
@@ -76,7 +79,8 @@ func (s *Source) convert(m natssource.Message) converted {
 // viaOf reads the hops of a message, and its trace context if that is well formed.
 func viaOf(header http.Header, maxHops int) (via store.Via, err error) {
 	if text := header.Get(delivery.HopsHeader); text != "" {
-		if via.Hops, err = strconv.Atoi(text); err != nil || via.Hops < 0 {
+		via.Hops, err = strconv.Atoi(text)
+		if err != nil || via.Hops < 0 {
 			return store.Via{}, fmt.Errorf("the header %s is %.20q, and must be a count; have its sender leave it out", delivery.HopsHeader, text)
 		}
 	}
@@ -101,18 +105,14 @@ func (s *Source) storeGroup(ctx context.Context, group []converted) (done int, e
 	if len(events) > 0 {
 		receipts, err = s.intake.config.Publish(ctx, s.Bus(), events, group[0].via)
 	}
-	switch _, rejected := errors.AsType[*event.InputError](err); {
-	case rejected && len(group) == 1:
-		s.refuseMessage(group[0].sequence, err)
-		return 1, nil
-	case rejected:
-		// One bad event keeps out all that are published with it, so the halves are tried apart.
-		half := len(group) / 2
-		if done, err = s.storeGroup(ctx, group[:half]); err != nil {
-			return done, err
-		}
-		done, err = s.storeGroup(ctx, group[half:])
-		return half + done, err
+	switch culprit, problem := blame(group, len(events), err); {
+	case problem != nil:
+		// One bad event keeps out all that are published with it, so the others go again without its message.
+		group[culprit] = converted{sequence: group[culprit].sequence, via: group[culprit].via, refusal: problem}
+		return s.storeApart(ctx, group, culprit+1)
+	case errors.Is(err, refusal.ErrOverloaded) && len(group) > 1:
+		// A group may always be too much, as when its schemas take too long.
+		return s.storeApart(ctx, group, len(group)/2)
 	case err != nil:
 		return 0, err
 	}
@@ -126,6 +126,40 @@ func (s *Source) storeGroup(ctx context.Context, group []converted) (done int, e
 		receipts = receipts[len(c.Events):]
 	}
 	return len(group), nil
+}
+
+func (s *Source) storeApart(ctx context.Context, group []converted, at int) (done int, err error) {
+	done, err = s.storeGroup(ctx, group[:at])
+	if err != nil {
+		return done, err
+	}
+	done, err = s.storeGroup(ctx, group[at:])
+	return at + done, err
+}
+
+// blame returns the place in group of the message that an error of Publish is about, and what is wrong with its event.
+// The problem is nil for any other error. Among several events, a pointer begins with the index of the bad one.
+func blame(group []converted, events int, err error) (culprit int, problem *event.InputError) {
+	input, ok := errors.AsType[*event.InputError](err)
+	if !ok {
+		return 0, nil
+	}
+	problem, index := new(*input), 0
+	if events > 1 {
+		first, _, _ := strings.Cut(strings.TrimPrefix(input.Pointer, "/"), "/")
+		index, err = strconv.Atoi(first)
+		if err != nil {
+			return 0, nil
+		}
+		problem.Pointer = strings.TrimPrefix(input.Pointer, "/"+first)
+	}
+	for i, c := range group {
+		if index < len(c.Events) {
+			return i, problem
+		}
+		index -= len(c.Events)
+	}
+	return 0, nil
 }
 
 func (s *Source) refuseMessage(sequence uint64, reason error) {
