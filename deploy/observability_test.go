@@ -4,6 +4,7 @@ package deploy
 import (
 	"io/fs"
 	"maps"
+	"net"
 	"net/http"
 	"os"
 	"regexp"
@@ -44,13 +45,21 @@ func captures(pattern *regexp.Regexp, text string) (all []string) {
 	return all
 }
 
-// scrape returns the metrics of a bus that has refused a request, so that no metric is missing.
+// scrape returns the metrics of a bus that has sources and has refused requests, so that no metric is missing.
 func scrape(t *testing.T) (text string) {
 	bus := apptest.Start(t)
 	bus.Do(http.MethodGet, "/subscriptions/none", "").Want(http.StatusNotFound)
+	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["hush"]}`).Want(http.StatusCreated)
+	bus.Do(http.MethodPost, "/sources/repo/events", "{}").Want(http.StatusUnauthorized)
+	silent, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer silent.Close()
+	bus.Do(http.MethodPut, "/sources/orders", `{"kind": "nats", "url": "nats://`+silent.Addr().String()+`", "stream": "ORDERS"}`).Want(http.StatusCreated)
 	apptest.Eventually(t, "a scrape that the store answered in time", func() bool {
 		text = bus.Do(http.MethodGet, "/metrics", "").Want(http.StatusOK).Body
-		return strings.Contains(text, "eventbus_store_bytes")
+		return strings.Contains(text, "eventbus_store_bytes") && strings.Contains(text, "eventbus_source_reader_state")
 	})
 	return text
 }

@@ -108,9 +108,9 @@ func (r *Reader) setState(state resource.ReaderState, detail string) {
 	}
 	r.mu.Unlock()
 
-	switch {
-	case state == previous:
-	case state == resource.ReaderFailing:
+	switch state {
+	case previous:
+	case resource.ReaderFailing:
 		r.logger.Warn("a NATS source is failing, and keeps trying", "error", detail)
 	default:
 		r.logger.Info("a NATS source is reading", "stream", r.target.Stream, "consumer", r.target.Consumer)

@@ -106,6 +106,6 @@ func withoutFragment(url string) string {
 	return before
 }
 
-func noteKind(noteable string) string {
-	return strings.ToLower(strings.Replace(noteable, "MergeRequest", "merge_request", 1))
+func noteKind(target string) string {
+	return strings.ToLower(strings.Replace(target, "MergeRequest", "merge_request", 1))
 }
