@@ -11,6 +11,10 @@ linters:
     - nolintlint
     - unconvert
     - usestdlibvars
+  settings:
+    misspell:
+      ignore-rules:
+        - noteable # GitLab names a field so.
   exclusions:
     presets:
       - std-error-handling

@@ -50,6 +50,32 @@ groups:
           summary: "{{ $labels.instance }} keeps answering {{ $labels.code }}"
           description: For 429 add replicas or slow the producers, for 503 check NATS, and for 500 read the log.
 
+      - alert: EventbusSourceOnlyRefuses
+        # Strangers can cause refusals at any time, so those alone are no fault.
+        expr: |
+          sum by (job, source) (increase(eventbus_source_refusals_total[30m])) > 0
+          unless sum by (job, source) (increase(eventbus_source_events_total[30m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The source {{ $labels.source }} refuses everything that comes
+          description: '"eventbus sources status" has the reasons. Often the sender has another secret.'
+
+      - alert: EventbusSourceFailing
+        expr: max by (job, source) (eventbus_source_reader_state{state="failing"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The source {{ $labels.source }} cannot read its NATS stream
+          description: '"eventbus sources status" has the cause. Messages wait in the stream for as long as that keeps them.'
+
+      - alert: EventbusSchemaViolations
+        expr: sum by (job, bus, type) (increase(eventbus_schema_violations_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Events of the type {{ $labels.type }} on the bus {{ $labels.bus }} do not fit their schema
+          description: '"eventbus types get" shows the last one, with its source and the bad value''s pointer.'
+
       - alert: EventbusSlowWrites
         expr: histogram_quantile(0.99, sum by (job, instance, le) (rate(eventbus_log_write_duration_seconds_bucket[5m]))) > 0.25
         for: 10m

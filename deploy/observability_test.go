@@ -45,12 +45,13 @@ func captures(pattern *regexp.Regexp, text string) (all []string) {
 	return all
 }
 
-// scrape returns the metrics of a bus that has sources and has refused requests, so that no metric is missing.
+// scrape returns the metrics of a bus that has sources and a schema and has refused requests, so that no metric is missing.
 func scrape(t *testing.T) (text string) {
 	bus := apptest.Start(t)
 	bus.Do(http.MethodGet, "/subscriptions/none", "").Want(http.StatusNotFound)
 	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["hush"]}`).Want(http.StatusCreated)
 	bus.Do(http.MethodPost, "/sources/repo/events", "{}").Want(http.StatusUnauthorized)
+	bus.Do(http.MethodPut, "/buses/default/types/order.paid", `{"schema": {}, "validation": "warn"}`).Want(http.StatusCreated)
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -27,7 +27,9 @@ type request struct {
 	headers           []string
 }
 
-func (r request) post(s *subject) error { return post(s.url+r.path, r.contentType, r.body, r.headers...) }
+func (r request) post(s *subject) error {
+	return post(s.url+r.path, r.contentType, r.body, r.headers...)
+}
 
 // asCloudEvents returns the real GitHub payloads as events for POST /events.
 func asCloudEvents(tb testing.TB) (requests []request) {

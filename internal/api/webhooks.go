@@ -14,7 +14,6 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/intake"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
-	"github.com/eventbus/eventbus/internal/store"
 )
 
 // public is guard for a route that strangers may call: it asks for no token and no known host name.
@@ -134,7 +133,7 @@ func (h *webhook) store() (err error) {
 		h.answerText(result.Answer)
 		return nil
 	}
-	receipts, err := h.source.Store(h.ctx(), result, store.Via{Hops: origin.Hops, TraceParent: origin.TraceParent, TraceState: origin.TraceState})
+	receipts, err := h.source.Store(h.ctx(), result, origin)
 	switch {
 	case err != nil:
 	case h.source.Silent():

@@ -20,29 +20,10 @@ const (
 
 	// maxDelay bounds deliverat: the log keeps everything from a delayed event on.
 	maxDelay = 30 * 24 * time.Hour
-
-	// W3C Trace Context lets longer values be dropped.
-	maxTraceHeader = 512
 )
 
-// Origin is what a request says about its events besides themselves.
-type Origin struct {
-	Hops                    int
-	TraceParent, TraceState string
-}
-
-func (o Origin) via() *store.Via {
-	if len(o.TraceParent) > maxTraceHeader {
-		o.TraceParent = ""
-	}
-	if len(o.TraceState) > maxTraceHeader || o.TraceParent == "" {
-		o.TraceState = ""
-	}
-	if o == (Origin{}) {
-		return nil
-	}
-	return &store.Via{Hops: o.Hops, TraceParent: o.TraceParent, TraceState: o.TraceState}
-}
+// Origin is what a request says about its events besides themselves: their hops and their trace.
+type Origin = store.Via
 
 // RoomFor returns ErrOverloaded if Publish would now refuse so many bytes. Asking first spares an overloaded
 // replica the parsing of what it cannot take.
@@ -64,11 +45,11 @@ func (e *Engine) Publish(ctx context.Context, name string, events []event.Event,
 	if e.stopping.Load() {
 		return nil, refusal.ErrStopping
 	}
-	return e.publish(ctx, name, events, origin)
+	return e.publish(ctx, name, eventlog.Items(events, origin))
 }
 
 // publish works until the logs close, which comes after the last attempt has ended.
-func (e *Engine) publish(ctx context.Context, name string, events []event.Event, origin Origin) (_ []resource.Receipt, err error) {
+func (e *Engine) publish(ctx context.Context, name string, items []store.Item) (_ []resource.Receipt, err error) {
 	defer explain(&err)
 	b := e.registry.bus(name)
 	if b == nil {
@@ -77,22 +58,17 @@ func (e *Engine) publish(ctx context.Context, name string, events []event.Event,
 			return nil, err
 		}
 	}
-	items, via := make([]store.Item, len(events)), origin.via()
-	for i, ev := range events {
-		if problem := e.checkEvent(ev); problem != nil {
-			if len(events) > 1 {
-				problem.Pointer = fmt.Sprintf("/%d%s", i, problem.Pointer)
-			}
-			return nil, problem
+	for i, item := range items {
+		if problem := e.checkEvent(item.Event); problem != nil {
+			return nil, &refusal.BadEvent{Index: i, Count: len(items), Problem: problem}
 		}
-		items[i] = store.Item{Event: ev, Via: via}
 	}
-	receipts := make([]resource.Receipt, len(events))
-	if len(events) == 0 {
+	receipts := make([]resource.Receipt, len(items))
+	if len(items) == 0 {
 		return receipts, nil
 	}
 	types := e.types.Of(b.UID)
-	if err := types.Check(ctx, events); err != nil {
+	if err := types.Check(ctx, items); err != nil {
 		return nil, err
 	}
 	placed, err := b.log.Append(ctx, items, b.Settings.DedupWindow != 0)
@@ -100,18 +76,18 @@ func (e *Engine) publish(ctx context.Context, name string, events []event.Event,
 		if errors.Is(err, store.ErrUnavailable) && e.registry.busByUID(b.UID) == nil {
 			return nil, catalog.ErrNoBus(name)
 		}
-		b.counters.refused.Add(uint64(len(events)))
+		b.counters.refused.Add(uint64(len(items)))
 		return nil, err
 	}
 	duplicates := 0
 	for i, p := range placed {
-		receipts[i] = resource.Receipt{Source: events[i].Source(), ID: events[i].ID(), Position: p.Position, Duplicate: p.Duplicate}
+		receipts[i] = resource.Receipt{Source: items[i].Event.Source(), ID: items[i].Event.ID(), Position: p.Position, Duplicate: p.Duplicate}
 		if p.Duplicate {
 			duplicates++
 		}
 	}
-	types.Saw(events, receipts, time.Now())
-	b.counters.accepted.Add(uint64(len(events) - duplicates))
+	types.Saw(items, receipts, time.Now())
+	b.counters.accepted.Add(uint64(len(items) - duplicates))
 	b.counters.duplicates.Add(uint64(duplicates))
 	return receipts, nil
 }

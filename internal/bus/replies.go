@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -15,6 +16,6 @@ func (e *Engine) publishReply(ctx context.Context, bus string, events []event.Ev
 		return refusal.BadInput("", "it has reached the limit of %d hops, so replies probably go round in a loop; "+
 			"change reply.bus, or have the filter leave the replies out", MaxHops)
 	}
-	_, err := e.publish(ctx, bus, events, Origin{Hops: via.Hops, TraceParent: via.TraceParent, TraceState: via.TraceState})
+	_, err := e.publish(ctx, bus, eventlog.Items(events, Origin{Hops: via.Hops, TraceParent: via.TraceParent, TraceState: via.TraceState}))
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // maxSources is limited because each source is a label on metrics.
@@ -21,9 +20,7 @@ const maxSources = 1000
 func (e *Engine) wireIntake(config Config) *intake.Intake {
 	return intake.New(intake.Config{
 		Refresh: func(ctx context.Context) error { return e.catalog.Current(ctx) },
-		Publish: func(ctx context.Context, bus string, events []event.Event, via store.Via) ([]resource.Receipt, error) {
-			return e.publish(ctx, bus, events, Origin{Hops: via.Hops, TraceParent: via.TraceParent, TraceState: via.TraceState})
-		},
+		Publish: e.publish,
 		Leads: func(name string) bool {
 			b := e.registry.bus(name)
 			return b != nil && e.registry.currentShard(store.ShardID{Bus: b.UID}) != nil
@@ -92,7 +89,7 @@ func (e *Engine) checkSource(name string, written resource.SourceSettings, old *
 	case len(e.catalog.Sources("")) >= maxSources:
 		return was, refusal.New(ErrConflict, "there are %d sources, which is the limit: delete one first", maxSources)
 	case used > e.store.CatalogBudget():
-		return was, refusal.New(ErrConflict, "subscriptions and sources take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+		return was, e.catalogFull()
 	}
 	return settings, nil
 }

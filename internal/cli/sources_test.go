@@ -91,7 +91,7 @@ func TestTheFlagsOfSources(t *testing.T) {
 	}
 
 	run("create a -k stripe").exits(1).says("Stripe chooses the secret", bus.URL+"/sources/a/events")
-	run("create a -k github --bus defualt").exits(1).says(`did you mean "default"?`)
+	run("create a -k github --bus defaut").exits(1).says(`did you mean "default"?`)
 	for line, want := range map[string]string{
 		"create a":                                          "say who sends",
 		"create a -k generic":                               "with --verify",

@@ -50,7 +50,7 @@ const (
 
 // A Store is a connection to JetStream with the bus's streams in place. It is safe for concurrent use.
 type Store struct {
-	// Catalog holds buses and subscriptions, Leases the replicas and the shards' owners, Tokens the sinks' OAuth tokens.
+	// Catalog holds what users make, Leases the replicas and the shards' owners, Tokens the sinks' OAuth tokens.
 	Catalog, Leases, Tokens *Table
 
 	// Damage collects what any part of this replica finds missing or unreadable.

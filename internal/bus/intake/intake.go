@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
@@ -19,7 +20,6 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // Config is what an Intake needs.
@@ -27,7 +27,7 @@ type Config struct {
 	// Refresh brings the catalog's copy up to date, and with it the Intake.
 	Refresh func(context.Context) error
 	// Publish returns once the events are stored.
-	Publish func(ctx context.Context, bus string, events []event.Event, via store.Via) ([]resource.Receipt, error)
+	Publish func(ctx context.Context, bus string, items []store.Item) ([]resource.Receipt, error)
 	// Leads reports whether this replica is the one that does for a bus what only one may do.
 	Leads func(bus string) bool
 	// NATS says how the servers of NATS sources are reached.
@@ -187,7 +187,7 @@ func (i *Intake) refresh(ctx context.Context) error {
 
 // Store returns once the events of a request or a message are in the source's bus, and counts them.
 func (s *Source) Store(ctx context.Context, result source.Result, via store.Via) ([]resource.Receipt, error) {
-	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, result.Events, via)
+	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, eventlog.Items(result.Events, via))
 	if err == nil {
 		s.tally.accept(receipts, result.Fallback, time.Now())
 	}

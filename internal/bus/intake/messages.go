@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/propagation"
 
+	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/natssource"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -32,35 +32,26 @@ type converted struct {
 	refusal error
 }
 
-// storeMessages returns how many messages, from the first on, are stored or refused for good. Neighbours that came the
-// same way share a write.
+// storeMessages returns how many messages, from the first on, are stored or refused for good.
 func (s *Source) storeMessages(ctx context.Context, batch []natssource.Message) (done int, err error) {
-	var group []converted
-	size := 0
-	flush := func() error {
-		stored, err := s.storeGroup(ctx, group)
-		done, group, size = done+stored, nil, 0
-		return err
+	for done < len(batch) && err == nil {
+		var stored int
+		stored, err = s.storeGroup(ctx, s.convertGroup(batch[done:]))
+		done += stored
 	}
-	for _, m := range batch {
-		c := s.convert(m)
-		if len(group) > 0 && c.via != group[0].via {
-			if err := flush(); err != nil {
-				return done, err
-			}
-		}
+	return done, err
+}
+
+// convertGroup takes as many of the first messages as are to share a write.
+func (s *Source) convertGroup(messages []natssource.Message) (group []converted) {
+	for size := 0; len(group) < len(messages) && size < groupBytes; {
+		c := s.convert(messages[len(group)])
 		group = append(group, c)
 		for _, ev := range c.Events {
 			size += len(ev.Record())
 		}
-		if size >= groupBytes {
-			if err := flush(); err != nil {
-				return done, err
-			}
-		}
 	}
-	err = flush()
-	return done, err
+	return group
 }
 
 func (s *Source) convert(m natssource.Message) converted {
@@ -97,18 +88,16 @@ func viaOf(header http.Header, maxHops int) (via store.Via, err error) {
 
 // storeGroup counts a message only once it is done, so that none is counted again when the store fails.
 func (s *Source) storeGroup(ctx context.Context, group []converted) (done int, err error) {
-	var events []event.Event
+	var items []store.Item
 	for _, c := range group {
-		events = append(events, c.Events...)
+		items = append(items, eventlog.Items(c.Events, c.via)...)
 	}
-	var receipts []resource.Receipt
-	if len(events) > 0 {
-		receipts, err = s.intake.config.Publish(ctx, s.Bus(), events, group[0].via)
-	}
-	switch culprit, problem := blame(group, len(events), err); {
-	case problem != nil:
+	receipts, err := s.intake.config.Publish(ctx, s.Bus(), items)
+	switch bad, isBad := errors.AsType[*refusal.BadEvent](err); {
+	case isBad:
 		// One bad event keeps out all that are published with it, so the others go again without its message.
-		group[culprit] = converted{sequence: group[culprit].sequence, via: group[culprit].via, refusal: problem}
+		culprit := holderOf(group, bad.Index)
+		group[culprit] = converted{sequence: group[culprit].sequence, refusal: bad.Problem}
 		return s.storeApart(ctx, group, culprit+1)
 	case errors.Is(err, refusal.ErrOverloaded) && len(group) > 1:
 		// A group may always be too much, as when its schemas take too long.
@@ -137,29 +126,12 @@ func (s *Source) storeApart(ctx context.Context, group []converted, at int) (don
 	return at + done, err
 }
 
-// blame returns the place in group of the message that an error of Publish is about, and what is wrong with its event.
-// The problem is nil for any other error. Among several events, a pointer begins with the index of the bad one.
-func blame(group []converted, events int, err error) (culprit int, problem *event.InputError) {
-	input, ok := errors.AsType[*event.InputError](err)
-	if !ok {
-		return 0, nil
+// holderOf returns the place in group of the message that has the event with this index among all of theirs.
+func holderOf(group []converted, index int) (place int) {
+	for ; index >= len(group[place].Events); place++ {
+		index -= len(group[place].Events)
 	}
-	problem, index := new(*input), 0
-	if events > 1 {
-		first, _, _ := strings.Cut(strings.TrimPrefix(input.Pointer, "/"), "/")
-		index, err = strconv.Atoi(first)
-		if err != nil {
-			return 0, nil
-		}
-		problem.Pointer = strings.TrimPrefix(input.Pointer, "/"+first)
-	}
-	for i, c := range group {
-		if index < len(c.Events) {
-			return i, problem
-		}
-		index -= len(c.Events)
-	}
-	return 0, nil
+	return place
 }
 
 func (s *Source) refuseMessage(sequence uint64, reason error) {

@@ -2,9 +2,10 @@ package intake
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
+	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -17,7 +18,7 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// Each message is an array to split. The bus rejects the element 0, fails at 9, and takes four events at once at most.
+// Each message is an array to split, and has come its own way. The bus rejects the element 0, fails at 9, and takes four events at once at most.
 func TestStoringMessages(t *testing.T) {
 	for _, c := range []struct {
 		name, messages, writes string
@@ -32,30 +33,28 @@ func TestStoringMessages(t *testing.T) {
 	} {
 		var writes []string
 		i := New(Config{MaxHops: 8, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
-			Publish: func(_ context.Context, _ string, events []event.Event, _ store.Via) ([]resource.Receipt, error) {
+			Publish: func(_ context.Context, _ string, items []store.Item) ([]resource.Receipt, error) {
 				var data []string
-				for _, ev := range events {
-					data = append(data, ev.Data().Bytes)
+				for _, item := range items {
+					data = append(data, item.Event.Data().Bytes)
 				}
 				switch bad := slices.Index(data, "0"); {
 				case len(data) > 4:
 					return nil, refusal.ErrOverloaded
 				case data[0] == "9":
 					return nil, refusal.ErrUnavailable
-				case bad >= 0 && len(data) > 1:
-					return nil, refusal.BadInput(fmt.Sprintf("/%d/data", bad), "rejected")
 				case bad >= 0:
-					return nil, refusal.BadInput("/data", "rejected")
+					return nil, &refusal.BadEvent{Index: bad, Count: len(items), Problem: &event.InputError{Pointer: "/data", Detail: "rejected"}}
 				}
 				writes = append(writes, strings.Join(data, ""))
-				return make([]resource.Receipt, len(events)), nil
+				return make([]resource.Receipt, len(items)), nil
 			}})
 		record := &catalog.Source{Name: "orders"}
 		record.Settings = resource.SourceSettings{Kind: resource.SourceNATS, URL: "nats://nats.test", Stream: "ORDERS", Split: "$.data"}
 		i.SourceChanged(nil, record)
 		var batch []natssource.Message
 		for n, body := range strings.Fields(c.messages) {
-			batch = append(batch, natssource.Message{Sequence: uint64(n + 1), Data: []byte(body)})
+			batch = append(batch, natssource.Message{Sequence: uint64(n + 1), Data: []byte(body), Header: http.Header{"Eventbus-Hops": {strconv.Itoa(n)}}})
 		}
 		done, err := i.known("orders").storeMessages(t.Context(), batch)
 		refused := ""

@@ -39,6 +39,25 @@ func BadInput(pointer, format string, args ...any) error {
 	return &event.InputError{Pointer: pointer, Detail: fmt.Sprintf(format, args...)}
 }
 
+// A BadEvent refuses events that were published together, because of one of them. It wraps an *event.InputError whose
+// pointer leads from their request.
+type BadEvent struct {
+	// Index is the event's place among Count.
+	Index, Count int
+	// Problem's pointer leads from the event.
+	Problem *event.InputError
+}
+
+func (b *BadEvent) Error() string { return b.Unwrap().Error() }
+
+func (b *BadEvent) Unwrap() error {
+	inRequest := *b.Problem
+	if b.Count > 1 {
+		inRequest.Pointer = fmt.Sprintf("/%d%s", b.Index, b.Problem.Pointer)
+	}
+	return &inRequest
+}
+
 // Explain turns the store's errors into refusals, and leaves any other as it is.
 func Explain(err error) error {
 	switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/eventbus/eventbus/internal/eventtype"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -42,13 +43,12 @@ func (d *declaration) validates() bool {
 	return d != nil && d.Settings.Validation != resource.ValidationOff
 }
 
-// Check holds events to the schemas of their types. The error about one that is rejected is an *event.InputError, whose
-// pointer begins with its index if there are several.
-func (b *Bus) Check(ctx context.Context, events []event.Event) error {
+// Check holds events to the schemas of their types. The error about one that is rejected is a *refusal.BadEvent.
+func (b *Bus) Check(ctx context.Context, items []store.Item) error {
 	declared, size := b.declarations(), 0
-	for _, e := range events {
-		if declared[e.Type()].validates() {
-			size += len(e.Record())
+	for _, item := range items {
+		if declared[item.Event.Type()].validates() {
+			size += len(item.Event.Record())
 		}
 	}
 	if size == 0 {
@@ -61,25 +61,25 @@ func (b *Bus) Check(ctx context.Context, events []event.Event) error {
 	defer room.Release()
 	ctx, cancel := context.WithTimeoutCause(fair.WithOwner(ctx, b.owner()), checkPatience, errTooSlow)
 	defer cancel()
-	return checkAll(ctx, declared, events)
+	return checkAll(ctx, declared, items)
 }
 
 var errTooSlow = refusal.New(refusal.ErrOverloaded,
 	"checking the events against their schemas took longer than the limit of %v: send fewer at once, or simplify the schemas", checkPatience)
 
-func checkAll(ctx context.Context, declared map[string]*declaration, events []event.Event) error {
+func checkAll(ctx context.Context, declared map[string]*declaration, items []store.Item) error {
 	type finding struct {
 		declaration *declaration
 		violation   *resource.Violation
 	}
 	// These count only if no other event has the whole batch refused.
 	var tolerated []finding
-	for i, e := range events {
-		d := declared[e.Type()]
+	for i, item := range items {
+		d := declared[item.Event.Type()]
 		if !d.validates() {
 			continue
 		}
-		switch v, err := d.check(ctx, e); {
+		switch v, err := d.check(ctx, item.Event); {
 		case err != nil:
 			return err
 		case v == nil:
@@ -88,10 +88,7 @@ func checkAll(ctx context.Context, declared map[string]*declaration, events []ev
 		default:
 			d.violations.count(v)
 			problem := &event.InputError{Pointer: v.Pointer, Detail: fmt.Sprintf("by the schema of the type %q, this %s", d.Type, v.Detail)}
-			if len(events) > 1 {
-				problem.Pointer = fmt.Sprintf("/%d%s", i, v.Pointer)
-			}
-			return problem
+			return &refusal.BadEvent{Index: i, Count: len(items), Problem: problem}
 		}
 	}
 	for _, f := range tolerated {

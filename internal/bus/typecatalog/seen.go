@@ -10,7 +10,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/eventtype"
 	"github.com/eventbus/eventbus/internal/resource"
-	"github.com/eventbus/eventbus/pkg/event"
+	"github.com/eventbus/eventbus/internal/store"
 )
 
 // A type is listed if it is among the last maxSeen of its bus, and was seen within seenFor.
@@ -44,12 +44,12 @@ type seen struct {
 }
 
 // Saw notes events that have been stored.
-func (b *Bus) Saw(events []event.Event, receipts []resource.Receipt, now time.Time) {
+func (b *Bus) Saw(items []store.Item, receipts []resource.Receipt, now time.Time) {
 	s := &b.seen
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for i, e := range events {
-		eventType := e.Type()
+	for i, item := range items {
+		eventType := item.Event.Type()
 		if receipts[i].Duplicate || len(eventType) > eventtype.MaxName {
 			continue
 		}

@@ -15,14 +15,14 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-func eventsOf(t testing.TB, types ...string) (events []event.Event) {
+func eventsOf(t testing.TB, types ...string) (events []store.Item) {
 	t.Helper()
 	for _, eventType := range types {
 		e, err := event.Parse([]byte(`{"id": "1", "source": "/", "type": "` + eventType + `", "data": {}}`))
 		if err != nil {
 			t.Fatal(err)
 		}
-		events = append(events, e)
+		events = append(events, store.Item{Event: e})
 	}
 	return events
 }
