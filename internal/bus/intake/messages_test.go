@@ -39,6 +39,8 @@ func TestStoringMessages(t *testing.T) {
 					data = append(data, item.Event.Data().Bytes)
 				}
 				switch bad := slices.Index(data, "0"); {
+				case len(data) == 0:
+					return nil, nil
 				case len(data) > 4:
 					return nil, refusal.ErrOverloaded
 				case data[0] == "9":
