@@ -2,6 +2,7 @@ package intake
 
 import (
 	"context"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -50,6 +51,7 @@ func (i *Intake) Pace(ctx context.Context, s *Source, bytes int) {
 	// A pause holds a connection, so beyond their share refusals go out at once.
 	if grant, ok := i.paused.TryTake(fair.Request{Owner: owner, Amount: 1}); ok {
 		defer grant.Release()
-		background.Sleep(ctx, pause)
+		// Equal pauses would have a flood's clients all come back at the same moment, and others wait behind that burst.
+		background.Sleep(ctx, pause-rand.N(pause/4+1))
 	}
 }
