@@ -16,6 +16,9 @@ const (
 	// maxBatch and maxBatchBytes bound a batch, and so what a crash repeats. A larger message is a batch by itself.
 	maxBatch      = 256
 	maxBatchBytes = 512 << 10
+	// maxRecovered bounds the unacknowledged messages that are put in order together. Those can be several batches,
+	// because two readers that overlap in a handover each drop one.
+	maxRecovered = 4 * maxBatch
 
 	// idleWait is how long a request waits for messages. The notice that ends it shows that the server is still there.
 	idleWait = 5 * time.Second
@@ -35,7 +38,7 @@ type request struct {
 
 // newRequest sets no limit on the bytes of a single message, so that none is too large to be asked for.
 func (s *session) newRequest(count uint64, bytes int) request {
-	r := request{Count: int(min(count, maxBatch)), Expires: idleWait}
+	r := request{Count: int(count), Expires: idleWait}
 	config := s.consumer.CachedInfo().Config
 	for _, limit := range []int{config.MaxAckPending, config.MaxRequestBatch} {
 		if limit > 0 {
@@ -58,7 +61,7 @@ func (s *session) fetch(ctx context.Context, r request) (batch []delivered, err 
 			return err
 		}
 		// Only a server that sends more than it was asked for can reach these limits.
-		if err := inbox.SetPendingLimits(2*maxBatch, 2*maxMessage); err != nil {
+		if err := inbox.SetPendingLimits(2*maxRecovered, 2*maxMessage); err != nil {
 			return err
 		}
 		if err := client.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+s.target.Stream+"."+s.target.Consumer, inbox.Subject, codec.JSON(r)); err != nil {

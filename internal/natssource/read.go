@@ -48,7 +48,7 @@ func (s *session) follow(ctx context.Context, info *jetstream.ConsumerInfo, hand
 	last, waiting := info.Delivered, info.NumPending
 	for {
 		// A fetch waits until it is full, so it asks for no more than is known to be there.
-		r := s.newRequest(max(waiting, 1), maxBatchBytes)
+		r := s.newRequest(min(max(waiting, 1), maxBatch), maxBatchBytes)
 		r.fresh = true
 		batch, err := s.fetch(ctx, r)
 		if err != nil {
@@ -82,7 +82,7 @@ func (s *session) follow(ctx context.Context, info *jetstream.ConsumerInfo, hand
 func (s *session) recoverInOrder(ctx context.Context, info *jetstream.ConsumerInfo, handle Handler) error {
 	// By then all are due, and the server gives what is due before anything new.
 	sleep(ctx, s.ackWait+s.ackWait/4)
-	batch, err := s.fetch(ctx, s.newRequest(uint64(info.NumAckPending), maxMessage))
+	batch, err := s.fetch(ctx, s.newRequest(min(uint64(info.NumAckPending), maxRecovered), maxMessage))
 	if err != nil {
 		return err
 	}

@@ -90,6 +90,18 @@ func TestWhatAnEarlierReaderLeftComesFirst(t *testing.T) {
 	}
 }
 
+// Two readers that overlap in a handover each drop a batch that is not the next one for them.
+func TestSeveralBatchesThatWereLeftKeepTheirOrder(t *testing.T) {
+	u := startUpstream(t, &server.Options{}, nats.StreamConfig{})
+	u.publish(2*maxBatch+1, 1)
+	r := u.reader(Target{})
+	must(u.js.AddConsumer("ORDERS", &nats.ConsumerConfig{Durable: consumer, AckPolicy: nats.AckExplicitPolicy, AckWait: r.ackWait}))
+	must(must(u.js.PullSubscribe("", consumer, nats.Bind("ORDERS", consumer))).Fetch(2*maxBatch, nats.MaxWait(patience)))
+	var seen record
+	run(t, r, seen.handle)
+	seen.want(t, 1, 2*maxBatch+1)
+}
+
 func TestAStopDuringABatchRepeatsNothing(t *testing.T) {
 	u := startUpstream(t, &server.Options{}, nats.StreamConfig{})
 	u.publish(10, 1)
