@@ -129,7 +129,7 @@ type choice struct {
 	flaw string
 }
 
-// event leaves it to event.New to say which value is not valid, and then takes that attribute's next alternative.
+// event leaves it to newEvent to say which value is not valid, and then takes that attribute's next alternative.
 func (c *conversion) event(p payload) (event.Event, error) {
 	choices := make([]choice, 0, len(presetAttributes)+maxAttributes)
 	for _, names := range [][]string{presetAttributes[:], c.source.extensions} {
@@ -147,7 +147,7 @@ func (c *conversion) event(p payload) (event.Event, error) {
 		if p.contentType != "" {
 			attributes = append(attributes, event.Attribute{Name: "datacontenttype", Value: p.contentType})
 		}
-		ev, err := event.New(attributes, p.data)
+		ev, err := newEvent(attributes, p.data)
 		if err == nil {
 			for _, chosen := range choices {
 				c.fallback = cmp.Or(c.fallback, chosen.flaw)
@@ -158,6 +158,19 @@ func (c *conversion) event(p payload) (event.Event, error) {
 			return ev, err
 		}
 	}
+}
+
+// newEvent also checks deliverat, which is any extension to event.New, and for which the bus would refuse the event.
+func newEvent(attributes []event.Attribute, data event.Data) (event.Event, error) {
+	for _, a := range attributes {
+		if a.Name != "deliverat" {
+			continue
+		}
+		if _, err := time.Parse(time.RFC3339Nano, strings.ToUpper(a.Value)); err != nil {
+			return event.Event{}, &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
+		}
+	}
+	return event.New(attributes, data)
 }
 
 // replaceInvalid moves on the choice that an error is about. It returns an error if there is no more to try.

@@ -150,7 +150,7 @@ func checkAttribute(name string, t template) error {
 	for name, value := range values {
 		attributes = append(attributes, event.Attribute{Name: name, Value: value})
 	}
-	_, err := event.New(attributes, event.Data{})
+	_, err := newEvent(attributes, event.Data{})
 	if input, ok := errors.AsType[*event.InputError](err); ok {
 		input.Pointer = ""
 	}
