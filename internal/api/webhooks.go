@@ -157,6 +157,10 @@ func (h *webhook) trust() error {
 		return h.body.moveTo(&h.server.bodies)
 	}
 	plain, err := h.server.bodies.readGzip(bytes.NewReader(h.body.bytes), intake.MaxBody)
+	if p, ok := errors.AsType[*problem](err); ok && p.Status == http.StatusBadRequest {
+		// The sender may never try again, so what does not decompress is kept as it was sent.
+		return h.body.moveTo(&h.server.bodies)
+	}
 	if err != nil {
 		return err
 	}

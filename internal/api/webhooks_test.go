@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -118,6 +119,18 @@ func TestTheSignatureCoversACompressedBodyAsItWasSent(t *testing.T) {
 	postAsGitHub(b, "hush", "star", "3", bomb, "Content-Encoding", "gzip").Want(413)
 	if events := storedEvents(b); len(events) != 1 || events[0].Event.Data().Bytes != starPayload {
 		t.Errorf("stored: %v", events)
+	}
+}
+
+func TestASignedBodyThatDoesNotDecompressIsKeptAsItWasSent(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	b.Do("PUT", "/sources/repo", githubSource).Want(201)
+	for _, body := range []string{starPayload, gzipped(starPayload)[:30]} {
+		postAsGitHub(b, "hush", "star", "1", body, "Content-Encoding", "gzip").Want(200)
+		if !slices.ContainsFunc(storedEvents(b), func(e resource.StoredEvent) bool { return e.Event.Data().Bytes == body }) {
+			t.Errorf("%q is not stored", body)
+		}
 	}
 }
 
