@@ -28,6 +28,14 @@ var (
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 1)-1) / smallestBuffer) }
 
+// bufferSize returns the capacity of the buffer for so many bytes. It leaves a negative length, which is unknown, as it is.
+func bufferSize(length int) int {
+	if class := sizeClass(length); length >= 0 && class < pooledSizes {
+		return smallestBuffer << class
+	}
+	return length
+}
+
 // A buffer holds a request's body, and its share of the budget until it is released.
 type buffer struct {
 	bytes  []byte
@@ -38,9 +46,7 @@ type buffer struct {
 
 func (b *budget) buffer(size int) (*buffer, error) {
 	class := sizeClass(size)
-	if class < pooledSizes {
-		size = smallestBuffer << class
-	}
+	size = bufferSize(size)
 	if err := b.take(size); err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (h *webhook) readBody() (err error) {
 	if h.r.ContentLength > intake.MaxBody {
 		return bodyError(&http.MaxBytesError{}, intake.MaxBody)
 	}
-	h.allowance = h.source.Allow(h.r.ContentLength)
+	h.allowance = h.source.Allow(int64(bufferSize(int(h.r.ContentLength))))
 	if h.r.ContentLength > int64(h.allowance.Bytes) {
 		return intake.ErrCrowded
 	}

@@ -201,3 +201,14 @@ func TestSlowAndHugeBodiesShutNobodyOut(t *testing.T) {
 		t.Errorf("%d events are stored", len(events))
 	}
 }
+
+func TestABodyCountsForTheMemoryThatItTakes(t *testing.T) {
+	t.Parallel()
+	b, _ := start(t)
+	b.Do("PUT", "/sources/repo", githubSource).Want(201)
+	// Each of these needs a buffer of 1 MiB, and a source may hold 32 MiB.
+	for range 34 {
+		defer stall(b, "sha256=00", 512<<10+1).Close()
+	}
+	apptest.Eventually(t, "the source to be crowded", func() bool { return sourceStatus(b, "repo").Causes[resource.RefusedOverloaded] > 0 })
+}

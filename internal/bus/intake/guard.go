@@ -37,7 +37,7 @@ type Allowance struct {
 // Crowded reports whether the allowance is the small one of a source whose share is taken.
 func (a Allowance) Crowded() bool { return a.Bytes < MaxBody }
 
-// Allow never waits. A negative length is that of a body which does not tell its own.
+// Allow never waits. The length is that of the buffer for the body, and negative if the body does not tell its own.
 func (s *Source) Allow(length int64) Allowance {
 	if length < 0 {
 		length = MaxBody
