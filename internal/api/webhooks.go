@@ -94,7 +94,7 @@ func (h *webhook) readBody() (err error) {
 		return bodyError(&http.MaxBytesError{}, intake.MaxBody)
 	}
 	h.allowance = h.source.Allow(int64(bufferSize(int(h.r.ContentLength))))
-	if h.r.ContentLength > int64(h.allowance.Bytes) {
+	if h.allowance.Bytes == 0 || h.r.ContentLength > int64(h.allowance.Bytes) {
 		return intake.ErrCrowded
 	}
 	h.setReadDeadline(h.allowance.Time)

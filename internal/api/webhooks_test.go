@@ -184,7 +184,7 @@ func TestSlowAndHugeBodiesShutNobodyOut(t *testing.T) {
 	apptest.Eventually(t, "the first to be cut short", func() bool { return sourceStatus(b, "repo").Causes[resource.RefusedTimeout] > 0 })
 	large := `"` + strings.Repeat("x", 100<<10) + `"`
 	postAsGitHub(b, "hush", "star", "small", starPayload).Want(200)
-	wantRetry(t, postAsGitHub(b, "hush", "star", "large", large).Want(429, "64 KiB"))
+	wantRetry(t, postAsGitHub(b, "hush", "star", "large", large).Want(429, "no room for this one"))
 	b.Do("POST", "/sources/other/events", large).Want(200)
 	b.Do("POST", "/events", order("1")).Want(202)
 

@@ -84,7 +84,7 @@ var conversions = []struct {
 	{name: "GitLab's push", kind: "gitlab", headers: []string{"Idempotency-Key", "k1"}, want: "id=k1 source=https://git.test/a type=com.gitlab.push subject=da15",
 		body: `{"object_kind": "push", "checkout_sha": "da15", "repository": {"homepage": "https://git.test/a"}}`},
 	{name: "GitLab's comment", kind: "gitlab", want: "source=https://git.test/a/1 type=com.gitlab.note.merge_request subject=12 time=2015-05-17T18:21:36Z",
-		body: `{"object_kind": "note", "object_attributes": {"id": 12, "noteable_type": "MergeRequest", "created_at": "2015-05-17 18:21:36 UTC", "url": "https://git.test/a/1#note_12"}}`}, //nolint:misspell // GitLab spells it so.
+		body: `{"object_kind": "note", "object_attributes": {"id": 12, "noteable_type": "MergeRequest", "created_at": "2015-05-17 18:21:36 UTC", "url": "https://git.test/a/1#note_12"}}`},
 	{name: "GitLab's job", kind: "gitlab", body: `{"object_kind": "build", "build_status": "failed", "build_id": 7}`, want: "type=com.gitlab.job.failed subject=7"},
 	{name: "GitLab's release", kind: "gitlab", body: `{"object_kind": "release", "project": {"web_url": "/p"}}`, want: "source=/p type=com.gitlab.release"},
 

@@ -157,7 +157,7 @@ func (s *Store) DropBus(ctx context.Context, bus ID) error {
 			return err
 		}
 	}
-	if err := s.Tokens.Forget(ctx, seenTypesKeys+bus.String()); err != nil {
+	if err := s.ForgetSeenTypes(ctx, bus); err != nil {
 		return err
 	}
 	if err := s.manage(ctx, "DELETE", s.Log(bus).stream, nil); !errors.Is(err, ErrNotFound) {

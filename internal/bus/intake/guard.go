@@ -23,18 +23,25 @@ const (
 	crowdedTime = 250 * time.Millisecond
 )
 
-// ErrCrowded is for a body that is larger than a crowded source reads.
-var ErrCrowded = refusal.New(refusal.ErrOverloaded,
-	"so many bodies are on their way to this source that it takes only those of up to %d KiB just now; try again shortly", crowdedBody>>10)
+// Those small bodies are a class of their own in the pool, so that they have a share, and cannot take that of other sources.
+const (
+	usualClass fair.Class = iota
+	crowdedClass
+)
 
-// An Allowance is what the body of a request may take before it is verified. It is released once.
+// ErrCrowded is for a body that a crowded source has no room for.
+var ErrCrowded = refusal.New(refusal.ErrOverloaded,
+	"so many bodies are on their way to this source that it has no room for this one just now; try again shortly")
+
+// An Allowance is what the body of a request may take before it is verified. It is released once. The zero
+// Allowance takes no body.
 type Allowance struct {
 	Bytes int
 	Time  time.Duration
 	fair.Grant
 }
 
-// Crowded reports whether the allowance is the small one of a source whose share is taken.
+// Crowded reports whether the allowance is a small one, of a source whose share is taken.
 func (a Allowance) Crowded() bool { return a.Bytes < MaxBody }
 
 // Allow never waits. The length is that of the buffer for the body, and negative if the body does not tell its own.
@@ -43,10 +50,12 @@ func (s *Source) Allow(length int64) Allowance {
 		length = MaxBody
 	}
 	// A request also holds a connection, so it counts for at least that part of the pool.
-	amount := max(length, crowdedBody, unverifiedMemory/int64(s.intake.config.MaxConnections))
-	grant, ok := s.intake.unverified.TryTake(fair.Request{Owner: s.owner(), Amount: amount})
-	if !ok {
-		return Allowance{Bytes: crowdedBody, Time: crowdedTime}
+	least := max(crowdedBody, unverifiedMemory/int64(s.intake.config.MaxConnections))
+	if grant, ok := s.intake.unverified.TryTake(fair.Request{Class: usualClass, Owner: s.owner(), Amount: max(length, least)}); ok {
+		return Allowance{Bytes: MaxBody, Time: bodyTime, Grant: grant}
 	}
-	return Allowance{Bytes: MaxBody, Time: bodyTime, Grant: grant}
+	if grant, ok := s.intake.unverified.TryTake(fair.Request{Class: crowdedClass, Owner: s.owner(), Amount: least}); ok {
+		return Allowance{Bytes: crowdedBody, Time: crowdedTime, Grant: grant}
+	}
+	return Allowance{}
 }

@@ -3,16 +3,17 @@ package intake
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/natsconn"
 	"github.com/eventbus/eventbus/internal/natssource"
 	"github.com/eventbus/eventbus/internal/natssubject"
@@ -25,6 +26,7 @@ const (
 	// MaxReaders is the limit on NATS sources, each of which holds a connection and a batch.
 	MaxReaders = 64
 	// maxStoring is how many readers may hold events at once. A split can make those many times larger than their batch.
+	// By the rules of a fair.Pool that is half of its capacity, and the readers of a bus that is stuck get two thirds of them.
 	maxStoring = 16
 
 	// leadInterval is how often a replica looks at which buses it leads.
@@ -32,6 +34,9 @@ const (
 	// removalTimeout is also the longest that the deletion of a consumer holds up a stop.
 	removalTimeout = 5 * time.Second
 )
+
+// busSeed turns the name of a bus into an owner.
+var busSeed = maphash.MakeSeed()
 
 var errTooManyRemovals = errors.New("too many other consumers are being deleted")
 
@@ -41,7 +46,7 @@ type readers struct {
 	config  Config
 	dialer  *natsconn.Dialer
 	sources func() []*Source
-	storing *semaphore.Weighted
+	storing *fair.Pool
 	changed background.Signal
 
 	// Both are nil until start. stopped is closed when the supervisor and all that it started have ended.
@@ -75,7 +80,7 @@ func (r *run) ended() bool {
 
 func newReaders(config Config, sources func() []*Source) *readers {
 	r := &readers{
-		config: config, dialer: natsconn.NewDialer(config.NATS), sources: sources, storing: semaphore.NewWeighted(maxStoring),
+		config: config, dialer: natsconn.NewDialer(config.NATS), sources: sources, storing: fair.NewPool(2 * maxStoring),
 		changed: background.NewSignal(), running: map[store.ID]*run{},
 	}
 	r.removals.SetLimit(MaxReaders)
@@ -183,10 +188,11 @@ func (r *readers) read(ctx, work context.Context, s *Source) *run {
 		s.reader.Store(reader)
 		defer s.reader.Store(nil)
 		reader.Run(ctx, func(ctx context.Context, batch []natssource.Message) (int, error) {
-			if err := r.storing.Acquire(ctx, 1); err != nil {
+			turn, err := r.storing.Take(ctx, fair.Request{Owner: fair.Owner{Subscription: maphash.String(busSeed, s.Bus())}, Amount: 1})
+			if err != nil {
 				return 0, err
 			}
-			defer r.storing.Release(1)
+			defer turn.Release()
 			// A write that is cut short may still succeed, and its messages would then be stored again.
 			return s.storeMessages(work, batch)
 		})

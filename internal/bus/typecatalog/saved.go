@@ -44,6 +44,10 @@ func (t *Types) save(ctx context.Context) {
 		switch {
 		case t.config.BusName(b.uid) == "":
 			t.release(b)
+			if len(b.seen.recent(time.Now())) > 0 {
+				// The last save may have come after the bus's deletion had removed the record.
+				t.config.Logger.Failure(ctx, "the types that a deleted bus had seen could not be removed", t.config.Store.ForgetSeenTypes(ctx, b.uid))
+			}
 		case t.config.Store.Upgraded() && b.seen.setUnsaved(false):
 			if err := b.save(ctx); err != nil {
 				b.seen.setUnsaved(true)
