@@ -194,7 +194,8 @@ func (s *search[K]) probeSubstrings(f *field[K], t test, text string, meter *cpu
 			return false
 		}
 		for i := 0; i+shortest <= len(text); i++ {
-			if grams.mayHave(hashGram(leadingWord(text[i:]), width)) {
+			// A text may repeat a gram that mayHave mistakes for one of ours, and must not use up the meter by that.
+			if gram := hashGram(leadingWord(text[i:]), width); grams.mayHave(gram) && grams.get(gram) > 0 {
 				if !meter.Spend(valueWork + lengthWork*n) {
 					return false
 				}
