@@ -158,8 +158,10 @@ func TestSubjectAndStart(t *testing.T) {
 	stop := run(t, u.reader(Target{Subject: "orders.eu", From: from}), seen.handle)
 	seen.want(t, 5, 6)
 	stop()
-	must(u.js.Publish("orders.us", nil))
 	run(t, u.reader(Target{Subject: "orders.*"}), seen.handle)
+	// Until then the server may pass over a message for good, by the old subject.
+	eventually(t, "the new subject", func() bool { return must(u.js.ConsumerInfo("ORDERS", consumer)).Config.FilterSubject == "orders.*" })
+	must(u.js.Publish("orders.us", nil))
 	seen.want(t, 5, 7)
 }
 
