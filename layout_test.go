@@ -38,7 +38,7 @@ var layers = [][]string{
 	{"internal/filter/cesqlparse", "internal/filter/sql92", "internal/filter/pattern", "internal/filter/celfilter", "internal/filter/filterindex", "internal/filter/filterlint"},
 	{"internal/filter/sqlscan", "internal/transform/jq", "internal/transform/splice", "internal/webhook"},
 	{"internal/filter/expr"},
-	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like", "internal/filter/fold", "internal/filter/vanuscel", "internal/filter/regex"},
+	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like", "internal/filter/fold", "internal/filter/vanuscel", "internal/filter/regex", "internal/deliverat"},
 	{"pkg/event"},
 	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/percent", "internal/timetext", "internal/millis", "internal/backoff"},
 	{"internal/cpu"},

@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/deliverat"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -96,10 +97,10 @@ func (e *Engine) checkEvent(ev event.Event) *event.InputError {
 	if len(ev.Record()) > e.store.MaxRecordSize() {
 		return &event.InputError{Detail: fmt.Sprintf("the event is larger than the limit of %d bytes", e.MaxEventSize()), TooLarge: true}
 	}
-	at, err := eventlog.DeliverAt(ev)
+	at, problem := deliverat.Of(ev)
 	switch {
-	case err != nil:
-		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
+	case problem != nil:
+		return problem
 	case !at.IsZero() && time.Until(at) > maxDelay:
 		return &event.InputError{Pointer: "/deliverat", Detail: "deliverat may be at most 30 days ahead"}
 	}

@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/deliverat"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -112,10 +112,8 @@ func (p *program) test(cmd *cobra.Command, o *testOptions, args []string) (match
 
 // checkDeliverAt refuses a deliverat that no bus would take. How far ahead it may be is left to the bus.
 func checkDeliverAt(e event.Event) error {
-	if at, ok := e.Attribute("deliverat"); ok {
-		if _, err := time.Parse(time.RFC3339Nano, strings.ToUpper(at.Value)); err != nil {
-			return &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
-		}
+	if _, problem := deliverat.Of(e); problem != nil {
+		return problem
 	}
 	return nil
 }

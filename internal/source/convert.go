@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/eventbus/eventbus/internal/deliverat"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -162,15 +163,14 @@ func (c *conversion) event(p payload) (event.Event, error) {
 
 // newEvent also checks deliverat, which is any extension to event.New, and for which the bus would refuse the event.
 func newEvent(attributes []event.Attribute, data event.Data) (event.Event, error) {
-	for _, a := range attributes {
-		if a.Name != "deliverat" {
-			continue
-		}
-		if _, err := time.Parse(time.RFC3339Nano, strings.ToUpper(a.Value)); err != nil {
-			return event.Event{}, &event.InputError{Pointer: "/deliverat", Detail: "deliverat must be an RFC 3339 time, such as 2026-03-01T09:30:00Z"}
-		}
+	e, err := event.New(attributes, data)
+	if err != nil {
+		return e, err
 	}
-	return event.New(attributes, data)
+	if _, problem := deliverat.Of(e); problem != nil {
+		return event.Event{}, problem
+	}
+	return e, nil
 }
 
 // replaceInvalid moves on the choice that an error is about. It returns an error if there is no more to try.

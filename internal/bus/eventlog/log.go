@@ -62,15 +62,6 @@ func Detach(ev event.Event) event.Event {
 	return copied.WithAccepted(ev.Accepted())
 }
 
-// DeliverAt returns the time before which an event may not be delivered, or the zero time if it is not delayed.
-func DeliverAt(ev event.Event) (time.Time, error) {
-	attribute, ok := ev.Attribute("deliverat")
-	if !ok {
-		return time.Time{}, nil
-	}
-	return time.Parse(time.RFC3339Nano, strings.ToUpper(attribute.Value))
-}
-
 // Grew notes that the log has reached a sequence number, and wakes those who wait for it.
 func (g *Log) Grew(seq uint64) {
 	g.mu.Lock()

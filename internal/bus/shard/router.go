@@ -11,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/deliverat"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -288,7 +289,7 @@ func newEntry(p resource.Position, item store.Item, now int64) backlog.Entry {
 		entry.Origin = item.Via.Origin
 	}
 	// Ingest has refused any event for which this fails.
-	at, _ := eventlog.DeliverAt(item.Event)
+	at, _ := deliverat.Of(item.Event)
 	if !at.IsZero() && at.UnixMilli() >= now {
 		entry.Due = at.UnixMilli() + 1
 	}
