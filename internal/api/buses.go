@@ -35,10 +35,7 @@ func putBus(c call, body []byte) error {
 		return invalid("/name", "the name %.80q differs from the one in the path; leave it out", written.Name)
 	}
 	b, created, err := c.engine.PutBus(c.ctx(), name, written.BusSettings)
-	if created {
-		return answer(c, http.StatusCreated, b, err)
-	}
-	return answer(c, http.StatusOK, b, err)
+	return answer(c, putStatus(created), b, err)
 }
 
 func deleteBus(c call) error {

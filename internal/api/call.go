@@ -113,6 +113,14 @@ func answer[T any](c call, status int, value T, err error) error {
 	return nil
 }
 
+// putStatus is that of a PUT which has made its resource, or else replaced it.
+func putStatus(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
+}
+
 // abortIf breaks the connection, the only way left to say that an answer is incomplete.
 func abortIf(err error) {
 	if err != nil {

@@ -30,10 +30,7 @@ func putEventType(c call, body []byte) error {
 		return err
 	}
 	t, created, err := c.engine.PutEventType(c.ctx(), c.param("bus"), c.param("type"), settings)
-	if created {
-		return answer(c, http.StatusCreated, t, err)
-	}
-	return answer(c, http.StatusOK, t, err)
+	return answer(c, putStatus(created), t, err)
 }
 
 func deleteEventType(c call) error {

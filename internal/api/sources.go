@@ -26,10 +26,7 @@ func putSource(c call, body []byte) error {
 		return err
 	}
 	s, created, err := c.engine.PutSource(c.ctx(), c.param("name"), settings)
-	if created {
-		return answer(c, http.StatusCreated, s, err)
-	}
-	return answer(c, http.StatusOK, s, err)
+	return answer(c, putStatus(created), s, err)
 }
 
 func deleteSource(c call) error {
