@@ -60,8 +60,8 @@ func dryRun(c call, body []byte) error {
 		// The stored warnings include those about what is masked here.
 		compiled.Warnings = stored.Warnings
 	}
-	s.Bus = cmp.Or(s.Bus, stored.Bus, resource.DefaultBus)
-	compiled.Warnings = slices.Concat(compiled.Warnings, c.engine.SchemaWarnings(c.ctx(), s))
+	busName := cmp.Or(s.Bus, stored.Bus, resource.DefaultBus)
+	compiled.Warnings = slices.Concat(compiled.Warnings, c.engine.FilterWarnings(c.ctx(), busName, compiled.Filter))
 	if request.event != "" {
 		return tryEvent(c, compiled, request.event)
 	}
@@ -70,7 +70,7 @@ func dryRun(c call, body []byte) error {
 	if err != nil || last < 1 || last > bus.MaxSample {
 		return invalid("/last", "last is %.20s, and must be a whole number from 1 to %d", request.last, bus.MaxSample)
 	}
-	events := c.engine.Sample(c.ctx(), s.Bus, last)
+	events := c.engine.Sample(c.ctx(), busName, last)
 	if request.subscription == "" || len(request.fields) == 0 {
 		sample, err := diagnosis.Diagnose(c.ctx(), events, compiled)
 		return answer(c, http.StatusOK, sample, scanError(err))

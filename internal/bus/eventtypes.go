@@ -203,16 +203,34 @@ func withExample(ctx context.Context, b *openBus, entry typecatalog.Entry) (t re
 	return t, err
 }
 
-// SchemaWarnings names the paths that a subscription's filter reads and the schemas of its types rule out. They are not
+// FilterWarnings names the paths that a subscription's filter reads and the schemas of its types rule out. They are not
 // stored with it, because the schemas change without it.
+func (e *Engine) FilterWarnings(ctx context.Context, bus string, filter *dialects.Filter) []dialects.Warning {
+	if types := e.declaring(bus); types != nil {
+		return types.FilterWarnings(ctx, filter)
+	}
+	return nil
+}
+
+// SchemaWarnings is FilterWarnings for a stored subscription, whose filter it compiles only if the bus declares types.
 func (e *Engine) SchemaWarnings(ctx context.Context, s subscription.Subscription) []dialects.Warning {
-	b := e.registry.bus(s.Bus)
-	if b == nil || !e.types.Of(b.UID).Declares() {
+	types := e.declaring(s.Bus)
+	if types == nil {
 		return nil
 	}
 	filter, err := dialects.Compile(s.Filters)
 	if err != nil {
 		return nil // Its status says that it does not compile.
 	}
-	return e.types.Of(b.UID).FilterWarnings(ctx, filter.Restrict(s.Source, s.Types))
+	return types.FilterWarnings(ctx, filter.Restrict(s.Source, s.Types))
+}
+
+// declaring returns the types of a bus, or nil if it is gone or declares none.
+func (e *Engine) declaring(bus string) *typecatalog.Bus {
+	if b := e.registry.bus(bus); b != nil {
+		if types := e.types.Of(b.UID); types.Declares() {
+			return types
+		}
+	}
+	return nil
 }

@@ -63,8 +63,11 @@ func (b *Bus) compare(ctx context.Context, filter *dialects.Filter) (warnings []
 		if err := cpu.Run(ctx, func(meter *cpu.Meter) { ruledOut, meant = allRuleOut(schemas, read, meter) }); err != nil {
 			return warnings, err
 		}
-		if ruledOut && len(warnings) < maxFilterWarnings {
+		if ruledOut {
 			warnings = append(warnings, dialects.Warning{Pointer: "/filters" + read.Pointer, Column: read.Column, Detail: describe(types, read.Path, meant)})
+		}
+		if len(warnings) == maxFilterWarnings {
+			break
 		}
 	}
 	return warnings, nil
