@@ -34,8 +34,7 @@ export function examplePicker({ onExample, onType }, signal) {
     const report = (error) => error && types.replaceChildren(remark(errorText(error)));
     poll({ signal: nextBus(), interval: RETRY_MS, report }, async (run) => {
       const { value, next } = await listTypes(bus, { limit: MAX_TYPES }, run);
-      // The list leaves a large example out, but a type that was seen has one.
-      const options = value.filter(({ example, lastseen }) => example || lastseen).map(({ type }) => h('option', { 'data-type': type }, type));
+      const options = value.filter(({ example }) => example).map(({ type }) => h('option', { 'data-type': type }, type));
       if (next) options.push(remark('The Types page has more'));
       types.replaceChildren(...(options.length > 0 ? options : [remark('None yet')]));
       return false;
