@@ -97,6 +97,21 @@ func TestBadDeclarations(t *testing.T) {
 	b.Do("PUT", "/buses/default/types/t", `{"schema": {"requird": ["a"]}}`).Want(201, `did you mean \"required\"`)
 }
 
+func TestDeclarationsAreLimitedTogether(t *testing.T) {
+	t.Parallel()
+	if testing.Short() {
+		t.Skip("it writes 16 MiB")
+	}
+	b := apptest.Start(t)
+	large := `{"schema": {"title": "` + strings.Repeat("x", 255<<10) + `"}}`
+	for i := range 64 {
+		b.Do("PUT", fmt.Sprint("/buses/default/types/t", i), large).Want(201)
+	}
+	b.Do("PUT", "/buses/default/types/more", large).Want(409, "16 MiB")
+	b.Do("PUT", "/buses/default/types/t0", `{}`).Want(200)
+	b.Do("PUT", "/buses/default/types/more", large).Want(201)
+}
+
 func TestTypesAreListedOnEveryReplicaAndOutlastThem(t *testing.T) {
 	t.Parallel()
 	onNATS := sharedStore(t)
