@@ -185,7 +185,7 @@ func (i *Intake) refresh(ctx context.Context) error {
 	return nil
 }
 
-// Store returns once the events of a request or a message are in the source's bus, and counts them.
+// Store returns once the events of a webhook are in the source's bus, and counts them.
 func (s *Source) Store(ctx context.Context, result source.Result, via store.Via) ([]resource.Receipt, error) {
 	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, eventlog.Items(result.Events, via))
 	if err == nil {
