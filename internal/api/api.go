@@ -110,7 +110,7 @@ func (s *Server) route(metrics http.Handler) {
 	r.Post("/sources/{name}/events", s.public(s.takeWebhook))
 	r.Options("/sources/{name}/events", s.public(sourceHandshake))
 
-	get("/subscriptions", reading(listSubscriptions, "q", "bus", "limit", "after"))
+	get("/subscriptions", reading(listSubscriptions, "q", "bus", "label", "limit", "after"))
 	r.Post("/subscriptions", writing(s.withBody(createSubscription)))
 	r.Options("/subscriptions", reading(allow("GET,POST,OPTIONS")))
 	get("/subscriptions/{id}", reading(getSubscription))
@@ -119,7 +119,7 @@ func (s *Server) route(metrics http.Handler) {
 	r.Options("/subscriptions/{id}", reading(allow("GET,PUT,DELETE,OPTIONS")))
 	r.Post("/evaluate", reading(s.withBody(s.evaluate)))
 
-	get("/statuses", reading(listStatuses, "q", "bus", "state", "limit", "after"))
+	get("/statuses", reading(listStatuses, "q", "bus", "label", "state", "limit", "after"))
 	get("/subscriptions/{id}/status", reading(getStatus))
 	r.Post("/subscriptions/{id}/pause", writing(pause))
 	r.Post("/subscriptions/{id}/resume", writing(resume))

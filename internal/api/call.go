@@ -50,7 +50,7 @@ func knowing(known []string, h handler) handler {
 			switch {
 			case !slices.Contains(known, name):
 				return badRequest("the query parameter %.40q is unknown; %s", name, alternatives(name, known))
-			case len(c.query[name]) > 1 && name != "position":
+			case len(c.query[name]) > 1 && name != "position" && name != "label":
 				return badRequest("the query parameter %s is given more than once; keep one", name)
 			}
 		}
