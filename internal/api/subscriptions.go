@@ -9,12 +9,17 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
 func subscriptionQuery(c call) (bus.SubscriptionQuery, error) {
+	labels, err := resource.ParseLabelSelector(c.query["label"])
+	if err != nil {
+		return bus.SubscriptionQuery{}, badRequest("%v", err)
+	}
 	limit, err := c.limit()
-	return bus.SubscriptionQuery{Bus: c.query.Get("bus"), Search: c.query.Get("q"), After: c.query.Get("after"), Limit: limit}, err
+	return bus.SubscriptionQuery{Bus: c.query.Get("bus"), Search: c.query.Get("q"), Labels: labels, After: c.query.Get("after"), Limit: limit}, err
 }
 
 func listSubscriptions(c call) error {

@@ -48,10 +48,16 @@ func checkForFormat1(spec *subscription.Subscription, compiled *subscription.Com
 		{"/protocolsettings/computed", "computed", spec.ProtocolSettings.Computed != nil},
 		{"/protocolsettings/handshake", "handshake", spec.ProtocolSettings.Handshake != ""},
 		{"/reply", "reply", spec.Reply != nil},
+		{"/description", "description", spec.Description != ""},
+		{"/labels", "labels", len(spec.Labels) > 0},
 	} {
 		if f.set {
 			return refusal.BadInput(f.pointer, "a replica of an earlier release would ignore %s; set it once all replicas are upgraded", f.name)
 		}
+	}
+	if compiled.Target.SigningExpiries != nil {
+		return refusal.BadInput("/overlap", "a replica of an earlier release would go on signing with the old secret after the overlap; "+
+			`rotate once all replicas are upgraded, or add a secret yourself with signingsecrets: [NEW, "********"]`)
 	}
 	// It could not compile these, and the subscription's events would wait.
 	if spec.Protocol == subscription.ProtocolPull || spec.Protocol == subscription.ProtocolNATS {

@@ -106,6 +106,7 @@ func (e *Engine) countNATSSources() (count int) {
 // describeSource masks the secrets, which never leave the engine.
 func (e *Engine) describeSource(s *catalog.Source) resource.Source {
 	described := resource.Source{Name: s.Name, SourceSettings: source.Masked(s.Settings), Version: s.Revision}
+	described.Fingerprints = source.Fingerprints(s.Settings)
 	if s.Settings.Kind != resource.SourceNATS {
 		described.Path = source.Path(s.Name)
 	}

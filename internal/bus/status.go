@@ -89,7 +89,8 @@ func (e *Engine) statuses(ctx context.Context, subs []*catalog.Subscription, sta
 		if err != nil {
 			return nil, err
 		}
-		statuses[i].DeadLetters = count
+		metadata := s.Metadata()
+		statuses[i].DeadLetters, statuses[i].Description, statuses[i].Labels = count, metadata.Description, metadata.Labels
 	}
 	return statuses, nil
 }

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"hash/fnv"
 	"iter"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
@@ -26,6 +28,7 @@ const startLatest = "latest"
 func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subscription) (_ subscription.Subscription, err error) {
 	defer explain(&err)
 	spec.ID, spec.Bus = cmp.Or(spec.Name, strings.ToLower(rand.Text()[:20])), cmp.Or(spec.Bus, resource.DefaultBus)
+	spec.SigningKeys = nil
 	if err := e.check(ctx, &spec); err != nil {
 		return spec, err
 	}
@@ -80,14 +83,32 @@ func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) 
 
 // UpdateSubscription replaces a subscription, if it still has the given version; 0 is any. A replacement that
 // changes nothing keeps the version.
-func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscription.Subscription, version uint64) (next subscription.Subscription, err error) {
+func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscription.Subscription, version uint64) (subscription.Subscription, error) {
+	var replaced subscription.Subscription
+	next, err := e.editSubscription(ctx, id, version, func(old subscription.Subscription, _ error) (subscription.Subscription, error) {
+		replaced = old
+		return spec.Replacing(old)
+	})
+	if err == nil {
+		next.Warnings = slices.Concat(maskWarnings(spec, replaced, next), next.Warnings)
+	}
+	return next, err
+}
+
+// A subscriptionEdit returns the successor of a subscription. If unreadable is not nil, old is only a part of what is
+// stored. It is called again if another writer comes first.
+type subscriptionEdit func(old subscription.Subscription, unreadable error) (subscription.Subscription, error)
+
+func (e *Engine) editSubscription(ctx context.Context, id string, version uint64, edit subscriptionEdit) (next subscription.Subscription, err error) {
 	defer explain(&err)
 	err = e.catalog.Edit(ctx, func() error {
 		s, b, err := e.subscriptionAt(ctx, id, version)
 		if err != nil {
 			return err
 		}
-		next, err = spec.Replacing(e.specOf(s))
+		_, unreadable := s.Decode()
+		old := e.specOf(s)
+		next, err = edit(old, unreadable)
 		if err != nil {
 			return err
 		}
@@ -96,7 +117,9 @@ func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscri
 		}
 		record := s.SubscriptionRecord
 		record.Spec, record.Version = codec.JSON(next), 0
-		if bytes.Equal(record.Spec, s.Spec) {
+		// old differs from the stored spec by the secrets that have expired, and leaving those out is no change.
+		old.Version = 0
+		if bytes.Equal(record.Spec, s.Spec) || unreadable == nil && bytes.Equal(record.Spec, codec.JSON(old)) {
 			next.Version = s.Version
 			// This may be the repeat of a write that failed just before its mark.
 			return b.log.MarkRevision(ctx)
@@ -154,10 +177,12 @@ func (e *Engine) subscriptionAt(ctx context.Context, id string, version uint64) 
 	return s, b, nil
 }
 
-// specOf returns a subscription as its user wrote it. One that cannot be read whole comes with a warning, and not
-// with an error, because it has to be listed, and replaced or deleted, all the more.
+// specOf returns a subscription as its user wrote it, less the signing secrets that have expired. One that cannot be
+// read whole comes with a warning, and not with an error, because it has to be listed, and replaced or deleted, all
+// the more.
 func (e *Engine) specOf(s *catalog.Subscription) subscription.Subscription {
 	spec, err := s.Decode()
+	spec = spec.At(time.Now())
 	if err == nil {
 		return spec
 	}
@@ -183,6 +208,7 @@ type SubscriptionQuery struct {
 	Bus string
 	// Search is a part of the id, in any case.
 	Search string
+	Labels resource.LabelSelector
 	// State counts only for Statuses.
 	State resource.State
 	After string
@@ -214,7 +240,7 @@ func (e *Engine) search(ctx context.Context, q SubscriptionQuery) (iter.Seq[*cat
 	part := strings.ToLower(q.Search)
 	return func(yield func(*catalog.Subscription) bool) {
 		for _, id := range e.catalog.IDsAfter(q.After) {
-			if part != "" && !strings.Contains(strings.ToLower(id), part) {
+			if part != "" && !strings.Contains(strings.ToLower(id), part) || !e.catalog.Selects(q.Labels, id) {
 				continue
 			}
 			s := e.catalog.KnownSubscription(id)

@@ -51,7 +51,7 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 			p.out.JSON(rows)
 		case len(rows) > 0:
 			p.printSubscriptions(rows)
-		case query == client.SubscriptionQuery{} && state.value == "":
+		case query.Bus+query.Search+state.value == "" && len(query.Labels) == 0:
 			p.note("there are no subscriptions yet; `eventbus subscriptions create` or `eventbus apply` makes one")
 		default:
 			p.note("no subscription is like that")

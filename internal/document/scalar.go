@@ -56,7 +56,9 @@ func (p place) member(name string) place {
 		switch name {
 		case "id", "name", "bus", "source", "types", "sink", "protocol", "sinkcredential", "signingsecrets", "reply", "start":
 			return text
-		case "secrets", "verify", "attributes", "stream", "subject", "credential", "description": // of sources and types
+		case "description", "labels":
+			return text
+		case "secrets", "verify", "attributes", "stream", "subject", "credential": // of sources
 			return text
 		case "protocolsettings":
 			return protocolSettings

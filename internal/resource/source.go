@@ -26,7 +26,8 @@ const (
 type SourceSettings struct {
 	Kind SourceKind `json:"kind"`
 	Bus  string     `json:"bus,omitempty"`
-	// Secrets are read as ********, and each ******** that is written keeps a stored one, newest first.
+	// Secrets are read as ********, and each ******** that is written keeps a stored one, newest first. A fingerprint
+	// keeps the one that has it.
 	Secrets []string `json:"secrets,omitempty"`
 	// Verify is for SourceGeneric.
 	Verify Verification `json:"verify,omitzero"`
@@ -86,6 +87,8 @@ func (v *Verification) UnmarshalJSON(data []byte) error {
 type Source struct {
 	Name string `json:"name"`
 	SourceSettings
+	// Fingerprints has one for each of Secrets, in the same order. It is empty below the admin scope.
+	Fingerprints []string `json:"fingerprints,omitempty"`
 	// Path is where the sender posts, below the URL of the bus. A NATS source has none.
 	Path string `json:"path,omitempty"`
 	// Version changes with each write that changes something, be it only a secret.

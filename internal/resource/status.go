@@ -31,9 +31,13 @@ func StateNames() (names []string) {
 // Status is a subscription's progress and health.
 // Matched = Delivered + Dropped + DeadLettered + Lost.Count + Backlog; replays and redrives count as matches.
 type Status struct {
-	ID    string `json:"id"`
-	Bus   string `json:"bus"`
-	State State  `json:"state"`
+	ID  string `json:"id"`
+	Bus string `json:"bus"`
+	// Description and Labels are the subscription's, so that a list needs no second request.
+	Description string            `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+
+	State State `json:"state"`
 	// Reason explains any state but Active.
 	Reason string `json:"reason,omitempty"`
 	// Until is when a throttled subscription may send again, or the earliest time for the next probe of a sink that is

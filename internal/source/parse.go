@@ -41,6 +41,7 @@ func Parse(name, object string) (s resource.SourceSettings, err error) {
 			// A source that was read can be written back.
 			strictjson.Field("name", strictjson.SameAs(name, "the name differs from the one in the path; leave it out")),
 			strictjson.Field("resource", strictjson.SameAs("source", `resource must be "source" here`)),
+			strictjson.Field("fingerprints", strictjson.Ignore),
 			strictjson.Field("path", strictjson.Ignore),
 			strictjson.Field("version", strictjson.Ignore),
 			strictjson.Field("warnings", strictjson.Ignore),

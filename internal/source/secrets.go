@@ -34,7 +34,15 @@ func Masked(s resource.SourceSettings) resource.SourceSettings {
 	return s
 }
 
-// Unmasked puts the secrets of stored, which is zero for a new source, in place of the masks in s.
+// Fingerprints returns one for each secret.
+func Fingerprints(s resource.SourceSettings) (fingerprints []string) {
+	for _, secret := range s.Secrets {
+		fingerprints = append(fingerprints, webhook.Fingerprint(secret))
+	}
+	return fingerprints
+}
+
+// Unmasked puts the secrets of stored, which is zero for a new source, in place of the masks and fingerprints in s.
 func Unmasked(s, stored resource.SourceSettings) (resource.SourceSettings, error) {
 	var p strictjson.Problems
 	s.Secrets = keepSecrets(&p, s.Secrets, stored.Secrets)
@@ -63,10 +71,13 @@ func Unmasked(s, stored resource.SourceSettings) (resource.SourceSettings, error
 func keepSecrets(p *strictjson.Problems, written, stored []string) []string {
 	var fresh []string
 	keep := make([]bool, len(stored))
-	for _, secret := range written {
-		if i := slices.Index(stored, secret); i >= 0 {
-			keep[i] = true
-		} else if secret != webhook.Mask && !slices.Contains(fresh, secret) {
+	for i, secret := range written {
+		switch from := slices.IndexFunc(stored, func(kept string) bool { return webhook.SameSecret(kept, secret) }); {
+		case from >= 0:
+			keep[from] = true
+		case webhook.IsFingerprint(secret):
+			p.Addf("/secrets/"+strconv.Itoa(i), "no stored secret has the fingerprint %s; take one from fingerprints, or write the secret itself", secret)
+		case secret != webhook.Mask && !slices.Contains(fresh, secret):
 			fresh = append(fresh, secret)
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"iter"
 	"net/http"
+	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -13,16 +15,24 @@ import (
 type SubscriptionQuery struct {
 	Bus    string
 	Search string // a part of the id, in any case
+	// Labels has terms of the forms KEY=VALUE and KEY, all of which must hold.
+	Labels []string
+}
+
+func (q SubscriptionQuery) values(state State) url.Values {
+	query := values("bus", q.Bus, "q", q.Search, "state", string(state))
+	query["label"] = q.Labels
+	return query
 }
 
 // Subscriptions yields the subscriptions that q selects, in the order of their ids.
 func (c *Client) Subscriptions(ctx context.Context, q SubscriptionQuery) iter.Seq2[subscription.Subscription, error] {
-	return list[subscription.Subscription](ctx, c, "/subscriptions", values("bus", q.Bus, "q", q.Search))
+	return list[subscription.Subscription](ctx, c, "/subscriptions", q.values(""))
 }
 
 // Statuses yields the statuses of the subscriptions that q selects and, unless it is empty, that are in the state.
 func (c *Client) Statuses(ctx context.Context, q SubscriptionQuery, state State) iter.Seq2[Status, error] {
-	return list[Status](ctx, c, "/statuses", values("bus", q.Bus, "q", q.Search, "state", string(state)))
+	return list[Status](ctx, c, "/statuses", q.values(state))
 }
 
 // Subscription returns one subscription, with its secrets masked.
@@ -61,6 +71,14 @@ func update(id string, body any, version uint64) request {
 func (c *Client) DeleteSubscription(ctx context.Context, id string, version uint64) (subscription.Subscription, error) {
 	r := request{method: http.MethodDelete, path: route("subscriptions", id), header: ifMatch(version)}
 	return call[subscription.Subscription](ctx, c, r)
+}
+
+// RotateSigningSecret gives a subscription a new signing secret, if it is still at that version. Version 0 is any. The old
+// secrets go on signing for overlap, or stop at once if that is 0. Nothing shows the new secret again.
+func (c *Client) RotateSigningSecret(ctx context.Context, id string, overlap time.Duration, version uint64) (subscription.Rotation, error) {
+	r := post(route("subscriptions", id, "signingsecrets", "rotate"), map[string]subscription.Duration{"overlap": subscription.Duration(overlap)})
+	r.header = ifMatch(version)
+	return call[subscription.Rotation](ctx, c, r)
 }
 
 func ifMatch(version uint64) map[string]string {

@@ -44,6 +44,10 @@ type Target struct {
 	SigningSecrets []string       // Standard Webhooks secrets; each adds a signature
 	HeaderEncoding HeaderEncoding // "" means PercentEncoding
 
+	// SigningExpiries is nil, or has for each of SigningSecrets the time from which it no longer signs. The zero time
+	// means never, and at least one must be that.
+	SigningExpiries []time.Time
+
 	// RequestOrigin turns on the abuse protection of the CloudEvents webhook spec: no event is sent before the sink has
 	// allowed this DNS name. Each attempt asks, until the sink has.
 	RequestOrigin string
@@ -90,7 +94,7 @@ type Endpoint struct {
 	mode          Mode
 	encoding      HeaderEncoding
 	timeout       time.Duration
-	signingKeys   [][]byte
+	signingKeys   []signingKey
 	secrets       secrets
 	tokens        *tokenSource // nil unless the credential is a token
 	hasCredential bool
@@ -128,12 +132,8 @@ func (s *Sender) Endpoint(t Target, store TokenStore) (*Endpoint, error) {
 			e.tokens = newTokenSource(*c, store, s.refreshes)
 		}
 	}
-	for _, secret := range t.SigningSecrets {
-		key, err := webhook.SigningKey(secret)
-		if err != nil {
-			return nil, err
-		}
-		e.signingKeys = append(e.signingKeys, key)
+	if e.signingKeys, err = signingKeysOf(t); err != nil {
+		return nil, err
 	}
 	if e.headers, err = fixedHeaders(t, url, s.userAgent); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -15,13 +16,38 @@ import (
 	"github.com/eventbus/eventbus/internal/webhook"
 )
 
+type signingKey struct {
+	bytes   []byte
+	expires time.Time // It is zero for a key that signs for good.
+}
+
+func signingKeysOf(t Target) (keys []signingKey, _ error) {
+	if n := len(t.SigningExpiries); n > 0 && (n != len(t.SigningSecrets) || !slices.ContainsFunc(t.SigningExpiries, time.Time.IsZero)) {
+		return nil, errors.New("SigningExpiries needs a time for each signing secret, and the zero time for at least one")
+	}
+	for i, secret := range t.SigningSecrets {
+		key, err := webhook.SigningKey(secret)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, signingKey{bytes: key})
+		if len(t.SigningExpiries) > 0 {
+			keys[i].expires = t.SigningExpiries[i]
+		}
+	}
+	return keys, nil
+}
+
 // appendSignatures adds the Standard Webhooks headers. That project's own signer copies the body several times per key.
-func appendSignatures(dst []byte, keys [][]byte, id string, now time.Time, body []byte) []byte {
+func appendSignatures(dst []byte, keys []signingKey, id string, now time.Time, body []byte) []byte {
 	dst = appendNumber(dst, "Webhook-Timestamp", now.Unix())
 	prefix := []byte(id + "." + strconv.FormatInt(now.Unix(), 10) + ".")
 	dst = append(dst, "Webhook-Signature:"...)
 	for _, key := range keys {
-		mac := hmac.New(sha256.New, key)
+		if !key.expires.IsZero() && !now.Before(key.expires) {
+			continue
+		}
+		mac := hmac.New(sha256.New, key.bytes)
 		mac.Write(prefix)
 		mac.Write(body)
 		dst = base64.StdEncoding.AppendEncode(append(dst, " v1,"...), mac.Sum(nil))

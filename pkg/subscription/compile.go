@@ -48,7 +48,9 @@ func (s Subscription) Compile() (*Compiled, error) {
 	default:
 		p.Addf("/sink", "sink is required: the URL to deliver events to, such as https://example.com/hook; or set protocol to PULL")
 	}
-	s.refuseMasks(&p, "******** only keeps a stored value in an update; write the value itself")
+	const reason = "******** only keeps a stored value in an update; write the value itself"
+	s.refuseMasks(&p, reason)
+	s.refuseSigningReferences(&p, reason)
 	return s.compile(&p)
 }
 
@@ -63,7 +65,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		Target: delivery.Target{
 			URL: s.Sink, Method: settings.Method, Headers: settings.Headers, Mode: settings.Mode, HeaderEncoding: settings.HeaderEncoding,
 			Timeout: time.Duration(d.Timeout), Credential: s.SinkCredential, SigningSecrets: s.SigningSecrets,
-			RequestOrigin: settings.Handshake, RequestRate: s.requestRate(),
+			SigningExpiries: s.signingExpiries(), RequestOrigin: settings.Handshake, RequestRate: s.requestRate(),
 		},
 		Retry: delivery.Retry{
 			Attempts: d.Retry.Attempts, Backoff: time.Duration(d.Retry.Backoff), MaxBackoff: time.Duration(d.Retry.MaxBackoff),

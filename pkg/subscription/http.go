@@ -57,7 +57,7 @@ func (s *Subscription) checkHTTP(p *problems) {
 		p.Addf("/signingsecrets", "there can be at most %d signing secrets; remove those that no receiver uses", maxSigningSecrets)
 	}
 	for i, secret := range s.SigningSecrets {
-		if _, err := webhook.SigningKey(secret); err != nil && secret != webhook.Mask {
+		if _, err := webhook.SigningKey(secret); err != nil && !webhook.IsReference(secret) {
 			p.Add("/signingsecrets/"+strconv.Itoa(i), err)
 		}
 	}

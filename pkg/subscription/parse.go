@@ -32,7 +32,7 @@ var homes = map[string]string{
 }
 
 // Parse reads one subscription in JSON or YAML, and fills in the defaults of all but name, bus and start. It refuses
-// unknown fields and values of the wrong type; Compile checks the rest. It ignores id, version and warnings.
+// unknown fields and values of the wrong type; Compile checks the rest. It ignores what the server sets.
 // The error is an *event.InputError, or several of them joined.
 func Parse(body []byte) (Subscription, error) {
 	if len(body) > maxSize {
@@ -81,6 +81,8 @@ func (s *Subscription) read(v strictjson.Value) {
 	v.Object(
 		strictjson.Field("name", strictjson.Text(&s.Name)),
 		strictjson.Field("bus", strictjson.Text(&s.Bus)),
+		strictjson.Field("description", strictjson.Text(&s.Description)),
+		strictjson.Field("labels", strictjson.Texts(&s.Labels)),
 		strictjson.Field("source", s.readSource),
 		strictjson.Field("types", strictjson.List(&s.Types, strictjson.Text[string])),
 		strictjson.Field("filters", readFilters),
@@ -95,6 +97,7 @@ func (s *Subscription) read(v strictjson.Value) {
 		strictjson.Field("start", strictjson.Text(&s.Start)),
 		strictjson.Field("config", strictjson.RawObject(&s.Config)),
 		strictjson.Field("filter", readFilters),
+		strictjson.Field("signingkeys", s.readSigningKeys),
 		strictjson.Field("id", strictjson.Ignore), strictjson.Field("version", strictjson.Ignore), strictjson.Field("warnings", strictjson.Ignore),
 	)
 }

@@ -16,6 +16,8 @@ import (
 // maskedPath stands for a URL's path and query.
 const maskedPath = "/" + webhook.Mask
 
+const nothingStored = "nothing is stored here for ******** to keep; write the value itself"
+
 // part is a field that may be masked.
 type part struct {
 	pointer string
@@ -56,7 +58,8 @@ func (s *Subscription) unshare() {
 	}
 }
 
-// Masked returns a copy with ******** in place of each secret. It leaves URLs as they are.
+// Masked returns a copy with ******** in place of each secret, and with a SigningKey for each signing secret.
+// It leaves URLs as they are.
 func (s Subscription) Masked() Subscription {
 	s.unshare()
 	for _, headers := range s.ProtocolSettings.headerSets() {
@@ -66,6 +69,7 @@ func (s Subscription) Masked() Subscription {
 			}
 		}
 	}
+	s.SigningKeys = keysOf(s.signers())
 	for i := range s.SigningSecrets {
 		s.SigningSecrets[i] = webhook.Mask
 	}
@@ -78,8 +82,12 @@ func (s Subscription) Masked() Subscription {
 }
 
 // MaskedWithURLs is Masked, and also masks the path and query of the sink, computed ones included, and of the token endpoint.
+// It leaves out the fingerprints, with which a reader could test guesses at a weak secret.
 func (s Subscription) MaskedWithURLs() Subscription {
 	s = s.Masked()
+	for i := range s.SigningKeys {
+		s.SigningKeys[i].Fingerprint = ""
+	}
 	for _, url := range s.urls() {
 		*url.text = maskURL(*url.text)
 	}
@@ -116,7 +124,8 @@ func isMaskedURL(text string) bool {
 }
 
 // Replacing returns s as the successor of old. It keeps old's id, name, bus and start, and refuses a change to them.
-// It puts old's secret in place of each mask, unless that would send the secret to another origin.
+// It puts old's secret in place of each mask or fingerprint, unless that would send the secret to another origin.
+// Among the signing secrets, masks keep the newest ones and all that a rotation has given an expiry.
 func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	var p problems
 	for _, fixed := range [...]struct{ name, written, stored string }{
@@ -139,9 +148,15 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	s.unshare()
 	if s.restoreURLs(&old) {
 		s.restoreSecrets(&old)
-		s.refuseMasks(&p, "nothing is stored here for ******** to keep; write the value itself")
+		s.refuseMasks(&p, nothingStored)
+		s.restoreSigners(&p, old.signers())
 	} else {
-		s.refuseMasks(&p, "******** keeps nothing when the origin of the sink or of the token endpoint changes; write the value again")
+		const reason = "******** keeps nothing when the origin of the sink or of the token endpoint changes; write the value again"
+		s.refuseMasks(&p, reason)
+		s.refuseSigningReferences(&p, reason)
+		if len(p) == 0 {
+			s.restoreSigners(&p, old.signers()) // Those that are written again keep their expiries.
+		}
 	}
 	if err := p.Err(); err != nil {
 		return Subscription{}, err
@@ -192,21 +207,6 @@ func (s *Subscription) restoreSecrets(old *Subscription) {
 			}
 		}
 	}
-
-	// In a list that grew, the masks stand for the stored secrets in order; otherwise each for the one in its place.
-	grew, masks := len(s.SigningSecrets) > len(old.SigningSecrets), 0
-	for i, secret := range s.SigningSecrets {
-		if secret != webhook.Mask {
-			continue
-		}
-		from := i
-		if grew {
-			from = masks
-		}
-		if masks++; from < len(old.SigningSecrets) {
-			s.SigningSecrets[i] = old.SigningSecrets[from]
-		}
-	}
 }
 
 func (c *Computed) restoreURL(old *Computed) {
@@ -249,9 +249,13 @@ func (s *Subscription) refuseMasks(p *problems, reason string) {
 			refuse(secret.pointer)
 		}
 	}
+}
+
+// refuseSigningReferences is refuseMasks for the signing secrets, where a fingerprint is as good as a mask.
+func (s *Subscription) refuseSigningReferences(p *problems, reason string) {
 	for i, secret := range s.SigningSecrets {
-		if secret == webhook.Mask {
-			refuse("/signingsecrets/" + strconv.Itoa(i))
+		if webhook.IsReference(secret) {
+			p.Addf("/signingsecrets/"+strconv.Itoa(i), "%s", strings.Replace(reason, webhook.Mask, secret, 1))
 		}
 	}
 }

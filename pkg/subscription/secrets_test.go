@@ -114,7 +114,7 @@ func TestRotatingSigningSecrets(t *testing.T) {
 		}
 		return list
 	}
-	for _, c := range [][3]string{{"a", "n*", "na"}, {"a", "*n", "an"}, {"na", "*", "n"}, {"ab", "n*", "nb"}, {"ab", "n**", "nab"}} {
+	for _, c := range [][3]string{{"a", "n*", "na"}, {"a", "*n", "an"}, {"na", "*", "n"}, {"ab", "n*", "na"}, {"ab", "n**", "nab"}} {
 		old, next := parse(t, sink), parse(t, sink)
 		old.SigningSecrets, next.SigningSecrets = secrets(c[0]), secrets(c[1])
 		if got, err := next.Replacing(old); !reflect.DeepEqual(got.SigningSecrets, secrets(c[2])) {

@@ -20,6 +20,10 @@ type Subscription struct {
 	Name    string `json:"name,omitempty"`
 	Bus     string `json:"bus,omitempty"`
 
+	// These two are for people and for lists, and have no effect on delivery.
+	Description string            `json:"description,omitempty"`
+	Labels      map[string]string `json:"labels,omitempty"`
+
 	Source      string          `json:"source,omitempty"`
 	Types       []string        `json:"types,omitempty"`
 	Filters     json.RawMessage `json:"filters,omitempty"` // an array
@@ -30,12 +34,16 @@ type Subscription struct {
 	ProtocolSettings ProtocolSettings     `json:"protocolsettings,omitzero"`
 	SinkCredential   *delivery.Credential `json:"sinkcredential,omitempty"`
 	SigningSecrets   []string             `json:"signingsecrets,omitempty"`
+	SigningKeys      []SigningKey         `json:"signingkeys,omitempty"` // set by the server
 	Reply            *Reply               `json:"reply,omitempty"`
 	Delivery         Delivery             `json:"delivery,omitzero"`
 
 	Start    string             `json:"start,omitempty"`    // latest, earliest, an RFC 3339 time or a position
 	Config   json.RawMessage    `json:"config,omitempty"`   // an object, kept and returned
 	Warnings []dialects.Warning `json:"warnings,omitempty"` // set by the server
+
+	// readAsExpiring has the fingerprint of each key with an expiry in the signingkeys that Parse was given.
+	readAsExpiring []string
 }
 
 // ProtocolSettings shapes the HTTP request, or the NATS message.

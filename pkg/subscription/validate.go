@@ -49,6 +49,8 @@ var position = regexp.MustCompile(`^[0-9]{1,20}-[0-9]{1,10}$`)
 func (s *Subscription) check(p *problems) {
 	checkName(p, "/name", s.Name)
 	checkName(p, "/bus", s.Bus)
+	s.checkDescription(p)
+	s.checkLabels(p)
 	s.checkSelection(p)
 	s.checkStart(p)
 	s.checkConfig(p)

@@ -36,7 +36,7 @@ func (s *Subscription) warnings(c *Compiled) []dialects.Warning {
 
 func (s *Subscription) signingWarnings() (warnings []dialects.Warning) {
 	for i, secret := range s.SigningSecrets {
-		if secret != webhook.Mask && !strings.HasPrefix(secret, "whsec_") {
+		if !webhook.IsReference(secret) && !strings.HasPrefix(secret, "whsec_") {
 			warnings = append(warnings, dialects.Warning{
 				Pointer: "/signingsecrets/" + strconv.Itoa(i),
 				Detail: "the secret has no whsec_ in front, and is decoded from base64 all the same, so the key is not its text; " +

@@ -12,6 +12,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -41,6 +42,7 @@ type Catalog struct {
 	mu            sync.RWMutex
 	buses         map[string]*Bus
 	subscriptions map[string]*Subscription
+	labels        map[string]resource.LabelSet // It has only the subscriptions that have labels, by id.
 	sources       map[string]*Source
 	eventTypes    map[string]*EventType
 	countByBus    map[store.ID]int
@@ -55,6 +57,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
 		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
 		sources: map[string]*Source{}, eventTypes: map[string]*EventType{}, unreadable: map[string]uint64{},
+		labels: map[string]resource.LabelSet{},
 	}
 	c.Mirror = st.Catalog.Mirror(c.apply)
 	return c

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -82,6 +83,10 @@ func (c *Catalog) applySubscription(id string, r store.Record) error {
 const recordOverhead = 300
 
 func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subscription) {
+	var labels map[string]string
+	if next != nil {
+		labels = next.Metadata().Labels
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	old = c.subscriptions[id]
@@ -89,11 +94,15 @@ func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subsc
 		c.countByBus[old.Shard.Bus]--
 		c.bytes -= int64(len(old.Spec) + recordOverhead)
 		delete(c.subscriptions, id)
+		delete(c.labels, id)
 	}
 	if next != nil {
 		c.countByBus[next.Shard.Bus]++
 		c.bytes += int64(len(next.Spec) + recordOverhead)
 		c.subscriptions[id] = next
+	}
+	if len(labels) > 0 {
+		c.labels[id] = resource.NewLabelSet(labels)
 	}
 	if old == nil || next == nil {
 		c.sortedIDs = nil
