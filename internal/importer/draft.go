@@ -131,6 +131,11 @@ func (d *draft) setSink(from node) {
 	d.set(from, func(o *output) { o.Sink = from.text() })
 }
 
+func (d *draft) setDescription(from node) {
+	description := d.text(from)
+	d.set(from, func(o *output) { o.Description = description })
+}
+
 // convertedField is the start of a pointer into a part. What follows it is the same in the original.
 var convertedField = regexp.MustCompile(`^(/filters/0)?/[^/]*`)
 

@@ -52,7 +52,7 @@ func (im *Importer) readRule(n node) {
 	default:
 		d.fail(state, "expected ENABLED or DISABLED")
 	}
-	d.out.Config.Description = d.text(n.get("Description"))
+	d.setDescription(n.get("Description"))
 	if targets := n.get("Targets"); !targets.empty() {
 		d.warn(targets, "not carried over: a subscription has one sink, which is a URL")
 	} else if d.options.Sink == "" {

@@ -7,8 +7,8 @@ import (
 
 func TestListRules(t *testing.T) {
 	results := importAll(t, Options{}, sample(t, "eventbridge.json"))
-	results[0].want(t, `{"name":"big-orders","filters":[{"pattern":{"source":["shop"],"detail-type":["Order Paid"],`+
-		`"detail":{"total":[{"numeric":[">",100]}],"gift":[true,null],"code":["007",7]}}}],"config":{"description":"Orders over 100"}}`,
+	results[0].want(t, `{"name":"big-orders","description":"Orders over 100","filters":[{"pattern":{"source":["shop"],"detail-type":["Order Paid"],`+
+		`"detail":{"total":[{"numeric":[">",100]}],"gift":[true,null],"code":["007",7]}}}]}`,
 		"f:3: big-orders: it has no sink")
 	const paid = `"source":"shop","type":"Order Paid",`
 	results[0].wantVerdicts(t, map[string]bool{

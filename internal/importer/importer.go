@@ -88,7 +88,7 @@ func (im *Importer) Add(v input.Value) error {
 		found.read(im, n)
 	case n.hasAny("apiVersion"):
 		im.readKnative(n)
-	case n.hasAny("bus", "protocolsettings", "sinkcredential", "signingsecrets", "delivery", "start", "version", "status"):
+	case n.hasAny("bus", "protocolsettings", "sinkcredential", "signingsecrets", "labels", "delivery", "start", "version", "status"):
 		return v.At("", 0, "this is a subscription of this bus already; give it to `eventbus apply` as it is")
 	case n.hasAny("sink", "filters"):
 		// The plainest of Vanus's subscriptions have no field that ours lack.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -55,6 +56,8 @@ func (d *draft) trigger(n node) {
 	d.bus = cmp.Or(d.text(ref.get("name")), d.text(spec.get("broker")), "default")
 	d.stream = fmt.Sprintf("the Broker %s/%s", cmp.Or(d.text(ref.get("namespace")), d.scope), d.bus)
 
+	d.knativeLabels(metadata.get("labels"))
+
 	// Brokers take settings, such as the order of delivery, from annotations.
 	for key, annotation := range metadata.get("annotations").members() {
 		if strings.Contains(key, "knative.dev/") && key != knativeGroup+"creator" && key != knativeGroup+"lastModifier" {
@@ -74,6 +77,24 @@ func (d *draft) trigger(n node) {
 	d.out.ProtocolSettings, d.replies = asTheGoSDKSends, true
 	d.subscriber(spec.get("subscriber"), n.get("status").get("subscriberUri"))
 	d.knativeDelivery(spec.get("delivery"))
+}
+
+// knativeLabels leaves out those that Knative adds for its own use, such as the one that names the Broker.
+func (d *draft) knativeLabels(labels node) {
+	d.out.Labels = map[string]string{}
+	for key, label := range labels.members() {
+		switch err := resource.CheckLabel(key, label.text()); {
+		case strings.Contains(key, "knative.dev/"):
+		case label.isObject() || label.isList():
+			d.warn(label, "not carried over: a label's value is a text")
+		case err != nil:
+			d.warn(label, "not carried over: %v", err)
+		case len(d.out.Labels) == resource.MaxLabels:
+			d.warn(label, "not carried over: a subscription has at most %d labels", resource.MaxLabels)
+		default:
+			d.out.Labels[key] = label.text()
+		}
+	}
 }
 
 var knativeFilters = filterSyntax{

@@ -100,3 +100,10 @@ func TestISODurations(t *testing.T) {
 		}
 	}
 }
+
+func TestATriggerKeepsItsOwnLabels(t *testing.T) {
+	const labels = "{name: t, labels: {app.kubernetes.io/part-of: shop, tier: 1, eventing.knative.dev/broker: default, 'a b': c, deep: {a: b}}}"
+	importOne(t, strings.Replace(trigger("broker: default"), "{name: t}", labels, 1)).want(t,
+		`{"name":"t","labels":{"app.kubernetes.io/part-of":"shop","tier":"1"},"sink":"https://a.example",`+binary+`,"reply":{"bus":"default"}}`,
+		"/metadata/labels/a b: not carried over: a label's key", "/metadata/labels/deep: not carried over")
+}

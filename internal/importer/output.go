@@ -13,6 +13,8 @@ import (
 type output struct {
 	Name             string                        `json:"name,omitzero"`
 	Bus              string                        `json:"bus,omitzero"`
+	Description      string                        `json:"description,omitzero"`
+	Labels           map[string]string             `json:"labels,omitempty"`
 	Source           string                        `json:"source,omitzero"`
 	Types            json.RawMessage               `json:"types,omitzero"`
 	Filters          []filter                      `json:"filters,omitempty"`
@@ -29,10 +31,7 @@ type output struct {
 			Backoff  subscription.Duration `json:"backoff,omitzero"`
 		} `json:"retry,omitzero"`
 	} `json:"delivery,omitzero"`
-	Start  string `json:"start,omitzero"`
-	Config struct {
-		Description string `json:"description,omitzero"`
-	} `json:"config,omitzero"`
+	Start string `json:"start,omitzero"`
 }
 
 // A filter has one of its fields set.

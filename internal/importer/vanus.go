@@ -46,7 +46,7 @@ func (im *Importer) readVanusSubscription(n node) {
 		"protocol_settings", "sink_credential", "eventbus", "eventbus_id", "namespace_id", "id", "offsets", "created_at", "updated_at")
 	d.name = cmp.Or(d.text(n.get("name")), d.text(n.get("id")))
 	d.disabled = d.flag(n.get("disable"))
-	d.out.Config.Description = d.text(n.get("description"))
+	d.setDescription(n.get("description"))
 
 	// Since version 0.7 a subscription has its eventbus's id in place of the name.
 	d.bus = d.text(n.get("eventbus"))

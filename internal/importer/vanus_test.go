@@ -12,11 +12,11 @@ func vanus(members string) string {
 func TestVsctlList(t *testing.T) {
 	results := importAll(t, Options{Bus: "default"}, sample(t, "vanus.json"))
 	gold := results[0]
-	gold.want(t, `{"name":"Gold-orders","source":"/shop","types":["order.paid"],`+
+	gold.want(t, `{"name":"Gold-orders","description":"for the CRM","source":"/shop","types":["order.paid"],`+
 		`"filters":[{"cel":"data.customer.tier == 'gold' && double(data.total) > 100.0"},{"prefix":{"data.sku":"A"}}],`+
 		`"transformer":{"define":{"who":"$.data.customer.name"},"pipeline":[{"command":["upper_case","$.data.coupon"],"optional":true}],`+
 		`"template":"<who> paid\n<$.data.total>","template_type":"text"},"sink":"https://crm.example.com/hook",`+binary+
-		`,"delivery":{"timeout":"2.5s","ratelimit":50,"orderby":"*","retry":{"attempts":4}},"start":"2025-03-01T09:30:00.5Z","config":{"description":"for the CRM"}}`,
+		`,"delivery":{"timeout":"2.5s","ratelimit":50,"orderby":"*","retry":{"attempts":4}},"start":"2025-03-01T09:30:00.5Z"}`,
 		"/config/ordered_event", "Gold orders: it is named Gold-orders")
 	got := gold.evaluate(t, `"source":"/shop","type":"order.paid","data":{"sku":"A1","total":"250","customer":{"tier":"gold","name":"Ana"}}`)
 	if got.Output == nil || got.Output.Data().Bytes != "Ana paid\n250" {
