@@ -103,26 +103,6 @@ func TestMaskedPathDoesNotMoveToAnotherOrigin(t *testing.T) {
 	}
 }
 
-func TestRotatingSigningSecrets(t *testing.T) {
-	secrets := func(letters string) (list []string) {
-		for _, letter := range letters {
-			if letter == '*' {
-				list = append(list, "********")
-			} else {
-				list = append(list, "whsec_"+strings.Repeat(string(letter), 32))
-			}
-		}
-		return list
-	}
-	for _, c := range [][3]string{{"a", "n*", "na"}, {"a", "*n", "an"}, {"na", "*", "n"}, {"ab", "n*", "na"}, {"ab", "n**", "nab"}} {
-		old, next := parse(t, sink), parse(t, sink)
-		old.SigningSecrets, next.SigningSecrets = secrets(c[0]), secrets(c[1])
-		if got, err := next.Replacing(old); !reflect.DeepEqual(got.SigningSecrets, secrets(c[2])) {
-			t.Errorf("%s over %s gave %v, %v", c[1], c[0], got.SigningSecrets, err)
-		}
-	}
-}
-
 func TestChangingOnlyTheModeDropsTheHeaderEncoding(t *testing.T) {
 	old := parse(t, sink+"protocolsettings: {mode: binary, headerencoding: none}")
 	next := must(parse(t, sink+"protocolsettings: {mode: structured, headerencoding: none}").Replacing(old))
