@@ -35,7 +35,8 @@ A bus keeps each setting that its document leaves out.
 
 A bus never shows a secret, so one in a file is always sent for the bus to
 compare, and --dry-run cannot tell whether it differs. ******** in place of a
-secret keeps the stored one.
+secret keeps the stored one. Signing secrets are compared by their fingerprints,
+so a file that would undo a rotation shows as a change.
 
 --dry-run also tries each changed filter and transformer on the newest events of
 the bus, and shows those that the subscription would gain, lose or reshape.
@@ -142,7 +143,7 @@ func (p *program) apply(ctx context.Context, c *client.Client, steps []step, dry
 		if err != nil {
 			break
 		}
-		p.printWarnings(s.origin, s.lateWarnings)
+		p.printWarnings(s.origin, slices.Concat(s.planWarnings, s.lateWarnings))
 		if !p.json() {
 			p.printStep(*s, dryRun)
 		}

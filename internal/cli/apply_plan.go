@@ -39,6 +39,8 @@ type step struct {
 	write func(context.Context, *client.Client) (writeResult, error)
 	// next is a subscription as an update leaves it.
 	next subscription.Subscription
+	// planWarnings come from comparing the file with what is stored.
+	planWarnings []dialects.Warning
 	// lateWarnings are those that the bus adds to what the file shows by itself.
 	lateWarnings []dialects.Warning
 }

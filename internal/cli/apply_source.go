@@ -44,7 +44,8 @@ func defineSource(v input.Value) (definition, error) {
 	return d, nil
 }
 
-// plan leaves it to the bus to compare the secrets, since it shows only how many there are.
+// plan leaves it to the bus to compare the secrets, and shows only how many there are. One may be so short that its
+// fingerprint does not belong in the log of a CI job.
 func (d sourceDefinition) plan(ctx context.Context, c *client.Client, buses []string) (step, error) {
 	s := step{heading: d.heading, onBus: d.settings.Bus}
 	stored, err := c.Source(ctx, d.Name)
@@ -55,7 +56,11 @@ func (d sourceDefinition) plan(ctx context.Context, c *client.Client, buses []st
 	if !exists {
 		stored.Bus = resource.DefaultBus
 	}
-	next, err := source.Unmasked(d.settings, withSourceStandIns(stored.SourceSettings))
+	written := d.settings
+	if len(stored.Fingerprints) < len(stored.Secrets) {
+		written.Secrets = masksForFingerprints(written.Secrets)
+	}
+	next, err := source.Unmasked(written, withSourceStandIns(stored))
 	if err := errors.Join(d.origin.Locate(err), d.checkBus("/bus", d.settings.Bus, buses)); err != nil {
 		return s, err
 	}
@@ -75,13 +80,14 @@ func holdsSecret(s resource.SourceSettings) bool {
 }
 
 // withSourceStandIns puts a value of its own in place of each mask, so that Unmasked finds the secrets that the bus will.
-func withSourceStandIns(stored resource.SourceSettings) resource.SourceSettings {
+func withSourceStandIns(s resource.Source) resource.SourceSettings {
 	// No secret holds a control character, so none in a file can equal a stand-in.
 	const standIn = "\x00"
-	stored = source.Masked(stored) // This makes a copy.
+	stored := source.Masked(s.SourceSettings) // This makes a copy.
 	for i := range stored.Secrets {
 		stored.Secrets[i] = standIn + strconv.Itoa(i)
 	}
+	copy(stored.Secrets, s.Fingerprints)
 	if c := stored.Credential; c != nil {
 		c.Secret, c.AccessToken = strings.Replace(c.Secret, webhook.Mask, standIn, 1), strings.Replace(c.AccessToken, webhook.Mask, standIn, 1)
 	}

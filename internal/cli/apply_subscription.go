@@ -102,23 +102,37 @@ func (d subscriptionDefinition) planUpdate(stored subscription.Subscription) (s 
 	if hasMaskedURL(stored) {
 		masked = subscription.Subscription.MaskedWithURLs
 	}
-	if s.next, err = d.settings.Replacing(withStandIns(stored)); err != nil {
+	written, byFingerprint := d.settings, hasFingerprints(stored)
+	if !byFingerprint {
+		written.SigningSecrets = masksForFingerprints(written.SigningSecrets)
+	}
+	if s.next, err = written.Replacing(withStandIns(stored)); err != nil {
 		return s, err
 	}
-	s.SecretsUnchecked = !reflect.DeepEqual(d.settings, masked(d.settings))
+	s.planWarnings = droppedSecretWarnings(written, stored, s.next)
+	// Fingerprints let the plan compare the signing secrets, which it cannot do with any other.
+	compared := masked(d.settings)
+	compared.SigningKeys = nil
+	if byFingerprint {
+		compared.SigningSecrets = d.settings.SigningSecrets
+	}
+	s.SecretsUnchecked = !reflect.DeepEqual(d.settings, compared)
 	s.write = func(ctx context.Context, c *client.Client) (writeResult, error) {
 		// The bus keeps the version when a write changes nothing.
 		written, err := c.UpdateSubscriptionJSON(ctx, d.Name, d.body(), stored.Version)
 		return writeResult{changed: written.Version != stored.Version, warnings: written.Warnings}, err
 	}
-	err = s.compareSettings(true, shownSettings(stored), shownSettings(masked(s.next)))
+	before, after := shownSettings(stored), shownSettings(masked(s.next))
+	before.SigningSecrets, after.SigningSecrets = shownSigningSecrets(stored, byFingerprint), shownSigningSecrets(s.next, byFingerprint)
+	err = s.compareSettings(true, before, after)
 	return s, err
 }
 
 // shownSettings returns the part of a subscription that a user sets, with its secrets masked.
 func shownSettings(s subscription.Subscription) subscription.Subscription {
-	s.ID, s.Name, s.Version, s.Warnings = "", "", 0, nil
-	return s.Masked()
+	s = s.Masked()
+	s.ID, s.Name, s.Version, s.SigningKeys, s.Warnings = "", "", 0, nil, nil
+	return s
 }
 
 func hasMaskedURL(s subscription.Subscription) bool {
@@ -129,14 +143,12 @@ func hasMaskedURL(s subscription.Subscription) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.HasSuffix(part, webhook.Mask) })
 }
 
-// withStandIns puts some value in place of each mask, so that Replacing finds the secrets that the bus will.
+// withStandIns puts some value in place of each mask, so that Replacing finds the secrets that the bus will. It
+// finds signing secrets by their keys.
 func withStandIns(stored subscription.Subscription) subscription.Subscription {
 	const standIn = "stored"
 	stored = stored.Masked() // a copy
 	var secrets []*string
-	for i := range stored.SigningSecrets {
-		secrets = append(secrets, &stored.SigningSecrets[i])
-	}
 	if c := stored.SinkCredential; c != nil {
 		secrets = append(secrets, &c.Secret, &c.AccessToken, &c.RefreshToken, &c.TokenEndpoint, &c.RefreshTokenEndpoint)
 	}

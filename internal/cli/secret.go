@@ -110,3 +110,15 @@ func secretFor(s resource.SourceSettings, url string) (string, error) {
 	}
 	return secret, nil
 }
+
+func (p *program) noteSecretShownOnce() {
+	p.notes.Line("%s", terminal.Yellow.Of("copy the secret now: it cannot be shown again"))
+}
+
+// finishedRotation says what --finish did to a source or a subscription.
+func finishedRotation(dropped int) terminal.Text {
+	if dropped == 0 {
+		return "has only one secret, so there was none to drop"
+	}
+	return terminal.Format("keeps its newest secret, and has dropped %s", counted(dropped, "older one"))
+}

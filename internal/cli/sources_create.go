@@ -207,11 +207,14 @@ func (p *program) printWrittenSource(s writtenSource, origin input.Value, outcom
 	var d details
 	d.row(s.WebhookURL != "", "URL", "%s", s.WebhookURL)
 	d.row(s.Secret != "", "secret", "%s", s.Secret)
+	for _, fingerprint := range s.Fingerprints {
+		d.row(true, "verifies with", "%s", fingerprint)
+	}
 	d.row(s.Kind == resource.SourceNATS, "reads", "%s", streamText(s.Source))
 	d.row(true, "bus", "%s", s.Bus)
 	p.out.Table("  ", &d.Table)
 	if s.Secret != "" {
-		p.notes.Line("%s", terminal.Yellow.Of("copy the secret now: it cannot be shown again"))
+		p.noteSecretShownOnce()
 	}
 }
 

@@ -92,10 +92,6 @@ func (p *program) finishRotation(ctx context.Context, c *client.Client, stored r
 	if err != nil {
 		return err
 	}
-	outcome := terminal.Text("has only one secret, so there was none to drop")
-	if dropped := len(stored.Secrets) - 1; dropped > 0 {
-		outcome = terminal.Format("keeps its newest secret, and has dropped %s", counted(dropped, "older one"))
-	}
-	p.printWrittenSource(writtenSource{Source: written, WebhookURL: webhookURL(c, written)}, input.Value{}, outcome)
+	p.printWrittenSource(writtenSource{Source: written, WebhookURL: webhookURL(c, written)}, input.Value{}, finishedRotation(len(stored.Secrets)-1))
 	return nil
 }

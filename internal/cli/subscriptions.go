@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +25,7 @@ func (p *program) subscriptionsCommand() *cobra.Command {
   eventbus subscriptions get billing > billing.yaml`,
 	},
 		p.listSubscriptionsCommand(), p.getSubscriptionCommand(), p.createSubscriptionCommand(), p.statusCommand(),
-		p.diagnoseCommand(), p.attemptsCommand(), p.deleteSubscriptionCommand(),
+		p.diagnoseCommand(), p.attemptsCommand(), p.rotateSubscriptionCommand(), p.deleteSubscriptionCommand(),
 		p.switchCommand(&cobra.Command{
 			Use:     "pause NAME...",
 			Short:   "Hold a subscription's deliveries; it keeps what matches meanwhile",
@@ -52,14 +53,24 @@ func (p *program) getSubscriptionCommand() *cobra.Command {
 			return nil, err
 		}
 		return json.Marshal(s)
-	}, p.printDocument)
+	}, p.printSubscription)
+}
+
+var versionLine = regexp.MustCompile(`(?m)^version: \d+$`)
+
+// printSubscription explains the version, which a subscription that was never edited may have at any height.
+func (p *program) printSubscription(object json.RawMessage, index int) {
+	if index > 0 {
+		p.out.Line("---")
+	}
+	p.out.Block("", versionLine.ReplaceAllString(string(appendYAML(nil, string(object), "")), "$0 # a revision of the whole catalog, not a count of edits"))
 }
 
 func (p *program) switchCommand(cmd *cobra.Command, change func(*client.Client, context.Context, string) (resource.Status, error)) *cobra.Command {
 	return forEach(p, subscriptionsByName, cmd, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
 		return change(c, ctx, name)
 	}, func(s resource.Status, _ int) {
-		p.out.Line("%s %s is %s, with %s waiting", markGood, terminal.Bold.Of(s.ID), stateText(s.State), counted(s.Backlog, "event"))
+		p.out.Line("%s %s is %s, with %s waiting", markGood, terminal.Bold.Of(s.ID), healthText(s), counted(s.Backlog, "event"))
 	})
 }
 

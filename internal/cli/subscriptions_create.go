@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -51,6 +53,7 @@ func jsonOperand(flag, text string) (json.RawMessage, error) {
 func (p *program) createSubscriptionCommand() *cobra.Command {
 	var s subscription.Subscription
 	var start point
+	var labels []string
 	var to destinationFlags
 	var filters [len(filterFlags)][]string
 	cmd := &cobra.Command{
@@ -63,7 +66,7 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		Example: `  eventbus subscriptions create big --sql "data.total > 100" --sink ` + defaultSink + `
   eventbus subscriptions create eu --type order.paid --exact data.region=eu --start earliest \
       --sink https://example.com/hook
-  eventbus subscriptions create jobs --type job.queued --pull
+  eventbus subscriptions create jobs --type job.queued --pull --label team=ops
   eventbus subscriptions create mirror --sink nats://nats.example.com:4222 --subject 'orders.<$.type>'`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -84,6 +87,8 @@ For transformers, credentials and the rest, write a file and use apply.`,
 	for i, flag := range filterFlags {
 		f.StringArrayVar(&filters[i], flag.dialect, nil, flag.usage)
 	}
+	f.StringVar(&s.Description, "description", "", "a `text` that says what it is for")
+	f.StringArrayVarP(&labels, "label", "l", nil, "a `key=value` by which lists can select it; may be repeated")
 	f.Var(&start, "start", "begin in the past: "+pointForms)
 	p.addBusFlag(cmd, &s.Bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
@@ -91,8 +96,14 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		if err := to.fill(&s); err != nil {
 			return err
 		}
+		if s.Labels, err = labelsOf(labels); err != nil {
+			return err
+		}
 		if s.Filters, err = filtersJSON(filters[:]); err != nil {
 			return err
+		}
+		if !utf8.ValidString(s.Description + strings.Join(labels, " ")) {
+			return misuse("--description or --label is not UTF-8 text; check the encoding of the terminal or the script")
 		}
 		body, err := json.Marshal(s)
 		if err != nil {
@@ -149,6 +160,21 @@ func (to destinationFlags) fill(s *subscription.Subscription) error {
 		s.Reply = &subscription.Reply{Bus: to.reply}
 	}
 	return nil
+}
+
+func labelsOf(flags []string) (map[string]string, error) {
+	labels := map[string]string{}
+	for _, flag := range flags {
+		key, value, err := pair("label", flag)
+		if err != nil {
+			return nil, err
+		}
+		if _, repeated := labels[key]; repeated {
+			return nil, misuse("--label gives %q twice, and a label has one value; leave one out", key)
+		}
+		labels[key] = value
+	}
+	return labels, nil
 }
 
 // exists tells a name that is taken from other conflicts, such as a limit.

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +30,7 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 		Short:   "List subscriptions with their health",
 		Example: `  eventbus subscriptions list
   eventbus subscriptions list --state down
+  eventbus subscriptions list --label team=billing --label tier
 
   # A copy of them all that apply takes back, with secrets masked
   eventbus subscriptions list -o json | jq '.[].subscription' > all.json`,
@@ -35,10 +39,14 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&query.Bus, "bus", "b", "", "only those of the bus with this `name`")
 	completeFlag(cmd, "bus", p.live(busNames))
+	cmd.Flags().StringArrayVarP(&query.Labels, "label", "l", nil, "only those with this `key[=value]`; may be repeated, and all must hold")
 	state.add(cmd, "state", "", "only those in this state")
 	cmd.Flags().Var(&limit, "limit", "list at most so many")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		query.Search = append(args, "")[0]
+		if _, err := resource.ParseLabelSelector(query.Labels); err != nil {
+			return misuse("--label: %w", err)
+		}
 		statuses, err := firstOf(p, c.Statuses(ctx, query, resource.State(state.value)), limit)
 		var rows []listed
 		if err == nil {
@@ -53,6 +61,8 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 			p.printSubscriptions(rows)
 		case query.Bus+query.Search+state.value == "" && len(query.Labels) == 0:
 			p.note("there are no subscriptions yet; `eventbus subscriptions create` or `eventbus apply` makes one")
+		case strings.Contains(strings.Join(query.Labels, " "), ","):
+			p.note("no subscription is like that; a comma is part of a label's value, so repeat --label to ask for several")
 		default:
 			p.note("no subscription is like that")
 		}
@@ -81,23 +91,52 @@ func withSubscriptions(ctx context.Context, c *client.Client, query client.Subsc
 }
 
 func (p *program) printSubscriptions(rows []listed) {
-	table := terminal.NewTable("NAME", "BUS", "STATE", ">DELIVERED", ">BACKLOG", ">DEAD", "SINK")
+	headings := []string{"NAME", "BUS", "STATE", ">DELIVERED", ">BACKLOG", ">DEAD", "SINK"}
+	if slices.ContainsFunc(rows, func(row listed) bool { return len(row.Status.Labels) > 0 }) {
+		headings = append(headings, "LABELS")
+	}
+	table := terminal.NewTable(headings...)
 	for _, row := range rows {
 		s := row.Status
-		state := stateText(s.State)
-		if s.State == resource.Active && s.Failures > 0 {
-			state += terminal.Yellow.Of(", failing")
-		}
+		state := healthText(s)
 		if s.FilterErrors != nil {
 			state += terminal.Yellow.Of(", filter errors")
 		}
 		if s.Damage != "" {
 			state += terminal.Red.Of(", damaged")
 		}
-		table.Row(terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered),
-			alarming(s.Backlog, terminal.Yellow), alarming(s.DeadLetters, terminal.Red), destination(row.Subscription))
+		cells := []any{terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered), alarming(s.Backlog, terminal.Yellow),
+			alarming(s.DeadLetters, terminal.Red), destination(row.Subscription), labelsText(s.Labels).Clip(listedLabelsWidth)}
+		table.Row(cells[:len(headings)]...)
 	}
 	p.out.Table("", table)
+}
+
+// listedLabelsWidth keeps a subscription with many labels to one line of a list. Its status shows them all.
+const listedLabelsWidth = 60
+
+func labelsText(labels map[string]string) terminal.Text {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return terminal.Escape(strings.Join(pairs, ", "))
+}
+
+// healthText is the state, but does not let "active" pass for "healthy". That state says only that nothing holds
+// deliveries back, which is also so when every event is refused at once.
+func healthText(s resource.Status) terminal.Text {
+	switch {
+	case s.State != resource.Active:
+		return stateText(s.State)
+	case s.Delivered+s.Dropped == 0 && (s.DeadLettered > 0 || s.Lost != nil):
+		return terminal.Red.Of("active, delivering nothing")
+	case s.Failures > 0:
+		return terminal.Yellow.Of("active, failing")
+	case s.DeadLetters > 0:
+		return terminal.Yellow.Of("active, with dead letters")
+	}
+	return stateText(s.State)
 }
 
 func stateText(state resource.State) terminal.Text {
@@ -117,21 +156,34 @@ func (p *program) statusCommand() *cobra.Command {
 		Short:      "Show a subscription's progress, health and last error",
 		Example: `  eventbus subscriptions status billing
   eventbus subscriptions status billing -o json | jq .backlog`,
-	}, func(ctx context.Context, c *client.Client, name string) (resource.Status, error) {
-		return c.Status(ctx, name)
-	}, p.printStatus)
+	}, func(ctx context.Context, c *client.Client, name string) (signedStatus, error) {
+		status, err := c.Status(ctx, name)
+		if err != nil {
+			return signedStatus{}, err
+		}
+		s, err := c.Subscription(ctx, name)
+		return signedStatus{status, s.SigningKeys}, err
+	}, func(s signedStatus, index int) { p.printStatus(s.Status, index, s.SigningKeys...) })
 }
 
-func (p *program) printStatus(s resource.Status, index int) {
+// A signedStatus is what `subscriptions status -o json` prints.
+type signedStatus struct {
+	resource.Status
+	SigningKeys []subscription.SigningKey `json:"signingkeys,omitempty"`
+}
+
+func (p *program) printStatus(s resource.Status, index int, keys ...subscription.SigningKey) {
 	if index > 0 {
 		p.out.Line("")
 	}
-	state := stateText(s.State)
+	state := healthText(s)
 	if s.Reason != "" {
 		state += terminal.Format(": %s", s.Reason)
 	}
 	p.out.Line("%s on bus %s is %s", terminal.Bold.Of(s.ID), s.Bus, state)
 	var d details
+	d.row(s.Description != "", "description", "%s", strings.Join(strings.Fields(s.Description), " "))
+	d.row(len(s.Labels) > 0, "labels", "%s", labelsText(s.Labels))
 	d.row(!s.Until.IsZero() && s.Backlog > 0, "next try", "%s, %s", clock(s.Until), relative(s.Until))
 	d.row(!s.Until.IsZero() && s.Backlog == 0, "held until", "%s, %s; nothing waits", clock(s.Until), relative(s.Until))
 	d.row(true, "matched", "%s", number(s.Matched))
@@ -161,6 +213,7 @@ func (p *program) printStatus(s resource.Status, index int) {
 	if last := s.LastError; last != nil && last.Detail != s.Damage {
 		d.row(true, "last error", "%s: %s", relative(last.Time), last.Detail)
 	}
+	d.signingKeys(keys)
 	p.out.Table("  ", &d.Table)
 }
 
