@@ -26,7 +26,7 @@ var layers = [][]string{
 	{"internal/bus/pull", "internal/bus/intake", "internal/bus/typecatalog"},
 	{"internal/bus/shard", "internal/bus/cluster"},
 	{"internal/bus/dispatch", "internal/bus/deadletters"},
-	{"internal/bus/catalog", "internal/bus/eventlog"},
+	{"internal/bus/catalog", "internal/bus/eventlog", "internal/bus/search"},
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
 	{"internal/store", "pkg/subscription", "internal/natssink", "internal/natssource"},
 	{"internal/natsconn", "internal/source", "internal/eventtype"},

@@ -86,9 +86,10 @@ paths:
     get:
       operationId: listEvents
       tags: [events]
-      summary: Browse the log, or follow it live
+      summary: Browse or search the log, or follow it live
       description: |
-        One request scans a bounded part of the log, so a page may be short or empty and still have a next.
+        One request scans at most 64 MiB of the log, for about a second, so a page may be short or empty and still have a
+        next. To stop a search, do not follow the link. A filter that has not decided on one event within 10 s is a 400.
 
         With `Accept: text/event-stream` the answer is a live tail. It opens with an `id` and no data, from which a
         client can resume. Each later message has a position as its `id` and a
@@ -103,6 +104,7 @@ paths:
         - {name: source, in: query, schema: {type: string}}
         - {name: id, in: query, schema: {type: string}}
         - {name: type, in: query, schema: {type: string}}
+        - {$ref: "#/components/parameters/EventFilter"}
         - {name: order, in: query, schema: {type: string, enum: [oldest, newest], default: oldest}}
         - {$ref: "#/components/parameters/Limit"}
         - {name: Last-Event-ID, in: header, schema: {$ref: "#/components/schemas/Position"}}
@@ -110,6 +112,8 @@ paths:
         "200":
           description: A page of events, or the live tail.
           headers:
+            Eventbus-Searched: {schema: {type: integer}, description: How many events this page looked at.}
+            Eventbus-Progress: {schema: {type: integer, minimum: 0, maximum: 100}, description: "How much of the range is done, in percent. It is 100 on the last page."}
             Link: {$ref: "#/components/headers/Link"}
           content:
             application/json:
@@ -603,7 +607,9 @@ paths:
       operationId: replay
       tags: [delivery]
       summary: Deliver the matches in a range of the log again
-      description: Progress shows in the status, and survives a restart. While one replay is still scanning, another is a 409.
+      description: >-
+        Progress shows in the status, and survives a restart. While one replay is still scanning, another is a 409.
+        An event that it delivers loses its dead letter.
       x-scope: admin
       requestBody:
         required: true
@@ -619,6 +625,118 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /subscriptions/{id}/resend:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: resend
+      tags: [delivery]
+      summary: Deliver one event of the log once more
+      description: >-
+        If the subscription's present filter turns the event away, that is a 409 unless `force` is true. Once the event is
+        delivered it loses its dead letter, if it has one.
+      x-scope: admin
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [position]
+              properties:
+                position: {$ref: "#/components/schemas/Position"}
+                force: {type: boolean, default: false}
+      responses:
+        "202":
+          description: The event, which is now queued. Its trace says what becomes of it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoredEvent"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/retry:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: retry
+      tags: [delivery]
+      summary: Try one waiting retry now, or all
+      description: >-
+        It also ends a hold by Retry-After, and the wait for the next probe. It is a 409 while the subscription is paused,
+        and for an event that does not wait for a retry.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                position: {$ref: "#/components/schemas/Position"}
+      responses:
+        "200": {$ref: "#/components/responses/Status"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/test:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: sendTest
+      tags: [delivery]
+      summary: Send a test event to this subscription alone
+      description: >-
+        The event skips the filter, and is then transformed, signed, queued and retried as any other. Without `event` the bus
+        makes one of the type `eventbus.test`. No list, tail or replay has it.
+      x-scope: admin
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                event: {$ref: "#/components/schemas/Event"}
+      responses:
+        "202":
+          description: The event, which is now queued. The trace of its position says what becomes of it.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StoredEvent"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /subscriptions/{id}/backlog:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: listBacklog
+      tags: [delivery]
+      summary: List the events that wait, and why
+      description: >-
+        They come about in the order in which they will go, at most 200 to a page. The cursor counts places in a queue, so
+        while that moves, pages miss or repeat some. Events that the filter has yet to see are only counted, as the status's `lag`.
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of waiting events.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/WaitingEvent"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /subscriptions/{id}/attempts:
     parameters:
       - {$ref: "#/components/parameters/ID"}
@@ -628,6 +746,7 @@ paths:
       summary: Recent attempts, newest first
       x-scope: read
       parameters:
+        - {name: outcome, in: query, schema: {type: string, enum: [failed, delivered, dropped]}}
         - {$ref: "#/components/parameters/Limit"}
       responses:
         "200":
@@ -646,8 +765,14 @@ paths:
       operationId: listDeadLetters
       tags: [delivery]
       summary: List dead letters, oldest first
+      description: One request searches for about a second, so with a `filter` a page may be short or empty and still have a next.
       x-scope: read
       parameters:
+        - {$ref: "#/components/parameters/Cause"}
+        - {$ref: "#/components/parameters/LastStatus"}
+        - {$ref: "#/components/parameters/GivenUpFrom"}
+        - {$ref: "#/components/parameters/GivenUpTo"}
+        - {$ref: "#/components/parameters/EventFilter"}
         - {$ref: "#/components/parameters/Limit"}
         - {$ref: "#/components/parameters/After"}
       responses:
@@ -664,10 +789,16 @@ paths:
     delete:
       operationId: deleteDeadLetters
       tags: [delivery]
-      summary: Delete all dead letters, or those given
+      summary: Delete all dead letters, or those given or selected
+      description: Give either positions or selectors, all of which must then hold. A selector that is empty is refused.
       x-scope: admin
       parameters:
         - {name: position, in: query, explode: true, schema: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Position"}}}
+        - {$ref: "#/components/parameters/Cause"}
+        - {$ref: "#/components/parameters/LastStatus"}
+        - {$ref: "#/components/parameters/GivenUpFrom"}
+        - {$ref: "#/components/parameters/GivenUpTo"}
+        - {$ref: "#/components/parameters/EventFilter"}
       responses:
         "200":
           description: How many were deleted.
@@ -683,15 +814,39 @@ paths:
         "409": {$ref: "#/components/responses/Conflict"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /subscriptions/{id}/deadletters/causes:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    get:
+      operationId: listDeadLetterCauses
+      tags: [delivery]
+      summary: Count dead letters by cause and status
+      x-scope: read
+      parameters:
+        - {$ref: "#/components/parameters/Cause"}
+        - {$ref: "#/components/parameters/LastStatus"}
+        - {$ref: "#/components/parameters/GivenUpFrom"}
+        - {$ref: "#/components/parameters/GivenUpTo"}
+      responses:
+        "200":
+          description: The groups, largest first.
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/DeadLetterGroup"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /subscriptions/{id}/deadletters/redrive:
     parameters:
       - {$ref: "#/components/parameters/ID"}
     post:
       operationId: redrive
       tags: [delivery]
-      summary: Try all dead letters again, or those given
+      summary: Try all dead letters again, or those given or selected
       description: >-
-        Without `positions` it takes them all, and with an empty list none. If one position is unknown, nothing is done.
+        Give either `positions` or any of the selectors, all of which must then hold. With neither it takes them all, and with an
+        empty list none. If one position is unknown, nothing is done.
         If the bus's log has little room or time, the request lasts as long as the sink takes, and the server sets it no
         time limit. Hanging up ends it: what was not redriven stays a dead letter, and the next request goes on from there.
       x-scope: admin
@@ -702,6 +857,14 @@ paths:
               type: object
               properties:
                 positions: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Position"}}
+                cause: {$ref: "#/components/schemas/DeadLetterCause"}
+                status: {type: integer, minimum: 100, maximum: 999}
+                from: {type: string, format: date-time}
+                to: {type: string, format: date-time}
+                filter:
+                  oneOf:
+                    - {$ref: "#/components/schemas/Filter"}
+                    - {type: array, items: {$ref: "#/components/schemas/Filter"}}
       responses:
         "202":
           description: How many went back into the backlog.
@@ -716,7 +879,8 @@ paths:
                     type: integer
                     description: >-
                       How many of those asked for are still dead letters, because the subscription stopped delivering
-                      while the log had no room for them, or the replica is stopping. Absent if there are none.
+                      while the log had no room for them, or the replica is stopping. Absent if there are none. With a filter,
+                      it also counts those that the filter has not been tried on.
         "400": {$ref: "#/components/responses/BadRequest"}
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
@@ -1055,6 +1219,16 @@ components:
     After: {name: after, in: query, schema: {type: string}, description: The cursor from the previous page's Link.}
     Search: {name: q, in: query, schema: {type: string}, description: "Part of the id, in any case."}
     OfBus: {name: bus, in: query, schema: {type: string}, description: Only the subscriptions of this bus.}
+    EventFilter:
+      name: filter
+      in: query
+      schema: {type: string}
+      description: Only the events that match. It is a Filter as JSON, or an array of them.
+      example: '{"sql": "data.total > 100"}'
+    Cause: {name: cause, in: query, schema: {$ref: "#/components/schemas/DeadLetterCause"}}
+    LastStatus: {name: status, in: query, schema: {type: integer, minimum: 100, maximum: 999}, description: The sink's last HTTP status.}
+    GivenUpFrom: {name: from, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or later.}
+    GivenUpTo: {name: to, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or earlier.}
     IfMatch: {name: If-Match, in: header, schema: {type: string}, description: Go ahead only if the ETag is still this one.}
     APIVersion: {name: api-version, in: query, required: true, schema: {type: string, enum: ["2024-06-01", "2023-11-01"]}}
     WebhookOrigin: {name: WebHook-Request-Origin, in: header, schema: {type: string}}
@@ -1793,19 +1967,48 @@ components:
       properties:
         time: {type: string, format: date-time}
         position: {$ref: "#/components/schemas/Position"}
+        eventid: {type: string, description: "Absent in a trace, and once the log no longer has the position."}
+        eventtype: {type: string}
         attempt: {type: integer}
         outcome: {type: string, enum: [delivered, failed, dropped]}
         status: {type: integer, description: "The sink's HTTP status. It is 0 if there was no answer, and always for PULL and NATS."}
         durationms: {type: number}
         error: {type: string}
         excerpt: {type: string, description: The start of the sink's answer.}
+    WaitingEvent:
+      type: object
+      required: [position, outcome, summary, attempts]
+      properties:
+        position: {$ref: "#/components/schemas/Position"}
+        eventid: {type: string}
+        eventtype: {type: string}
+        outcome: {type: string, enum: [pending, retrying, delayed]}
+        summary: {type: string, description: Why it waits.}
+        attempts: {type: integer, description: How many have failed.}
+        status: {type: integer, description: The sink's answer to the last of those.}
+        nextattempt: {type: string, format: date-time}
+    DeadLetterCause:
+      type: string
+      enum: [response, timeout, connection, credential, transformer, worker, lease, evicted, other]
+    DeadLetterGroup:
+      type: object
+      required: [cause, status, count, first, last]
+      properties:
+        cause: {$ref: "#/components/schemas/DeadLetterCause"}
+        status: {type: integer}
+        count: {type: integer}
+        first: {type: string, format: date-time}
+        last: {type: string, format: date-time}
+        reason: {type: string, description: That of the newest. Only the 20 largest groups have one.}
     DeadLetter:
       type: object
-      required: [position, event, reason, attempts, time]
+      required: [position, event, reason, cause, status, attempts, time]
       properties:
         position: {$ref: "#/components/schemas/Position"}
         event: {$ref: "#/components/schemas/Event"}
         reason: {type: string}
+        cause: {$ref: "#/components/schemas/DeadLetterCause"}
+        status: {type: integer, description: "The sink's last HTTP status. It is 0 unless the cause is `response`."}
         attempts: {type: integer}
         time: {type: string, format: date-time}
     Trace:

@@ -81,6 +81,9 @@ func (c call) number(name string, unset, least, most int) (int, error) {
 	return n, nil
 }
 
+// point returns a query parameter that may be a time. An offset whose plus sign nobody escaped arrives with a space.
+func (c call) point(name string) string { return strings.ReplaceAll(c.query.Get(name), " ", "+") }
+
 // choice returns a query parameter that must be empty or one of the given words.
 func (c call) choice(name string, words ...string) (string, error) {
 	word := c.query.Get(name)

@@ -1,13 +1,12 @@
 package api
 
 import (
-	"context"
+	"cmp"
+	"encoding/json"
 	"net/http"
-	"strconv"
-	"time"
 
-	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 func listStatuses(c call) error {
@@ -57,75 +56,63 @@ func listAttempts(c call) error {
 	if err != nil {
 		return err
 	}
-	attempts, err := c.engine.Attempts(c.ctx(), c.param("id"), limit)
+	outcome, err := c.choice("outcome", string(resource.Failed), string(resource.Delivered), string(resource.Dropped))
+	if err != nil {
+		return err
+	}
+	attempts, err := c.engine.Attempts(c.ctx(), c.param("id"), resource.Outcome(outcome), limit)
 	return answerPage(c, attempts, "", err)
 }
 
-func listDeadLetters(c call) error {
+func listBacklog(c call) error {
 	limit, err := c.limit()
 	if err != nil {
 		return err
 	}
-	page, next, err := c.engine.DeadLetters(c.ctx(), c.param("id"), c.query.Get("after"), limit)
+	page, next, err := c.engine.Backlog(c.ctx(), c.param("id"), c.query.Get("after"), limit)
 	return answerPage(c, page, next, err)
 }
 
-func deleteDeadLetters(c call) error {
-	if c.r.ContentLength != 0 {
-		// Ignoring positions that were sent as for a redrive would delete them all.
-		return badRequest("DELETE takes no body; name dead letters in the query, as ?position=1-0&position=2-0")
-	}
-	chosen, err := positions(c.query["position"], func(_ int, err error) error { return badRequest("%v", err) })
-	if err != nil {
+const wantPosition = `a position such as "42-0"`
+
+func resend(c call, body []byte) error {
+	var p resource.Position
+	var force bool
+	if err := readFields(body, field{"position", &p, wantPosition}, field{"force", &force, "true or false"}); err != nil {
 		return err
 	}
-	n, err := patiently(c, func() (int, error) { return c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), chosen) })
-	return answer(c, http.StatusOK, map[string]int{"deleted": n}, err)
+	if p == 0 {
+		return invalid("/position", "position is required: %s", wantPosition)
+	}
+	stored, err := c.engine.Resend(c.ctx(), c.param("id"), p, force)
+	return answer(c, http.StatusAccepted, stored, err)
 }
 
-func (s *Server) redrive(c call, body []byte) error {
-	var texts []string
-	if err := readFields(body, field{"positions", &texts, `a list of positions such as ["42-0"]`}); err != nil {
+func retry(c call, body []byte) error {
+	var given *resource.Position
+	if err := readFields(body, field{"position", &given, wantPosition}); err != nil {
 		return err
 	}
-	chosen, err := positions(texts, func(i int, err error) error { return invalid("/positions/"+strconv.Itoa(i), "%v", err) })
-	if err != nil {
+	if given != nil && *given == 0 {
+		return invalid("/position", "no event has the position %s; to retry all, leave it out", given)
+	}
+	status, err := c.engine.Retry(c.ctx(), c.param("id"), *cmp.Or(given, new(resource.Position)))
+	return answer(c, http.StatusOK, status, err)
+}
+
+func sendTest(c call, body []byte) error {
+	var text json.RawMessage
+	if err := readFields(body, field{"event", &text, "a CloudEvent"}); err != nil {
 		return err
 	}
-	// A stop ends the redrive, which then answers with what remains.
-	ctx, cancel := context.WithCancel(c.ctx())
-	defer cancel()
-	defer context.AfterFunc(s.draining, cancel)()
-	result, err := patiently(c, func() (resource.Redrive, error) { return c.engine.Redrive(ctx, c.param("id"), chosen) })
-	return answer(c, http.StatusAccepted, result, err)
-}
-
-// lateAnswerTimeout is for writing the few bytes that answer a request which had no time limit.
-const lateAnswerTimeout = 10 * time.Second
-
-// patiently lifts the server's time limits from a request whose body is read, while work runs.
-func patiently[T any](c call, work func() (T, error)) (T, error) {
-	// These fail only for a connection that has no such limits, or is broken, which ends the work.
-	control := http.NewResponseController(c.w)
-	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
-	defer func() { _ = control.SetWriteDeadline(time.Now().Add(lateAnswerTimeout)) }()
-	return work()
-}
-
-// positions keeps nil, which means all, apart from an empty list, which means none.
-func positions(texts []string, refuse func(index int, err error) error) ([]resource.Position, error) {
-	if texts == nil {
-		return nil, nil
-	}
-	if len(texts) > bus.MaxPage {
-		return nil, badRequest("%d positions are over the limit of %d; split the request", len(texts), bus.MaxPage)
-	}
-	parsed := make([]resource.Position, len(texts))
-	for i, text := range texts {
-		var err error
-		if parsed[i], err = resource.ParsePosition(text); err != nil {
-			return nil, refuse(i, err)
+	var given *event.Event
+	if text != nil {
+		e, err := parseEventField(string(text))
+		if err != nil {
+			return err
 		}
+		given = &e
 	}
-	return parsed, nil
+	stored, err := c.engine.SendTest(c.ctx(), c.param("id"), given)
+	return answer(c, http.StatusAccepted, stored, err)
 }

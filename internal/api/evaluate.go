@@ -154,11 +154,14 @@ func objectOf(members []jsonscan.Item) []byte {
 	return append(object, '}')
 }
 
+// parseEventField reads the member "event" of a body.
+func parseEventField(text string) (event.Event, error) {
+	e, err := event.Parse([]byte(text))
+	return e, within("/event", err)
+}
+
 func tryEvent(c call, compiled *subscription.Compiled, eventJSON string) error {
-	e, err := event.Parse([]byte(eventJSON))
-	for _, input := range inputErrors(err) {
-		input.Pointer = "/event" + input.Pointer
-	}
+	e, err := parseEventField(eventJSON)
 	if err != nil {
 		return err
 	}

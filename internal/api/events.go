@@ -8,6 +8,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
 // events browses the log, or follows it.
@@ -31,9 +32,7 @@ func asksForStream(accept string) bool {
 }
 
 func eventQuery(c call, after string) (bus.EventQuery, error) {
-	// A time's offset whose plus sign nobody escaped arrives with a space.
-	point := func(name string) string { return strings.ReplaceAll(c.query.Get(name), " ", "+") }
-	q := bus.EventQuery{From: point("from"), To: point("to"), Source: c.query.Get("source"), ID: c.query.Get("id"), Type: c.query.Get("type")}
+	q := bus.EventQuery{From: c.point("from"), To: c.point("to"), Source: c.query.Get("source"), ID: c.query.Get("id"), Type: c.query.Get("type")}
 	order, err := c.choice("order", "oldest", "newest")
 	if err != nil {
 		return q, err
@@ -44,8 +43,27 @@ func eventQuery(c call, after string) (bus.EventQuery, error) {
 			return q, err
 		}
 	}
+	if c.query.Has("filter") {
+		if q.Filter, err = searchFilter(c.query.Get("filter")); err != nil {
+			return q, err
+		}
+	}
 	q.Limit, err = c.limit()
 	return q, err
+}
+
+// searchFilter compiles the filter of a request. To a subscription an empty one means every event, but here it is more
+// likely a mistake, which would widen a search or a deletion.
+func searchFilter(text string) (*dialects.Filter, error) {
+	const example = `{"sql": "data.total > 100"}`
+	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+		return nil, invalid("/filter", "filter is %.60q, and must be a filter as JSON, such as %s", text, example)
+	}
+	filter, err := dialects.Compile([]byte(text))
+	if err == nil && len(filter.Dialects()) == 0 {
+		return nil, invalid("/filter", "filter is empty; leave it out, or give one such as %s", example)
+	}
+	return filter, within("/filter", err)
 }
 
 func position(text string) (resource.Position, error) {
@@ -61,11 +79,16 @@ func listEvents(c call) error {
 	if err != nil {
 		return err
 	}
-	page, next, err := c.engine.Events(c.ctx(), c.param("bus"), q)
-	if next == 0 {
-		return answerPage(c, page, "", err)
+	page, err := c.engine.Events(c.ctx(), c.param("bus"), q)
+	if err != nil {
+		return err
 	}
-	return answerPage(c, page, next.String(), err)
+	c.w.Header().Set("Eventbus-Searched", strconv.Itoa(page.Searched))
+	c.w.Header().Set("Eventbus-Progress", strconv.Itoa(page.Percent))
+	if page.Next == 0 {
+		return answerPage(c, page.Events, "", nil)
+	}
+	return answerPage(c, page.Events, page.Next.String(), nil)
 }
 
 func getEvent(c call) error {

@@ -180,6 +180,7 @@ func TestEveryOperation(t *testing.T) {
 		return strings.Contains(b.Do("GET", "/subscriptions/paid/attempts?limit=9", "").Want(200).Body, "no thanks")
 	})
 	b.Do("GET", "/buses/shop/events?from=earliest&to=latest&type=order.paid&order=newest", "").Want(200, at)
+	b.Do("GET", "/subscriptions/paid/deadletters/causes?status=400", "").Want(200, `"cause":"response"`, `"count":1`)
 	b.Do("GET", "/buses/shop/events/"+at, "").Want(200, `"id":"1"`)
 	b.Do("GET", "/buses/shop/events/"+at+"/trace", "").Want(200, `"outcome":"deadlettered"`, `"outcome":"filtered"`)
 	b.Do("POST", "/evaluate", `{"filter": {"sql92": "data.n > 0"}, "event": `+order("1")+`}`).Want(200, `"matched":true`)
@@ -191,10 +192,16 @@ func TestEveryOperation(t *testing.T) {
 	apptest.Eventually(t, "the paused state", func() bool {
 		return strings.Contains(b.Do("GET", "/statuses?state=paused&bus=shop", "").Want(200).Body, `"paid"`)
 	})
+	apptest.Eventually(t, "the backlog", func() bool {
+		return strings.Contains(b.Do("GET", "/subscriptions/paid/backlog", "").Want(200).Body, `"eventid":"1"`)
+	})
 	b.Do("POST", "/subscriptions/paid/resume", "").Want(200)
 	sink.Wait("/hook", 2)
 	b.Do("POST", "/subscriptions/paid/replay", `{"from": "earliest", "to": "`+at+`"}`).Want(202, `"replay"`)
 	sink.Wait("/hook", 3)
+	b.Do("POST", "/subscriptions/paid/resend", `{"position": "`+at+`", "force": false}`).Want(202, at)
+	b.Do("POST", "/subscriptions/none/test", `{"event": `+order("t")+`}`).Want(202, `"id":"t"`)
+	b.Do("POST", "/subscriptions/paid/retry", `{}`).Want(200)
 	b.Do("DELETE", "/subscriptions/paid/deadletters", "").Want(200, `{"deleted":0}`)
 
 	b.Do("POST", "/subscriptions", `{"name": "w", "protocol": "PULL", "start": "earliest", "delivery": {"retry": {"attempts": 1}}}`).Want(201)

@@ -100,6 +100,14 @@ func inputErrors(err error) (found []*event.InputError) {
 	return found
 }
 
+// within makes the pointers of an error lead from the request, when they led from a part of it.
+func within(pointer string, err error) error {
+	for _, input := range inputErrors(err) {
+		input.Pointer = pointer + input.Pointer
+	}
+	return err
+}
+
 func inputProblem(inputs []*event.InputError) *problem {
 	status := http.StatusBadRequest
 	switch {

@@ -58,6 +58,8 @@ func (c *Chunk) Load(seq uint64, data []byte) error {
 
 func (c *Chunk) empty() bool { return c.taken == c.count }
 
+func (c *Chunk) mayHold(known resource.Position) bool { return c.first <= known && known <= c.last }
+
 func (c *Chunk) add(e Entry) {
 	if c.count == 0 {
 		c.low, c.first, c.last = e.Pos, e.Known(), e.Known()

@@ -39,6 +39,8 @@ type Queues struct {
 	size   int
 	// hastenedAfter spares retries that first failed before it. A restart forgets it, and spares none.
 	hastenedAfter int64
+	// expedited has the retries that are to come up before their time. A restart forgets it, and they wait again.
+	expedited map[resource.Position]bool
 }
 
 type queue struct {
@@ -136,10 +138,17 @@ func (q *Queues) TakeDue(now int64) (e Entry, ok bool, load *Chunk) {
 		if e, ok, load = q.take(q.firstTimed(), 0, (*Chunk).takeFirst); from == hastened && e.FailedAfter(q.hastenedAfter) {
 			e.Due = 0
 		}
+		if q.expedited[e.Known()] && e.Attempts > 0 {
+			delete(q.expedited, e.Known())
+			e.Due = 0
+		}
 		if !ok || e.Due <= now {
 			return e, ok, load
 		}
 		q.Push(e, now)
+	}
+	if q.NextWake() > now {
+		q.expedited = nil
 	}
 	return Entry{}, false, nil
 }
@@ -159,6 +168,32 @@ func (q *Queues) Hasten(after int64) {
 	if len(all.chunks) > 0 {
 		q.queues = append(slices.Delete(q.queues, first, len(q.queues)), all)
 	}
+}
+
+// Expedite makes the retry due of the event that users know by p. It wakes the chunks that may hold that, whose other
+// entries then find their places in the wheel again.
+func (q *Queues) Expedite(p resource.Position, now int64) {
+	var woken []*Chunk
+	for i := range q.queues {
+		if from := &q.queues[i]; from.wake > now {
+			from.chunks = slices.DeleteFunc(from.chunks, func(c *Chunk) bool {
+				if c.mayHold(p) {
+					woken = append(woken, c)
+				}
+				return c.mayHold(p)
+			})
+		}
+	}
+	q.queues = slices.DeleteFunc(q.queues, func(u queue) bool { return len(u.chunks) == 0 })
+	for _, c := range woken {
+		to := q.queue(now)
+		c.wake, to.chunks = now, append(to.chunks, c)
+		q.ledger.touch(c)
+	}
+	if q.expedited == nil {
+		q.expedited = map[resource.Position]bool{}
+	}
+	q.expedited[p] = true
 }
 
 func (q *Queues) take(queue, chunk int, take func(*Chunk) Entry) (Entry, bool, *Chunk) {
@@ -294,7 +329,7 @@ func (q *Queues) Lowest(limit resource.Position) resource.Position {
 func (q *Queues) Find(p resource.Position) (found []Entry, stored []StoredChunk) {
 	for c := range q.chunks() {
 		switch {
-		case p < c.first || p > c.last:
+		case !c.mayHold(p):
 		case c.data == nil:
 			stored = append(stored, StoredChunk{Ref: c.Ref(), count: c.count, taken: c.taken})
 		default:
@@ -302,6 +337,34 @@ func (q *Queues) Find(p resource.Position) (found []Entry, stored []StoredChunk)
 		}
 	}
 	return found, stored
+}
+
+// A Stretch is adjacent entries of the queues. They are either in memory, or those of a stored chunk.
+type Stretch struct {
+	Entries []Entry
+	Stored  *StoredChunk
+}
+
+// Stretches returns up to limit entries after the first skip: the ready ones in their order, and then those of the
+// wheel, the nearest bucket first.
+func (q *Queues) Stretches(skip, limit int) (stretches []Stretch) {
+	for c := range q.chunks() {
+		size := c.count - c.taken
+		n := min(size-skip, limit)
+		switch {
+		case limit <= 0:
+			return stretches
+		case n <= 0:
+			skip -= size
+			continue
+		case c.data == nil:
+			stretches = append(stretches, Stretch{Stored: &StoredChunk{Ref: c.Ref(), count: c.taken + skip + n, taken: c.taken + skip}})
+		default:
+			stretches = append(stretches, Stretch{Entries: c.remaining()[skip : skip+n]})
+		}
+		skip, limit = 0, limit-n
+	}
+	return stretches
 }
 
 func (q *Queues) chunks() iter.Seq[*Chunk] {

@@ -6,12 +6,12 @@ import (
 	"errors"
 	"iter"
 
-	"github.com/eventbus/eventbus/internal/bus/background"
-	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/search"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -32,46 +32,86 @@ type EventQuery struct {
 	From, To         string
 	After            resource.Position
 	Source, ID, Type string
-	Newest           bool // It puts the newest first.
+	Filter           *dialects.Filter // It is nil for none.
+	Newest           bool             // It puts the newest first.
 	Limit            int
 }
 
-func (q EventQuery) selects(e event.Event) bool {
-	return (q.Source == "" || q.Source == e.Source()) && (q.ID == "" || q.ID == e.ID()) && (q.Type == "" || q.Type == e.Type())
+func (q EventQuery) selects(step *search.Step, p resource.Position, e event.Event) (bool, error) {
+	if q.Source != "" && q.Source != e.Source() || q.ID != "" && q.ID != e.ID() || q.Type != "" && q.Type != e.Type() {
+		return false, nil
+	}
+	return step.Match(p, e)
 }
 
-// Events returns a page, and the After of the next one unless that is known to be empty. A page may be short.
-func (e *Engine) Events(ctx context.Context, name string, q EventQuery) (page []resource.StoredEvent, next resource.Position, err error) {
+// An EventPage is what one request has found. It may be short, or empty, and still have a next page.
+type EventPage struct {
+	Events []resource.StoredEvent
+	// Next is the After of the next page, or 0 if that is known to be empty.
+	Next resource.Position
+	// Searched counts the events that were looked at, and Percent says how much of the whole range is now done.
+	Searched, Percent int
+}
+
+// Events returns a page.
+func (e *Engine) Events(ctx context.Context, name string, q EventQuery) (page EventPage, err error) {
 	defer explain(&err)
 	b, extent, err := e.logExtent(ctx, name)
 	if err != nil {
-		return nil, 0, err
+		return page, err
 	}
 	first, last, err := b.log.ResolveRange(ctx, extent, cmp.Or(q.From, "earliest"), cmp.Or(q.To, "latest"))
 	if err != nil {
-		return nil, 0, err
+		return page, err
 	}
+	from, to := first, last
 	if q.After != 0 && q.Newest {
-		last = min(last, q.After-1)
+		to = min(last, q.After-1)
 	} else if q.After != 0 {
-		first = max(first, q.After+1)
+		from = max(first, q.After+1)
 	}
+	page, err = findEvents(ctx, b.log, from, to, q)
+	page.Percent = percentDone(first, last, page.Next, q.Newest)
+	return page, err
+}
+
+func findEvents(ctx context.Context, log *eventlog.Log, first, last resource.Position, q EventQuery) (page EventPage, failure error) {
+	step := search.Begin(ctx, q.Filter)
+	defer step.End()
 	var previous resource.Position
 	var read, kept int
-	err = b.log.Walk(ctx, first, last, eventlog.Direction(q.Newest), func(p resource.Position, ev event.Event) bool {
-		selected := q.selects(ev)
+	err := log.Walk(ctx, first, last, eventlog.Direction(q.Newest), func(p resource.Position, ev event.Event) bool {
 		read += len(ev.Record()) + readCost
-		if read > browseBytes || selected && (len(page) == pageSize(q.Limit) || kept > pageBytes) {
-			next = previous
+		if previous != 0 && (read > browseBytes || step.Over()) {
+			page.Next = previous
+			return false
+		}
+		var selected bool
+		selected, failure = q.selects(step, p, ev)
+		if selected && (len(page.Events) == pageSize(q.Limit) || kept > pageBytes) {
+			page.Next = previous
 			return false
 		}
 		previous = p
+		page.Searched++
 		if selected {
-			page, kept = append(page, stored(p, eventlog.Detach(ev))), kept+len(ev.Record())
+			page.Events, kept = append(page.Events, stored(p, eventlog.Detach(ev))), kept+len(ev.Record())
 		}
-		return true
+		return failure == nil
 	})
-	return page, next, err
+	return page, cmp.Or(err, failure)
+}
+
+// percentDone counts the messages of a range, since nothing says how many events those have.
+func percentDone(first, last, next resource.Position, newestFirst bool) int {
+	if next == 0 {
+		return 100
+	}
+	done := next.Seq() - first.Seq()
+	if newestFirst {
+		done = last.Seq() - next.Seq()
+	}
+	return int(100 * done / (last.Seq() - first.Seq() + 1))
 }
 
 func (e *Engine) logExtent(ctx context.Context, name string) (*openBus, store.Extent, error) {
@@ -90,18 +130,24 @@ func stored(p resource.Position, ev event.Event) resource.StoredEvent {
 // Event returns the event at a position.
 func (e *Engine) Event(ctx context.Context, name string, p resource.Position) (_ resource.StoredEvent, err error) {
 	defer explain(&err)
+	item, err := e.item(ctx, name, p)
+	return stored(p, item.Event), err
+}
+
+// item returns an event that users know by its position, which a test event is and a copy is not.
+func (e *Engine) item(ctx context.Context, name string, p resource.Position) (store.Item, error) {
 	b, extent, err := e.logExtent(ctx, name)
 	if err != nil {
-		return resource.StoredEvent{}, err
+		return store.Item{}, err
 	}
 	if p.Seq() < extent.First {
-		return resource.StoredEvent{}, refusal.New(ErrNotFound, "the log of the bus %q no longer reaches back to %s: it begins at %s", name, p, resource.At(extent.First, 0))
+		return store.Item{}, refusal.New(ErrNotFound, "the log of the bus %q no longer reaches back to %s: it begins at %s", name, p, resource.At(extent.First, 0))
 	}
 	item, err := b.log.Item(ctx, p)
-	if errors.Is(err, store.ErrNotFound) || item.Private() {
-		return resource.StoredEvent{}, refusal.New(ErrNotFound, "the bus %q has no event at %s", name, p)
+	if errors.Is(err, store.ErrNotFound) || item.Private() && item.Via.Origin != 0 {
+		return store.Item{}, refusal.New(ErrNotFound, "the bus %q has no event at %s", name, p)
 	}
-	return stored(p, item.Event), err
+	return item, err
 }
 
 // Sample yields the last events of a log, newest first, and ends after an error. They may be kept.
@@ -134,65 +180,4 @@ func (e *Engine) walkNewest(ctx context.Context, name string, last int, visit fu
 		return visit(stored(p, eventlog.Detach(ev))) && visited < last && read < sampleBytes && ctx.Err() == nil
 	})
 	return cmp.Or(err, ctx.Err())
-}
-
-// A Tail follows a log as it grows. One goroutine uses it.
-type Tail struct {
-	registry *registry
-	bus      *openBus
-	query    EventQuery
-	next     resource.Position
-}
-
-// Tail begins after q.After, or else at q.From, or else at the end of the log.
-func (e *Engine) Tail(ctx context.Context, name string, q EventQuery) (_ *Tail, err error) {
-	defer explain(&err)
-	b, extent, err := e.logExtent(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	t := &Tail{registry: e.registry, bus: b, query: q, next: min(max(q.After+1, resource.At(extent.First, 0)), eventlog.End(extent))}
-	if q.After == 0 {
-		t.next, err = b.log.ResolveFrom(ctx, extent, cmp.Or(q.From, "latest"), "/from")
-	}
-	return t, err
-}
-
-// After returns the position after which another tail would go on where this one is. It need not be that of an event,
-// and is never 0, which would mean the end of the log.
-func (t *Tail) After() resource.Position { return max(t.next, 2) - 1 }
-
-// Next waits for events. After an error it may be called again, and misses nothing.
-func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err error) {
-	for len(events) == 0 {
-		if t.registry.busByUID(t.bus.UID) == nil {
-			return nil, catalog.ErrNoBus(t.bus.Name)
-		}
-		// Look up now and then, since a deleted log only falls silent.
-		awhile, cancel := context.WithTimeout(ctx, 3*background.PollInterval)
-		packs, next, err := t.bus.log.Await(awhile, t.next.Seq())
-		cancel()
-		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-			continue
-		}
-		if err != nil {
-			return nil, refusal.Explain(err)
-		}
-		size := 0
-		for _, pack := range packs {
-			// A slow reader holds on to what it is given, so that is kept small.
-			if size > eventlog.PackBytes {
-				next = pack.Seq
-				break
-			}
-			size += pack.Size
-			for i, item := range pack.Items {
-				if p := resource.At(pack.Seq, i); p >= t.next && !item.Private() && t.query.selects(item.Event) {
-					events = append(events, stored(p, item.Event))
-				}
-			}
-		}
-		t.next = resource.At(next, 0)
-	}
-	return events, nil
 }

@@ -29,7 +29,7 @@ func TestNothingThatAnOperatorDoesBuysARequestBeyondTheRate(t *testing.T) {
 	r.pause("s")
 	r.resume("s")
 	must(r.Replay(r.ctx, "s", resource.ReplayRange{From: "earliest"}))(t)
-	must(r.Redrive(r.ctx, "s", nil))(t)
+	must(r.Redrive(r.ctx, "s", DeadLetterChoice{}))(t)
 	r.awaitStatus("s", "the replay and the redrive", func(s resource.Status) bool { return s.Matched == 7 })
 	r.restart()
 	r.resume("s")

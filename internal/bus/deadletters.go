@@ -23,26 +23,52 @@ func (e *Engine) deadLettersOf(s *catalog.Subscription) deadletters.Client {
 	}
 }
 
-// DeadLetters returns a page, oldest first, and the cursor of the next page if there is one.
-func (e *Engine) DeadLetters(ctx context.Context, id, after string, limit int) (page []resource.DeadLetter, next string, err error) {
+type (
+	// A DeadLetterChoice says which dead letters a call is about. Its zero value is all of them.
+	DeadLetterChoice = deadletters.Choice
+	// A DeadLetterSelector is the part of that which needs no look at their events.
+	DeadLetterSelector = deadletters.Selector
+)
+
+// DeadLetters returns a page, oldest first, and the cursor of the next page if there is one. It ignores the choice's positions.
+func (e *Engine) DeadLetters(ctx context.Context, id string, choice DeadLetterChoice, after string, limit int) (page []resource.DeadLetter, next string, err error) {
 	defer explain(&err)
 	s, err := e.catalog.Subscription(ctx, id)
 	if err != nil {
 		return nil, "", err
 	}
-	letters, next, err := e.deadLettersOf(s).List(ctx, after, pageSize(limit), pageBytes)
+	if choice.Narrowed() && !e.store.Upgraded() {
+		return nil, "", errNotUpgraded
+	}
+	letters, next, err := e.deadLettersOf(s).List(ctx, choice, after, pageSize(limit), pageBytes)
 	for _, l := range letters {
-		page = append(page, resource.DeadLetter{Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Attempts: l.Attempts, Time: l.Time})
+		cause, status := deadletters.Classify(l.Reason)
+		page = append(page, resource.DeadLetter{
+			Position: l.Position, Event: l.Item.Event, Reason: l.Reason, Cause: cause, Status: status, Attempts: l.Attempts, Time: l.Time,
+		})
 	}
 	return page, next, err
 }
 
-// Redrive delivers dead letters again: those at the given positions, or all if that is nil. It may take as long as the
-// sink does. When ctx ends or the engine stops, it returns what it has done by then.
-func (e *Engine) Redrive(ctx context.Context, id string, positions []resource.Position) (result resource.Redrive, err error) {
+// DeadLetterGroups counts the selected dead letters by cause and status, and has the largest group first.
+func (e *Engine) DeadLetterGroups(ctx context.Context, id string, only DeadLetterSelector) (_ []resource.DeadLetterGroup, err error) {
 	defer explain(&err)
-	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, b *openBus) (err error) {
-		result, err = e.keeper.Redrive(ctx, e.deadLettersOf(s), positions, deadletters.Destination{
+	s, err := e.catalog.Subscription(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if !e.store.Upgraded() {
+		return nil, errNotUpgraded
+	}
+	return e.deadLettersOf(s).Groups(ctx, only)
+}
+
+// Redrive delivers dead letters again. It may take as long as the sink does. When ctx ends or the engine stops, it
+// returns what it has done by then.
+func (e *Engine) Redrive(ctx context.Context, id string, choice DeadLetterChoice) (result resource.Redrive, err error) {
+	defer explain(&err)
+	err = e.takeDeadLetters(ctx, id, choice, func(s *catalog.Subscription, b *openBus) (err error) {
+		result, err = e.keeper.Redrive(ctx, e.deadLettersOf(s), choice, deadletters.Destination{
 			Log: b.log, MaxBytes: func() int64 { return e.busSettings(b.UID).MaxBytes },
 			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },
 		})
@@ -78,11 +104,11 @@ func (e *Engine) redriveProgress(ctx context.Context, s *catalog.Subscription) (
 	}, nil
 }
 
-// DeleteDeadLetters removes those at the given positions, or all if that is nil.
-func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, positions []resource.Position) (deleted int, err error) {
+// DeleteDeadLetters removes the chosen ones for good.
+func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, choice DeadLetterChoice) (deleted int, err error) {
 	defer explain(&err)
-	err = e.takeDeadLetters(ctx, id, positions, func(s *catalog.Subscription, _ *openBus) (err error) {
-		deleted, err = e.deadLettersOf(s).Delete(ctx, positions)
+	err = e.takeDeadLetters(ctx, id, choice, func(s *catalog.Subscription, _ *openBus) (err error) {
+		deleted, err = e.deadLettersOf(s).Delete(ctx, choice)
 		return err
 	})
 	return deleted, err
@@ -90,12 +116,15 @@ func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, positions []r
 
 // takeDeadLetters calls take while no other request has the subscription's dead letters. Two at once would redrive the
 // same events.
-func (e *Engine) takeDeadLetters(ctx context.Context, id string, positions []resource.Position, take func(*catalog.Subscription, *openBus) error) error {
+func (e *Engine) takeDeadLetters(ctx context.Context, id string, choice DeadLetterChoice, take func(*catalog.Subscription, *openBus) error) error {
 	s, b, err := e.subscriptionAt(ctx, id, 0)
 	if err != nil {
 		return err
 	}
-	if len(positions) > MaxPage {
+	if choice.Narrowed() && !e.store.Upgraded() {
+		return errNotUpgraded
+	}
+	if len(choice.Positions) > MaxPage {
 		return refusal.BadInput("/positions", "give at most %d positions at a time", MaxPage)
 	}
 	unlock, err := e.cluster.TryLock(ctx, "redrive."+s.UID.String())

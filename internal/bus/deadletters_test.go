@@ -67,9 +67,9 @@ func TestEvictedEventsAreStoredOnceAndServedByEveryReplica(t *testing.T) {
 	}
 
 	first.configure(resource.BusSettings{MaxBytes: 100 << 20})
-	equal(t, "deleted", must(first.DeleteDeadLetters(first.ctx, "deleted", []resource.Position{receipts[3].Position}))(t), 1)
-	equal(t, "deleted", must(second.DeleteDeadLetters(second.ctx, "deleted", nil))(t), dead-1)
-	equal(t, "redriven in a pause", must(second.Redrive(second.ctx, "redriven", nil))(t), resource.Redrive{Redriven: dead})
+	equal(t, "deleted", must(first.DeleteDeadLetters(first.ctx, "deleted", lettersAt(receipts[3].Position)))(t), 1)
+	equal(t, "deleted", must(second.DeleteDeadLetters(second.ctx, "deleted", DeadLetterChoice{}))(t), dead-1)
+	equal(t, "redriven in a pause", must(second.Redrive(second.ctx, "redriven", DeadLetterChoice{}))(t), resource.Redrive{Redriven: dead})
 	first.resume("redriven")
 	first.settled("redriven")
 	equalIDs(t, "delivered", sorted(first.sink.accepted("redriven")), idsOf(receipts))
@@ -144,7 +144,7 @@ func TestVanishedDeadLettersAreCountedAndNamed(t *testing.T) {
 	r.subscribe("s")
 	receipts := r.publish(r.events(24, "t", "")...)
 	r.settled("s")
-	must(r.DeleteDeadLetters(r.ctx, "s", []resource.Position{receipts[0].Position}))(t)
+	must(r.DeleteDeadLetters(r.ctx, "s", lettersAt(receipts[0].Position)))(t)
 	sub := r.catalog.KnownSubscription("s")
 	for _, receipt := range receipts[12:] {
 		check(t, r.config.Store.DeadLetters(sub.Shard).Delete(r.ctx, store.DeadLetter{Subscription: sub.UID, Position: receipt.Position}.Key()))
@@ -176,18 +176,18 @@ func TestARedriveLeavesWhatAPausedSubscriptionHasNoRoomFor(t *testing.T) {
 	r := newRig(t)
 	receipts := r.evictFor(150, "s")
 	dead := int(r.status("s").DeadLetters)
-	equal(t, "with a backlog that fills the log", must(r.Redrive(r.ctx, "s", nil))(t), resource.Redrive{Remaining: dead})
+	equal(t, "with a backlog that fills the log", must(r.Redrive(r.ctx, "s", DeadLetterChoice{}))(t), resource.Redrive{Remaining: dead})
 	r.resume("s")
 	r.settled("s")
 	r.pause("s")
-	result := must(r.Redrive(r.ctx, "s", nil))(t)
+	result := must(r.Redrive(r.ctx, "s", DeadLetterChoice{}))(t)
 	if result.Redriven == 0 || result.Remaining == 0 || result.Redriven+result.Remaining != dead {
 		t.Fatalf("the redrive of %d gave %+v", dead, result)
 	}
 	equal(t, "dead letters", r.status("s").DeadLetters, uint64(result.Remaining))
 
 	r.resume("s")
-	equal(t, "the rest", must(r.Redrive(r.ctx, "s", nil))(t), resource.Redrive{Redriven: result.Remaining})
+	equal(t, "the rest", must(r.Redrive(r.ctx, "s", DeadLetterChoice{}))(t), resource.Redrive{Redriven: result.Remaining})
 	equal(t, "dead letters ever made", r.settled("s").DeadLettered, uint64(dead))
 	equalIDs(t, "delivered", sorted(r.sink.accepted("s")), idsOf(receipts))
 }
@@ -202,7 +202,7 @@ func TestARedriveThatWaitsEndsWithItsRequest(t *testing.T) {
 		cancel()
 		return hang(q)
 	})
-	result := must(r.Redrive(ctx, "s", nil))(t)
+	result := must(r.Redrive(ctx, "s", DeadLetterChoice{}))(t)
 	if result.Remaining == 0 || result.Redriven+result.Remaining != dead {
 		t.Fatalf("the redrive of %d gave %+v", dead, result)
 	}

@@ -102,7 +102,7 @@ func TestRetriesKeepTheirIDAndCountAcrossARestart(t *testing.T) {
 	equal(t, "attempts", letter.Attempts, 6)
 	equal(t, "reason", letter.Reason, "out of attempts (6): the sink answered 500 Internal Server Error")
 	equal(t, "data", letter.Event.Data().Bytes, `{"z":1.10,"a":"<"}`)
-	attempts := must(r.Attempts(r.ctx, "s", 4))(t)
+	attempts := must(r.Attempts(r.ctx, "s", "", 4))(t)
 	equal(t, "attempts listed", len(attempts), 4)
 	equal(t, "newest attempt", attempts[0].Attempt, 6)
 }

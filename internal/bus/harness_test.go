@@ -220,7 +220,7 @@ func (r *rig) settled(name string) resource.Status {
 func (r *rig) deadLetters(name string) (all []resource.DeadLetter) {
 	r.t.Helper()
 	for after := ""; ; {
-		page, next, err := r.DeadLetters(r.ctx, name, after, 70)
+		page, next, err := r.DeadLetters(r.ctx, name, DeadLetterChoice{}, after, 70)
 		check(r.t, err)
 		all, after = append(all, page...), next
 		if next == "" {
@@ -399,4 +399,8 @@ func (r *rig) logged(message string) {
 func (r *rig) fate(name string, p resource.Position) resource.Fate {
 	r.t.Helper()
 	return must(r.Trace(r.ctx, r.status(name).Bus, p, name, 0))(r.t).Subscriptions[0]
+}
+
+func lettersAt(positions ...resource.Position) DeadLetterChoice {
+	return DeadLetterChoice{Positions: positions}
 }

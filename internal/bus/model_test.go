@@ -195,10 +195,10 @@ func (m *model) verify() {
 	}
 	var stored int
 	for q := (EventQuery{Limit: MaxPage}); ; {
-		page, next, err := m.Events(m.ctx, resource.DefaultBus, q)
+		page, err := m.Events(m.ctx, resource.DefaultBus, q)
 		check(m.t, err)
-		stored, q.After = stored+len(page), next
-		if next == 0 {
+		stored, q.After = stored+len(page.Events), page.Next
+		if page.Next == 0 {
 			break
 		}
 	}

@@ -22,9 +22,11 @@ type peerRequest struct {
 	// A zero Shard asks for the replica's totals.
 	Shard store.ShardID `json:"shard"`
 
-	Statuses     []store.ID        `json:"statuses,omitempty"`
-	Trace        *shard.TraceQuery `json:"trace,omitempty"`
-	SaveAttempts bool              `json:"saveattempts,omitempty"`
+	Statuses     []store.ID          `json:"statuses,omitempty"`
+	Trace        *shard.TraceQuery   `json:"trace,omitempty"`
+	SaveAttempts bool                `json:"saveattempts,omitempty"`
+	Backlog      *shard.BacklogQuery `json:"backlog,omitempty"`
+	Retry        *shard.RetryQuery   `json:"retry,omitempty"`
 	// Queue names a subscription.
 	Queue       store.ID           `json:"queue,omitzero"`
 	DeadLetters *deadletters.Query `json:"deadletters,omitempty"`
@@ -48,6 +50,8 @@ type peerResponse struct {
 	DeadLetterCounts map[store.ID]uint64   `json:"deadlettercounts,omitempty"`
 	Queue            *shard.Queue          `json:"queue,omitempty"`
 	DeadLetters      *deadletters.Answer   `json:"deadletters,omitempty"`
+	Backlog          *shard.BacklogPage    `json:"backlog,omitempty"`
+	Retried          *shard.Wait           `json:"retried,omitempty"`
 	GaveWay          bool                  `json:"gaveway,omitempty"`
 	Holdings         deadletters.Holdings  `json:"holdings,omitzero"`
 	Pull             pull.Response         `json:"pull,omitzero"`
@@ -113,6 +117,10 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 	switch {
 	case request.Trace != nil:
 		response.Trace, err = s.Trace(ctx, *request.Trace)
+	case request.Backlog != nil:
+		response.Backlog, err = s.Backlog(ctx, *request.Backlog)
+	case request.Retry != nil:
+		response.Retried, err = s.Retry(ctx, *request.Retry)
 	case request.DeadLetters != nil:
 		response.DeadLetters = &deadletters.Answer{}
 		*response.DeadLetters, err = s.DeadLetters().Answer(ctx, *request.DeadLetters)

@@ -28,6 +28,7 @@ type openBus struct {
 // busCounters are plain atomics, because GET /stats reads them as well as a scrape.
 type busCounters struct {
 	accepted, duplicates, refused atomic.Uint64
+	resent, tests                 atomic.Uint64
 	shard.Counters
 }
 

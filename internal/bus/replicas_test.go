@@ -207,12 +207,12 @@ func TestOneRequestAtATimeHasTheDeadLetters(t *testing.T) {
 	first.subscribe("s")
 	unlock := must(first.cluster.TryLock(first.ctx, "redrive."+first.catalog.KnownSubscription("s").UID.String()))(t)
 	for _, r := range []*rig{first, second} {
-		_, err := r.Redrive(r.ctx, "s", nil)
+		_, err := r.Redrive(r.ctx, "s", DeadLetterChoice{})
 		refused(t, err, ErrConflict)
 	}
 	unlock()
 	second.await("the lock to be free", func() bool {
-		_, err := second.Redrive(second.ctx, "s", nil)
+		_, err := second.Redrive(second.ctx, "s", DeadLetterChoice{})
 		return err == nil
 	})
 }

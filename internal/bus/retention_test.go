@@ -80,7 +80,7 @@ func TestSizeTurnsWaitingEventsIntoDeadLettersThatOutliveTheLog(t *testing.T) {
 	r.configure(resource.BusSettings{MaxBytes: 100 << 20})
 	r.resume("paused")
 	r.settled("paused")
-	must(r.Redrive(r.ctx, "paused", nil))(t)
+	must(r.Redrive(r.ctx, "paused", DeadLetterChoice{}))(t)
 	r.settled("paused")
 	equalIDs(t, "events", sorted(r.sink.accepted("paused")), want)
 }
@@ -120,7 +120,7 @@ func TestAFullDeadLetterStoreKeepsEventsInTheBacklog(t *testing.T) {
 	r.await("all to become dead letters as room is made", func() bool {
 		for _, letter := range r.deadLetters("s") {
 			got = append(got, letter.Event.ID())
-			must(r.DeleteDeadLetters(r.ctx, "s", []resource.Position{letter.Position}))(t)
+			must(r.DeleteDeadLetters(r.ctx, "s", lettersAt(letter.Position)))(t)
 		}
 		return len(got) == 25
 	})

@@ -161,14 +161,14 @@ func TestRedriveAndDeleteDeadLetters(t *testing.T) {
 	r.settled("s")
 	equalIDs(t, "dead", r.deadIDs("s"), idsOf(receipts))
 
-	equal(t, "redriven to fail again", must(r.Redrive(r.ctx, "s", nil))(t).Redriven, 150)
+	equal(t, "redriven to fail again", must(r.Redrive(r.ctx, "s", DeadLetterChoice{}))(t).Redriven, 150)
 	equal(t, "dead letters", r.settled("s").DeadLetters, 150)
 
 	r.sink.answer("s", nil)
-	_, err := r.Redrive(r.ctx, "s", []resource.Position{receipts[0].Position, resource.At(999, 0)})
+	_, err := r.Redrive(r.ctx, "s", lettersAt(receipts[0].Position, resource.At(999, 0)))
 	refused(t, err, ErrNotFound)
-	equal(t, "redriven", must(r.Redrive(r.ctx, "s", []resource.Position{receipts[7].Position, receipts[7].Position}))(t).Redriven, 1)
-	equal(t, "deleted", must(r.DeleteDeadLetters(r.ctx, "s", []resource.Position{receipts[8].Position}))(t), 1)
+	equal(t, "redriven", must(r.Redrive(r.ctx, "s", lettersAt(receipts[7].Position, receipts[7].Position)))(t).Redriven, 1)
+	equal(t, "deleted", must(r.DeleteDeadLetters(r.ctx, "s", lettersAt(receipts[8].Position)))(t), 1)
 	equal(t, "dead letters", r.settled("s").DeadLetters, 148)
 	equalIDs(t, "delivered", r.sink.accepted("s"), idsOf(receipts[7:8]))
 	equal(t, "outcome", r.fate("s", receipts[7].Position).Outcome, resource.Delivered)
@@ -178,11 +178,11 @@ func TestRedriveAndDeleteDeadLetters(t *testing.T) {
 	}
 	equal(t, "different webhook ids", len(ids), 301)
 
-	equal(t, "deleted", must(r.DeleteDeadLetters(r.ctx, "s", nil))(t), 148)
+	equal(t, "deleted", must(r.DeleteDeadLetters(r.ctx, "s", DeadLetterChoice{}))(t), 148)
 	equal(t, "events of the other subscription", r.settled("other").Matched, 150)
-	page, _, err := r.Events(r.ctx, resource.DefaultBus, EventQuery{Limit: MaxPage})
+	page, err := r.Events(r.ctx, resource.DefaultBus, EventQuery{Limit: MaxPage})
 	check(t, err)
-	equal(t, "events in the log", len(page), 150)
+	equal(t, "events in the log", len(page.Events), 150)
 }
 
 func TestTraceNamesEachOutcome(t *testing.T) {
@@ -325,13 +325,13 @@ func TestBrowseAndTail(t *testing.T) {
 	}
 	browse := func(q EventQuery) (ids []string) {
 		for {
-			page, next, err := r.Events(r.ctx, resource.DefaultBus, q)
+			page, err := r.Events(r.ctx, resource.DefaultBus, q)
 			check(t, err)
-			for _, e := range page {
+			for _, e := range page.Events {
 				ids = append(ids, e.Event.ID())
 			}
-			q.After = next
-			if next == 0 {
+			q.After = page.Next
+			if page.Next == 0 {
 				return ids
 			}
 		}

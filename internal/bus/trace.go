@@ -21,24 +21,6 @@ import (
 // tracedAttempts is how many of the latest attempts a trace shows for one subscription.
 const tracedAttempts = 50
 
-// Attempts returns a subscription's latest attempts, newest first.
-func (e *Engine) Attempts(ctx context.Context, id string, limit int) (attempts []resource.Attempt, err error) {
-	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Statuses: []store.ID{s.UID}, SaveAttempts: true})
-	if list := response.List; err != nil || len(list) == 0 || list[0].Matched == 0 {
-		return nil, err
-	}
-	found, err := e.store.RecentAttempts(ctx, s.Shard, s.UID, pageSize(limit))
-	for _, attempt := range found {
-		attempts = append(attempts, attempt.Attempt)
-	}
-	return attempts, err
-}
-
 // Trace says what became of an event in one subscription, or in all those of its bus if id is empty.
 func (e *Engine) Trace(ctx context.Context, name string, p resource.Position, id string, limit int) (t resource.Trace, err error) {
 	defer explain(&err)
@@ -105,7 +87,7 @@ func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane 
 		last = fate.Attempts[n-1]
 	}
 	if inLane.Waiting != "" {
-		fate.Outcome, fate.NextAttempt, fate.Summary = inLane.Waiting, millis.Time(inLane.Due), waitingSummary(inLane, last)
+		fate.Outcome, fate.NextAttempt, fate.Summary = inLane.Waiting, millis.Time(inLane.Due), waitingSummary(inLane.Wait, last)
 		return nil
 	}
 	if (inLane.Matched || last.Outcome != "") && last.Outcome != resource.Delivered {
@@ -174,19 +156,22 @@ func takenBy(s *catalog.Subscription) string {
 
 func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, dispatch.StatusText(a.Status)) }
 
-func waitingSummary(inLane shard.LaneTrace, last resource.Attempt) string {
+// waitingSummary is given the event's last attempt, as far as that is known.
+func waitingSummary(wait shard.Wait, last resource.Attempt) string {
 	summary := "It matched, and waits for its turn."
 	switch {
-	case inLane.Undecided:
+	case wait.Undecided:
 		summary = "It waits in the log, and has not been tried against the filter."
-	case inLane.Leased:
+	case wait.Leased:
 		summary = "A worker holds it."
-	case inLane.Waiting == resource.Delayed:
+	case wait.InFlight:
+		summary = "An attempt is in flight."
+	case wait.Waiting == resource.Delayed:
 		summary = "It matched, and waits for its deliverat."
-	case inLane.Waiting == resource.Retrying && last.Outcome == resource.Failed:
+	case wait.Waiting == resource.Retrying && last.Outcome == resource.Failed:
 		summary = fmt.Sprintf("Attempt %d failed, and it will be tried again: %s.", last.Attempt, attemptText(last))
-	case inLane.Waiting == resource.Retrying:
+	case wait.Waiting == resource.Retrying:
 		summary = "An attempt failed, and it will be tried again."
 	}
-	return strings.TrimSpace(summary + " " + inLane.Note)
+	return strings.TrimSpace(summary + " " + wait.Note)
 }

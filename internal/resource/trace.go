@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/pkg/dialects"
-	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // An Outcome is what became of an event in one subscription, or of one attempt.
@@ -27,7 +26,9 @@ const (
 type Attempt struct {
 	Time     time.Time `json:"time"`
 	Position Position  `json:"position"`
-	Attempt  int       `json:"attempt"`
+	// EventName is left out in a trace, which has the whole event.
+	EventName
+	Attempt int `json:"attempt"`
 	// Outcome is Delivered, Failed or Dropped.
 	Outcome Outcome `json:"outcome"`
 	// Status is the sink's HTTP status, or 0 when there was no answer.
@@ -37,13 +38,23 @@ type Attempt struct {
 	Excerpt    string  `json:"excerpt,omitempty"`
 }
 
-// A DeadLetter is an event that a subscription gave up on, as it was accepted.
-type DeadLetter struct {
-	Position Position    `json:"position"`
-	Event    event.Event `json:"event"`
-	Reason   string      `json:"reason"`
-	Attempts int         `json:"attempts"`
-	Time     time.Time   `json:"time"`
+// A WaitingEvent is one that a subscription has matched, and has not finished with.
+type WaitingEvent struct {
+	Position Position `json:"position"`
+	EventName
+	// Outcome is Pending, Retrying or Delayed, and Summary says why in a sentence.
+	Outcome Outcome `json:"outcome"`
+	Summary string  `json:"summary"`
+	// Attempts counts those that have failed, and Status is the sink's answer to the last.
+	Attempts    int       `json:"attempts"`
+	Status      int       `json:"status,omitempty"`
+	NextAttempt time.Time `json:"nextattempt,omitzero"`
+}
+
+// An EventName tells people which event a position stands for. It is empty if the log no longer has the event.
+type EventName struct {
+	EventID   string `json:"eventid,omitempty"`
+	EventType string `json:"eventtype,omitempty"`
 }
 
 // A Trace says what became of one event. Subscriptions that matched come first.

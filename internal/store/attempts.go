@@ -48,7 +48,7 @@ func (p *AttemptPages) Add(a Attempt) {
 func clip(text string) string { return text[:min(len(text), maxAttemptText)] }
 
 // decodeAttempts returns those of a page that keep accepts.
-func decodeAttempts(page []byte, keep func(ID, resource.Position) bool) (attempts []Attempt, err error) {
+func decodeAttempts(page []byte, keep func(Attempt) bool) (attempts []Attempt, err error) {
 	r := codec.NewReader(page)
 	readFormat(&r)
 	for r.Len() > 0 {
@@ -56,7 +56,7 @@ func decodeAttempts(page []byte, keep func(ID, resource.Position) bool) (attempt
 			Position: resource.Position(r.Fixed()), Time: time.UnixMilli(int64(r.Uint())).UTC(), Attempt: int(r.Uint()),
 			Outcome: outcomes[r.AtMost(len(outcomes)-1)], Status: int(r.Uint()), DurationMS: float64(r.Uint()) / 1000,
 		}}
-		if failure, excerpt := r.Bytes(), r.Bytes(); keep(a.Subscription, a.Position) {
+		if failure, excerpt := r.Bytes(), r.Bytes(); keep(a) {
 			a.Error, a.Excerpt = string(bytes.ToValidUTF8(failure, nil)), string(bytes.ToValidUTF8(excerpt, nil))
 			attempts = append(attempts, a)
 		}
@@ -78,8 +78,8 @@ func (s *Store) SaveAttempts(ctx context.Context, shard ShardID, p AttemptPages)
 	return nil
 }
 
-// RecentAttempts returns up to limit of a subscription's attempts, newest first.
-func (s *Store) RecentAttempts(ctx context.Context, shard ShardID, subscription ID, limit int) ([]Attempt, error) {
+// RecentAttempts returns up to limit of a subscription's attempts, newest first. An empty outcome is any.
+func (s *Store) RecentAttempts(ctx context.Context, shard ShardID, subscription ID, outcome resource.Outcome, limit int) ([]Attempt, error) {
 	extent, err := s.state(ctx, streamAttempts)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,9 @@ func (s *Store) RecentAttempts(ctx context.Context, shard ShardID, subscription 
 		first := last - min(stretch-1, last-extent.First)
 		var found []Attempt
 		err := s.searchAttempts(ctx, subjectAttempts+shard.String(), first, last, uint64(subscription), func(page []byte) error {
-			more, err := decodeAttempts(page, func(id ID, _ resource.Position) bool { return id == subscription })
+			more, err := decodeAttempts(page, func(a Attempt) bool {
+				return a.Subscription == subscription && (outcome == "" || a.Outcome == outcome)
+			})
 			found = append(found, more...)
 			found = found[max(0, len(found)-limit):]
 			return err
@@ -121,7 +123,7 @@ func (s *Store) EventAttempts(ctx context.Context, bus ID, p resource.Position, 
 		first = start.messages[0].seq
 	}
 	return s.searchAttempts(ctx, subject, max(first, 1), extent.Last, uint64(p), func(page []byte) error {
-		found, err := decodeAttempts(page, func(_ ID, at resource.Position) bool { return at == p })
+		found, err := decodeAttempts(page, func(a Attempt) bool { return a.Position == p })
 		for _, a := range found {
 			yield(a)
 		}

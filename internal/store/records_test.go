@@ -143,7 +143,7 @@ func TestRecentAttemptsReachFarBack(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	got, err := s.RecentAttempts(background, shard, 1, 10)
+	got, err := s.RecentAttempts(background, shard, 1, "", 10)
 	if err != nil || len(got) != 3 || got[0].Attempt.Attempt != 200 || got[2].Attempt.Attempt != 0 || len(got[0].Excerpt) != maxAttemptText {
 		t.Fatalf("got %.200v, %v", got, err)
 	}
@@ -163,7 +163,7 @@ func FuzzRecords(f *testing.F) {
 	f.Add(DeadLetter{Subscription: 1, Time: time.Unix(1, 0), Reason: "why", Item: item}.encode())
 	f.Add(pages.pages[0])
 	f.Fuzz(func(t *testing.T, data []byte) {
-		_, _ = decodeAttempts(data, func(ID, resource.Position) bool { return true })
+		_, _ = decodeAttempts(data, func(Attempt) bool { return true })
 		if letter, err := decodeDeadLetter(1, data); err == nil {
 			if again, err := decodeDeadLetter(1, letter.encode()); err != nil || !reflect.DeepEqual(again.Item, letter.Item) {
 				t.Fatalf("%+v came back as %+v, %v", letter, again, err)

@@ -43,7 +43,7 @@ func TestAStoreMovesBetweenServersWhateverItsPersistMode(t *testing.T) {
 	ok(t, s.SaveAttempts(background, ShardID{Bus: 1}, pages), s.Close())
 
 	s = startExternal(t, dir).open(Config{MaxBytes: 128 << 20})
-	if attempts, err := s.RecentAttempts(background, ShardID{Bus: 1}, 7, 10); len(attempts) != 1 {
+	if attempts, err := s.RecentAttempts(background, ShardID{Bus: 1}, 7, "", 10); len(attempts) != 1 {
 		t.Errorf("got %d attempts: %v", len(attempts), err)
 	}
 	// Only a cluster could make the stream again, but it has to go first, since it cannot have copies.

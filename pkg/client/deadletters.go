@@ -2,14 +2,51 @@ package client
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"net/http"
 	"net/url"
+	"strconv"
+	"time"
 )
+
+// A DeadLetterQuery selects dead letters of a subscription. Its zero value selects all.
+type DeadLetterQuery struct {
+	Cause  DeadLetterCause `json:"cause,omitempty"`
+	Status int             `json:"status,omitempty"` // the sink's last
+	// From and To are about when events became dead letters, and are included.
+	From time.Time `json:"from,omitzero"`
+	To   time.Time `json:"to,omitzero"`
+	// Filter is as in a subscription's filters, such as {"sql": "data.total > 100"}.
+	Filter json.RawMessage `json:"filter,omitempty"`
+}
+
+func (q DeadLetterQuery) values() url.Values {
+	query := values("cause", string(q.Cause), "filter", string(q.Filter))
+	if q.Status != 0 {
+		query.Set("status", strconv.Itoa(q.Status))
+	}
+	for name, t := range map[string]time.Time{"from": q.From, "to": q.To} {
+		if !t.IsZero() {
+			query.Set(name, t.Format(time.RFC3339Nano))
+		}
+	}
+	return query
+}
 
 // DeadLetters yields a subscription's dead letters, oldest first.
 func (c *Client) DeadLetters(ctx context.Context, id string) iter.Seq2[DeadLetter, error] {
-	return list[DeadLetter](ctx, c, route("subscriptions", id, "deadletters"), values())
+	return c.DeadLettersWhere(ctx, id, DeadLetterQuery{})
+}
+
+// DeadLettersWhere is DeadLetters for those that q selects.
+func (c *Client) DeadLettersWhere(ctx context.Context, id string, q DeadLetterQuery) iter.Seq2[DeadLetter, error] {
+	return list[DeadLetter](ctx, c, route("subscriptions", id, "deadletters"), q.values())
+}
+
+// DeadLetterCauses counts the dead letters that q selects by cause and status, largest group first. It takes no Filter.
+func (c *Client) DeadLetterCauses(ctx context.Context, id string, q DeadLetterQuery) ([]DeadLetterGroup, error) {
+	return call[[]DeadLetterGroup](ctx, c, get(route("subscriptions", id, "deadletters", "causes"), q.values()))
 }
 
 // Redrive queues the dead letters at up to 1,000 positions again, and counts them. If the bus's log has little room,
@@ -22,6 +59,11 @@ func (c *Client) Redrive(ctx context.Context, id string, positions []Position) (
 // RedriveAll is Redrive for all of a subscription's dead letters.
 func (c *Client) RedriveAll(ctx context.Context, id string) (Redrive, error) {
 	return c.redrive(ctx, id, nil)
+}
+
+// RedriveWhere is Redrive for those that q selects.
+func (c *Client) RedriveWhere(ctx context.Context, id string, q DeadLetterQuery) (Redrive, error) {
+	return c.redrive(ctx, id, q)
 }
 
 func (c *Client) redrive(ctx context.Context, id string, body any) (Redrive, error) {
@@ -45,6 +87,11 @@ func (c *Client) DeleteDeadLetters(ctx context.Context, id string, positions []P
 // DeleteAllDeadLetters deletes all of a subscription's dead letters, and counts them.
 func (c *Client) DeleteAllDeadLetters(ctx context.Context, id string) (int, error) {
 	return c.deleteDeadLetters(ctx, id, nil)
+}
+
+// DeleteDeadLettersWhere deletes those that q selects, and counts them.
+func (c *Client) DeleteDeadLettersWhere(ctx context.Context, id string, q DeadLetterQuery) (int, error) {
+	return c.deleteDeadLetters(ctx, id, q.values())
 }
 
 func (c *Client) deleteDeadLetters(ctx context.Context, id string, query url.Values) (int, error) {

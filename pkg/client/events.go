@@ -47,10 +47,13 @@ type EventQuery struct {
 	Source, ID, Type string
 	Newest           bool // newest first
 	PageSize         int  // lets the bus stop searching early when only a few are wanted
+	// Filter is JSON, as in a subscription's filters, such as {"sql": "data.total > 100"}.
+	// It is a string so that queries can be compared.
+	Filter string
 }
 
 func (q EventQuery) values() url.Values {
-	query := values("from", q.From, "to", q.To, "source", q.Source, "id", q.ID, "type", q.Type)
+	query := values("from", q.From, "to", q.To, "source", q.Source, "id", q.ID, "type", q.Type, "filter", q.Filter)
 	if q.After != 0 {
 		query.Set("after", q.After.String())
 	}
@@ -66,6 +69,27 @@ func (q EventQuery) values() url.Values {
 // Events yields the stored events that q selects.
 func (c *Client) Events(ctx context.Context, bus string, q EventQuery) iter.Seq2[StoredEvent, error] {
 	return list[StoredEvent](ctx, c, route("buses", bus, "events"), q.values())
+}
+
+// An EventPage is one step of a search, which takes the bus about a second at most. It may have found nothing.
+type EventPage struct {
+	Events []StoredEvent
+	// Searched counts the events that this step looked at, and Percent says how much of the whole range is now done.
+	Searched, Percent int
+}
+
+// Search is Events for a caller who shows progress.
+func (c *Client) Search(ctx context.Context, bus string, q EventQuery) iter.Seq2[EventPage, error] {
+	return func(yield func(EventPage, error) bool) {
+		for page, err := range pages[StoredEvent](ctx, c, route("buses", bus, "events"), q.values()) {
+			// A bus of an earlier release tells no progress, which then stays 0.
+			searched, _ := strconv.Atoi(page.header.Get("Eventbus-Searched"))
+			percent, _ := strconv.Atoi(page.header.Get("Eventbus-Progress"))
+			if !yield(EventPage{page.items, searched, percent}, err) {
+				return
+			}
+		}
+	}
 }
 
 // Event returns the stored event at a position.
@@ -101,7 +125,7 @@ func (c *Client) Stream(ctx context.Context, bus string, q EventQuery) (*Stream,
 	return &Stream{url: c.URL(), body: resp.Body, lines: lines}, nil
 }
 
-// Next waits for an event. When the connection ends, the error is a *NoAnswerError.
+// Next waits for an event. When the connection ends, the error is a *NoAnswerError, or a *Problem if the bus says why.
 func (s *Stream) Next() (StoredEvent, error) {
 	var stored StoredEvent
 	var kind string
@@ -121,6 +145,15 @@ func (s *Stream) Next() (StoredEvent, error) {
 				return stored, fmt.Errorf("%s does not stream as a bus does: %w", s.url, err)
 			}
 			return stored, nil
+		case data != nil && kind == "error":
+			var p struct {
+				Status int    `json:"status"`
+				Detail string `json:"detail"`
+			}
+			if json.Unmarshal(data, &p) == nil && p.Detail != "" {
+				return stored, &Problem{Status: p.Status, Detail: p.Detail}
+			}
+			fallthrough
 		default:
 			kind, data = "", nil
 		}

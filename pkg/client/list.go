@@ -30,34 +30,48 @@ func nextCursor(header http.Header) string {
 	return link.Query().Get("after")
 }
 
-// list yields the items of a paged list, and ends after an error.
-func list[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
+// A page is one answer of a list.
+type page[T any] struct {
+	items  []T
+	header http.Header
+}
+
+// pages yields the pages of a list, and ends after an error.
+func pages[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[page[T], error] {
+	return func(yield func(page[T], error) bool) {
 		query := maps.Clone(query) // The list may be gone through more than once.
 		if !query.Has("limit") {
 			query.Set("limit", strconv.Itoa(pageSize))
 		}
 		for {
-			var page []T
+			var items []T
 			body, header, err := c.exchange(ctx, get(path, query))
 			if err == nil {
-				page, err = decode[[]T](c, body)
+				items, err = decode[[]T](c, body)
 			}
+			cursor := nextCursor(header)
+			if !yield(page[T]{items, header}, err) || err != nil || cursor == "" {
+				return
+			}
+			query.Set("after", cursor)
+		}
+	}
+}
+
+// list yields the items of a paged list, and ends after an error.
+func list[T any](ctx context.Context, c *Client, path string, query url.Values) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for page, err := range pages[T](ctx, c, path, query) {
 			if err != nil {
 				var none T
 				yield(none, err)
 				return
 			}
-			for _, item := range page {
+			for _, item := range page.items {
 				if !yield(item, nil) {
 					return
 				}
 			}
-			cursor := nextCursor(header)
-			if cursor == "" {
-				return
-			}
-			query.Set("after", cursor)
 		}
 	}
 }

@@ -157,6 +157,14 @@ type (
 	Outcome = resource.Outcome
 	// A DeadLetter is an event that a subscription gave up on.
 	DeadLetter = resource.DeadLetter
+	// A DeadLetterCause is the kind of reason for a DeadLetter.
+	DeadLetterCause = resource.DeadLetterCause
+	// A DeadLetterGroup counts the dead letters that have the same cause and status.
+	DeadLetterGroup = resource.DeadLetterGroup
+	// A WaitingEvent is one that a subscription has matched, and has not finished with.
+	WaitingEvent = resource.WaitingEvent
+	// An EventName is the id and type of the event that an Attempt or a WaitingEvent is about.
+	EventName = resource.EventName
 	// A Redrive counts the dead letters that were queued again.
 	Redrive = resource.Redrive
 	// A Settlement says which receipts of a request took effect.
@@ -177,6 +185,19 @@ const (
 	OutcomeSettled      = resource.Settled
 	OutcomeFiltered     = resource.Filtered
 	OutcomeEarlier      = resource.Earlier
+)
+
+// These are the values of DeadLetterCause.
+const (
+	CauseResponse    = resource.CauseResponse
+	CauseTimeout     = resource.CauseTimeout
+	CauseConnection  = resource.CauseConnection
+	CauseCredential  = resource.CauseCredential
+	CauseTransformer = resource.CauseTransformer
+	CauseWorker      = resource.CauseWorker
+	CauseLease       = resource.CauseLease
+	CauseEvicted     = resource.CauseEvicted
+	CauseOther       = resource.CauseOther
 )
 
 // These are the API's forms of dry runs.

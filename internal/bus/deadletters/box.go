@@ -19,6 +19,8 @@ const (
 	maxAge      = 30 * 24 * time.Hour
 	expireEvery = time.Hour
 
+	// clearPause lets the deliveries of a replay gather, since each deletion of their letters costs syncs.
+	clearPause = 100 * time.Millisecond
 	// loadPause is how often those who wait for an index look whether it is there.
 	loadPause = 2 * time.Millisecond
 	// settleTime is how long Settle waits after the box was made or found out of date.
@@ -26,8 +28,9 @@ const (
 )
 
 var (
-	errClosed = refusal.New(store.ErrUnavailable, "the shard is being handed over")
-	errLapsed = errors.New("this replica's lease has run out")
+	errClosed  = refusal.New(store.ErrUnavailable, "the shard is being handed over")
+	errNoIndex = refusal.New(store.ErrUnavailable, "the dead letters have no index until the store is upgraded")
+	errLapsed  = errors.New("this replica's lease has run out")
 	// errOutOfDate means that the store lacks what the index has. Reading the index again finds out what that is.
 	errOutOfDate = refusal.New(store.ErrUnavailable, "some dead letters are missing, and the rest are being checked")
 )
@@ -60,15 +63,17 @@ type Change struct {
 	Subscription store.ID
 	Tally        backlog.Tally
 	Gone         resource.Loss
-	Cause        Cause
+	Exit         Exit
 }
 
-// A Cause is why dead letters went.
-type Cause uint8
+// An Exit is how dead letters went.
+type Exit uint8
 
 const (
 	// Taken letters were deleted, redriven or replaced.
-	Taken Cause = iota
+	Taken Exit = iota
+	// Delivered letters were made needless by a replay or a resend.
+	Delivered
 	Expired
 	// Displaced letters gave way to those of a smaller user of the store.
 	Displaced
@@ -82,6 +87,8 @@ type Box struct {
 	config Config
 	stored store.DeadLetters
 	wake   background.Signal
+
+	delivered deliveries
 
 	// turn is held during every use of the index and the I/O that goes with that, so that one sees the results of
 	// another. It guards the next fields.
@@ -128,8 +135,8 @@ func (k *Keeper) NewBox(config Config) *Box {
 	}
 }
 
-// Run reads the index whenever there is none, and deletes what is too old. When ctx ends it waits for the request under
-// way, and then the box takes only writes, so that nothing is deleted behind the back of the shard's next owner.
+// Run reads the index whenever there is none, and deletes what is delivered or too old. When ctx ends it waits for the
+// request under way, and then the box takes only writes, so that nothing is deleted behind the back of the shard's next owner.
 func (b *Box) Run(ctx context.Context, journal Journal) {
 	b.turn <- struct{}{}
 	b.journal, b.neverIndexed = journal, len(journal.Tallies()) == 0
@@ -142,6 +149,10 @@ func (b *Box) Run(ctx context.Context, journal Journal) {
 			continue
 		}
 		err := b.refresh(ctx)
+		if err == nil && len(b.delivered.subscriptions()) > 0 {
+			err = b.ClearDelivered(ctx)
+			background.Sleep(ctx, clearPause)
+		}
 		if err == nil && time.Since(expired) >= expireEvery {
 			err = b.expire(ctx, time.Now().Add(-maxAge))
 			if err == nil {

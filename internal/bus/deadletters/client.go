@@ -1,7 +1,6 @@
 package deadletters
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,17 +12,13 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/search"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// A request works off so many letters at a time, and about so much.
-const (
-	batchLetters = 1000
-	batchBytes   = 1 << 20
-	// Letters that are chosen by position may each take a delete of their own, for which the shard's writes wait.
-	batchChosen = 50
-)
+// explainedGroups bounds the letters that are read for their reasons.
+const explainedGroups = 20
 
 // A Client reads and deletes the dead letters of one subscription, on any replica.
 type Client struct {
@@ -45,29 +40,68 @@ func (c Client) ask(ctx context.Context, q Query) (Answer, error) {
 	return *answer, nil
 }
 
-// List returns up to limit letters and about so many bytes, oldest first, and the cursor of the next page if there is one.
-func (c Client) List(ctx context.Context, cursor string, limit, bytes int) (page []store.DeadLetter, next string, err error) {
+// List returns up to limit letters of a choice and about so many bytes, oldest first, and the cursor of the next page
+// if there is one. A page ends after about a second, so with a filter it may be short, or empty.
+func (c Client) List(ctx context.Context, choice Choice, cursor string, limit, bytes int) (page []store.DeadLetter, next string, err error) {
 	after, err := parseCursor(cursor)
 	if err != nil {
 		return nil, "", refusal.BadInput("/after", "%.40q is no cursor: follow the Link header of the page before", cursor)
 	}
+	step := search.Begin(ctx, choice.Filter)
+	defer step.End()
 	for {
-		answer, err := c.ask(ctx, Query{Page: &PageQuery{After: after, Limit: limit - len(page), Bytes: bytes}})
+		q := PageQuery{Only: choice.Only, After: after, Limit: limit - len(page), Bytes: bytes}
+		if choice.Filter != nil {
+			q.Limit, q.Bytes = batchLetters, min(bytes, batchBytes)
+		}
+		answer, err := c.ask(ctx, Query{Page: &q})
 		if err != nil || len(answer.Refs) == 0 {
 			return page, "", err
 		}
-		letters, err := c.fetch(ctx, answer.Refs, true)
-		page, after = append(page, letters...), answer.Refs[len(answer.Refs)-1].Mark
-		if err != nil || answer.More == 0 {
+		letters, tried, err := c.match(ctx, step, answer.Refs, choice.Only, limit-len(page))
+		page = append(page, letters...)
+		if err != nil || answer.More == 0 && len(tried) == len(answer.Refs) {
 			return page, "", err
 		}
-		for _, ref := range answer.Refs {
+		after = tried[len(tried)-1].Mark
+		for _, ref := range refsOf(letters, tried) {
 			bytes -= ref.Bytes
 		}
-		if len(page) == limit || bytes <= 0 {
+		if len(page) == limit || bytes <= 0 || step.Over() {
 			return page, after.cursor(answer.Last.Seq == 0), nil
 		}
 	}
+}
+
+// Groups counts the selected letters by cause and status, and has the largest group first.
+func (c Client) Groups(ctx context.Context, only Selector) ([]resource.DeadLetterGroup, error) {
+	answer, err := c.ask(ctx, Query{Groups: &only})
+	if err != nil {
+		return nil, err
+	}
+	groups := make([]resource.DeadLetterGroup, len(answer.Groups))
+	for i, g := range answer.Groups {
+		groups[i] = resource.DeadLetterGroup{
+			Cause: g.Cause, Status: g.Status, Count: g.Count, First: time.Unix(0, g.First).UTC(), Last: time.Unix(0, g.Newest.Time).UTC(),
+		}
+		if i < explainedGroups {
+			groups[i].Reason, err = c.newestReason(ctx, g)
+		}
+		// A letter that has gone just now leaves its group without a reason.
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return groups, nil
+}
+
+func (c Client) newestReason(ctx context.Context, g Group) (string, error) {
+	if g.Listed {
+		list, err := c.Stored.List(ctx, c.Subscription, time.Unix(0, g.Newest.Time))
+		return list.Reason, err
+	}
+	letter, err := c.Stored.Letter(ctx, c.Subscription, g.Newest.Position)
+	return letter.Reason, err
 }
 
 // cursor is a bare sequence number unless it comes from an index, so that replicas of format 1 can go on from it.
@@ -178,10 +212,10 @@ func (r *reader) single(ctx context.Context, ref Ref, limit int) (letter store.D
 	return letter, nil
 }
 
-// Delete removes the letters at the given positions, or all if that is nil.
-func (c Client) Delete(ctx context.Context, positions []resource.Position) (deleted int, err error) {
-	s, err := c.choose(ctx, positions)
-	for err == nil && s.left > 0 {
+// Delete removes the letters of a choice.
+func (c Client) Delete(ctx context.Context, choice Choice) (deleted int, err error) {
+	s, err := c.choose(ctx, choice)
+	for err == nil && s.left() > 0 {
 		var refs []Ref
 		refs, err = s.next(ctx, batchLetters, math.MaxInt)
 		if err == nil {
@@ -201,67 +235,4 @@ func (c Client) remove(ctx context.Context, refs []Ref) error {
 	}
 	_, err := c.ask(ctx, Query{Remove: marks})
 	return err
-}
-
-// A selection is the letters that a request is for. Those made after it began are not among them: events that fail
-// again at once would never let it end.
-type selection struct {
-	client Client
-	// chosen is nil for all letters, of which after is the last that was handed out.
-	chosen         []Ref
-	after, through Mark
-	// left counts those that next has yet to hand out, and size is the mean of the last that were seen.
-	left, size int
-}
-
-// sizeSample is how many letters tell the size of the rest.
-const sizeSample = 100
-
-func meanSize(refs []Ref) int {
-	bytes := 0
-	for _, ref := range refs {
-		bytes += ref.Bytes
-	}
-	return max(bytes/max(len(refs), 1), 1)
-}
-
-// choose looks at all the positions before any is touched.
-func (c Client) choose(ctx context.Context, positions []resource.Position) (*selection, error) {
-	if positions == nil {
-		answer, err := c.ask(ctx, Query{Page: &PageQuery{Limit: sizeSample, Bytes: math.MaxInt}})
-		return &selection{client: c, through: answer.Last, left: len(answer.Refs) + answer.More, size: meanSize(answer.Refs)}, err
-	}
-	positions = slices.Compact(slices.Sorted(slices.Values(positions)))
-	answer, err := c.ask(ctx, Query{Find: positions})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(answer.Refs, func(a, b Ref) int { return cmp.Compare(a.Position, b.Position) })
-	for _, p := range positions {
-		if !slices.ContainsFunc(answer.Refs, func(ref Ref) bool { return ref.Position == p }) {
-			return nil, refusal.New(refusal.ErrNotFound, "the subscription has no dead letter at %s", p)
-		}
-	}
-	return &selection{client: c, chosen: answer.Refs, left: len(answer.Refs), size: meanSize(answer.Refs)}, nil
-}
-
-// next hands out up to limit letters, and no more once they take so many bytes.
-func (s *selection) next(ctx context.Context, limit, bytes int) (refs []Ref, err error) {
-	if s.chosen != nil {
-		n := 0
-		for n < min(limit, len(s.chosen), batchChosen) && bytes > 0 {
-			n, bytes = n+1, bytes-s.chosen[n].Bytes
-		}
-		refs, s.chosen, s.left = s.chosen[:n], s.chosen[n:], s.left-n
-		return refs, nil
-	}
-	answer, err := s.client.ask(ctx, Query{Page: &PageQuery{After: s.after, Through: s.through, Limit: limit, Bytes: bytes}})
-	if err != nil {
-		return nil, err
-	}
-	s.left = max(min(s.left-len(answer.Refs), answer.More), 0)
-	if len(answer.Refs) > 0 {
-		s.after, s.size = answer.Refs[len(answer.Refs)-1].Mark, meanSize(answer.Refs)
-	}
-	return answer.Refs, nil
 }

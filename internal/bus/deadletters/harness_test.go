@@ -75,7 +75,7 @@ type ledger struct {
 
 type goneKey struct {
 	subscription store.ID
-	cause        Cause
+	exit         Exit
 }
 
 func (l ledger) clone() ledger { return ledger{maps.Clone(l.tallies), maps.Clone(l.gone)} }
@@ -129,7 +129,7 @@ func (s *testShard) Note(changes []Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range changes {
-		key := goneKey{c.Subscription, c.Cause}
+		key := goneKey{c.Subscription, c.Exit}
 		s.noted.tallies[c.Subscription], s.noted.gone[key] = c.Tally, s.noted.gone[key].Join(c.Gone)
 	}
 }
@@ -153,10 +153,10 @@ func (s *testShard) Owner(id store.ID) (fair.Owner, bool) {
 
 func (s *testShard) Warn(err error) { s.t.Log(err) }
 
-func (s *testShard) gone(subscription store.ID, cause Cause) resource.Loss {
+func (s *testShard) gone(subscription store.ID, exit Exit) resource.Loss {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.noted.gone[goneKey{subscription, cause}]
+	return s.noted.gone[goneKey{subscription, exit}]
 }
 
 func (s *testShard) client(subscription store.ID) Client {
@@ -198,7 +198,7 @@ func (s *testShard) write(form Form, requests ...Request) (done []int) {
 func (s *testShard) list(subscription store.ID, pageSize int) (all []store.DeadLetter) {
 	s.t.Helper()
 	for cursor := ""; ; {
-		page, next, err := s.client(subscription).List(s.t.Context(), cursor, pageSize, math.MaxInt)
+		page, next, err := s.client(subscription).List(s.t.Context(), Choice{}, cursor, pageSize, math.MaxInt)
 		check(s.t, err)
 		for _, l := range page {
 			equal(s.t, "a letter's event", l.Item.Event.ID(), l.Position.String())

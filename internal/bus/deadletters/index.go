@@ -49,6 +49,7 @@ type record struct {
 	// bytes is the size of a letter, or of a list's events.
 	bytes  uint32
 	count  uint32
+	kind   kind
 	listed bool
 }
 
@@ -65,13 +66,13 @@ type bundle struct {
 }
 
 func letterRecord(seq uint64, l store.DeadLetter) record {
-	return record{seq: seq, time: l.Time.UnixNano(), from: l.Position, to: l.Position, bytes: uint32(l.Size()), count: 1}
+	return record{seq: seq, time: l.Time.UnixNano(), from: l.Position, to: l.Position, bytes: uint32(l.Size()), count: 1, kind: kindOf(l.Reason)}
 }
 
 func listRecord(seq uint64, l store.DeadList) record {
 	return record{
 		seq: seq, time: l.Time.UnixNano(), from: l.Entries[0].Position, to: l.Entries[len(l.Entries)-1].Position,
-		bytes: uint32(l.EventBytes), count: uint32(len(l.Entries)), listed: true,
+		bytes: uint32(l.EventBytes), count: uint32(len(l.Entries)), kind: kindOf(l.Reason), listed: true,
 	}
 }
 

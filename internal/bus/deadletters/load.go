@@ -164,7 +164,7 @@ func (b *Box) changesAfter(found audit) (changes []Change) {
 	ids = slices.AppendSeq(slices.AppendSeq(ids, maps.Keys(found.index.accounts)), maps.Keys(found.vanished))
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
-		changes = append(changes, Change{Subscription: id, Gone: found.vanished[id], Cause: Vanished})
+		changes = append(changes, Change{Subscription: id, Gone: found.vanished[id], Exit: Vanished})
 	}
 	return changes
 }

@@ -67,12 +67,12 @@ func (m *model) step() {
 		m.writeSome()
 	case roll < 62:
 		chosen := m.some(id)
-		deleted, err := m.client(id).Delete(ctx, chosen)
+		deleted, err := m.client(id).Delete(ctx, Choice{Positions: chosen})
 		check(m.t, err)
 		equal(m.t, "deleted", deleted, len(chosen))
 		maps.DeleteFunc(m.letters[id], func(p resource.Position, _ modelLetter) bool { return slices.Contains(chosen, p) })
 	case roll < 66:
-		deleted, err := m.client(id).Delete(ctx, nil)
+		deleted, err := m.client(id).Delete(ctx, Choice{})
 		check(m.t, err)
 		equal(m.t, "deleted", deleted, len(m.letters[id]))
 		clear(m.letters[id])
@@ -148,7 +148,7 @@ func (m *model) dieWhileDeleting(id store.ID) {
 		return
 	}
 	m.dieAtCommit = true
-	if _, err := m.client(id).Delete(m.t.Context(), chosen); !errors.Is(err, errDied) {
+	if _, err := m.client(id).Delete(m.t.Context(), Choice{Positions: chosen}); !errors.Is(err, errDied) {
 		m.t.Fatalf("got %v", err)
 	}
 	m.crash()
@@ -233,7 +233,7 @@ func (m *model) verifyCopies() {
 func (m *model) finish() {
 	for id := range m.letters {
 		m.verify(id)
-		_, err := m.client(id).Delete(m.t.Context(), nil)
+		_, err := m.client(id).Delete(m.t.Context(), Choice{})
 		check(m.t, err)
 		clear(m.letters[id])
 	}

@@ -45,11 +45,14 @@ type Query struct {
 	// Find asks for the letters at these positions, which ascend.
 	Find []resource.Position `json:"find,omitempty"`
 	Page *PageQuery          `json:"page,omitempty"`
+	// Groups asks for the counts of the selected letters.
+	Groups *Selector `json:"groups,omitempty"`
 }
 
 // A PageQuery asks for the oldest letters after a mark: up to Limit, and no more once they take Bytes.
 type PageQuery struct {
-	After Mark `json:"after,omitzero"`
+	Only  Selector `json:"only,omitzero"`
+	After Mark     `json:"after,omitzero"`
 	// Through is zero for no end.
 	Through Mark `json:"through,omitzero"`
 	Limit   int  `json:"limit"`
@@ -61,6 +64,9 @@ type Answer struct {
 	Refs []Ref `json:"refs,omitempty"`
 	// More counts the letters after a page. Without an index, it also counts those beyond Through.
 	More int `json:"more,omitempty"`
+	// Behind is set if the subscription has other letters that are older than the last of a page.
+	Behind bool    `json:"behind,omitempty"`
+	Groups []Group `json:"groups,omitempty"`
 	// Last is not before any letter that the subscription has now.
 	Last Mark `json:"last,omitzero"`
 }
@@ -97,6 +103,8 @@ func (b *Box) answer(ctx context.Context, a *account, q Query) (Answer, error) {
 		return b.find(ctx, a, q.Find)
 	case q.Page != nil:
 		return b.page(ctx, a, *q.Page)
+	case q.Groups != nil:
+		return Answer{Groups: a.groups(*q.Groups)}, nil
 	}
 	return Answer{}, nil
 }
@@ -129,9 +137,10 @@ func (a *account) since(t int64) []record {
 	return a.records[first:]
 }
 
+// refs leaves out the letters whose events have been delivered since.
 func (b *Box) refs(ctx context.Context, a *account, r record) ([]Ref, error) {
 	if !r.listed {
-		return []Ref{{Mark: Mark{r.seq, r.time, r.from}, Bytes: int(r.bytes)}}, nil
+		return b.delivered.leaveOut(a.id, []Ref{{Mark: Mark{r.seq, r.time, r.from}, Bytes: int(r.bytes)}}), nil
 	}
 	list, err := b.list(ctx, a, r)
 	if err != nil {
@@ -145,7 +154,7 @@ func (b *Box) refs(ctx context.Context, a *account, r record) ([]Ref, error) {
 		}
 		refs[i] = Ref{Mark{r.seq, r.time, e.Position}, int(c.size), c.bundle.id, e.Attempts, list.Reason}
 	}
-	return refs, nil
+	return b.delivered.leaveOut(a.id, refs), nil
 }
 
 func (b *Box) find(ctx context.Context, a *account, positions []resource.Position) (answer Answer, err error) {
@@ -171,10 +180,15 @@ func (b *Box) page(ctx context.Context, a *account, q PageQuery) (answer Answer,
 	bytes := 0
 	complete := func() bool { return len(answer.Refs) >= q.Limit || bytes >= q.Bytes }
 	through := cmp.Or(q.Through.Time, math.MaxInt64)
-	for _, r := range a.since(q.After.Time) {
+	records := a.since(max(q.After.Time, q.Only.From))
+	passed := len(records) < len(a.records)
+	for _, r := range records {
 		switch {
 		case r.time > through:
 			return answer, nil
+		case !q.Only.selects(r):
+			passed = true
+			continue
 		// These marks are from before the store was upgraded.
 		case q.After.Time == 0 && r.seq <= q.After.Seq, q.Through.Seq != 0 && r.seq > q.Through.Seq:
 			continue
@@ -186,13 +200,15 @@ func (b *Box) page(ctx context.Context, a *account, q PageQuery) (answer Answer,
 		if err != nil {
 			return Answer{}, err
 		}
+		passed = passed || len(refs) < int(r.count)
 		for _, ref := range refs {
 			switch {
 			case compareMarks(ref.Mark, q.After) <= 0:
+				passed = true
 			case complete():
 				answer.More++
 			default:
-				answer.Refs, bytes = append(answer.Refs, ref), bytes+ref.Bytes
+				answer.Refs, answer.Behind, bytes = append(answer.Refs, ref), passed, bytes+ref.Bytes
 			}
 		}
 	}
@@ -201,6 +217,9 @@ func (b *Box) page(ctx context.Context, a *account, q PageQuery) (answer Answer,
 
 // answerFromStore is for a store that is not upgraded, which has only single letters.
 func answerFromStore(ctx context.Context, stored store.DeadLetters, q Query) (answer Answer, err error) {
+	if q.Groups != nil || q.Page != nil && q.Page.Only != (Selector{}) {
+		return answer, errNoIndex
+	}
 	if q.Page != nil {
 		return pageFromStore(ctx, stored, q.Subscription, *q.Page)
 	}

@@ -26,20 +26,19 @@ type Destination struct {
 	Progress func(context.Context) (Progress, error)
 }
 
-// Redrive delivers letters again: those at the given positions, or all if that is nil. Each is appended to the log for
-// this subscription alone, since the log may no longer have the original, and is deleted after that. It goes only as fast
-// as the subscription can deliver them before the log turns over, and leaves the rest if that makes no progress. The
-// result also holds after an error.
-func (k *Keeper) Redrive(ctx context.Context, c Client, positions []resource.Position, to Destination) (resource.Redrive, error) {
-	letters, err := c.choose(ctx, positions)
+// Redrive delivers the letters of a choice again. Each is appended to the log for this subscription alone, since the
+// log may no longer have the original, and is deleted after that. It goes only as fast as the subscription can deliver
+// them before the log turns over, and leaves the rest if that makes no progress. The result also holds after an error.
+func (k *Keeper) Redrive(ctx context.Context, c Client, choice Choice, to Destination) (resource.Redrive, error) {
+	letters, err := c.choose(ctx, choice)
 	if err != nil {
 		return resource.Redrive{}, err
 	}
 	r := &redrive{Client: c, places: k.redriving, to: to, letters: letters, others: map[store.ID]time.Time{}}
-	for goOn := true; goOn && letters.left > 0; {
+	for goOn := true; goOn && letters.left() > 0; {
 		goOn, err = r.step(ctx)
 	}
-	return resource.Redrive{Redriven: r.done, Remaining: letters.left}, err
+	return resource.Redrive{Redriven: r.done, Remaining: letters.left()}, err
 }
 
 type redrive struct {
@@ -71,7 +70,7 @@ func (r *redrive) step(ctx context.Context) (goOn bool, err error) {
 		return false, err
 	}
 	r.pace.observe(s)
-	limit, bytes := r.pace.allowance(r.letters.left, r.letters.size)
+	limit, bytes := r.pace.allowance(r.letters.left(), r.letters.size)
 	if limit <= 0 || bytes <= 0 {
 		return !r.pace.stuck() && background.Sleep(ctx, redrivePause), ctx.Err()
 	}
@@ -80,7 +79,7 @@ func (r *redrive) step(ctx context.Context) (goOn bool, err error) {
 		return false, err
 	}
 	if err := r.append(ctx, refs); err != nil {
-		r.letters.left += len(refs)
+		r.letters.chosen = slices.Concat(refs, r.letters.chosen)
 		return false, err
 	}
 	// Once they are in the log, their dead letters have to go whatever becomes of the request.
@@ -88,7 +87,7 @@ func (r *redrive) step(ctx context.Context) (goOn bool, err error) {
 		return false, err
 	}
 	// Each step costs several syncs, which a trickle of small ones is not worth.
-	if heldBack := bytes < batchBytes || len(refs) == limit && limit < batchLetters; heldBack && r.letters.left > 0 {
+	if heldBack := bytes < batchBytes || len(refs) == limit && limit < batchLetters; heldBack && r.letters.left() > 0 {
 		background.Sleep(ctx, redrivePause)
 	}
 	return true, nil
@@ -99,18 +98,13 @@ func (r *redrive) append(ctx context.Context, refs []Ref) error {
 		return err
 	}
 	defer func() { <-r.places }()
-	letters, err := r.fetch(ctx, refs, r.letters.chosen == nil)
+	letters, err := r.fetch(ctx, refs, !r.letters.scattered)
 	if err != nil || len(letters) == 0 {
 		return err
 	}
 	items, bytes := make([]store.Item, len(letters)), 0
 	for i, letter := range letters {
-		var via store.Via
-		if letter.Item.Via != nil {
-			via = *letter.Item.Via
-		}
-		via.For, via.Origin = r.Subscription, letter.Position
-		items[i] = store.Item{Event: letter.Item.Event, Via: &via}
+		items[i] = eventlog.CopyFor(letter.Item, r.Subscription, letter.Position)
 		bytes += items[i].Size()
 	}
 	placed, err := r.to.Log.Append(context.WithoutCancel(ctx), items, false)

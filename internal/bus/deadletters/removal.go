@@ -188,15 +188,15 @@ func (x *index) detach(m *removal) {
 }
 
 // remove carries a removal out.
-func (b *Box) remove(ctx context.Context, m *removal, cause Cause) error {
-	if err := b.announce(m, cause); err != nil {
+func (b *Box) remove(ctx context.Context, m *removal, exit Exit) error {
+	if err := b.announce(m, exit); err != nil {
 		return err
 	}
 	return b.erase(ctx, m)
 }
 
 // announce has the journal stop counting a removal's letters, or a crash would make their deletion look like damage.
-func (b *Box) announce(m *removal, cause Cause) error {
+func (b *Box) announce(m *removal, exit Exit) error {
 	if len(m.cuts) == 0 {
 		return nil
 	}
@@ -206,7 +206,7 @@ func (b *Box) announce(m *removal, cause Cause) error {
 	b.index.detach(m)
 	changes := make([]Change, 0, len(m.cuts))
 	for a, cuts := range m.cuts {
-		changes = append(changes, Change{Subscription: a.id, Gone: goneBy(cuts), Cause: cause})
+		changes = append(changes, Change{Subscription: a.id, Gone: goneBy(cuts), Exit: exit})
 	}
 	b.note(changes)
 	return b.commit()
@@ -386,7 +386,7 @@ func (b *Box) Drop(ctx context.Context, subscription store.ID) error {
 }
 
 // removeOldest deletes the letters of some accounts from before a time, and lets others have their turns in between.
-func (b *Box) removeOldest(ctx context.Context, cause Cause, accounts func(*index) []*account, before int64) (err error) {
+func (b *Box) removeOldest(ctx context.Context, exit Exit, accounts func(*index) []*account, before int64) (err error) {
 	for more := true; more && err == nil; {
 		more = false
 		err = b.serve(ctx, func(ctx context.Context) error {
@@ -411,7 +411,7 @@ func (b *Box) removeOldest(ctx context.Context, cause Cause, accounts func(*inde
 				}
 			}
 			more = len(m.cuts) > 0
-			return b.remove(ctx, m, cause)
+			return b.remove(ctx, m, exit)
 		})
 	}
 	return err

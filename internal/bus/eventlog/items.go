@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -25,4 +26,14 @@ func Items(events []event.Event, via store.Via) []store.Item {
 		items[i] = store.Item{Event: e, Via: shared}
 	}
 	return items
+}
+
+// CopyFor returns a copy of an item that only one subscription sees, and knows by the position origin.
+func CopyFor(item store.Item, subscription store.ID, origin resource.Position) store.Item {
+	var via store.Via
+	if item.Via != nil {
+		via = *item.Via
+	}
+	via.For, via.Origin = subscription, origin
+	return store.Item{Event: item.Event, Via: &via}
 }

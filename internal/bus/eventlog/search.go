@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
@@ -94,6 +95,31 @@ func (g *Log) Walk(ctx context.Context, first, last resource.Position, direction
 		count = min(max(count*(1<<20)/uint64(bytes+1), 1), 2*count, 64)
 	}
 	return nil
+}
+
+// Names returns the id and type of the events at some positions, and leaves out those that the log no longer has. It
+// reads each pack once, and puts none into the cache, which is for deliveries.
+func (g *Log) Names(ctx context.Context, positions []resource.Position) (map[resource.Position]resource.EventName, error) {
+	names := make(map[resource.Position]resource.EventName, len(positions))
+	// The log has no pack between the last one that was asked for and this one.
+	pack := &store.Pack{}
+	for _, p := range slices.Sorted(slices.Values(positions)) {
+		if pack.Seq < p.Seq() {
+			packs, _, err := g.Read(ctx, p.Seq(), 1)
+			if err != nil && !IsMissing(err) {
+				return nil, err
+			}
+			pack = &store.Pack{Seq: p.Seq()}
+			if len(packs) > 0 {
+				pack = packs[0]
+			}
+		}
+		if pack.Seq == p.Seq() && p.Index() < len(pack.Items) {
+			ev := pack.Items[p.Index()].Event
+			names[p] = resource.EventName{EventID: strings.Clone(resource.Clip(ev.ID())), EventType: strings.Clone(resource.Clip(ev.Type()))}
+		}
+	}
+	return names, nil
 }
 
 // readRange returns the packs from one sequence number to another that the log still has.

@@ -136,7 +136,7 @@ func (l *Lane) Configure(policy *Policy, now int64) {
 	l.followRate()
 	l.followClock(now)
 	if old != nil && old.Sink != policy.Sink {
-		l.retryNow()
+		l.startAfresh()
 	}
 	if old == nil || old.OrderBy != policy.OrderBy {
 		l.resetOrder(now)
@@ -170,7 +170,7 @@ func (l *Lane) SetControl(control Control) {
 		l.progress.Resumes = control.Resumes
 		l.health.gone, l.progress.Repair.Damage = false, ""
 		l.forgetFilterErrors()
-		l.retryNow()
+		l.startAfresh()
 	}
 	if l.progress.FilterErrors.Last.Position < control.FilterFrom {
 		l.forgetFilterErrors()
@@ -333,11 +333,33 @@ func (l *Lane) compact() {
 	l.touch()
 }
 
-// retryNow drops the hold, the run of failures and every backoff, after a resume or for a new sink.
-func (l *Lane) retryNow() {
-	l.health.forgetFailures()
-	l.progress.HoldUntil, l.progress.Failures = 0, 0
+// startAfresh is for a resume and for a new sink, which the failures so far say nothing about.
+func (l *Lane) startAfresh() {
+	l.progress.Failures = 0
+	l.RetryAll()
+}
+
+// RetryAll ends the hold, the wait for a probe, and every backoff. It does not end a pause.
+func (l *Lane) RetryAll() {
+	l.endHold()
 	l.endBackoff(0)
+}
+
+// Retry is RetryAll, but ends only the backoff of the event that users know by p.
+func (l *Lane) Retry(p resource.Position, now int64) {
+	l.endHold()
+	switch j := l.jobFor(p); {
+	case j == nil:
+		l.queues.Expedite(p, now)
+	case j.Attempts > 0:
+		j.Due = 0
+	}
+	l.touch()
+}
+
+func (l *Lane) endHold() {
+	l.health.forgetFailures()
+	l.progress.HoldUntil = 0
 }
 
 // endBackoff makes the retries due that first failed after the given time, since their cause has probably gone.

@@ -3,7 +3,6 @@ package lane
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/millis"
@@ -85,37 +84,4 @@ func (l *Lane) Status(now int64) resource.Status {
 		}
 	}
 	return status
-}
-
-// A Location says where a lane holds an event.
-type Location struct {
-	// Entry is nil if the event is not in memory. It may then be in one of the Stored chunks.
-	Entry  *backlog.Entry
-	Stored []backlog.StoredChunk
-
-	InFlight bool
-	// LeasedUntil is 0 unless a worker holds the event.
-	LeasedUntil int64
-	// Behind is the event with the same key that goes first, or 0.
-	Behind resource.Position
-}
-
-// Locate looks for the event that users know by p.
-func (l *Lane) Locate(p resource.Position) Location {
-	if i := slices.IndexFunc(l.window, func(j *job) bool { return j.Known() == p }); i >= 0 {
-		j := l.window[i]
-		at := Location{Entry: new(j.Entry), InFlight: j.state == inAttempt}
-		if j.state == leased {
-			at.LeasedUntil = j.lease.until
-		}
-		if j.prev != nil {
-			at.Behind = j.prev.Known()
-		}
-		return at
-	}
-	found, stored := l.queues.Find(p)
-	if len(found) > 0 {
-		return Location{Entry: &found[0]}
-	}
-	return Location{Stored: stored}
 }

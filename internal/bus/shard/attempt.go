@@ -160,7 +160,7 @@ func (a *attempt) reportLocked(part lane.Part, response dispatch.Response, now i
 		record.DurationMS = float64(response.Duration.Microseconds()) / 1000
 		if response.Verdict == lane.Done {
 			record.Outcome = resource.Delivered
-			s.config.Counters.Delivered.Add(1)
+			a.host.noteDeliveredLocked(part.Entry)
 		} else {
 			s.config.Counters.Failed.Add(1)
 		}

@@ -164,12 +164,8 @@ func (s *Shard) maxAddressees(item store.Item) int {
 }
 
 func copyFor(item store.Item, letters []lane.DeadLetter) store.Item {
-	var via store.Via
-	if item.Via != nil {
-		via = *item.Via
-	}
-	via.For, via.Origin = store.ID(letters[0].Lane.ID()), letters[0].Entry.Known()
-	copied := store.Item{Event: eventlog.Detach(item.Event), Via: &via}
+	item.Event = eventlog.Detach(item.Event)
+	copied := eventlog.CopyFor(item, store.ID(letters[0].Lane.ID()), letters[0].Entry.Known())
 	for _, letter := range letters[1:] {
 		copied.Also = append(copied.Also, store.ID(letter.Lane.ID()))
 	}

@@ -50,8 +50,10 @@ func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 	if gone.Count == 0 {
 		return
 	}
-	switch c.Cause {
+	switch c.Exit {
 	case deadletters.Taken:
+	case deadletters.Delivered:
+		config.Counters.Cleared.Add(gone.Count)
 	case deadletters.Expired:
 		h.lane.CountExpired(gone.Count)
 		config.Counters.Expired.Add(gone.Count)
@@ -66,6 +68,31 @@ func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 		h.lane.NoteDamage(f.Detail, now())
 		config.Store.Damage.Note(f)
 	}
+}
+
+// noteDeliveredLocked counts a delivery. Only an event that a replay or a copy has brought again can have a dead letter,
+// which then has to go, or a redrive would deliver the event once more.
+func (h *laneHost) noteDeliveredLocked(e backlog.Entry) {
+	s := h.shard
+	s.config.Counters.Delivered.Add(1)
+	if e.Replay == 0 && e.Origin == 0 {
+		return
+	}
+	if t, p := h.lane.Tally(), e.Known(); t.Count > 0 && t.From <= p && p <= t.To {
+		noted := s.dead.NoteDelivered(h.uid(), p, t.Newest)
+		if !noted {
+			s.config.Logger.WarnLimited(messageLettersStay, "subscription", h.nameLocked(), "position", p)
+		}
+	}
+}
+
+const messageLettersStay = "events were delivered, and their dead letters stay"
+
+// clearDeliveredLetters comes before a handover, since the next owner will not know which letters are to go.
+func (s *Shard) clearDeliveredLetters() {
+	ctx, cancel := context.WithTimeout(s.sending, lastWriteTimeout)
+	defer cancel()
+	s.warn(s.ctx, messageLettersStay, s.dead.ClearDelivered(ctx))
 }
 
 func vanishedFinding(bus, subscription string, gone resource.Loss) damage.Finding {

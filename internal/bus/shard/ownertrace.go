@@ -2,15 +2,12 @@ package shard
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/fair"
-	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/dialects"
@@ -39,14 +36,7 @@ type LaneTrace struct {
 	Matched bool     `json:"matched,omitempty"`
 	// Costly is set if the filter would have taken too long to tell whether the event matches.
 	Costly bool `json:"costly,omitempty"`
-	// Undecided is set if the event waits for a filter that compiles, or for a costly one.
-	Undecided bool `json:"undecided,omitempty"`
-	// Leased is set while a worker holds the event.
-	Leased bool `json:"leased,omitempty"`
-	// Waiting is empty if the lane does not hold the event.
-	Waiting resource.Outcome `json:"waiting,omitempty"`
-	Due     int64            `json:"due,omitempty"`
-	Note    string           `json:"note,omitempty"`
+	Wait
 }
 
 // CompareLaneTraces puts those first that matched, and then orders by id.
@@ -76,8 +66,16 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 		return OwnerTrace{}, err
 	}
 	lanes := s.tracedLanes(q.Lane)
+	if item.Private() {
+		// A test event is for one lane, whatever its filter says.
+		lanes = slices.DeleteFunc(lanes, func(t tracedLane) bool { return t.Lane != item.Via.For })
+		for i := range lanes {
+			lanes[i].Matched = true
+		}
+	} else {
+		s.decideLanes(ctx, lanes, q.Position, item.Event)
+	}
 	trace := OwnerTrace{Total: len(lanes)}
-	s.decideLanes(ctx, lanes, q.Position, item.Event)
 	for _, t := range lanes {
 		if t.Matched {
 			trace.Matched++
@@ -85,7 +83,7 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 	}
 	slices.SortFunc(lanes, func(a, b tracedLane) int { return CompareLaneTraces(a.LaneTrace, b.LaneTrace) })
 	for _, t := range lanes[:min(len(lanes), q.Limit)] {
-		if err := t.locate(ctx, q.Position); err != nil {
+		if err := t.locate(ctx, q.Position, item.Private()); err != nil {
 			return OwnerTrace{}, err
 		}
 		trace.Lanes = append(trace.Lanes, t.LaneTrace)
@@ -141,70 +139,21 @@ func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.
 	}
 }
 
-// locate looks for the event in the lane's window and backlog.
-func (t *tracedLane) locate(ctx context.Context, p resource.Position) error {
-	for _, chunk := range t.locateInMemory(p) {
-		// This fails also if the chunk was used up just now. The caller then asks again.
-		data, err := t.host.shard.config.Store.LoadChunk(ctx, chunk.Seq, chunk.Label)
-		if err != nil {
-			return err
-		}
-		entries, err := chunk.Entries(data)
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(entries, func(e backlog.Entry) bool { return e.Known() == p }); i >= 0 {
-			t.describeWait(entries[i])
-			return nil
-		}
+// locate finds out whether the event waits in the lane, or for the lane's filter.
+func (t *tracedLane) locate(ctx context.Context, p resource.Position, private bool) (err error) {
+	h := t.host
+	h.shard.mu.Lock()
+	wait, unmatched := h.laneWaitLocked(), h.lane.Unmatched()
+	if private {
+		// The router hands such an event over even to a lane that is behind.
+		unmatched = h.shard.set.Marks().Next
 	}
-	return nil
-}
-
-// locateInMemory returns the stored chunks that may hold the event, if memory does not.
-func (t *tracedLane) locateInMemory(p resource.Position) []backlog.StoredChunk {
-	l := t.host.lane
-	t.host.shard.mu.Lock()
-	defer t.host.shard.mu.Unlock()
-	if state, reason, until := l.State(now()); state != resource.Active {
-		t.Note, t.Due = fmt.Sprintf("The subscription is %s: %s.", state, reason), until
-	} else if pull := l.Status(now()).Pull; pull != nil && t.host.waitingLocked() == 0 {
-		t.Note = "No worker has ever asked for this subscription's events."
-		if !pull.LastReceive.IsZero() {
-			t.Note = fmt.Sprintf("A worker last asked for events at %s.", pull.LastReceive.Format(time.RFC3339))
-		}
-	}
-	if (t.Matched || t.Costly || t.filter == nil) && p >= l.Unmatched() {
+	h.shard.mu.Unlock()
+	if (t.Matched || t.Costly || t.filter == nil) && p >= unmatched {
+		t.Wait = wait
 		t.Waiting, t.Undecided = resource.Pending, !t.Matched
 		return nil
 	}
-	at := l.Locate(p)
-	if at.Entry == nil {
-		return at.Stored
-	}
-	t.describeWait(*at.Entry)
-	switch {
-	case at.LeasedUntil != 0:
-		t.Waiting, t.Due, t.Leased = resource.Pending, 0, true
-		t.Note = fmt.Sprintf("Its lease runs until %s.", millis.Time(at.LeasedUntil).Format(time.RFC3339))
-	case at.InFlight:
-		t.Waiting, t.Due, t.Note = resource.Pending, 0, "An attempt is in flight."
-	case at.Behind != 0:
-		t.Note = strings.TrimSpace(fmt.Sprintf("The event at %s has the same orderby value, and goes first. %s", at.Behind, t.Note))
-	}
-	return nil
-}
-
-func (t *tracedLane) describeWait(e backlog.Entry) {
-	t.Due = max(t.Due, e.Due)
-	switch {
-	case e.GivenUp:
-		t.Waiting, t.Due, t.Note = resource.Pending, 0, "It is given up, and its dead letter is not stored yet."
-	case e.Attempts > 0:
-		t.Waiting = resource.Retrying
-	case e.Due > now():
-		t.Waiting = resource.Delayed
-	default:
-		t.Waiting = resource.Pending
-	}
+	t.Wait, err = h.locate(ctx, p)
+	return err
 }

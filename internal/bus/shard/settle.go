@@ -31,7 +31,7 @@ func (h *laneHost) LeaseEnded(end lane.LeaseEnd) {
 	}
 	if end.Action == lane.Ack {
 		record.Outcome = resource.Delivered
-		s.config.Counters.Delivered.Add(1)
+		h.noteDeliveredLocked(end.Entry)
 	} else {
 		s.config.Counters.Failed.Add(1)
 	}

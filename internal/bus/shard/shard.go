@@ -32,6 +32,8 @@ const lastWriteTimeout = 15 * time.Second
 type Counters struct {
 	Delivered, Failed, Dropped  atomic.Uint64
 	DeadLettered, Expired, Lost atomic.Uint64
+	// Cleared counts the dead letters that went because their events were delivered after all.
+	Cleared atomic.Uint64
 	// LeasesExpired counts the leases of workers that ran out.
 	LeasesExpired atomic.Uint64
 	// Costly counts the times that a filter took too long to be tried with the others.
@@ -143,6 +145,7 @@ func (s *Shard) Run() error {
 	select {
 	case <-s.handoverAsked:
 		s.drain()
+		s.clearDeliveredLetters()
 	case <-s.ctx.Done():
 	}
 	stopLoops()
