@@ -633,7 +633,7 @@ paths:
       tags: [delivery]
       summary: Deliver one event of the log once more
       description: >-
-        If the subscription's present filter turns the event away, that is a 409 unless `force` is true. Once the event is
+        If the subscription's present filter turns the event away, that is a 409 whose fault points at `/force`, unless that is true. Once the event is
         delivered it loses its dead letter, if it has one.
       x-scope: admin
       requestBody:
@@ -858,7 +858,7 @@ paths:
               properties:
                 positions: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Position"}}
                 cause: {$ref: "#/components/schemas/DeadLetterCause"}
-                status: {type: integer, minimum: 100, maximum: 999}
+                status: {type: integer, minimum: 0, maximum: 999}
                 from: {type: string, format: date-time}
                 to: {type: string, format: date-time}
                 filter:
@@ -1226,7 +1226,7 @@ components:
       description: Only the events that match. It is a Filter as JSON, or an array of them.
       example: '{"sql": "data.total > 100"}'
     Cause: {name: cause, in: query, schema: {$ref: "#/components/schemas/DeadLetterCause"}}
-    LastStatus: {name: status, in: query, schema: {type: integer, minimum: 100, maximum: 999}, description: The sink's last HTTP status.}
+    LastStatus: {name: status, in: query, schema: {type: integer, minimum: 0, maximum: 999}, description: "The sink's last HTTP status, or 0 for none."}
     GivenUpFrom: {name: from, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or later.}
     GivenUpTo: {name: to, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or earlier.}
     IfMatch: {name: If-Match, in: header, schema: {type: string}, description: Go ahead only if the ETag is still this one.}

@@ -46,10 +46,11 @@ func (s selectors) choice(positions []resource.Position) (choice bus.DeadLetterC
 		}
 	}
 	if s.status != nil {
-		only.Status, err = strconv.Atoi(*s.status)
-		if err != nil || only.Status < 100 || only.Status > 999 {
-			return choice, invalid("/status", "status is %.20q, and must be an HTTP status such as 503; select those without one by their cause", *s.status)
+		status, err := strconv.Atoi(*s.status)
+		if err != nil || status != 0 && (status < 100 || status > 999) {
+			return choice, invalid("/status", "status is %.20q, and must be an HTTP status such as 503, or 0 for none", *s.status)
 		}
+		only.Status = &status
 	}
 	var fromErr, toErr error
 	only.From, fromErr = nanoseconds("from", s.from)

@@ -3,8 +3,10 @@ package api
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"net/http"
 
+	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -85,6 +87,11 @@ func resend(c call, body []byte) error {
 		return invalid("/position", "position is required: %s", wantPosition)
 	}
 	stored, err := c.engine.Resend(c.ctx(), c.param("id"), p, force)
+	if errors.Is(err, bus.ErrUnwanted) {
+		conflict := refusal(http.StatusConflict, "%v", err)
+		conflict.Errors = []resource.Fault{{Pointer: "/force", Detail: conflict.Detail}}
+		return conflict
+	}
 	return answer(c, http.StatusAccepted, stored, err)
 }
 

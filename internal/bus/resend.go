@@ -20,6 +20,9 @@ import (
 // A resent event and a test event are appended to the log for one subscription alone, as a redriven one is. So they are
 // stored before the call returns, and take their turn under all the subscription's limits.
 
+// ErrUnwanted is the ErrConflict of a resend that would go through if it were forced.
+var ErrUnwanted = fmt.Errorf("%w with the filter", ErrConflict)
+
 // Resend queues an event of the log for one subscription once more. Without force, its present filter has to take that.
 func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, force bool) (_ resource.StoredEvent, err error) {
 	defer explain(&err)
@@ -48,7 +51,7 @@ func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, for
 func checkWanted(ctx context.Context, s *catalog.Subscription, p resource.Position, ev event.Event) error {
 	filter, err := s.Filter()
 	if err != nil {
-		return refusal.New(ErrConflict, "the subscription's filter does not compile (%v); replace it, or force the resend", err)
+		return refusal.New(ErrUnwanted, "the subscription's filter does not compile (%v); replace it, or force the resend", err)
 	}
 	step := search.Begin(ctx, filter)
 	defer step.End()
@@ -60,7 +63,7 @@ func checkWanted(ctx context.Context, s *catalog.Subscription, p resource.Positi
 	if err != nil {
 		return err
 	}
-	return refusal.New(ErrConflict, "the filter of %s turns the event away (%s); change the filter, or force the resend", s.ID, strings.TrimSuffix(explanation.Summary, "."))
+	return refusal.New(ErrUnwanted, "the filter of %s turns the event away (%s); change the filter, or force the resend", s.ID, strings.TrimSuffix(explanation.Summary, "."))
 }
 
 // SendTest queues an event for one subscription, whatever its filter says. No list or tail shows it, but its position

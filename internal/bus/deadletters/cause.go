@@ -69,20 +69,21 @@ func kindOf(reason string) kind {
 
 // A Selector narrows a subscription's letters by what the index knows of them. A zero field leaves none out.
 type Selector struct {
-	Cause  resource.DeadLetterCause `json:"cause,omitempty"`
-	Status int                      `json:"status,omitempty"`
+	Cause resource.DeadLetterCause `json:"cause,omitempty"`
+	// Status is 0 for the letters that have none.
+	Status *int `json:"status,omitempty"`
 	// From and To are included, and are nanoseconds since the epoch.
 	From int64 `json:"from,omitempty"`
 	To   int64 `json:"to,omitempty"`
 }
 
 func (s Selector) selects(r record) bool {
-	return (s.Cause == "" || s.Cause == resource.DeadLetterCauses[r.kind.cause]) && (s.Status == 0 || s.Status == int(r.kind.status)) &&
+	return (s.Cause == "" || s.Cause == resource.DeadLetterCauses[r.kind.cause]) && (s.Status == nil || *s.Status == int(r.kind.status)) &&
 		r.time >= s.From && (s.To == 0 || r.time <= s.To)
 }
 
 // adjacent reports whether no other letter of the subscription lies between those that are selected.
-func (s Selector) adjacent() bool { return s.Cause == "" && s.Status == 0 }
+func (s Selector) adjacent() bool { return s.Cause == "" && s.Status == nil }
 
 // A Group counts the letters of one kind.
 type Group struct {
