@@ -414,6 +414,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Search"}
         - {$ref: "#/components/parameters/OfBus"}
+        - {$ref: "#/components/parameters/Label"}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The size of a page. Without it the answer has them all.}
         - {$ref: "#/components/parameters/After"}
       responses:
@@ -507,6 +508,39 @@ paths:
         "200": {$ref: "#/components/responses/Methods"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /subscriptions/{id}/signingsecrets/rotate:
+    parameters:
+      - {$ref: "#/components/parameters/ID"}
+    post:
+      operationId: rotateSigningSecret
+      tags: [subscriptions]
+      summary: Make a new signing secret, and let the old ones expire
+      description: |
+        A secret that an earlier rotation replaced keeps its expiry. If that leaves no room for the new one, or the
+        protocol is not HTTP, the answer is 409 and nothing changes.
+      x-scope: admin
+      parameters:
+        - {$ref: "#/components/parameters/IfMatch"}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/RotationRequest"}
+          application/yaml:
+            schema: {$ref: "#/components/schemas/RotationRequest"}
+      responses:
+        "200":
+          description: The new secret, which nothing shows again, and the keys now in force, with the new one first.
+          headers:
+            ETag: {$ref: "#/components/headers/ETag"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Rotation"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "412": {$ref: "#/components/responses/PreconditionFailed"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /evaluate:
     post:
       operationId: evaluate
@@ -547,6 +581,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Search"}
         - {$ref: "#/components/parameters/OfBus"}
+        - {$ref: "#/components/parameters/Label"}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
         - {$ref: "#/components/parameters/Limit"}
         - {$ref: "#/components/parameters/After"}
@@ -1229,6 +1264,11 @@ components:
     LastStatus: {name: status, in: query, schema: {type: integer, minimum: 0, maximum: 999}, description: "The sink's last HTTP status, or 0 for none."}
     GivenUpFrom: {name: from, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or later.}
     GivenUpTo: {name: to, in: query, schema: {type: string, format: date-time}, description: Only those that became dead letters then or earlier.}
+    Label:
+      name: label
+      in: query
+      description: "`KEY=VALUE`, or `KEY` for any value. It may be repeated, and all must hold."
+      schema: {type: array, maxItems: 64, items: {type: string}}
     IfMatch: {name: If-Match, in: header, schema: {type: string}, description: Go ahead only if the ETag is still this one.}
     APIVersion: {name: api-version, in: query, required: true, schema: {type: string, enum: ["2024-06-01", "2023-11-01"]}}
     WebhookOrigin: {name: WebHook-Request-Origin, in: header, schema: {type: string}}
@@ -1474,7 +1514,8 @@ components:
           type: array
           maxItems: 5
           items: {type: string}
-          description: Any of them admits a request. They are read as `********`, and each `********` that is written keeps a stored one, newest first.
+          description: Any of them admits a request. They are read as `********`, and each `********` that is written keeps a stored one, newest first. A fingerprint keeps the one that has it.
+        fingerprints: {type: array, items: {type: string}, description: "Set by the server, for the admin scope only. One for each of `secrets`, made as for a signing secret."}
         verify:
           description: Required for the kind generic. With `basic`, a secret is `user:password`.
           oneOf:
@@ -1585,6 +1626,8 @@ components:
         id: {type: string, description: Set by the server; ignored in a POST.}
         name: {type: string, description: Becomes the id. Without it the server makes one.}
         bus: {type: string, default: default}
+        description: {type: string, description: "For people, of up to 2,048 bytes."}
+        labels: {$ref: "#/components/schemas/Labels"}
         source: {type: string, description: Only events with this source.}
         types: {type: array, items: {type: string}, description: Only events of one of these types.}
         filters: {$ref: "#/components/schemas/Filters"}
@@ -1622,14 +1665,41 @@ components:
             jetstream: {type: boolean, default: true, description: "For NATS. With false, a delivery is done at a flush, not at a stream's acknowledgement."}
         sinkcredential: {$ref: "#/components/schemas/SinkCredential"}
         signingsecrets:
-          description: Standard Webhooks secrets (whsec_…); two while rotating. They read back masked.
+          description: >-
+            Standard Webhooks secrets (whsec_…), which read back masked. In an update a fingerprint keeps the stored secret
+            that has it. Masks keep the newest of the others, wherever they stand, and all that are within an overlap.
           type: array
           items: {type: string}
+        signingkeys: {$ref: "#/components/schemas/SigningKeys"}
         delivery: {$ref: "#/components/schemas/Delivery"}
         start: {$ref: "#/components/schemas/Point"}
         config: {type: object, additionalProperties: true, description: Kept and returned.}
         version: {type: integer, format: int64, description: "Set by the server, and grows with every change."}
         warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: Set by the server.}
+    Labels:
+      description: A key is 1 to 253 ASCII letters, digits and `-_./`, with a letter or digit first. A value has up to 255 bytes.
+      type: object
+      maxProperties: 64
+      additionalProperties: {type: string}
+    SigningKeys:
+      description: Set by the server. One for each of `signingsecrets`, in the same order.
+      type: array
+      items:
+        type: object
+        properties:
+          fingerprint: {type: string, description: "`sha256:` and the first 12 hex digits of the SHA-256 of the secret's text. Absent below the admin scope."}
+          expires: {type: string, format: date-time, description: When the secret stops signing. Absent unless a rotation has replaced it.}
+          rank: {type: integer, description: "1 for the newest secret, 2 for the one before, and so on. Absent if the list has that order itself."}
+    RotationRequest:
+      type: object
+      properties:
+        overlap: {type: string, default: 24h, description: "How long the old secret goes on signing, from 0s to 90d."}
+    Rotation:
+      type: object
+      required: [secret, signingkeys]
+      properties:
+        secret: {type: string}
+        signingkeys: {$ref: "#/components/schemas/SigningKeys"}
     SubscriptionRequest:
       allOf:
         - {$ref: "#/components/schemas/SubscriptionFields"}
@@ -1819,6 +1889,8 @@ components:
       properties:
         id: {type: string}
         bus: {type: string}
+        description: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string, description: Explains any state but active.}
         until: {type: string, format: date-time, description: "When a throttled subscription may send again, or the earliest time for the next probe of a sink that is down. Absent while a probe is under way, and when no event waits to be one."}

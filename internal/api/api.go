@@ -117,6 +117,7 @@ func (s *Server) route(metrics http.Handler) {
 	r.Put("/subscriptions/{id}", writing(s.withBody(updateSubscription)))
 	r.Delete("/subscriptions/{id}", writing(deleteSubscription))
 	r.Options("/subscriptions/{id}", reading(allow("GET,PUT,DELETE,OPTIONS")))
+	r.Post("/subscriptions/{id}/signingsecrets/rotate", writing(s.withBody(rotateSigningSecret)))
 	r.Post("/evaluate", reading(s.withBody(s.evaluate)))
 
 	get("/statuses", reading(listStatuses, "q", "bus", "label", "state", "limit", "after"))

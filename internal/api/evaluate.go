@@ -99,7 +99,7 @@ func readDryRun(body []byte) (request dryRunRequest, err error) {
 	}
 	for member := range jsonscan.Items(object) {
 		switch meant, ours := suggest.Nearest(member.Key, []string{"event", "last", "subscription"}); {
-		case !ours:
+		case !ours, member.Key == "description": // That is a field, and no slip for "subscription".
 			request.fields = append(request.fields, member)
 		case member.Key != meant:
 			return request, unknownField(member.Key, []string{meant})

@@ -167,6 +167,7 @@ func TestEveryOperation(t *testing.T) {
 	b.Subscribe(`{"name": "none", "bus": "shop", "filter": {"tag": "A"}, "sink": "` + sink.URL + `"}`)
 	b.Do("PUT", "/subscriptions/paid", b.Do("GET", "/subscriptions/paid", "").Want(200).Body).Want(200)
 	b.Do("GET", "/subscriptions?bus=shop&q=PA&limit=5", "").Want(200, `"paid"`)
+	b.Do("POST", "/subscriptions/none/signingsecrets/rotate", `{"overlap": "1h"}`).Want(200, `"secret":"whsec_`)
 	b.Do("OPTIONS", "/subscriptions", "").Want(200)
 	b.Do("OPTIONS", "/subscriptions/paid", "").Want(200)
 

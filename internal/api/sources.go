@@ -3,17 +3,29 @@ package api
 import (
 	"net/http"
 
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 )
 
 func listSources(c call) error {
 	sources, err := c.engine.Sources(c.ctx(), c.query.Get("bus"))
+	for i, s := range sources {
+		sources[i] = c.visibleSource(s)
+	}
 	return answerPage(c, sources, "", err)
 }
 
 func getSource(c call) error {
 	s, err := c.engine.Source(c.ctx(), c.param("name"))
-	return answer(c, http.StatusOK, s, err)
+	return answer(c, http.StatusOK, c.visibleSource(s), err)
+}
+
+// visibleSource shows fingerprints only to an admin. A secret may be short, and its fingerprint would confirm a guess.
+func (c call) visibleSource(s resource.Source) resource.Source {
+	if !c.admin {
+		s.Fingerprints = nil
+	}
+	return s
 }
 
 func putSource(c call, body []byte) error {

@@ -29,7 +29,8 @@ func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 func (s *Shard) PutSubscription(sub *catalog.Subscription) {
 	s.mu.Lock()
 	h := s.hosts[sub.UID]
-	if h != nil && h.sub != nil && h.sub.Version == sub.Version {
+	// A new plan would repeat the handshake and replace the filter in the index, which a change of labels must not cause.
+	if h != nil && h.sub != nil && h.sub.DeliversLike(sub) {
 		h.setRecordLocked(sub)
 		s.pumpLocked(h.lane, now())
 		s.mu.Unlock()
