@@ -186,7 +186,7 @@ func (s *Server) guard(need scope, h handler) http.HandlerFunc {
 		case engine == nil:
 			err = errStarting
 		default:
-			err = h(call{w: w, r: r, work: context.WithoutCancel(r.Context()), engine: engine, admin: granted == admin})
+			err = h(call{w: w, r: r, work: context.WithoutCancel(r.Context()), engine: engine, granted: granted})
 		}
 		if err != nil {
 			s.refuse(w, r, err)

@@ -47,6 +47,8 @@ func deleteBus(c call) error {
 }
 
 func getStats(c call) error {
+	// The console signs in with this request, and then offers only what the token may do.
+	c.w.Header().Set("Eventbus-Scopes", c.granted.names())
 	stats, err := c.engine.Stats(c.ctx())
 	return answer(c, http.StatusOK, stats, err)
 }

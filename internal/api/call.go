@@ -20,12 +20,12 @@ import (
 
 // A call is one authorized request, with the means to answer it.
 type call struct {
-	w      http.ResponseWriter
-	r      *http.Request
-	work   context.Context // It outlasts the request's own; see lingering.
-	engine *bus.Engine
-	admin  bool
-	query  url.Values // set by knowing
+	w       http.ResponseWriter
+	r       *http.Request
+	work    context.Context // It outlasts the request's own; see lingering.
+	engine  *bus.Engine
+	granted scope
+	query   url.Values // set by knowing
 }
 
 func (c call) ctx() context.Context { return c.work }

@@ -22,7 +22,7 @@ func getSource(c call) error {
 
 // visibleSource shows fingerprints only to an admin. A secret may be short, and its fingerprint would confirm a guess.
 func (c call) visibleSource(s resource.Source) resource.Source {
-	if !c.admin {
+	if c.granted != admin {
 		s.Fingerprints = nil
 	}
 	return s

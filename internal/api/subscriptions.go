@@ -56,7 +56,7 @@ func listSubscriptions(c call) error {
 
 // masked returns what the caller may see of s. A URL's path can be a secret, so only an admin is shown it.
 func (c call) masked(s subscription.Subscription) subscription.Subscription {
-	if c.admin {
+	if c.granted == admin {
 		return s.Masked()
 	}
 	return s.MaskedWithURLs()

@@ -31,6 +31,17 @@ func (s scope) String() string {
 	return "none"
 }
 
+// names lists every scope that s includes, with spaces between them.
+func (s scope) names() string {
+	var included []string
+	for _, one := range []scope{publish, read, admin} {
+		if s&one == one {
+			included = append(included, one.String())
+		}
+	}
+	return strings.Join(included, " ")
+}
+
 // Tokens are the bearer tokens that a server accepts. With none, it needs none.
 type Tokens struct {
 	// Looking up a digest takes a time that says nothing about any secret.
