@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -215,6 +216,12 @@ func (b *tab) fill(selector, text string) {
 func (b *tab) press(keys string) {
 	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys))
+}
+
+// rows waits until the table of that name has so many rows.
+func (b *tab) rows(table string, n int) {
+	b.t.Helper()
+	b.until(`return find(%s)?.tBodies[0].rows.length == %s`, fmt.Sprintf(".list:not([aria-busy]) [aria-label=%q]", table), strconv.Itoa(n))
 }
 
 // visit waits until the route's page has replaced the last, which may have controls of the same names.

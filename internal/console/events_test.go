@@ -126,7 +126,9 @@ func TestTextStaysText(t *testing.T) {
 
 	b.visit("/subscriptions/refusing")
 	shown("td .answer", markup)
+	shown("td .row-link", markup)
 	b.click("[role=tab]", "Dead letters")
+	shown(".causes", markup)
 	b.click(".row-link", markup)
 	shown("dialog pre", "<img id=made>")
 

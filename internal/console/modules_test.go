@@ -34,6 +34,11 @@ func TestModules(t *testing.T) {
 				const got = mistake(text) === undefined ? JSON.stringify(json.decode(json.format(text), new Set())) : undefined;
 				if (got !== want) return JSON.stringify(text);
 			}`, "undefined"},
+		{"conditions are taken for filters", `const {looksLikeFilter} = await import('./console/lib/filtertext.js');
+			return ["data.email = 'u3@example.com'", 'data.total>100', "type not like 'a%%'", "(id IN ('a'))", 'NOT EXISTS subject', "LOWER(type) = 'a'",
+				"data.items[*].sku <> 'a'", 'data.a + 1 > 2', '{"cel": "true"}', '[ {"tag": "a"}]'].filter((text) => !looksLikeFilter(text))`, ""},
+		{"other searches are taken for text", `const {looksLikeFilter} = await import('./console/lib/filtertext.js');
+			return ['', 'u3@example.com', 'order.paid', 'not in stock', '"total":42', 'looks like rain', 'https://example.com/?a=b', '[1,2]', '<img>'].filter(looksLikeFilter)`, ""},
 		{"rates break at a restart and at a pause", `
 			const at = (second, accepted, id) => record({time: new Date(1000 * second).toISOString(), accepted, delivered: 0, failed: 0, replicas: [{id}]});
 			at(1, 100, 'a'); at(2, 110, 'a'); at(3, 900, 'b'); at(4, 905, 'b'); at(60, 2000, 'b');
@@ -48,7 +53,8 @@ func TestModules(t *testing.T) {
 func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 	t.Parallel()
 	bus := apptest.Start(t)
-	subscribe(bus, apptest.NewSink(t), "a-subscription-whose-name-is-rather-long-for-a-phone", largeOrders)
+	subscribe(bus, apptest.NewSink(t), "a-subscription-whose-name-is-rather-long-for-a-phone", largeOrders,
+		`"description": "Tells the warehouse of large orders", "labels": {"team": "fulfilment"}, "protocolsettings": {"headers": {"X-Team": "shop"}}`)
 	position := bus.Publish(order("1", 500))[0].Position
 	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["s"]}`).Want(http.StatusCreated)
 	bus.Do(http.MethodPost, "/sources/repo/events", `{}`).Want(http.StatusUnauthorized)
@@ -59,6 +65,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 		{"/", ".buses"},
 		{"/subscriptions", "tbody"},
 		{"/subscriptions/a-subscription-whose-name-is-rather-long-for-a-phone?tab=settings", ".settings"},
+		{"/subscriptions/a-subscription-whose-name-is-rather-long-for-a-phone?tab=deadletters&from=2020-01-01T00:00:00Z", ".range"},
 		{"/events?position=" + position.String(), ".fate"},
 		{"/sources", ".badge"},
 		{"/sources/repo", "tbody"},
@@ -71,7 +78,7 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 		if b.run(`return document.documentElement.scrollWidth > innerWidth`) != "false" {
 			t.Errorf("%s is wider than the screen", page[0])
 		}
-		if unnamed := b.run(`return [...document.querySelectorAll('a, button, input, select, textarea, progress')]
+		if unnamed := b.run(`return [...document.querySelectorAll('a, button, input:not([type=hidden]), select, textarea, progress')]
 			.filter((e) => !(e.ariaLabel || e.labels?.length || e.matches('a, button') && e.textContent)).map((e) => e.outerHTML)`); unnamed != "" {
 			t.Errorf("%s has controls without a name: %s", page[0], unnamed)
 		}

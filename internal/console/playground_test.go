@@ -47,6 +47,8 @@ func TestPlayground(t *testing.T) {
 	b.fill("[name=event]", `{"id": "mine", "source": "/s", "type": "t", "data": {"total": 101, "more": `+fragile+`}}`)
 	b.see(".output", `"2": 9007199254740993`)
 	b.click("button", "Save as a subscription")
+	b.see("dialog [name=filters]", "data.total > 100")
+	b.see("dialog [name=transformer]", "2.50")
 	b.fill("dialog [name=name]", "large")
 	b.fill("dialog [name=sink]", "nowhere")
 	b.click("dialog button", "Create the subscription")

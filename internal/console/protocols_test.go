@@ -16,7 +16,7 @@ func (b *tab) choose(selector, value string) {
 	b.until(`const e = find(%s);
 		if (!e) return false;
 		e.value = %s;
-		return e.dispatchEvent(new Event('input', {bubbles: true}))`, selector, value)
+		return ['input', 'change'].every((type) => e.dispatchEvent(new Event(type, {bubbles: true})))`, selector, value)
 }
 
 func TestChangingTheProtocol(t *testing.T) {
@@ -111,10 +111,10 @@ func TestAPullSubscription(t *testing.T) {
 	b.fill("dialog [name=sink]", "https://example.com/unwanted")
 	b.choose("dialog [name=start]", "earliest")
 	b.click("dialog summary", "More settings")
-	b.fill("dialog [name=sinkcredential]", "{")
+	b.fill("dialog [name='delivery/batch']", "{")
 	b.click("dialog summary", "More settings")
 	b.click("dialog button", "Create the subscription")
-	b.see("dialog .field:has([name=sinkcredential]:focus) .problems", "Expected")
+	b.see("dialog .field:has([name='delivery/batch']:focus) .problems", "Expected")
 	b.choose("dialog [name=protocol]", "PULL")
 	b.fill("dialog [name='delivery/concurrency']", "many")
 	b.click("dialog button", "Create the subscription")

@@ -16,7 +16,9 @@ func TestSigningIn(t *testing.T) {
 	const publisher, reader, admin = "the-publishers-test-secret", "the-readers-test-secret", "the-admins-test-secret"
 	bus := apptest.Start(t, func(c *app.Config) { c.Tokens = []string{"publish:" + publisher, "read:" + reader, "admin:" + admin} })
 	bus.Token = admin
-	subscribe(bus, apptest.NewSink(t), "orders")
+	sink := apptest.NewSink(t)
+	sink.Answer(http.StatusBadRequest, "")
+	subscribe(bus, sink, "orders", `"signingsecrets": ["`+signingSecret("A")+`"]`)
 	bus.Do(http.MethodPut, "/sources/repo", `{"kind": "github", "secrets": ["s"]}`).Want(http.StatusCreated)
 	b := openTab(t, bus, "/events", http.StatusUnauthorized, http.StatusForbidden)
 	signIn := func(token string) {
@@ -36,23 +38,37 @@ func TestSigningIn(t *testing.T) {
 	if page := b.run(`return location.href + document.documentElement.outerHTML + JSON.stringify(localStorage)`); strings.Contains(page, reader) {
 		t.Error("the token is in the page, its address or its lasting storage")
 	}
-	bus.Publish(order("through-the-tail", 1))
+	position := bus.Publish(order("through-the-tail", 1))[0].Position
 	b.see("tbody tr", "through-the-tail")
 
-	b.visit("/types/order.paid")
-	b.see(".code", "through-the-tail")
-	b.visit("/sources/repo")
-	b.see(".title .badge", "Waiting")
-	b.click("button", "Edit")
-	b.click("dialog button", "Save changes")
-	b.see("dialog .notice", "lacks the scope admin")
+	b.see(".topbar", "Read only")
+	for _, page := range []struct{ route, selector, text, buttons string }{
+		{"/", "tbody", "orders", ""},
+		{"/types", "tbody", "order.paid", ""},
+		{"/types/order.paid", ".code", "through-the-tail", ""},
+		{"/sources", "tbody", "repo", ""},
+		{"/sources/repo", ".title .badge", "Waiting", ""},
+		{"/subscriptions", "tbody", "orders", ""},
+		{"/subscriptions/orders?tab=deadletters", "[aria-label='Dead letters']", "through-the-tail", ""},
+		{"/subscriptions/orders?tab=settings", "fieldset:disabled .stored", "Secret 1", ""},
+		{"/events?position=" + position.String(), ".fate[open]", "Dead letter", "Pause"},
+		{"/playground", ".clause", "", "Format,Format,Format,Try on recent events"},
+	} {
+		b.visit(page.route)
+		b.see(page.selector, page.text)
+		buttons := b.run(`return [...document.querySelectorAll('main button.button')].filter((e) => e.checkVisibility() && e.textContent).map((e) => e.textContent)`)
+		if buttons != page.buttons {
+			t.Errorf("%s offers a reader %q, want %q", page.route, buttons, page.buttons)
+		}
+	}
 
 	b.visit("/subscriptions/orders")
-	b.click("button", "Pause")
-	b.see(".toast.bad", "lacks the scope admin")
-
 	b.click("[aria-label='Sign out']", "")
 	signIn(admin)
 	b.click("button", "Pause")
 	b.see(".title .badge", "Paused")
+	b.visit("/")
+	b.click("button", "Back up")
+	b.see("dialog .command", "eventbus backup")
+	b.gone("dialog a", "Download")
 }

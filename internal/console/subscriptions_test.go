@@ -140,3 +140,39 @@ func TestOperatingASubscription(t *testing.T) {
 	b.visit("/subscriptions/orders")
 	b.see(".empty", "There is no such subscription")
 }
+
+const failingTransformer = `"transformer": {"pipeline": [{"command": ["upper_case", "$.data.none"]}]}`
+
+func TestWhatDoesNotDeliverIsNotGreen(t *testing.T) {
+	t.Parallel()
+	bus, sink := apptest.Start(t), apptest.NewSink(t)
+	sink.Answer(http.StatusBadRequest, "")
+	subscribe(bus, sink, "a-idle", largeOrders)
+	subscribe(bus, sink, "broken", failingTransformer)
+	subscribe(bus, sink, "refused")
+	position := bus.Publish(order("1", 1))[0].Position
+	bus.Settle("broken", position)
+	bus.Settle("refused", position)
+	// Neither of these mends anything.
+	bus.Do(http.MethodPost, "/subscriptions/refused/resume", "").Want(http.StatusOK)
+	bus.Do(http.MethodDelete, "/subscriptions/refused/deadletters", "").Want(http.StatusOK)
+
+	b := openTab(t, bus, "/")
+	b.see("tbody tr:first-child", "brokenNot deliveringLast error")
+	b.visit("/subscriptions")
+	b.see("tr[data-key=refused] .badge.bad", "Not delivering")
+	b.see("tr[data-key=a-idle] .badge.good", "Active")
+	b.click(".row-link", "broken")
+	b.see(".title .badge.bad", "Not delivering")
+	b.see(".notice.bad", "data.none")
+
+	got := b.run(`const {healthBadge} = await import('./console/ui/health.js');
+		const fine = {state: 'active', delivered: 5, dropped: 0, deadlettered: 0, deadletters: 0, failures: 0};
+		return [
+			{deadlettered: 3, deadletters: 3}, {deadlettered: 3}, {failures: 1}, {lost: {count: 1}}, {delivered: 0, lost: {count: 1}},
+			{delivered: 0, dropped: 5}, {state: 'paused', deadletters: 3},
+		].map((status) => healthBadge({...fine, ...status}).textContent)`)
+	if want := "Dead letters,Active,Failing,Lost events,Not delivering,Active,Paused"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -4,10 +4,11 @@ import { decode } from './json.js';
 
 // A proxy may serve several buses under one origin, and none may be sent another's token.
 const TOKEN_KEY = `eventbus.token:${location.pathname}`;
+const SCOPES_KEY = `eventbus.scopes:${location.pathname}`;
 // A request that hangs would otherwise stop a page's polling without a word.
 const TIMEOUT_MS = 60_000;
 // The members of answers that hold what users wrote, and so stay JSON text.
-const VERBATIM = new Set(['event', 'output', 'value', 'filters', 'transformer', 'config']);
+const VERBATIM = new Set(['event', 'output', 'value', 'filters', 'transformer', 'config', 'labels']);
 
 /** A refusal by the bus, or with status 0 a failure to reach it. `errors` are its {pointer, detail, column}. */
 export class APIError extends Error {
@@ -18,7 +19,18 @@ export class APIError extends Error {
 }
 
 export const savedToken = () => sessionStorage.getItem(TOKEN_KEY);
-export const saveToken = (token) => sessionStorage.setItem(TOKEN_KEY, token);
+
+/** Keeps a token, and the names of its scopes as the bus lists them. */
+export function saveToken(token, scopes) {
+  sessionStorage.setItem(TOKEN_KEY, token);
+  sessionStorage.setItem(SCOPES_KEY, scopes ?? '');
+}
+
+/** Says whether to offer what needs a scope. Where the scopes are not known, all is offered, and the bus decides. */
+export function may(scope) {
+  const scopes = sessionStorage.getItem(SCOPES_KEY);
+  return !scopes || scopes.split(' ').includes(scope);
+}
 
 let unauthorized;
 
@@ -63,7 +75,7 @@ export async function reach(step) {
 }
 
 /**
- * Sends a request and returns {value, text, next}, where `next` is the cursor of the following page.
+ * Sends a request and returns {value, text, headers, next}, where `next` is the cursor of the following page.
  * Once `signal` has aborted it always throws, so that an answer that is no longer wanted is never shown.
  * A `patient` request has no time limit. `verbatim` names the members that stay JSON text, in place of the usual ones.
  */
@@ -75,6 +87,7 @@ export async function request(method, url, options = {}) {
   const link = response.headers.get('Link')?.match(/<([^>]*)>;\s*rel="next"/);
   return {
     text,
+    headers: response.headers,
     value: text ? decode(text, options.verbatim ?? VERBATIM) : null,
     next: link ? new URL(link[1], response.url).searchParams.get('after') : null,
   };

@@ -5,12 +5,14 @@ const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFraction
 const relative = new Intl.RelativeTimeFormat('en', { style: 'narrow' });
 const timeOfDay = new Intl.DateTimeFormat('en', { timeStyle: 'medium', hourCycle: 'h23' });
 const dayAndTime = new Intl.DateTimeFormat('en', { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });
+const fullTime = new Intl.DateTimeFormat('en', { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
 
 export const count = (n) => whole.format(n);
 export const compact = (n) => short.format(n);
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 export const rate = (n) => (n > 0 && n < 10 ? n.toFixed(1) : count(n));
 export const milliseconds = (ms) => (ms < 1000 ? `${rate(ms)} ms` : `${(ms / 1000).toFixed(1)} s`);
+export const moment = (time) => fullTime.format(new Date(time));
 export const sentence = (text) => text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1));
 
 export function bytes(n) {

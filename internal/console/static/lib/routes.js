@@ -16,15 +16,19 @@ export const href = {
 // The address of the page that is shown. After a navigation it differs from the browser's until `hashchange` fires.
 let shown;
 
-/** Takes the browser's address for the page that is about to be shown, and returns "#/section/id?query" as {section, id, query}. */
+/**
+ * Takes the browser's address for the page that is about to be shown, and returns "#/section/id?query" as
+ * {section, id, query, parameters}. `query` has the last value of each name, and `parameters` all of them.
+ */
 export function enterRoute() {
   shown = location.hash;
   const [, section, id, search] = shown.match(/^#?\/?([^/?]*)\/?([^?]*)(.*)$/s);
-  const query = Object.fromEntries(new URLSearchParams(search));
+  const parameters = new URLSearchParams(search);
+  const query = Object.fromEntries(parameters);
   try {
-    return { section, id: decodeURIComponent(id), query };
+    return { section, id: decodeURIComponent(id), query, parameters };
   } catch {
-    return { section, id, query }; // a stray "%" typed by hand
+    return { section, id, query, parameters }; // a stray "%" typed by hand
   }
 }
 

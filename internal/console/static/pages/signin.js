@@ -19,8 +19,8 @@ export function signInPage(onSignedIn) {
     const token = field.input.value.trim();
     // fetch refuses other characters in a header before it asks the bus.
     if (!/^[ -~]+$/.test(token)) throw new APIError(400, token ? 'A token has only ASCII characters. Copy it again.' : 'Enter a token.');
-    await request('GET', 'stats', { token });
-    saveToken(token);
+    const { headers } = await request('GET', 'stats', { token });
+    saveToken(token, headers.get('Eventbus-Scopes'));
     onSignedIn();
   }
   const onsubmit = (event) => {

@@ -4,32 +4,39 @@ import { request } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { href, remember } from '../lib/routes.js';
 import { poll } from '../lib/tasks.js';
-import { busPicker, linkButton, pager, searchBox, segments } from '../ui/controls.js';
+import { adminButton, busPicker, chosenChip, pager, searchBox, segments } from '../ui/controls.js';
 import { subscribeCommand } from '../ui/firststeps.js';
 import { statusTable } from '../ui/health.js';
 import { emptyState, pageHeader } from '../ui/layout.js';
 import { errorSlot } from '../ui/notice.js';
+import { createDialog } from './subscription/create.js';
 
 const PAGE_SIZE = 50;
 const REFRESH_MS = 2000;
 const STATES = [['', 'All'], ['active', 'Active'], ['down', 'Down'], ['stalled', 'Stalled'], ['throttled', 'Throttled'], ['paused', 'Paused']];
 
-export function subscriptionsPage({ query }, signal) {
-  const filter = { q: query.q ?? '', state: query.state ?? '', bus: query.bus ?? '' };
+export function subscriptionsPage({ query, parameters }, signal) {
+  const filter = { q: query.q ?? '', state: query.state ?? '', bus: query.bus ?? '', label: parameters.getAll('label') };
   const list = h('div.list');
   const errors = errorSlot();
   const pages = pager(() => polling.refresh());
 
   const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
     const { value, next } = await request('GET', 'statuses', { signal: run, query: { ...filter, after: pages.after(), limit: PAGE_SIZE } });
-    patch(list, value.length > 0 ? statusTable(value) : nothing());
+    patch(list, value.length > 0 ? statusTable(value, { labelAddress }) : nothing());
     pages.update(next);
   });
 
-  const nothing = () => (Object.values(filter).some(Boolean) || pages.after()
+  const labelAddress = (selector) => href.subscriptions({ ...filter, label: [...new Set([...filter.label, selector])] });
+
+  const chosenLabel = (selector) => chosenChip(selector, () => {
+    location.hash = href.subscriptions({ ...filter, label: filter.label.filter((other) => other !== selector) });
+  });
+
+  const nothing = () => (Object.values(filter).flat().some(Boolean) || pages.after()
     ? emptyState('search', 'No subscription fits', 'The search looks for a part of the name, in any case.')
     : emptyState('subscriptions', 'No subscriptions yet',
-      ['Build one in the ', h('a', { href: href.playground() }, 'playground'), ', or create it from a shell:'], subscribeCommand()));
+      ['Try a filter in the ', h('a', { href: href.playground() }, 'playground'), ' first, or create one from a shell:'], subscribeCommand()));
 
   const narrow = (name) => (value) => {
     filter[name] = value;
@@ -40,11 +47,12 @@ export function subscriptionsPage({ query }, signal) {
 
   return h('div.page',
     pageHeader('Subscriptions', 'Each one filters a bus and delivers what matches to a webhook, to workers that pull, or to NATS.',
-      linkButton('New subscription', href.playground(), { symbol: 'plus', kind: 'primary' })),
+      adminButton('New subscription', () => createDialog({ bus: filter.bus || 'default' }, signal), { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('section.card',
       h('div.toolbar',
         searchBox('Search by name', filter.q, narrow('q')),
+        filter.label.map(chosenLabel),
         segments('State', STATES, filter.state, narrow('state')),
         busPicker({ current: filter.bus, all: true, signal }, narrow('bus'))),
       list,

@@ -1,6 +1,6 @@
 // Buttons, search boxes and pickers.
 
-import { read } from '../lib/api.js';
+import { may, read } from '../lib/api.js';
 import { h, patch, uniqueID } from '../lib/dom.js';
 import { poll } from '../lib/tasks.js';
 import { icon } from './icons.js';
@@ -27,12 +27,19 @@ export function button(label, action, { symbol, kind = 'plain', disabled } = {})
   return h(`button.button.${kind}`, { type: 'button', disabled, onclick }, symbol && icon(symbol), label);
 }
 
+/** Is button for an action that changes something, and returns nothing if the token may not do that. */
+export const adminButton = (...described) => may('admin') && button(...described);
+
 export function iconButton(symbol, label, action) {
   return Object.assign(button('', action, { symbol, kind: 'icon-only' }), { title: label, ariaLabel: label });
 }
 
 /** Returns a link that looks like a button. */
 export const linkButton = (label, href, { symbol, kind = 'plain' } = {}) => h(`a.button.${kind}`, { href }, symbol && icon(symbol), label);
+
+/** Returns a chip for something that a list is narrowed by. A click calls `remove`. */
+export const chosenChip = (text, remove) => h('button.chip.chosen',
+  { type: 'button', 'aria-label': `Stop selecting by ${text}`, onclick: remove }, h('span.clip', text), icon('cross'));
 
 export function searchBox(label, value, onInput) {
   const oninput = (event) => { onInput(event.target.value.trim()); };

@@ -1,7 +1,7 @@
 // Form fields that can show the bus's complaints about them.
 //
-// A field has an `element`, its `input`, the `pointer` to its place in the request, and `annotate({errors, warnings})`,
-// which shows {pointer, detail, column} problems whose pointers are relative to that place.
+// A field has an `element`, its `input` if it has just one, the `pointer` to its place in the request, and
+// `annotate({errors, warnings})`, which shows {pointer, detail, column} problems whose pointers are relative to that place.
 
 import { h, patch, uniqueID } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
@@ -63,7 +63,7 @@ export function annotateFields(fields, { errors = [], warnings = [] }, marks = n
 
 /** Moves the focus to the first field that shows an error, and unfolds every one that does. */
 export function focusError(fields) {
-  const inputs = fields.map(({ input }) => input).filter((input) => input.ariaInvalid === 'true');
+  const inputs = fields.flatMap(({ element }) => [...element.querySelectorAll('[aria-invalid=true]')]).filter((input) => !input.closest('[hidden]'));
   for (const input of inputs) input.closest('details')?.setAttribute('open', '');
   inputs[0]?.focus();
 }

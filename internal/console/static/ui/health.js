@@ -1,12 +1,14 @@
 // How subscriptions, attempts and outcomes are named and coloured.
 
 import { h } from '../lib/dom.js';
-import { count, fromNow, milliseconds, sentence } from '../lib/format.js';
+import { count, fromNow, milliseconds, plural, sentence } from '../lib/format.js';
 import { href } from '../lib/routes.js';
+import { labelLinks } from './labels.js';
 import { figure, table } from './layout.js';
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
 
+const LABELS_IN_A_ROW = 2;
 // A worker that is busy, or polls without waiting, is between two requests for a while.
 const WORKER_PAUSE_MS = 60_000;
 
@@ -22,15 +24,24 @@ export function lastAsked({ waiting, lastreceive }) {
   return lastreceive ? `a worker last asked ${fromNow(lastreceive)}` : 'no worker has ever asked';
 }
 
+/** Says whether events have ended in a subscription, and every one of them as a dead letter or a loss. */
+export const deliversNothing = ({ delivered, dropped, deadlettered, lost }) => delivered + dropped === 0 && (deadlettered > 0 || Boolean(lost));
+
+// The bus calls a subscription active for as long as it tries to send, whatever comes of that.
+const active = (condition) => (status) => status.state === 'active' && Boolean(condition(status));
+
 // From the worst to the best.
 const HEALTH = [
   { text: 'Stalled', tone: 'bad', applies: ({ state }) => state === 'stalled' },
   { text: 'Down', tone: 'bad', applies: ({ state }) => state === 'down' },
   { text: 'Damaged', tone: 'bad', applies: ({ damage }) => Boolean(damage) },
+  { text: 'Not delivering', tone: 'bad', applies: active(deliversNothing) },
   { text: 'Throttled', tone: 'warn', applies: ({ state }) => state === 'throttled' },
   { text: 'Unattended', tone: 'warn', applies: unattended },
-  { text: 'Failing', tone: 'warn', applies: ({ state, failures }) => state === 'active' && failures > 0 },
-  { text: 'Filter errors', tone: 'warn', applies: ({ state, filtererrors }) => state === 'active' && Boolean(filtererrors) },
+  { text: 'Failing', tone: 'warn', applies: active(({ failures }) => failures > 0) },
+  { text: 'Dead letters', tone: 'warn', applies: active(({ deadletters }) => deadletters > 0) },
+  { text: 'Lost events', tone: 'warn', applies: active(({ lost }) => lost) },
+  { text: 'Filter errors', tone: 'warn', applies: active(({ filtererrors }) => filtererrors) },
   { text: 'Paused', tone: 'neutral', applies: ({ state }) => state === 'paused' },
   { text: 'Active', tone: 'good', applies: () => true },
 ];
@@ -44,12 +55,16 @@ export function healthBadge(status) {
   return badge(tone, text);
 }
 
-function trouble({ state, failures, backlog, lasterror, damage, reason, filtererrors }) {
+function trouble(status) {
+  const { state, failures, backlog, deadletters, lost, lasterror, damage, reason, filtererrors } = status;
   const error = failures > 0 && state !== 'paused' && lasterror?.detail;
   // With no event to try it with, the sink may have been mended long ago.
   if (error && state === 'down' && backlog === 0) return `Nothing waits. Last error: ${error}`;
+  if (error || damage || reason) return sentence(error || damage || reason);
+  if (lasterror && (deadletters > 0 || deliversNothing(status))) return `Last error ${fromNow(lasterror.time)}: ${lasterror.detail}`;
+  if (lost) return `${plural(lost.count, 'event')} lost to a storage limit or damage`;
   // A filter's error starts with a path, in which case counts.
-  return sentence(error || damage || reason || '') || filtererrors?.last.detail;
+  return filtererrors?.last.detail;
 }
 
 function remark(status) {
@@ -61,10 +76,15 @@ function remark(status) {
   return `Pull: ${parts.filter(Boolean).join(' · ')}`;
 }
 
-/** Returns the table of subscriptions' statuses. `brief` leaves out the columns that a card has no room for. */
-export function statusTable(statuses, { brief } = {}) {
+/**
+ * Returns the table of subscriptions' statuses. `brief` leaves out what a card has no room for, and
+ * `labelAddress("KEY=VALUE")` says where a click on a label leads.
+ */
+export function statusTable(statuses, { brief, labelAddress } = {}) {
+  const about = ({ description, labels }) => !brief && (description || labels) && h('div.about',
+    labelLinks(labels, { address: labelAddress, most: LABELS_IN_A_ROW }), description && h('span.clip.hint', description));
   const columns = [
-    ['Subscription', (s) => h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id))],
+    ['Subscription', (s) => [h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id)), about(s)]],
     [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', remark(s))]],
     !brief && [['Bus', 'optional.muted'], (s) => s.bus],
     !brief && [['Matched', 'number.optional'], (s) => figure(s.matched)],

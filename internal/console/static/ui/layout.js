@@ -32,6 +32,9 @@ export function tiles(...items) {
   return h('dl.card.tiles', items.map(([label, value, note]) => h('div', h('dt', label), h('dd', value), h('dd.note', note))));
 }
 
+/** Returns a list of the [name, value] pairs that have a value. */
+export const terms = (pairs) => h('dl.terms', pairs.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));
+
 export const timestamp = (time, show = clock) => h('time', { datetime: time, title: time }, show(time));
 
 /**

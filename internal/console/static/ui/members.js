@@ -15,17 +15,24 @@ export const LINES = {
   write: (text) => JSON.stringify(text.split('\n').map((line) => line.trim()).filter(Boolean)),
 };
 
-// A member adds to a field its `keys`, `load(json)`, `touched()`, and two JSON texts: `stored()` and the edited `json()`.
-function member(field, show, write) {
-  let [source, shown] = ['', field.input.value];
-  const touched = () => field.input.value !== shown;
+/**
+ * Makes a field a member, which adds its `keys`, `load(json, parent)`, `touched()`, and two JSON texts: `stored()` and the
+ * edited `json()`. `draft()` returns what is typed, as a string that `restore(draft)` takes. A field with several inputs
+ * brings those two itself.
+ */
+export function member(field, show, write) {
+  const { draft = () => field.input.value, restore = (text) => { field.input.value = text; } } = field;
+  let [source, shown] = ['', draft()];
+  const touched = () => draft() !== shown;
   return {
     ...field,
     keys: field.pointer.split('/').slice(1),
-    load(json) {
-      show(json);
-      [source, shown] = [json, field.input.value];
+    load(json, parent) {
+      show(json, parent);
+      [source, shown] = [json, draft()];
     },
+    draft,
+    restore,
     touched,
     stored: () => source,
     json: () => (touched() ? write() : source),
@@ -70,6 +77,12 @@ export function jsonMember(label, pointer, { placeholder, hint }) {
   const element = h('div.field', h('label', { for: field.input.id }, label), field.element, hint && h('p.hint', hint));
   return wide(member({ ...field, label, element }, (json) => field.set(json && format(json)), field.text));
 }
+
+/** Returns the members for a subscription's filters and its transformer. */
+export const selectionMembers = () => ({
+  filters: jsonMember('Filters', '/filters', { placeholder: 'None: every event matches.', hint: ['Such as ', h('code', '[{"sql": "data.total > 100"}]')] }),
+  transformer: jsonMember('Transformer', '/transformer', { placeholder: 'None: events are delivered as they are.' }),
+});
 
 /** Returns whether every field passes its own check, such as that it holds JSON. Mistakes are shown at their fields, in place of earlier problems. */
 export function wellFormed(fields) {

@@ -2,7 +2,10 @@
 // has a field of its own, so that a change of protocol carries over no address, secret or default, and can be undone.
 
 import { h } from '../lib/dom.js';
-import { jsonMember, LINES, NUMBER, textMember, wide } from './members.js';
+import { credentialMember, NATS_CREDENTIALS, WEBHOOK_CREDENTIALS } from './credential.js';
+import { jsonMember, NUMBER, textMember, wide } from './members.js';
+import { pairsMember } from './rows.js';
+import { signingSecretsMember } from './secrets.js';
 
 const [HTTP, PULL, NATS] = ['HTTP', 'PULL', 'NATS'];
 
@@ -15,7 +18,7 @@ const STATUSES = {
 };
 
 /**
- * Returns the `protocol` field and `groups` of members. `applies(field)` says whether a field belongs to the chosen
+ * Returns the `protocol` and `signing` fields, and `groups` of members. `applies(field)` says whether a field belongs to the chosen
  * protocol. The others are hidden when the user chooses; call `refresh()` after setting the protocol in any other way.
  */
 export function protocolFields() {
@@ -36,7 +39,7 @@ export function protocolFields() {
     }),
   }));
   const mode = (choices, hint) => textMember('Mode', '/protocolsettings/mode', { choices, absent: 'structured', hint });
-  const credential = (example) => jsonMember('Credential', '/sinkcredential', { placeholder: 'None', hint: ['Such as ', h('code', example)] });
+  const signing = signingSecretsMember();
 
   const groups = {
     destination: [
@@ -73,7 +76,7 @@ export function protocolFields() {
       codec: STATUSES, placeholder: '400, 413, 415, 422', hint: 'These answers make a dead letter at once. Write none to retry them all.',
     }))),
     request: only([HTTP],
-      jsonMember('Headers', '/protocolsettings/headers', { placeholder: 'None', hint: ['Such as ', h('code', '{"X-Team": "shop"}')] }),
+      pairsMember('Headers', '/protocolsettings/headers', { noun: 'header', example: ['X-Team', 'shop'] }),
       jsonMember('Computed parts', '/protocolsettings/computed', {
         placeholder: 'None', hint: ['A path, query and headers from each event, such as ', h('code', '{"path": "/users/<$.data.id>", "query": {"kind": "<$.type>"}}')],
       }),
@@ -81,10 +84,8 @@ export function protocolFields() {
       textMember('Reply bus', '/reply', { codec: REPLY, placeholder: 'No replies', hint: 'An event that the sink answers with is published there.' }),
       textMember('Handshake origin', '/protocolsettings/handshake', { placeholder: 'No handshake', hint: 'Nothing is sent until the sink allows this origin.' })),
     credentials: [
-      ...only([HTTP],
-        credential('{"credentialtype": "ACCESSTOKEN", "accesstoken": "…"}'),
-        wide(textMember('Signing secrets', '/signingsecrets', { codec: LINES, rows: 2, placeholder: 'None, or one whsec_… on each line' }))),
-      ...only([NATS], credential('{"credentialtype": "PLAIN", "identifier": "…", "secret": "…"}')),
+      ...only([HTTP], credentialMember(WEBHOOK_CREDENTIALS), signing),
+      ...only([NATS], credentialMember(NATS_CREDENTIALS)),
     ],
   };
 
@@ -94,5 +95,5 @@ export function protocolFields() {
   }
   protocol.input.addEventListener('input', refresh);
   refresh();
-  return { protocol, groups, applies, refresh };
+  return { protocol, signing, groups, applies, refresh };
 }

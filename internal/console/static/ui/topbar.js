@@ -1,6 +1,6 @@
 // The bar above every page: navigation, theme and signing out.
 
-import { savedToken } from '../lib/api.js';
+import { may, savedToken } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { iconButton } from './controls.js';
 import { icon } from './icons.js';
@@ -31,11 +31,13 @@ export function topBar(main) {
   applyTheme();
   const nav = h('nav', { 'aria-label': 'Sections' });
   const signOutButton = iconButton('exit', 'Sign out', signOut);
+  const readOnly = h('span.badge.neutral', { title: 'This token cannot make changes. Sign out to change tokens.' }, 'Read only');
   const element = h('header.topbar',
     h('button.skip', { type: 'button', onclick: () => main.focus() }, 'Skip to the content'),
     h('a.brand', { href: '#/' }, h('img', { src: 'console/logo.svg', alt: '', width: 26, height: 26 }), 'eventbus'),
     nav,
     h('div.tools',
+      readOnly,
       h('a', { href: 'openapi.yaml' }, 'API'),
       iconButton('keyboard', 'Keyboard shortcuts', showShortcuts),
       iconButton('theme', 'Switch between light and dark', toggleTheme),
@@ -43,6 +45,7 @@ export function topBar(main) {
 
   function update(current) {
     signOutButton.hidden = current === null || !savedToken();
+    readOnly.hidden = current === null || may('admin');
     patch(nav, current !== null && SECTIONS.map(({ section, title, symbol }) => h('a',
       { href: `#/${section}`, 'aria-current': section === current ? 'page' : null }, icon(symbol), title)));
   }

@@ -1,67 +1,113 @@
 // The live list of events, with its search.
 
 import { h, patch } from '../../lib/dom.js';
-import { count } from '../../lib/format.js';
+import { isSQL } from '../../lib/filtertext.js';
+import { count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
 import { latest, poll } from '../../lib/tasks.js';
-import { busPicker, button, searchBox, select } from '../../ui/controls.js';
+import { busPicker, button, select } from '../../ui/controls.js';
 import { publishCommand } from '../../ui/firststeps.js';
 import { badge } from '../../ui/health.js';
 import { emptyState, table, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
-import { Feed } from './feed.js';
+import { filterBox, searchProgress, timeRange } from '../../ui/search.js';
+import { Feed, readingOf } from './feed.js';
 
 // However fast events come, the list is drawn at most this often.
 const DRAW_MS = 400;
 const RECONNECT_MS = 2000;
-const FIELDS = [['', 'Anywhere'], ['id', 'ID is'], ['type', 'Type is'], ['source', 'Source is']];
+const FIELDS = [['', 'Text or filter'], ['text', 'Text'], ['filter', 'Filter'], ['id', 'ID is'], ['type', 'Type is'], ['source', 'Source is']];
 const COLUMNS = [['Accepted', 'muted'], 'Type', ['Source', 'optional.spare.muted'], ['ID', 'optional.muted'], ['Data', 'grow.optional']];
 
-/** Returns the list, and `draw()`. `view` is the page's {bus, field, q, position}, which `change(values)` alters. */
+/** Returns the list, and `draw()`. `view` is the page's {bus, field, q, from, to, position}, which `change(values)` alters. */
 export function eventList(view, change, signal) {
-  const [list, controls] = [h('div.list'), h('div.live')];
+  const [list, controls, progress, reading] = [h('div.list'), h('div.live'), h('div.progress'), h('p.hint.reading')];
   const errors = errorSlot();
   const nextSearch = latest(signal);
+  const box = filterBox('Search events', "Text, or a filter such as data.email = 'u3@example.com'", view.q, (q) => narrow({ q }));
+  const fields = select('How to search', FIELDS, view.field, (field) => narrow({ field }));
+  const range = timeRange(view, (times) => narrow(times));
   let feed;
-  let live;
-  let connected = false;
-  let searching;
+  // One of loading, searching (which shows its progress), connecting, live, paused and refused.
+  let state;
+
+  function enter(next) {
+    state = next;
+    draw();
+  }
 
   function follow() {
-    [feed, live, connected, searching] = [new Feed(view), true, false, nextSearch()];
+    feed = new Feed(view);
     list.ariaBusy = 'true'; // its rows belong to the last search
+    enter('loading');
     const report = (error) => {
-      connected = false;
-      errors.report(error);
-      drawControls();
+      if (error) enter('connecting');
+      if (state !== 'refused') errors.report(error);
     };
-    return poll({ signal: searching, interval: RECONNECT_MS, report }, (run) => feed.follow(run, () => {
-      [connected, list.ariaBusy] = [true, null];
-      errors.report(null);
-      draw();
-    }));
+    return poll({ signal: nextSearch(), interval: RECONNECT_MS, report }, (run) => loadAndFollow(run).catch(refused));
+  }
+
+  async function loadAndFollow(run) {
+    await feed.load(run, pageCame);
+    // A range with an end has no events to wait for.
+    enter(view.to ? 'paused' : 'connecting');
+    if (view.to) return false;
+    await feed.follow(run, () => enter('live'));
+    enter('connecting');
+    return true;
+  }
+
+  function pageCame() {
+    list.ariaBusy = null;
+    box.refuse(null);
+    errors.report(null);
+    enter(narrowed() && feed.older ? 'searching' : 'loading');
+  }
+
+  // Asking again would not mend a search that the bus finds wrong.
+  function refused(error) {
+    if (error.status !== 400) throw error;
+    errors.report(box.refuse(error) ? null : error);
+    list.ariaBusy = null;
+    enter('refused');
+    return false;
   }
 
   function pause() {
-    [live, searching] = [false, nextSearch()];
-    drawControls();
+    nextSearch();
+    enter('paused');
   }
 
   async function showOlder() {
-    pause();
-    await feed.loadOlder(searching);
-    draw();
+    const run = nextSearch();
+    enter(narrowed() ? 'searching' : 'paused');
+    try {
+      await feed.loadOlder(run, draw);
+    } finally {
+      if (!run.aborted) enter('paused');
+    }
   }
+
+  const narrowed = () => Boolean(view.q || view.from || view.to);
 
   // Rows that keep moving cannot be clicked, so they stand still under the pointer, the focus and an open trace.
   const held = () => view.position
     || list.querySelector(matchMedia('(hover: hover)').matches ? 'tbody:hover, tbody :focus-visible' : 'tbody :focus-visible');
 
   function drawControls() {
-    const status = !live ? badge('neutral', 'Paused')
-      : !connected ? badge('warn', 'Connecting')
-        : feed.waiting > 0 && held() ? badge('info', `Held · ${count(feed.waiting)} new`) : badge('good', 'Live');
-    patch(controls, status, live ? button('Pause', pause, { symbol: 'pause' }) : button('Go live', () => { follow(); drawControls(); }, { symbol: 'play' }));
+    const status = state === 'paused' ? badge('neutral', 'Paused')
+      : state === 'searching' ? badge('info', 'Searching')
+        : state !== 'live' ? badge('warn', 'Connecting')
+          : feed.waiting > 0 && held() ? badge('info', `Held · ${count(feed.waiting)} new`) : badge('good', 'Live');
+    const toggle = state === 'paused' ? button('Go live', follow, { symbol: 'play' }) : button('Pause', pause, { symbol: 'pause' });
+    patch(controls, state !== 'refused' && !view.to && [status, toggle]);
+  }
+
+  // Text such as a=b may be meant either way, so the guess is stated, and one click overrules it.
+  function drawReading() {
+    const asText = () => narrow({ field: (fields.value = 'text') });
+    patch(reading, !view.field && readingOf(view) === 'filter'
+      && [`Read as a ${isSQL(view.q) ? 'SQL' : 'JSON'} filter. `, h('button.link', { type: 'button', onclick: asText }, 'Search for it as text')]);
   }
 
   function row({ position, acceptedat, type, source, id, data }) {
@@ -84,27 +130,31 @@ export function eventList(view, change, signal) {
   }
 
   function nothing() {
-    if (!view.q) return emptyState('events', 'No events yet', 'Publish one, and it shows here at once:', publishCommand(view.bus));
-    return emptyState('search', 'No event fits', feed.older ? 'None of the newest events fits. You can search further back.' : 'The whole log was searched.');
+    if (!narrowed()) return emptyState('events', 'No events yet', 'Publish one, and it shows here at once:', publishCommand(view.bus));
+    if (state === 'searching') return null;
+    if (feed.older) return emptyState('search', 'No event fits so far', 'You can search further back.');
+    return emptyState('search', 'No event fits', `The whole ${view.from || view.to ? 'time range' : 'log'} was searched.`);
   }
 
   function draw() {
     drawControls();
-    if (!feed.rows) return;
+    drawReading();
+    const searched = `${plural(feed.searched, 'event')} searched, ${feed.percent}%`;
+    patch(progress, state === 'searching' && searchProgress(searched, feed.percent, pause));
+    if (state === 'refused') patch(list, emptyState('filter', 'The search has a mistake', 'Write a filter as SQL, or as JSON for any dialect.'));
+    if (state === 'refused' || !feed.rows) return;
     patch(list, feed.rows.length > 0 ? table('Events', COLUMNS, feed.rows.map(row)) : nothing(),
-      feed.older && h('div.pager', button(view.q ? 'Search further back' : 'Show older events', showOlder)));
+      feed.older && state !== 'searching' && h('div.pager', view.q && h('p', searched), button(view.q ? 'Search further back' : 'Show older events', showOlder)));
   }
 
-  const narrow = (values) => {
+  function narrow(values) {
     change(values);
     follow().soon();
-    drawControls();
-  };
+  }
 
   follow();
-  drawControls();
   poll({ signal, interval: DRAW_MS, report() {} }, () => {
-    if (!live || !connected || feed.waiting === 0) return;
+    if (state !== 'live' || feed.waiting === 0) return;
     if (held()) {
       drawControls();
     } else {
@@ -115,8 +165,6 @@ export function eventList(view, change, signal) {
 
   const toolbar = h('div.toolbar',
     busPicker({ current: view.bus, signal }, (bus) => narrow({ bus, position: '' })),
-    searchBox('Search events', view.q, (q) => narrow({ q })),
-    select('Where to search', FIELDS, view.field, (field) => narrow({ field })),
-    controls);
+    box.element, fields, range.picker, controls, range.inputs, box.problems, reading, progress);
   return { element: h('section.card.event-list', toolbar, errors.element, list), draw };
 }

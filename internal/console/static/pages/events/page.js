@@ -8,7 +8,8 @@ import { eventList } from './list.js';
 import { tracePanel } from './trace.js';
 
 export function eventsPage({ query }, signal) {
-  const view = { bus: query.bus || 'default', field: query.field ?? '', q: query.q ?? '', position: '', subscription: query.subscription ?? '' };
+  const { field = '', q = '', from = '', to = '', subscription = '' } = query;
+  const view = { bus: query.bus || 'default', field, q, from, to, position: '', subscription };
   const nextTrace = latest(signal);
   const list = eventList(view, change, signal);
   const columns = h('div.events', list.element);

@@ -2,22 +2,25 @@
 
 import { path, read } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
-import { count, fromNow, plural } from '../../lib/format.js';
+import { count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
 import { jsonView } from '../../ui/code.js';
-import { iconButton, searchBox } from '../../ui/controls.js';
+import { adminButton, iconButton, searchBox } from '../../ui/controls.js';
 import { explanationTree } from '../../ui/explanation.js';
-import { attemptParts, outcomeBadge } from '../../ui/health.js';
+import { mayChange, resendButton, retryButton, timeline, waits } from '../../ui/fate.js';
+import { outcomeBadge } from '../../ui/health.js';
 import { icon } from '../../ui/icons.js';
 import { emptyState, tabs, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
+import { createDialog } from '../subscription/create.js';
 
 const SHOWN_FATES = 50;
 // A search costs a request for each subscription that it finds.
 const FOUND_FATES = 8;
 const REFRESH_MS = 2000;
-const UNSETTLED = new Set(['pending', 'retrying', 'delayed', 'settled']);
+// A resent event keeps its old fate until the subscription has read it from the log.
+const AFTER_ACTION_MS = 10_000;
 
 export function tracePanel(view, { change, close }, signal) {
   const { bus, position } = view;
@@ -25,16 +28,22 @@ export function tracePanel(view, { change, close }, signal) {
   const [heading, fates, source] = [h('div', h('h2', `Event ${position}`)), h('div'), h('div')];
   const errors = errorSlot();
   let sole = null;
+  let actedAt = 0;
 
   const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
     if (!source.firstChild) describe(await read(url, run));
     const { list, note } = await (view.subscription ? searchFates : allFates)(run);
-    patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view))]
+    patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view, acted))]
       : emptyState('subscriptions', view.subscription ? 'No subscription has such a name' : 'This bus has no subscriptions',
-        h('a', { href: href.playground({ bus, position }) }, 'Make one for this event')));
+        adminButton('New subscription', () => createDialog({ bus }, signal), { symbol: 'plus' })));
     unfoldSole(list);
-    return list.some(({ outcome }) => UNSETTLED.has(outcome));
+    return list.some(mayChange) || Date.now() - actedAt < AFTER_ACTION_MS;
   });
+
+  function acted() {
+    actedAt = Date.now();
+    polling.soon();
+  }
 
   // A subscription that is listed alone opens, but only once, so that it can be closed.
   function unfoldSole(list) {
@@ -82,19 +91,16 @@ export function tracePanel(view, { change, close }, signal) {
     ]));
 }
 
-function fateItem({ id, outcome, summary, attempts, nextattempt, explanation }, { bus, position }) {
+function fateItem(fate, { bus, position }, onActed) {
+  const { id, outcome, summary, explanation } = fate;
+  const action = waits(fate) ? outcome === 'retrying' && retryButton(id, position, onActed) : resendButton(id, position, onActed);
   return h('details.fate', { 'data-key': id },
     h('summary', icon('chevron'), h('b', id), outcomeBadge(outcome), h('p', summary)),
     h('div.stack',
       explanation && explanationTree(explanation),
-      attempts?.length > 0 && h('ol.timeline', attempts.map(attemptItem)),
-      nextattempt && h('p.hint', 'Next attempt: ', new Date(nextattempt) > Date.now() ? timestamp(nextattempt, fromNow) : 'due now'),
+      timeline(fate),
+      action && h('div.presets', action),
       h('p.links',
-        h('a', { href: href.subscription(id, { tab: outcome === 'deadlettered' && 'deadletters' }) }, 'Open the subscription'),
+        h('a', { href: href.subscription(id, { tab: waits(fate) ? 'backlog' : outcome === 'deadlettered' && 'deadletters' }) }, 'Open the subscription'),
         h('a', { href: href.playground({ subscription: id, bus, position }) }, 'Try both in the playground'))));
-}
-
-function attemptItem(attempt) {
-  const { result, duration, answer } = attemptParts(attempt);
-  return h('li', h('span.muted', `#${attempt.attempt}`), timestamp(attempt.time), result, h('span.muted', duration), answer);
 }

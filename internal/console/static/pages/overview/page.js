@@ -2,13 +2,15 @@
 
 import { read, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
-import { bytes, compact, plural } from '../../lib/format.js';
+import { bytes, compact, count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
+import { adminButton } from '../../ui/controls.js';
 import { publishCommand, subscribeCommand } from '../../ui/firststeps.js';
 import { statusTable, worstFirst } from '../../ui/health.js';
 import { card, emptyState, figure, pageHeader, tiles } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
+import { backupDialog } from './backup.js';
 import { chart } from './chart.js';
 import { damageNotice } from './damage.js';
 import { record } from './rates.js';
@@ -16,6 +18,8 @@ import { record } from './rates.js';
 const STATS_MS = 1000;
 const LISTS_MS = 4000;
 const SHOWN_SUBSCRIPTIONS = 6;
+// The most that the bus lists at once.
+const RANKED_SUBSCRIPTIONS = 1000;
 
 const RATES = [
   { title: 'Ingest', name: 'accepted', unit: 'events/s' },
@@ -44,13 +48,14 @@ export function overviewPage(route, signal) {
   });
 
   poll({ signal, interval: LISTS_MS, report: listErrors.report }, async (run) => {
-    const [statuses, all] = await Promise.all([leastHealthy(run), read('buses', run)]);
-    patch(health, statuses.length > 0 ? statusTable(statuses, { brief: true }) : firstSteps());
+    const [{ statuses, partial }, all] = await Promise.all([leastHealthy(run), read('buses', run)]);
+    patch(health, statuses.length > 0 ? statusTable(statuses, { brief: true }) : firstSteps(),
+      partial && h('p.pager', `Of the active subscriptions, only the first ${count(RANKED_SUBSCRIPTIONS)} by name are looked at.`));
     patch(buses, h('ul.buses', all.map(busItem)));
   });
 
   return h('div.page',
-    pageHeader('Overview', 'Traffic and health, over all buses and replicas.'),
+    pageHeader('Overview', 'Traffic and health, over all buses and replicas.', adminButton('Back up', backupDialog, { symbol: 'download' })),
     statsErrors.element,
     damage,
     h('div.charts', charts.map(({ element }) => element)),
@@ -62,11 +67,11 @@ export function overviewPage(route, signal) {
 
 // The bus lists by name. When one page does not hold them all, the troubled states are asked for one by one.
 async function leastHealthy(signal) {
-  const { value, next } = await request('GET', 'statuses', { signal });
+  const { value, next } = await request('GET', 'statuses', { signal, query: { limit: RANKED_SUBSCRIPTIONS } });
   const troubled = await Promise.all((next ? ['stalled', 'down', 'throttled', 'paused'] : [])
     .map((state) => read('statuses', signal, { state, limit: SHOWN_SUBSCRIPTIONS })));
   const byID = new Map([...value, ...troubled.flat()].map((status) => [status.id, status]));
-  return [...byID.values()].sort(worstFirst).slice(0, SHOWN_SUBSCRIPTIONS);
+  return { statuses: [...byID.values()].sort(worstFirst).slice(0, SHOWN_SUBSCRIPTIONS), partial: Boolean(next) };
 }
 
 function firstSteps() {

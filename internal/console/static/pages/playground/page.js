@@ -1,22 +1,22 @@
 // Tries a filter and a transformer on an event, as they are typed. The bus does the evaluating, with the code that routes.
 
-import { APIError, path, request } from '../../lib/api.js';
+import { APIError, may, path, request } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { compact, format, isObject, object } from '../../lib/json.js';
 import { href, remember } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { busPicker, button } from '../../ui/controls.js';
+import { adminButton, busPicker, button } from '../../ui/controls.js';
 import { editor } from '../../ui/editor.js';
 import { clauseMarks } from '../../ui/explanation.js';
 import { annotateFields } from '../../ui/fields.js';
 import { card, pageHeader } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
+import { createDialog } from '../subscription/create.js';
 import { linkedDraft, saveDraft, savedDraft } from './draft.js';
 import { examplePicker } from './picker.js';
 import { recentCard } from './recent.js';
 import { resultCards } from './result.js';
-import { saveDialog } from './save.js';
 
 const RETRY_MS = 3000;
 const FIX_FIRST = 'The result is back as soon as the problem shown above is fixed.';
@@ -143,7 +143,7 @@ export function playgroundPage({ query }, signal) {
 
   function save() {
     const pairs = members('filters', 'transformer');
-    if (pairs) saveDialog(draft.bus, pairs);
+    if (pairs) createDialog({ bus: draft.bus, ...Object.fromEntries(pairs) }, signal);
     else fields.find((one) => !one.check()).input.focus();
   }
 
@@ -156,8 +156,8 @@ export function playgroundPage({ query }, signal) {
   return h('div.page',
     pageHeader('Playground', 'Nothing here is stored or sent until you say so.',
       examples.element, picker,
-      button('Send the event', send, { symbol: 'send' }),
-      button('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
+      may('publish') && button('Send the event', send, { symbol: 'send' }),
+      adminButton('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('div.panes', pane('Filter', editors.filters), pane('Transformer', editors.transformer), pane('Event', editors.event)),
     h('div.panes', result.elements, recent.element));

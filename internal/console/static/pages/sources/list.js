@@ -4,7 +4,7 @@ import { read, unlessMissing } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { href, remember } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { button, pager, searchBox } from '../../ui/controls.js';
+import { adminButton, pager, searchBox } from '../../ui/controls.js';
 import { emptyState, figure, pageHeader, table } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { sourceURL } from './api.js';
@@ -60,7 +60,7 @@ export function sourcesPage({ query }, signal) {
 
   const nothing = () => (search || pages.after()
     ? emptyState('search', 'No source fits', 'The search looks for a part of the name, in any case.')
-    : emptyState('sources', 'No sources yet', 'Choose New source to get a URL that GitHub, Stripe or any other sender can post to, or to read a NATS stream.'));
+    : emptyState('sources', 'No sources yet', 'A source gives you a URL that GitHub, Stripe or any other sender can post to, or reads a NATS stream.'));
 
   function narrow(text) {
     search = text;
@@ -71,7 +71,7 @@ export function sourcesPage({ query }, signal) {
 
   return h('div.page',
     pageHeader('Sources', 'Each one turns a sender’s webhooks, or the messages of a NATS stream, into events on a bus.',
-      button('New source', () => sourceDialog(null, openNewSource, signal), { symbol: 'plus', kind: 'primary' })),
+      adminButton('New source', () => sourceDialog(null, openNewSource, signal), { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('section.card', h('div.toolbar', searchBox('Search by name', search, narrow)), list, pages.element));
 }

@@ -4,7 +4,7 @@ import { read } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { button, linkButton } from '../../ui/controls.js';
+import { adminButton, linkButton } from '../../ui/controls.js';
 import { warningNotices } from '../../ui/diagnosis.js';
 import { busLink, itemFrame } from '../../ui/item.js';
 import { readSource, sourceURL } from './api.js';
@@ -44,9 +44,9 @@ export function sourcePage({ id: name }, signal) {
     patch(frame.facts, h('span', KINDS.get(source.kind).title), h('span', { 'aria-label': 'to' }, '→'), busLink(source.bus));
     patch(frame.actions,
       linkButton('See the bus’s events', href.events({ bus: source.bus }), { symbol: 'events' }),
-      button('Edit', edit, { symbol: 'edit' }),
-      source.secrets?.length > 0 && button('Rotate the secret', rotate, { symbol: 'replay' }),
-      button('Delete', () => confirmDeletion(source), { symbol: 'trash' }));
+      adminButton('Edit', edit, { symbol: 'edit' }),
+      source.secrets?.length > 0 && adminButton('Rotate the secret', rotate, { symbol: 'replay' }),
+      adminButton('Delete', () => confirmDeletion(source), { symbol: 'trash' }));
     patch(frame.summary,
       source.kind === NATS ? readerCard(source, status?.reader) : addressCard(source, secret),
       rotationNotice(source, polling.refresh),

@@ -3,13 +3,12 @@
 import { h } from '../../lib/dom.js';
 import { count, fromNow, sentence } from '../../lib/format.js';
 import { textToCopy } from '../../ui/code.js';
-import { card, timestamp } from '../../ui/layout.js';
+import { card, terms, timestamp } from '../../ui/layout.js';
 import { notice } from '../../ui/notice.js';
+import { newSecret } from '../../ui/secrets.js';
 import { GENERIC, KINDS, proofOf, publicURL } from './kinds.js';
 
 const LOOPBACK = /^((.+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])$/;
-
-const terms = (pairs) => h('dl.terms', pairs.filter(([, value]) => value).map(([name, value]) => [h('dt', name), h('dd', value)]));
 
 function proofText(verify) {
   const { header, algorithm = 'sha256', encoding = 'hex', prefix } = verify.hmac ?? verify;
@@ -30,7 +29,7 @@ export function addressCard({ kind, path, verify }, secret) {
   return card('URL for the sender', null, h('div.card-body.address',
     textToCopy(url.href, 'Copy the URL'),
     h('p', where, verify && [' ', proofText(verify)]),
-    secret && h('div.stack.made-up', h('p', h('b', 'Copy the secret now.'), ' It is not shown again once you leave this page.'), textToCopy(secret, 'Copy the secret')),
+    secret && newSecret(secret),
     LOOPBACK.test(url.hostname) && notice('info',
       h('p', h('b', unreachable), ', because ', h('code', url.hostname), ' is a loopback address.'),
       h('p', 'Put a reverse proxy or a tunnel in front of the bus, and give the sender its public address followed by ', h('code', path), '.'))));

@@ -1,21 +1,25 @@
-// One subscription: its status and actions, above tabs for its attempts, dead letters and settings.
+// One subscription: its status and actions, above tabs for its attempts, backlog, dead letters and settings.
 
 import { path, read, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { count, fromNow, plural, sentence } from '../../lib/format.js';
 import { href, remember } from '../../lib/routes.js';
 import { latest, poll } from '../../lib/tasks.js';
-import { button, linkButton } from '../../ui/controls.js';
-import { healthBadge, lastAsked, unattended } from '../../ui/health.js';
+import { adminButton, linkButton } from '../../ui/controls.js';
+import { deliversNothing, healthBadge, lastAsked, unattended } from '../../ui/health.js';
 import { busLink, itemFrame } from '../../ui/item.js';
+import { labelLinks } from '../../ui/labels.js';
 import { figure, tabs, tiles } from '../../ui/layout.js';
 import { notice } from '../../ui/notice.js';
-import { toast } from '../../ui/toast.js';
+import { toast, toastError } from '../../ui/toast.js';
 import { attemptsTab } from './attempts.js';
-import { deadLettersTab } from './deadletters.js';
+import { backlogTab } from './backlog.js';
+import { deadLettersTab } from './deadletters/tab.js';
 import { diagnosisTab } from './diagnosis.js';
 import { replayDialog, replayProgress } from './replay.js';
+import { rotateDialog, rotationCard } from './rotation.js';
 import { settingsTab } from './settings.js';
+import { testEvent } from './testevent.js';
 import { workersPanel } from './workers.js';
 
 const REFRESH_MS = 1000;
@@ -25,37 +29,61 @@ export function subscriptionPage({ id, query }, signal) {
   const url = path`subscriptions/${id}`;
   const frame = itemFrame({ noun: 'subscription', name: id, list: href.subscriptions() }, signal);
   const { health, facts, actions, summary, report } = frame;
-  const [body, deadCount] = [h('div'), h('span.tab-count')];
-  let protocol;
+  const [about, madeSecret, body] = [h('div.purpose'), h('div.stack', { tabindex: -1 }), h('div')];
+  const [waitingCount, deadCount] = [h('span.tab-count.neutral'), h('span.tab-count.bad')];
+  const test = testEvent({ id, url }, signal);
+  let status;
+  let subscription;
+  let settings;
 
   const polling = poll({ signal, interval: REFRESH_MS, report }, async (run) => {
-    const status = await read(`${url}/status`, run);
+    status = await read(`${url}/status`, run);
     if (!body.firstChild) body.append(sections(await request('GET', url, { signal: run })));
     patch(health, healthBadge(status));
+    patch(about, status.description && h('p.description', status.description), labelLinks(status.labels));
     patch(actions, actionButtons(status));
-    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status, protocol),
+    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status, subscription.protocol),
       status.pull && workersPanel({ id, url }, status.pull));
+    patch(waitingCount, status.backlog > 0 && count(status.backlog));
     patch(deadCount, status.deadletters > 0 && count(status.deadletters));
   });
 
-  function describe(subscription) {
-    protocol = subscription.protocol;
+  function describe(loaded) {
+    subscription = loaded;
     patch(facts, route(subscription));
   }
 
   function sections(stored) {
-    const subject = { id, url, bus: stored.value.bus, protocol: () => protocol, changed: polling.refresh };
+    let current;
+    const viewChanged = () => remember(href.subscription(id, { tab: current.name, ...current.view }));
+    const subject = {
+      id, url, bus: stored.value.bus, protocol: () => subscription.protocol, status: () => status, changed: polling.refresh, viewChanged, rotate,
+    };
+    settings = settingsTab(subject, stored, describe, signal);
     const items = [
-      { name: 'attempts', label: 'Attempts', ...attemptsTab(subject) },
-      { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject) },
+      { name: 'attempts', label: 'Attempts', ...attemptsTab(subject, query) },
+      { name: 'backlog', label: ['Backlog', waitingCount], ...backlogTab(subject) },
+      { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject, query) },
       { name: 'diagnosis', label: 'Diagnosis', ...diagnosisTab(subject) },
-      { name: 'settings', label: 'Settings', ...settingsTab(subject, stored, describe, signal) },
+      { name: 'settings', label: 'Settings', ...settings },
     ];
     const nextTab = latest(signal);
     return tabs('Subscription', items, query.tab, (tab) => {
-      remember(href.subscription(id, { tab }));
+      current = items.find(({ name }) => name === tab);
+      viewChanged();
       const shown = nextTab();
-      items.find(({ name }) => name === tab).watch?.(shown);
+      current.watch?.(shown);
+    });
+  }
+
+  const signs = () => subscription.signingkeys?.length > 0;
+
+  function rotate() {
+    rotateDialog(url, signs(), (rotation) => {
+      patch(madeSecret, rotationCard(rotation, () => patch(madeSecret)));
+      // The dialog gives the focus back as it closes, which would scroll away from the secret.
+      setTimeout(() => madeSecret.focus());
+      settings.reload().catch(toastError);
     });
   }
 
@@ -65,23 +93,26 @@ export function subscriptionPage({ id, query }, signal) {
       toast(done);
       polling.refresh();
     };
-    const resume = (label) => button(label, post('resume', 'Resumed.'), { symbol: 'play', kind: 'primary' });
+    const resume = (label) => adminButton(label, post('resume', 'Resumed.'), { symbol: 'play', kind: 'primary' });
     const failing = state === 'throttled' || state === 'down' || (state === 'active' && failures > 0);
     return [
       failing && resume('Resume now'),
-      damage && state !== 'paused' && !failing && button('Clear the damage note', post('resume', 'Cleared.')),
-      filtererrors && state !== 'paused' && !failing && !damage && button('Clear the filter errors', post('resume', 'Cleared.')),
-      state === 'paused' ? resume('Resume') : button('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
-      button('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
+      damage && state !== 'paused' && !failing && adminButton('Clear the damage note', post('resume', 'Cleared.')),
+      filtererrors && state !== 'paused' && !failing && !damage && adminButton('Clear the filter errors', post('resume', 'Cleared.')),
+      state === 'paused' ? resume('Resume') : adminButton('Pause', post('pause', 'Paused. Matches wait in the backlog.'), { symbol: 'pause' }),
+      adminButton('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
+      adminButton('Send a test event', () => test.open(subscription.bus), { symbol: 'send' }),
+      signs() && adminButton('Rotate the secret', rotate, { symbol: 'key' }),
       linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
-      button('Delete', confirmDeletion, { symbol: 'trash' }),
+      adminButton('Delete', confirmDeletion, { symbol: 'trash' }),
     ];
   }
 
   const confirmDeletion = () => frame.confirmDeletion(url,
     [h('b', id), ' goes for good, with its backlog and its dead letters. The events stay in the log.']);
 
-  return h('div.page', frame.elements, body);
+  facts.after(about);
+  return h('div.page', frame.elements, madeSecret, test.element, body);
 }
 
 // Says where a subscription's events come from and go to.
@@ -100,14 +131,15 @@ function route({ bus, protocol, sink, protocolsettings: { subject, computed } = 
 function statusNotices(status) {
   const { id, bus, state, reason, until, backlog, pull, failures, lasterror, filtererrors, lost, damage, indexed } = status;
   const failing = failures > 0 && lasterror;
-  const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? 'warn';
+  const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? (deliversNothing(status) ? 'bad' : 'warn');
   return [
     unattended(status) && notice('warn',
       h('p', h('b', `No worker is asking for ${plural(backlog - pull.leased, 'event')} in the backlog`)),
       h('p', `${sentence(lastAsked(pull))}. Start one, or check that yours can reach the bus.`)),
     (reason || failing) && notice(tone,
       h('p', h('b', reason ? sentence(reason) : `${plural(failures, 'attempt')} failed in a row`), new Date(until) > Date.now() && ` · next try ${fromNow(until)}`),
-      failing && h('p', `Last error, ${fromNow(lasterror.time)}: `, lasterror.detail)),
+      failing && lastError(lasterror)),
+    !failing && deadLetterNotice(status),
     filtererrors && notice('warn',
       h('p', h('b', `The filter failed on ${plural(filtererrors.count, 'event')}`), ' · the Diagnosis tab shows what it does with recent ones'),
       h('p', h('a', { href: href.events({ bus, position: filtererrors.last.position, subscription: id }) }, 'The last one'), ': ', filtererrors.last.detail)),
@@ -115,6 +147,17 @@ function statusNotices(status) {
     lost && notice('bad', `A storage limit or damage ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
     !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. A condition that asks for a value, a prefix or a range would index it.'),
   ];
+}
+
+const lastError = ({ time, detail }) => h('p', `Last error, ${fromNow(time)}: `, detail);
+
+// A transformer's failures are no failed attempts, and a resume forgets those that were. Both leave dead letters behind.
+function deadLetterNotice(status) {
+  const { deadletters, deadlettered, lasterror } = status;
+  const nothing = deadlettered > 0 && deliversNothing(status);
+  return (nothing || deadletters > 0) && notice(nothing ? 'bad' : 'warn',
+    h('p', h('b', nothing ? `Nothing has been delivered, and ${plural(deadlettered, 'event')} given up` : `${plural(deadletters, 'dead letter')} to redrive or delete`)),
+    lasterror && lastError(lasterror));
 }
 
 function statusTiles(status, protocol) {

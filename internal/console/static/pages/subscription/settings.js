@@ -1,6 +1,6 @@
 // Edits a subscription without overwriting another's change.
 
-import { request } from '../../lib/api.js';
+import { may, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { button, whileBusy } from '../../ui/controls.js';
 import { annotateFields, focusError, placeError } from '../../ui/fields.js';
@@ -14,9 +14,12 @@ let unsaved = null;
 
 addEventListener('beforeunload', (event) => unsaved && event.preventDefault());
 
-/** Returns the tab's panel. `stored` is the answer to a GET, and `onLoaded` gets each subscription shown after it. */
-export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
-  const form = subscriptionForm();
+/**
+ * Returns the tab's panel, and `reload()`, which puts the unsaved edits on the stored subscription.
+ * `stored` is the answer to a GET, and `onLoaded` gets each subscription shown after it.
+ */
+export function settingsTab({ id, url, bus, rotate }, stored, onLoaded, signal) {
+  const form = subscriptionForm(button('Make a new secret', rotate, { symbol: 'key' }));
   const backtest = backtestPanel({ id, bus }, signal);
   const errors = errorSlot();
   const state = h('span.spacer.muted');
@@ -27,7 +30,7 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
     const changes = form.edits();
     if (changes.size > 0) unsaved = { id, base, changes };
     else if (unsaved?.id === id) unsaved = null;
-    patch(state, changes.size > 0 ? h('b', 'Unsaved changes') : `Version ${base.value.version}`);
+    patch(state, changes.size > 0 && h('b', 'Unsaved changes'));
     backtest.update(form.eventEdits());
   }
 
@@ -55,11 +58,13 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
     toast('Saved.');
   }
 
+  const reload = async () => show(await request('GET', url), form.edits());
+
   function refused(error) {
     if (error.status === 412) {
       patch(errors.element, notice('warn',
         h('p', h('b', 'Someone else has changed this subscription,'), ' so nothing was saved.'),
-        button('Put my edits on the new version', async () => show(await request('GET', url), form.edits()))));
+        button('Put my edits on the new version', reload)));
     } else if (!placeError(form.shown(), error)) {
       errors.report(error);
     }
@@ -73,7 +78,8 @@ export function settingsTab({ id, url, bus }, stored, onLoaded, signal) {
   if (unsaved?.id === id) show(unsaved.base, unsaved.changes);
   else show(stored);
   return {
-    panel: h('form.card.settings', { onsubmit, oninput: track, novalidate: true }, form.element,
-      h('footer', errors.element, backtest.element, state, button('Discard', async () => show(await request('GET', url)), { kind: 'quiet' }), submit)),
+    reload,
+    panel: h('form.card.settings', { onsubmit, oninput: track, novalidate: true }, h('fieldset', { disabled: !may('admin') }, form.element),
+      may('admin') && h('footer', errors.element, backtest.element, state, button('Discard', async () => show(await request('GET', url)), { kind: 'quiet' }), submit)),
   };
 }

@@ -5,7 +5,7 @@ import { listTypes } from '../../lib/eventtypes.js';
 import { fromNow } from '../../lib/format.js';
 import { href, remember } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { busPicker, button, pager } from '../../ui/controls.js';
+import { adminButton, busPicker, pager } from '../../ui/controls.js';
 import { publishCommand } from '../../ui/firststeps.js';
 import { emptyState, figure, pageHeader, table, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
@@ -52,7 +52,7 @@ export function typesPage({ query }, signal) {
   const declare = () => declareDialog(bus, null, (type) => { location.hash = href.type(bus, type); });
   return h('div.page',
     pageHeader('Types', 'The kinds of event that a bus has lately seen, and those that are declared for it.',
-      busPicker({ current: bus, signal }, chooseBus), button('Declare a type', declare, { symbol: 'plus', kind: 'primary' })),
+      busPicker({ current: bus, signal }, chooseBus), adminButton('Declare a type', declare, { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('section.card.types', list, pages.element));
 }

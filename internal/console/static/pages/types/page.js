@@ -6,7 +6,7 @@ import { fromNow } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
 import { jsonView } from '../../ui/code.js';
-import { button, linkButton } from '../../ui/controls.js';
+import { adminButton, linkButton } from '../../ui/controls.js';
 import { warningNotices } from '../../ui/diagnosis.js';
 import { busLink, itemFrame } from '../../ui/item.js';
 import { card, figure, tiles, timestamp } from '../../ui/layout.js';
@@ -45,8 +45,8 @@ export function typePage({ id: type, query }, signal) {
   const actionButtons = (known) => [
     known.example && linkButton('Try in the playground', href.playground({ bus, type }), { symbol: 'filter' }),
     linkButton('See its events', href.events({ bus, field: 'type', q: type }), { symbol: 'events' }),
-    known.declared ? button('Edit', edit, { symbol: 'edit' }) : button('Declare', edit, { symbol: 'plus', kind: 'primary' }),
-    known.declared && button('Delete the declaration', confirmDeletion, { symbol: 'trash' }),
+    known.declared ? adminButton('Edit', edit, { symbol: 'edit' }) : adminButton('Declare', edit, { symbol: 'plus', kind: 'primary' }),
+    known.declared && adminButton('Delete the declaration', confirmDeletion, { symbol: 'trash' }),
   ];
 
   return h('div.page', frame.elements, documents);
