@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/eventbus/eventbus/internal/backup"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
@@ -78,6 +79,7 @@ type Engine struct {
 	pull       *pull.Service
 	intake     *intake.Intake
 	types      *typecatalog.Types
+	backups    *backup.Service
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
@@ -94,7 +96,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
 		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()),
-			config.Metrics.Register(e.intake), config.Metrics.Register(e.types))
+			config.Metrics.Register(e.intake), config.Metrics.Register(e.types), config.Metrics.Register(e.backups))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -138,6 +140,7 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 		Local: e.registry.currentShard, Peers: pullPeers{&e.peers, e.cluster, e.catalog}, MaxPeerMessage: e.store.MaxRecordSize,
 		HoldAnswer: e.dispatcher.HoldAnswer, MaxWaiting: maxWaiting(config.maxConnections()), Logger: e.logger,
 	})
+	e.backups = backup.NewService(e.store, e.logger.Logger)
 	e.peers = e.wirePeerCalls()
 	return e
 }

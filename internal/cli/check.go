@@ -51,12 +51,8 @@ it could not be read.`,
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringVar(&config.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
-	f.StringVar(&config.URL, "nats-url", "", "the `URLs` of an external NATS server or cluster, in place of --data-dir")
-	f.StringVar(&config.CredentialsFile, "nats-creds", "", "a NATS credentials `file`")
-	f.StringVar(&config.CAFile, "nats-ca", "", "a PEM `file` of authorities to trust for NATS")
-	f.StringVar(&config.CertFile, "nats-cert", "", "a client certificate `file` to show to NATS")
-	f.StringVar(&config.KeyFile, "nats-key", "", "the key `file` of --nats-cert")
+	addDataDirFlag(f, &config)
+	addNATSFlags(f, &config)
 	f.VisitAll(func(flag *pflag.Flag) { withVariables(f, flag.Name) })
 	f.BoolVar(&repair, "repair", false, "mend what is wrong, and say what that cost")
 	p.addOutputFlag(cmd)

@@ -106,7 +106,9 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Run:", []*cobra.Command{p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand()}},
+		{"Run:", []*cobra.Command{
+			p.demoCommand(), p.serveCommand(), p.listenCommand(), p.healthCommand(), p.damageCommand(), p.checkCommand(), p.backupCommand(), p.restoreCommand(),
+		}},
 		{"Events:", []*cobra.Command{
 			p.sendCommand(), p.receiveCommand(), p.tailCommand(), p.traceCommand(), p.busesCommand(), p.sourcesCommand(), p.typesCommand(),
 		}},

@@ -68,19 +68,13 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f, c, s := cmd.Flags(), &o.config, &o.config.Store
 	f.SortFlags = false
 	f.StringVar(&c.Listen, "listen", app.DefaultListen, "the `address` to serve on; port 0 takes a free one")
-	f.StringVar(&s.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
+	addDataDirFlag(f, s)
 	o.sync.add(cmd, "sync", "", "sync each write to disk, or trade safety from power loss for speed")
-	f.Var((*size)(&s.MaxBytes), "max-store", "the most to store in all, such as 10GiB; by default a share of the free space")
-	f.Var((*size)(&s.MaxBacklogBytes), "max-backlog", "the part of that for deliveries that wait")
-	f.Var((*size)(&s.MaxDeadLetterBytes), "max-deadletters", "the part of that for dead letters")
+	addBudgetFlags(f, s, "a share of the free space")
 	f.Var((*count)(&c.Shards), "shards", "the shards of the bus \"default\", fixed when it is first made")
 
-	f.StringVar(&s.URL, "nats-url", "", "the `URLs` of an external NATS server or cluster, in place of --data-dir")
-	f.Var((*count)(&s.Replicas), "replicas", "the copies that the NATS cluster keeps")
-	f.StringVar(&s.CredentialsFile, "nats-creds", "", "a NATS credentials `file`")
-	f.StringVar(&s.CAFile, "nats-ca", "", "a PEM `file` of authorities to trust for NATS")
-	f.StringVar(&s.CertFile, "nats-cert", "", "a client certificate `file` to show to NATS")
-	f.StringVar(&s.KeyFile, "nats-key", "", "the key `file` of --nats-cert")
+	addNATSFlags(f, s)
+	addReplicasFlag(f, s)
 
 	f.Var((*words)(&c.Tokens), "tokens", "the tokens to accept, as scope:secret, where scope is publish, read or admin; EVENTBUS_TOKEN is instead the one secret that other commands send")
 	f.StringVar(&c.TokenFile, "token-file", "", "a `file` with a scope:secret on each line")
@@ -107,40 +101,19 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 func (o *serveOptions) settle(flags *pflag.FlagSet) error {
 	c, s := &o.config, &o.config.Store
 	s.SyncInterval = o.sync.value == "interval"
-	var errs []error
-	given := func(name string) bool {
-		f := flags.Lookup(name)
-		return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
-	}
+	errs := []error{settleStore(flags, s)}
 	for _, clash := range [][3]string{
-		{"data-dir", "nats-url", "with an external server the bus stores nothing itself"},
 		{"sync", "nats-url", "an external server follows its own sync_interval"},
 		{"insecure", "tokens", "a bus with tokens always asks for one"},
 		{"insecure", "token-file", "a bus with tokens always asks for one"},
 	} {
-		if given(clash[0]) && given(clash[1]) {
+		if isGiven(flags, clash[0]) && isGiven(flags, clash[1]) {
 			errs = append(errs, misuse("%s contradicts %s: %s; leave one out", spelling(flags, clash[0]), spelling(flags, clash[1]), clash[2]))
 		}
 	}
-	for _, need := range [][2]string{
-		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"},
-		{"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
-		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"},
-		{"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},
-	} {
-		if given(need[0]) && !given(need[1]) {
-			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))
-		}
-	}
-	if s.Replicas > 1 && s.URL == "" {
-		errs = append(errs, misuse("%s needs --nats-url: the embedded store keeps one copy", spelling(flags, "replicas")))
-	}
-	if s.MaxBytes > 0 && s.MaxBacklogBytes >= s.MaxBytes-s.MaxDeadLetterBytes {
-		errs = append(errs, misuse("--max-backlog and --max-deadletters are parts of %s, and leave none of it for events", spelling(flags, "max-store")))
-	}
-	if s.URL != "" {
-		s.DataDir = ""
-	}
+	errs = append(errs, checkNeeds(flags, [][2]string{
+		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"}, {"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},
+	}...)...)
 	for _, text := range o.allowSinks {
 		prefix, err := parseRange(text)
 		if err != nil {

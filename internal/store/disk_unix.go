@@ -15,8 +15,8 @@ func freeSpace(dir string) (int64, error) {
 	return int64(stat.Bavail) * int64(stat.Bsize), err //nolint:unconvert // the fields' types differ between systems
 }
 
-// syncDir makes a directory's entries outlast a power failure.
-func syncDir(dir string) error {
+// SyncDir makes a directory's entries outlast a power failure.
+func SyncDir(dir string) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err

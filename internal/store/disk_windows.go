@@ -12,8 +12,8 @@ func freeSpace(dir string) (int64, error) {
 	return int64(free), err
 }
 
-// syncDir does nothing, because Windows cannot sync a directory.
-func syncDir(string) error { return nil }
+// SyncDir does nothing, because Windows cannot sync a directory.
+func SyncDir(string) error { return nil }
 
 // belongsToAnother reports false, because on Windows a new file takes its permissions from its directory.
 func belongsToAnother(string) bool { return false }

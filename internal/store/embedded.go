@@ -39,6 +39,8 @@ type embedded struct {
 	lock   *flock.Flock
 	// scratch is the temporary copy that the server runs on, if it does.
 	scratch string
+	// unfinished is set while the directory has this process's mark of a restore.
+	unfinished bool
 
 	server     atomic.Pointer[server.Server] // nil until it has recovered its streams
 	diskLow    atomic.Bool
@@ -74,6 +76,10 @@ func findDataDir(config Config) error {
 	switch {
 	case config.DataDir == "":
 		return errors.New("give a data directory or a NATS URL")
+	case config.Purpose == restoring:
+		if err := checkRestoreDir(config.DataDir); err != nil {
+			return err
+		}
 	case config.Purpose != Serving && !hasStreams(config.DataDir):
 		return fmt.Errorf("%s is not a data directory of eventbus: give the --data-dir that the bus runs with", config.DataDir)
 	case config.Purpose == Repairing && belongsToAnother(streamsDir(config.DataDir)):
@@ -87,6 +93,9 @@ func findDataDir(config Config) error {
 
 func (e *embedded) open(ctx context.Context, register *damage.Register) error {
 	if err := e.takeLock(); err != nil {
+		return err
+	}
+	if err := e.checkRestoreMark(); err != nil {
 		return err
 	}
 	if e.config.Purpose == Inspecting {
@@ -160,6 +169,9 @@ func (e *embedded) awaitRoom(ctx context.Context) error {
 		free, err := freeSpace(e.config.DataDir)
 		if err != nil || free >= startReserve {
 			return nil
+		}
+		if e.config.Purpose == restoring {
+			return ErrDiskFull
 		}
 		if !warned {
 			e.logger.Error("the data directory's disk is full; waiting for room before starting", "free", free, "needed", startReserve)
@@ -252,13 +264,18 @@ func shutDown(srv *server.Server) {
 	}
 }
 
-func (e *embedded) close() error {
+// halt stops the server, and keeps the directory locked.
+func (e *embedded) halt() {
 	if e.stop != nil {
 		e.stop()
 	}
 	e.watching.Wait()
 	shutDown(e.server.Swap(nil))
-	return errors.Join(os.RemoveAll(e.scratch), e.lock.Unlock())
+}
+
+func (e *embedded) close() error {
+	e.halt()
+	return errors.Join(e.undoRestore(), os.RemoveAll(e.scratch), e.lock.Unlock())
 }
 
 // serverLog passes on what the server finds wrong, and nothing else.

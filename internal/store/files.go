@@ -157,7 +157,7 @@ func (f streamFiles) dropDamagedSettings() error {
 func syncSettings(dataDir, stream string) error {
 	f := streamFiles{dir: filepath.Join(streamsDir(dataDir), stream)}
 	settings, sum := f.settingsFiles()
-	return errors.Join(syncFile(settings), syncFile(sum), syncDir(f.dir), syncDir(streamsDir(dataDir)))
+	return errors.Join(syncFile(settings), syncFile(sum), SyncDir(f.dir), SyncDir(streamsDir(dataDir)))
 }
 
 func (f streamFiles) dropDamagedRecords(register *damage.Register) error {

@@ -85,7 +85,7 @@ func replaceFile(path string, content []byte) error {
 	if err := os.Rename(draft, path); err != nil {
 		return err
 	}
-	return syncDir(filepath.Dir(path))
+	return SyncDir(filepath.Dir(path))
 }
 
 func syncFile(path string) error {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -302,9 +303,14 @@ func (s *Store) makeStreams(ctx context.Context) error {
 	return nil
 }
 
-func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) error {
+func (s *Store) withCommonSettings(config jetstream.StreamConfig) jetstream.StreamConfig {
 	config.Replicas, config.AllowDirect = s.layout.Replicas, true
 	config.Duplicates = cmp.Or(config.Duplicates, retryMemory)
+	return config
+}
+
+func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) error {
+	config = s.withCommonSettings(config)
 	if err := s.fitToExisting(ctx, &config); err != nil {
 		return err
 	}
@@ -321,7 +327,7 @@ func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) er
 // fitToExisting leaves out the changes to a stream that the server would refuse, or would make at a loss.
 func (s *Store) fitToExisting(ctx context.Context, config *jetstream.StreamConfig) error {
 	isLog := strings.HasPrefix(config.Name, streamLog)
-	if !isLog && config.Name != streamAttempts {
+	if !isLog && !slices.Contains([]string{streamAttempts, streamBacklog, streamDead}, config.Name) {
 		return nil
 	}
 	old, err := s.streamInfo(ctx, config.Name)
@@ -333,6 +339,14 @@ func (s *Store) fitToExisting(ctx context.Context, config *jetstream.StreamConfi
 		// The server would meet a lower limit by dropping events that may still wait. Trimming shrinks the log instead.
 		if int64(old.State.Bytes)+shrinkMargin > config.MaxBytes {
 			config.MaxBytes = max(config.MaxBytes, old.Config.MaxBytes)
+		}
+		if _, restored := restoredAge(old); restored {
+			config.Metadata = map[string]string{metadataRestored: old.Config.Metadata[metadataRestored]}
+		}
+	case config.Name != streamAttempts:
+		// A restore can leave more than the budget, and the server would drop the oldest to meet that.
+		if int64(old.State.Bytes) > config.MaxBytes || config.MaxMsgs > 0 && int64(old.State.Msgs) > config.MaxMsgs {
+			config.MaxBytes, config.MaxMsgs = max(config.MaxBytes, old.Config.MaxBytes), max(config.MaxMsgs, old.Config.MaxMsgs)
 		}
 	case old.Config.PersistMode == jetstream.AsyncPersistMode && config.Replicas > 1:
 		s.logger.Warn("the attempt log came from an embedded server and cannot be copied, so it begins anew")

@@ -49,28 +49,32 @@ func (s *Store) read(ctx context.Context, stream, subject string, seq uint64, li
 }
 
 func (s *Store) readPage(ctx context.Context, stream string, request getRequest) (p page, err error) {
-	body, _ := json.Marshal(request)
-	err = s.retry(ctx, func(ctx context.Context) error {
-		p = page{}
-		inbox, err := s.conn.SubscribeSync(s.conn.NewInbox())
-		if err != nil {
-			return err
-		}
-		defer inbox.Unsubscribe() //nolint:errcheck // fails only on a closed connection
-		if err := s.conn.PublishRequest("$JS.API.DIRECT.GET."+stream, inbox.Subject, body); err != nil {
-			return err
-		}
-		for {
-			reply, err := inbox.NextMsgWithContext(ctx)
-			if err != nil {
-				return err
-			}
-			if done, err := p.add(reply); done || err != nil {
-				return err
-			}
-		}
+	err = s.retry(ctx, func(ctx context.Context) (err error) {
+		p, err = s.readOnce(ctx, stream, request)
+		return err
 	})
 	return p, err
+}
+
+func (s *Store) readOnce(ctx context.Context, stream string, request getRequest) (p page, _ error) {
+	body, _ := json.Marshal(request)
+	inbox, err := s.conn.SubscribeSync(s.conn.NewInbox())
+	if err != nil {
+		return p, err
+	}
+	defer inbox.Unsubscribe() //nolint:errcheck // fails only on a closed connection
+	if err := s.conn.PublishRequest("$JS.API.DIRECT.GET."+stream, inbox.Subject, body); err != nil {
+		return p, err
+	}
+	for {
+		reply, err := inbox.NextMsgWithContext(ctx)
+		if err != nil {
+			return p, err
+		}
+		if done, err := p.add(reply); done || err != nil {
+			return p, err
+		}
+	}
 }
 
 func (p *page) add(reply *nats.Msg) (done bool, err error) {
@@ -223,6 +227,9 @@ func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
 		}
 		state := info.State
 		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes)}
+		if oldest, restored := restoredAge(info); restored {
+			e.FirstStored = oldest
+		}
 		return nil
 	})
 	return e, err

@@ -46,6 +46,8 @@ const (
 	Repairing
 	// Inspecting changes nothing: it repairs a temporary copy of a data directory, and only reads an external server.
 	Inspecting
+	// restoring wants no data to be there. OpenRestore sets it.
+	restoring
 )
 
 // A Store is a connection to JetStream with the bus's streams in place. It is safe for concurrent use.
@@ -76,6 +78,14 @@ type Store struct {
 
 // Open connects and makes what streams are missing. It waits for an external server until ctx ends.
 func Open(ctx context.Context, config Config) (*Store, error) {
+	s := newStore(config)
+	if err := s.open(ctx, config); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func newStore(config Config) *Store {
 	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	s.batchLimit.Store(batchMessages)
@@ -84,28 +94,41 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy, keepsTombstones: true}}
 	s.Catalog.keepsTombstones = true
 	s.Catalog.copies, s.readOnly = s.copies, config.Purpose == Inspecting && config.URL != ""
-	if err := s.open(ctx, config); err != nil {
-		return nil, errors.Join(err, s.Close())
+	return s
+}
+
+func (s *Store) startIfEmbedded(ctx context.Context, config Config) (err error) {
+	if config.URL != "" {
+		return nil
 	}
-	return s, nil
+	if config.Replicas > 1 {
+		return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
+	}
+	if s.embedded, err = startEmbedded(ctx, config, s.logger, s.Damage); err != nil {
+		return err
+	}
+	// The directory's lock and its format file keep every old replica out.
+	s.upgraded.Store(true)
+	return nil
+}
+
+// reach connects, once, to a server that can keep the store.
+func (s *Store) reach(ctx context.Context, config Config) error {
+	if err := s.connect(config); err != nil {
+		return err
+	}
+	return s.checkServer(ctx)
 }
 
 const waitWarningEvery = 10 * time.Second
 
 func (s *Store) open(ctx context.Context, config Config) (err error) {
-	if config.URL == "" {
-		if config.Replicas > 1 {
-			return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
-		}
-		if s.embedded, err = startEmbedded(ctx, config, s.logger, s.Damage); err != nil {
-			return err
-		}
-		// The directory's lock and its format file keep every old replica out.
-		s.upgraded.Store(true)
+	if err := s.startIfEmbedded(ctx, config); err != nil {
+		return err
 	}
 	for warned := (time.Time{}); ; {
-		if err = s.connect(config); err == nil {
-			err = s.checkServer(ctx)
+		if err = s.reach(ctx, config); err == nil {
+			err = s.refuseUnfinishedRestore(ctx)
 		}
 		if err == nil {
 			err = s.prepare(ctx, config, false)

@@ -1,0 +1,63 @@
+package backup
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// An index is what a backup and a restore need to know of the catalog's records. Its maps go by the records' keys.
+type index struct {
+	buses         map[string]*catalog.Bus
+	subscriptions map[string]indexedSubscription
+	// unreadableBuses has the keys of the buses' records that cannot be decoded. A subscription's is merely copied.
+	unreadableBuses map[string]bool
+	// forgetful counts the writes with which a subscription has dropped one of its earlier filters.
+	forgetful int
+}
+
+type indexedSubscription struct {
+	uid store.ID
+	// remembered is where the oldest filter begins that the record still has.
+	remembered resource.Position
+}
+
+func newIndex() *index {
+	return &index{buses: map[string]*catalog.Bus{}, subscriptions: map[string]indexedSubscription{}, unreadableBuses: map[string]bool{}}
+}
+
+func (x *index) apply(m store.Message) {
+	old := x.subscriptions[m.Key]
+	delete(x.buses, m.Key)
+	delete(x.unreadableBuses, m.Key)
+	delete(x.subscriptions, m.Key)
+	if m.Deleted {
+		return
+	}
+	switch b, err := catalog.DecodeBus(m.Key, m.Data); {
+	case err != nil:
+		x.unreadableBuses[m.Key] = true
+	case b != nil:
+		x.buses[m.Key] = b
+	}
+	s, err := catalog.DecodeSubscription(m.Key, m.Data)
+	if s == nil || err != nil {
+		return
+	}
+	next := indexedSubscription{uid: s.UID, remembered: s.From}
+	if len(s.Earlier) > 0 {
+		next.remembered = s.Earlier[0].From
+	}
+	if next.uid == old.uid && next.remembered > old.remembered {
+		x.forgetful++
+	}
+	x.subscriptions[m.Key] = next
+}
+
+func (x *index) sortedBuses() []*catalog.Bus {
+	return slices.SortedFunc(maps.Values(x.buses), func(a, b *catalog.Bus) int { return cmp.Compare(a.Name, b.Name) })
+}

@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+
+	"github.com/spf13/pflag"
+
+	"github.com/eventbus/eventbus/internal/store"
+)
+
+// These are the flags that serve, check and restore share.
+
+func addDataDirFlag(f *pflag.FlagSet, s *store.Config) {
+	f.StringVar(&s.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
+}
+
+// addBudgetFlags is told what holds without --max-store.
+func addBudgetFlags(f *pflag.FlagSet, s *store.Config, unset string) {
+	f.Var((*size)(&s.MaxBytes), "max-store", "the most to store in all, such as 10GiB; by default "+unset)
+	f.Var((*size)(&s.MaxBacklogBytes), "max-backlog", "the part of that for deliveries that wait")
+	f.Var((*size)(&s.MaxDeadLetterBytes), "max-deadletters", "the part of that for dead letters")
+}
+
+func addNATSFlags(f *pflag.FlagSet, s *store.Config) {
+	f.StringVar(&s.URL, "nats-url", "", "the `URLs` of an external NATS server or cluster, in place of --data-dir")
+	f.StringVar(&s.CredentialsFile, "nats-creds", "", "a NATS credentials `file`")
+	f.StringVar(&s.CAFile, "nats-ca", "", "a PEM `file` of authorities to trust for NATS")
+	f.StringVar(&s.CertFile, "nats-cert", "", "a client certificate `file` to show to NATS")
+	f.StringVar(&s.KeyFile, "nats-key", "", "the key `file` of --nats-cert")
+}
+
+func addReplicasFlag(f *pflag.FlagSet, s *store.Config) {
+	f.Var((*count)(&s.Replicas), "replicas", "the copies that the NATS cluster keeps")
+}
+
+// isGiven reports whether a flag or its variable has set something.
+func isGiven(flags *pflag.FlagSet, name string) bool {
+	f := flags.Lookup(name)
+	return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
+}
+
+// checkNeeds refuses the first flag of each pair without the second.
+func checkNeeds(flags *pflag.FlagSet, pairs ...[2]string) (errs []error) {
+	for _, need := range pairs {
+		if isGiven(flags, need[0]) && !isGiven(flags, need[1]) {
+			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))
+		}
+	}
+	return errs
+}
+
+// settleStore refuses flags of a store that is to be written of which one would be ignored.
+func settleStore(flags *pflag.FlagSet, s *store.Config) error {
+	var errs []error
+	if isGiven(flags, "data-dir") && isGiven(flags, "nats-url") {
+		errs = append(errs, misuse("%s contradicts %s: with an external server the bus stores nothing itself; leave one out",
+			spelling(flags, "data-dir"), spelling(flags, "nats-url")))
+	}
+	errs = append(errs, checkNeeds(flags, [][2]string{
+		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"}, {"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
+	}...)...)
+	if s.Replicas > 1 && s.URL == "" {
+		errs = append(errs, misuse("%s needs --nats-url: the embedded store keeps one copy", spelling(flags, "replicas")))
+	}
+	if s.MaxBytes > 0 && s.MaxBacklogBytes >= s.MaxBytes-s.MaxDeadLetterBytes {
+		errs = append(errs, misuse("--max-backlog and --max-deadletters are parts of %s, and leave none of it for events", spelling(flags, "max-store")))
+	}
+	if s.URL != "" {
+		s.DataDir = ""
+	}
+	return errors.Join(errs...)
+}
