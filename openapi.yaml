@@ -2089,8 +2089,9 @@ components:
         time: {type: string, format: date-time}
     Trace:
       type: object
-      required: [position, acceptedat, event, total, matched, subscriptions]
+      required: [bus, position, acceptedat, event, total, matched, subscriptions]
       properties:
+        bus: {type: string}
         position: {$ref: "#/components/schemas/Position"}
         acceptedat: {type: string, format: date-time}
         event: {$ref: "#/components/schemas/Event"}

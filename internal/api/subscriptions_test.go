@@ -114,7 +114,7 @@ func TestUnknownNames(t *testing.T) {
 		}
 		body := map[string]string{
 			"PUT /subscriptions/{id}": `{"sink": "` + b.URL + `"}`, "POST /subscriptions/{id}/replay": `{"from": "earliest"}`, "POST /buses/{bus}/events": order("1"),
-			"POST /topics/{bus}:publish": order("1"),
+			"POST /topics/{bus}:publish": order("1"), "POST /subscriptions/{id}/resend": `{"position": "1-0"}`,
 		}[name]
 		if strings.HasPrefix(path, "/topics/") {
 			path += version

@@ -122,6 +122,41 @@ func (m *machine) Hasten(t *rapid.T) {
 	m.Wait(t)
 }
 
+func (m *machine) Expedite(t *rapid.T) {
+	if len(m.timed) == 0 {
+		return
+	}
+	e := &m.timed[rapid.IntRange(0, len(m.timed)-1).Draw(t, "entry")]
+	m.queues.Expedite(e.Known(), m.now)
+	if e.Attempts > 0 {
+		e.Due = 0
+	}
+	m.Wait(t)
+}
+
+// List checks that pages of any size have the ready entries in their order, and then the others.
+func (m *machine) List(t *rapid.T) {
+	var listed []Entry
+	for size := rapid.IntRange(200, 900).Draw(t, "size"); len(listed) < m.queues.Len(); {
+		before := len(listed)
+		for _, s := range m.queues.Stretches(before, size) {
+			if s.Stored != nil {
+				s.Entries, _ = s.Stored.Entries(m.stored[s.Stored.Seq])
+			}
+			listed = append(listed, s.Entries...)
+		}
+		if want := min(before+size, m.queues.Len()); len(listed) != want {
+			t.Fatalf("a page ends at %d, want %d", len(listed), want)
+		}
+	}
+	byKnown := func(a, b Entry) int { return cmp.Compare(a.Known(), b.Known()) }
+	timed := listed[len(m.ready):]
+	slices.SortFunc(timed, byKnown)
+	if !slices.Equal(listed[:len(m.ready)], m.ready) || !slices.Equal(timed, slices.SortedFunc(slices.Values(m.timed), byKnown)) {
+		t.Fatal("the pages are not what waits")
+	}
+}
+
 func (m *machine) Evict(t *rapid.T) {
 	cut := resource.Position(rapid.Uint64Range(0, uint64(m.last)).Draw(t, "cut"))
 	var got, want []Entry

@@ -24,6 +24,7 @@ const tracedAttempts = 50
 // Trace says what became of an event in one subscription, or in all those of its bus if id is empty.
 func (e *Engine) Trace(ctx context.Context, name string, p resource.Position, id string, limit int) (t resource.Trace, err error) {
 	defer explain(&err)
+	t.Bus = name
 	t.StoredEvent, err = e.Event(ctx, name, p)
 	if err != nil {
 		return t, err
@@ -110,7 +111,7 @@ func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane 
 	case last.Outcome == resource.Failed:
 		fate.Outcome, fate.Summary = resource.Settled, "It no longer waits, and has no dead letter now. Its last recorded attempt failed: "+attemptText(last)
 	case ev.Position < s.Start:
-		fate.Outcome, fate.Summary = resource.Earlier, "It was accepted before the subscription began. A replay would try it."
+		fate.Outcome, fate.Summary = resource.Earlier, "It was accepted before the subscription began. A replay or a resend would try it."
 	case inLane.Matched:
 		fate.Outcome, fate.Summary = resource.Settled, "It matched and no longer waits. The attempt log does not reach back to it."
 	default:

@@ -20,23 +20,26 @@ func (p *program) deadLettersCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:     "deadletters",
 		Aliases: []string{"deadletter", "dlq"},
-		Short:   "List, redrive and delete the events that a subscription gave up on",
-		Example: `  eventbus deadletters list billing
-  eventbus deadletters redrive billing --all`,
-	}, p.listDeadLettersCommand(), p.changeDeadLettersCommand(&cobra.Command{
-		Use:        "redrive SUBSCRIPTION (POSITION... | --all)",
+		Short:   "Count, list, redrive and delete the events that a subscription gave up on",
+		Example: `  eventbus deadletters causes billing
+  eventbus deadletters list billing --status 503
+  eventbus deadletters redrive billing --status 503`,
+	}, p.deadLetterCausesCommand(), p.listDeadLettersCommand(), p.changeDeadLettersCommand(&cobra.Command{
+		Use:        "redrive SUBSCRIPTION (POSITION... | SELECTORS | --all)",
 		SuggestFor: []string{"retry", "replay"},
 		Short:      "Queue dead letters to be delivered again",
 		Long: `Queue dead letters to be delivered again. If the bus's log has little room or time, that goes at the sink's pace.
 If the subscription then delivers nothing, the rest stay dead letters, and the command fails and says how many.`,
 		Example: `  eventbus deadletters redrive billing 42-0 57-3
+  eventbus deadletters redrive billing --cause timeout --from 2h
   eventbus deadletters redrive billing --all`,
 	}, "redriven", redriveDeadLetters), p.changeDeadLettersCommand(&cobra.Command{
-		Use:        "delete SUBSCRIPTION (POSITION... | --all)",
+		Use:        "delete SUBSCRIPTION (POSITION... | SELECTORS | --all)",
 		Aliases:    []string{"rm"},
 		SuggestFor: []string{"purge", "clear"},
 		Short:      "Delete dead letters for good",
 		Example: `  eventbus deadletters delete billing 42-0
+  eventbus deadletters delete billing --status 400 --sql "type = 'order.draft'"
 
   # Keep a copy first
   eventbus deadletters list billing --limit 0 -o json > dead.json
@@ -47,21 +50,29 @@ If the subscription then delivers nothing, the rest stay dead letters, and the c
 func (p *program) listDeadLettersCommand() *cobra.Command {
 	limit := count(50)
 	var verbose bool
+	var selectors selectorFlags
 	cmd := &cobra.Command{
 		Use:     "list SUBSCRIPTION",
 		Aliases: []string{"ls"},
 		Short:   "List a subscription's dead letters, oldest first",
 		Example: `  eventbus deadletters list billing
+  eventbus deadletters list billing --status 500 --sql "data.total > 100"
 
   # Would the mended transformer take them?
   eventbus deadletters list billing -o json | eventbus test -f billing.yaml`,
 		Args:              takes(1, 1),
 		ValidArgsFunction: p.liveName(subscriptionNames),
 	}
+	selectors.addFlags(cmd)
+	selectors.filters.addFlags(cmd)
 	cmd.Flags().Var(&limit, "limit", "list at most so many; 0 is all")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "print each event in full")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		letters, err := firstOf(p, c.DeadLetters(ctx, args[0]), limit)
+		q, narrowed, err := p.deadLetterQuery(cmd, &selectors)
+		if err != nil {
+			return err
+		}
+		letters, err := firstOf(p, c.DeadLettersWhere(ctx, args[0], q), limit)
 		switch {
 		case err != nil:
 			return aboutSubscription(ctx, c, args[0], err)
@@ -69,7 +80,7 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 			p.out.JSON(letters)
 			return nil
 		case len(letters) == 0:
-			p.note("%s has no dead letters", args[0])
+			p.noteNoDeadLetters(args[0], narrowed)
 		}
 		for _, letter := range letters {
 			p.printEvent(stamp(letter.Time, letter.Position), letter.Event, verbose)
@@ -79,23 +90,23 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 	})
 }
 
-// A deadLetterChange acts on the dead letters at some positions, or on all if there are none, and counts those that
-// it has dealt with and those that it has left.
-type deadLetterChange func(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error)
+// A deadLetterChange acts on the dead letters at some positions or, if there are none, on those that q selects. It counts
+// those that it has dealt with and those that it has left.
+type deadLetterChange func(ctx context.Context, c *client.Client, id string, positions []resource.Position, q client.DeadLetterQuery) (done, left int, err error)
 
-func redriveDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
+func redriveDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position, q client.DeadLetterQuery) (done, left int, err error) {
 	var result resource.Redrive
 	if len(positions) == 0 {
-		result, err = c.RedriveAll(ctx, id)
+		result, err = c.RedriveWhere(ctx, id, q)
 	} else {
 		result, err = c.Redrive(ctx, id, positions)
 	}
 	return result.Redriven, result.Remaining, err
 }
 
-func deleteDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position) (done, left int, err error) {
+func deleteDeadLetters(ctx context.Context, c *client.Client, id string, positions []resource.Position, q client.DeadLetterQuery) (done, left int, err error) {
 	if len(positions) == 0 {
-		done, err = c.DeleteAllDeadLetters(ctx, id)
+		done, err = c.DeleteDeadLettersWhere(ctx, id, q)
 	} else {
 		done, err = c.DeleteDeadLetters(ctx, id, positions)
 	}
@@ -104,13 +115,20 @@ func deleteDeadLetters(ctx context.Context, c *client.Client, id string, positio
 
 func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string, change deadLetterChange) *cobra.Command {
 	var all bool
+	var selectors selectorFlags
 	cmd.Args = takes(1, -1)
 	cmd.ValidArgsFunction = byPlace(p.live(subscriptionNames), p.live(deadLetterPositions))
 	cmd.Flags().BoolVar(&all, "all", false, "every dead letter of the subscription")
+	selectors.addFlags(cmd)
+	selectors.filters.addFlags(cmd)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		name, positions := args[0], make([]resource.Position, len(args)-1)
-		if all == (len(positions) > 0) {
-			return misuse("give either the positions that `eventbus deadletters list %s` shows, or --all", name)
+		q, narrowed, err := p.deadLetterQuery(cmd, &selectors)
+		if err != nil {
+			return err
+		}
+		if (all || narrowed) == (len(positions) > 0) {
+			return misuse("give either the positions that `eventbus deadletters list %s` shows, or selectors such as --cause, or --all", name)
 		}
 		for i := range positions {
 			if err := positions[i].UnmarshalText([]byte(args[i+1])); err != nil {
@@ -119,7 +137,7 @@ func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string
 		}
 		slices.Sort(positions)
 		requests := slices.Collect(slices.Chunk(slices.Compact(positions), maxPositions))
-		if all {
+		if len(positions) == 0 {
 			requests = append(requests, nil)
 		}
 		total, remaining := 0, 0
@@ -128,7 +146,7 @@ func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string
 				remaining += len(some)
 				continue
 			}
-			n, left, err := change(ctx, c, name, some)
+			n, left, err := change(ctx, c, name, some, q)
 			if err != nil && total > 0 {
 				return withHint(err, "the %s before position %s were %s", counted(total, "dead letter"), some[0], participle)
 			} else if err != nil {

@@ -216,6 +216,21 @@ func (p *point) Set(text string) error {
 	return errors.New(`write earliest, latest, a position such as 42-0, a time such as "2026-03-01 14:30", or how long ago, such as 2h`)
 }
 
+// A moment is a flag that takes those points which are times.
+type moment time.Time
+
+func (m *moment) String() string { return "" }
+
+func (m *moment) Type() string { return "time" }
+
+func (m *moment) Set(text string) error {
+	var p point
+	if p.Set(text) != nil || (*time.Time)(m).UnmarshalText([]byte(p)) != nil || time.Time(*m).IsZero() {
+		return errors.New(`write a time such as "2026-03-01 14:30", or how long ago, such as 2h`)
+	}
+	return nil
+}
+
 // pair splits the value of a flag such as --attribute region=eu.
 func pair(flag, text string) (name, value string, err error) {
 	parts := pairSyntax.FindStringSubmatch(text)

@@ -150,12 +150,17 @@ func took(a resource.Attempt) string {
 
 // remark returns what went wrong with an attempt, and what the sink said.
 func remark(a resource.Attempt) terminal.Text {
-	const width = 120 // of a sink's answer, which may be a page of HTML; -o json has all that was kept
-	excerpt := terminal.Escape(strings.Join(strings.Fields(a.Excerpt), " ")).Clip(width)
+	excerpt := oneLine(a.Excerpt)
 	if a.Error == "" || excerpt == "" {
 		return terminal.Escape(a.Error) + excerpt
 	}
 	return terminal.Format("%s: %s", a.Error, excerpt)
+}
+
+// oneLine is for a text with a sink's answer, which may be a page of HTML. -o json has all that was kept.
+func oneLine(text string) terminal.Text {
+	const width = 120
+	return terminal.Escape(strings.Join(strings.Fields(text), " ")).Clip(width)
 }
 
 // destination says where a subscription's events go.

@@ -73,7 +73,7 @@ func TestTraceAnswersWhyAnEventDidNotArrive(t *testing.T) {
 	}
 	sh.ok("trace", "--source", "/shop", "--id", "o1").
 		says("picky filtered", "data.total is 7", "late earlier", " next ", "deadletters redrive refusing "+position, "3 of 5 subscriptions matched")
-	sh.ok("trace", "o1", "--subscription", "late").says("eventbus replay late --from " + position).omits("picky")
+	sh.ok("trace", "o1", "--subscription", "late").says("eventbus resend late " + position).omits("picky")
 	sh.ok("trace", "--limit", "2").says("3 subscriptions not listed")
 	sh.start("trace", "o2").exits(1).says(`no event with id "o2"`, "never accepted")
 	sh.start("trace", "--subscription", "pikcy").exits(1).says(`did you mean "picky"?`)

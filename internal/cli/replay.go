@@ -20,12 +20,13 @@ func (p *program) replayCommand() *cobra.Command {
 	var noWait bool
 	cmd := &cobra.Command{
 		Use:        "replay SUBSCRIPTION --from POINT",
-		SuggestFor: []string{"rewind", "resend", "backfill"},
+		SuggestFor: []string{"rewind", "backfill"},
 		Short:      "Deliver past events to a subscription again",
 		Long: `Run a range of the log through a subscription's present filter, deliver what
 matches, and show the progress. The replay runs on the bus: it goes on if this
 command is interrupted, or if the bus restarts. It exits 1 if an event of the
-replay ends as a dead letter, or is lost.
+replay ends as a dead letter, or is lost. One that it delivers loses its dead
+letter.
 
 A point is ` + pointForms + `.`,
 		Example: `  eventbus replay billing --from 2h

@@ -25,7 +25,7 @@ func (p *program) subscriptionsCommand() *cobra.Command {
   eventbus subscriptions get billing > billing.yaml`,
 	},
 		p.listSubscriptionsCommand(), p.getSubscriptionCommand(), p.createSubscriptionCommand(), p.statusCommand(),
-		p.diagnoseCommand(), p.attemptsCommand(), p.rotateSubscriptionCommand(), p.deleteSubscriptionCommand(),
+		p.diagnoseCommand(), p.attemptsCommand(), p.backlogCommand(), p.sendTestCommand(), p.rotateSubscriptionCommand(), p.deleteSubscriptionCommand(),
 		p.switchCommand(&cobra.Command{
 			Use:     "pause NAME...",
 			Short:   "Hold a subscription's deliveries; it keeps what matches meanwhile",
@@ -96,36 +96,5 @@ func (p *program) deleteSubscriptionCommand() *cobra.Command {
 		return c.DeleteSubscription(ctx, name, 0)
 	}, func(s subscription.Subscription, _ int) {
 		p.out.Line("%s %s deleted", markGood, terminal.Bold.Of(s.ID))
-	})
-}
-
-func (p *program) attemptsCommand() *cobra.Command {
-	limit := count(20)
-	cmd := &cobra.Command{
-		Use:               "attempts NAME",
-		SuggestFor:        []string{"logs"},
-		Short:             "List a subscription's latest attempts, with what the sink or the worker answered",
-		Example:           "  eventbus subscriptions attempts billing --limit 100",
-		Args:              takes(1, 1),
-		ValidArgsFunction: p.liveName(subscriptionNames),
-	}
-	cmd.Flags().Var(&limit, "limit", "list at most so many, newest first")
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		attempts, err := c.Attempts(ctx, args[0], int(limit))
-		switch {
-		case err != nil:
-			return aboutSubscription(ctx, c, args[0], err)
-		case p.json():
-			p.out.JSON(attempts)
-		case len(attempts) == 0:
-			p.note("%s has made no attempt lately; `eventbus trace --subscription %[1]s` tries the newest event on it", args[0])
-		default:
-			table := terminal.NewTable("TIME", "POSITION", ">ATTEMPT", "ANSWER", ">TOOK", "DETAIL")
-			for _, a := range attempts {
-				table.Row(clock(a.Time), terminal.Cyan.Of(a.Position), a.Attempt, answer(a), took(a), remark(a))
-			}
-			p.out.Table("", table)
-		}
-		return nil
 	})
 }

@@ -24,6 +24,7 @@ type tailer struct {
 	query             client.EventQuery // After moves along with what was printed
 	last, end         count
 	from, to          point
+	filters           filterValues
 	noFollow, verbose bool
 	printed           int
 }
@@ -34,14 +35,18 @@ func (p *program) tailCommand() *cobra.Command {
 	t := &tailer{program: p, last: 10}
 	cmd := &cobra.Command{
 		Use:        "tail",
-		SuggestFor: []string{"events", "logs", "watch", "follow"},
-		Short:      "Print the latest events of a bus, and new ones as they come",
+		SuggestFor: []string{"events", "logs", "watch", "follow", "search", "find", "grep"},
+		Short:      "Print or search the latest events of a bus, and new ones as they come",
 		Long: `Print the latest events of a bus, and new ones as they come. If the connection
 is lost, it reconnects and goes on from the last event that it printed.
+
+With filters it searches the log, and an event must pass them all. A long search
+shows its progress, and Ctrl-C ends it with what it has found.
 
 A point is ` + pointForms + `.`,
 		Example: `  eventbus tail
   eventbus tail --type order.paid --from 2h
+  eventbus tail --sql "data.email = 'ada@example.com'" --from 7d --no-follow
 
   # Copy a day's events to another bus
   eventbus tail --from 2026-03-01 --to 2026-03-02 -o json | eventbus send --bus staging`,
@@ -66,10 +71,15 @@ A point is ` + pointForms + `.`,
 	f.StringVarP(&t.query.Type, "type", "t", "", "only events of this `type`")
 	f.StringVarP(&t.query.Source, "source", "s", "", "only events from this `source`")
 	f.StringVar(&t.query.ID, "id", "", "only events with this `id`")
+	t.filters.addFlags(cmd)
 	f.BoolVarP(&t.verbose, "verbose", "v", false, "print each event in full")
 	p.addBusFlag(cmd, &t.bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		t.client = c
+		filter, err := p.searchFilter(&t.filters)
+		if err != nil {
+			return err
+		}
+		t.client, t.query.Filter = c, string(filter)
 		if err := t.run(ctx); !errors.Is(err, errEnough) {
 			return aboutBus(ctx, c, t.bus, unlessInterrupted(err))
 		}
@@ -115,7 +125,7 @@ func (t *tailer) printPast(ctx context.Context, to string) error {
 	q := t.query
 	q.From, q.To = string(t.from), to
 	if t.from != "" {
-		for stored, err := range t.client.Events(ctx, t.bus, q) {
+		for stored, err := range t.search(ctx, t.client, t.bus, q) {
 			if err == nil {
 				err = t.print(stored)
 			}
@@ -129,13 +139,23 @@ func (t *tailer) printPast(ctx context.Context, to string) error {
 		return nil
 	}
 	q.Newest, q.PageSize = true, int(t.last)
-	past, err := client.Collect(t.client.Events(ctx, t.bus, q), int(t.last))
+	// What an interrupted search has found is printed too.
+	var past []resource.StoredEvent
+	var failure error
+	for stored, err := range t.search(ctx, t.client, t.bus, q) {
+		if failure = err; err == nil {
+			past = append(past, stored)
+		}
+		if len(past) == int(t.last) {
+			break
+		}
+	}
 	for _, stored := range slices.Backward(past) {
 		if err := t.print(stored); err != nil {
 			return err
 		}
 	}
-	return err
+	return failure
 }
 
 func (t *tailer) follow(ctx context.Context) error {

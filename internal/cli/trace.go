@@ -3,11 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,14 +13,8 @@ import (
 	"github.com/eventbus/eventbus/pkg/client"
 )
 
-const (
-	// maxNamesakes is how many events with the same id are traced. A producer may reuse one without end.
-	maxNamesakes = 5
-	// namesakePatience is how long the rest of the log is searched for them, once one is found.
-	namesakePatience = 5 * time.Second
-	// maxAttemptsShown is how many of an event's attempts are listed, unless one subscription is asked about.
-	maxAttemptsShown = 3
-)
+// maxAttemptsShown is how many of an event's attempts are listed, unless one subscription is asked about.
+const maxAttemptsShown = 3
 
 type tracer struct {
 	*program
@@ -32,6 +23,8 @@ type tracer struct {
 	query             client.EventQuery
 	limit             count
 	explain           bool
+	// anyBus is set if nothing says which bus is meant.
+	anyBus bool
 }
 
 func (p *program) traceCommand() *cobra.Command {
@@ -43,8 +36,9 @@ func (p *program) traceCommand() *cobra.Command {
 		Long: `Show what became of an event in each subscription: its attempts and the next
 retry, or the clause that turned it away.
 
-Name the event by its position or its id. Otherwise it is the newest one, or the
-newest with the --source and --type given.`,
+Name the event by its position or its id. An id is looked for in every bus,
+unless --bus names one. Without either, it is the newest event, or the newest
+with the --source and --type given.`,
 		Example: `  eventbus trace
   eventbus trace 42-0
   eventbus trace --source /shop --id order-1017
@@ -64,7 +58,7 @@ newest with the --source and --type given.`,
 	completeFlag(cmd, "subscription", p.live(subscriptionNames))
 	p.addBusFlag(cmd, &t.bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		t.client = c
+		t.client, t.anyBus = c, t.subscription == "" && !f.Changed("bus")
 		if t.subscription != "" && !f.Changed("bus") {
 			status, err := c.Status(ctx, t.subscription)
 			if err != nil {
@@ -104,7 +98,7 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 		case q.ID != "":
 			return nil, misuse("%q and --id both name the event; leave one out", args[0])
 		case err == nil && q == client.EventQuery{}:
-			traces, err := t.traceAt(ctx, position)
+			traces, err := t.traceAt(ctx, place{bus: t.bus, position: position})
 			if !client.HasStatus(err, http.StatusNotFound) {
 				return traces, err
 			}
@@ -112,12 +106,19 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 		}
 		q.ID = args[0]
 	}
-	found, err := t.search(ctx, q)
+	buses := []string{t.bus}
+	if t.anyBus && q.ID != "" {
+		var err error
+		if buses, err = busNames(ctx, t.client, nil, ""); err != nil {
+			return nil, err
+		}
+	}
+	found, err := t.find(ctx, buses, q)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, cmp.Or(notThere, t.neverArrived(q))
+		return nil, cmp.Or(notThere, neverArrived(buses, q))
 	case len(found) > maxNamesakes:
 		found = found[:maxNamesakes]
 		t.note("more than %d events have this id, and these are the newest; `eventbus tail --id` lists all", maxNamesakes)
@@ -128,57 +129,26 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 	return t.traceAt(ctx, found...)
 }
 
-func (t *tracer) traceAt(ctx context.Context, positions ...resource.Position) (traces []resource.Trace, _ error) {
-	for _, position := range positions {
-		trace, err := t.client.Trace(ctx, t.bus, position, t.subscription, int(t.limit))
+func (t *tracer) traceAt(ctx context.Context, places ...place) (traces []resource.Trace, _ error) {
+	for _, at := range places {
+		trace, err := t.client.Trace(ctx, at.bus, at.position, t.subscription, int(t.limit))
 		if err != nil {
 			return nil, err
 		}
+		trace.Bus = at.bus // An earlier release leaves it out.
 		traces = append(traces, trace)
 	}
 	return traces, nil
 }
 
-// search returns the position of the newest event that q selects and, if q has an id, of some older ones.
-func (t *tracer) search(ctx context.Context, q client.EventQuery) (found []resource.Position, _ error) {
-	searching, giveUp := context.WithCancel(ctx)
-	defer giveUp()
-	q.Newest, q.PageSize = true, 1
-	for stored, err := range t.client.Events(searching, t.bus, q) {
-		switch {
-		case err != nil && searching.Err() != nil && ctx.Err() == nil:
-			t.note("the log is long, so not all of it was searched for older events with this id")
-			return found, nil
-		case err != nil:
-			return nil, err
-		case found == nil:
-			defer time.AfterFunc(namesakePatience, giveUp).Stop()
-		}
-		if found = append(found, stored.Position); q.ID == "" || len(found) > maxNamesakes {
-			break
-		}
-	}
-	return found, nil
-}
-
-func (t *tracer) neverArrived(q client.EventQuery) error {
-	var wanted []string
-	for _, a := range [][2]string{{"id", q.ID}, {"source", q.Source}, {"type", q.Type}} {
-		if a[1] != "" {
-			wanted = append(wanted, fmt.Sprintf("%s %q", a[0], a[1]))
-		}
-	}
-	if wanted == nil {
-		return withHint(fmt.Errorf("bus %s has no events", t.bus), "send one with `eventbus send --type hello`")
-	}
-	return withHint(fmt.Errorf("bus %s has no event with %s", t.bus, strings.Join(wanted, " and ")),
-		"the bus never accepted it, or it is past the retention, or it went to another bus; `eventbus tail` shows what did come")
-}
-
 func (t *tracer) print(trace resource.Trace) {
-	t.printEvent(stamp(trace.Accepted, trace.Position), trace.Event, false)
+	lead := stamp(trace.Accepted, trace.Position)
+	if trace.Bus != t.bus {
+		lead += terminal.Format(" on bus %s", terminal.Bold.Of(trace.Bus))
+	}
+	t.printEvent(lead, trace.Event, false)
 	if trace.Total == 0 {
-		t.out.Line("\nBus %s has no subscriptions, so it went nowhere.", t.bus)
+		t.out.Line("\nBus %s has no subscriptions, so it went nowhere.", trace.Bus)
 		return
 	}
 	t.out.Line("")
@@ -205,7 +175,7 @@ func outcomeLook(outcome resource.Outcome) (terminal.Text, terminal.Style) {
 		return markGood, terminal.Green
 	case resource.Pending, resource.Retrying, resource.Delayed:
 		return markWaiting, terminal.Yellow
-	case resource.DeadLettered:
+	case resource.DeadLettered, resource.Failed:
 		return markBad, terminal.Red
 	}
 	return markNeutral, terminal.Dim
@@ -232,12 +202,17 @@ func (t *tracer) printDetails(trace resource.Trace, fate resource.Fate) {
 	if !fate.NextAttempt.IsZero() {
 		t.out.Line("%s%s   %s, %s", indent, terminal.Dim.Of("next try"), clock(fate.NextAttempt), relative(fate.NextAttempt))
 	}
-	switch fate.Outcome {
-	case resource.DeadLettered:
-		t.out.Line("%s%s eventbus deadletters redrive %s %s", indent, terminal.Dim.Of("to try again:"), fate.ID, trace.Position)
-	case resource.Earlier:
-		if alone {
-			t.out.Line("%s%s eventbus replay %s --from %s --to %[4]s", indent, terminal.Dim.Of("to send it now:"), fate.ID, trace.Position)
-		}
+	offer := func(purpose, command string) {
+		t.out.Line("%s%s eventbus %s %s %s", indent, terminal.Dim.Of(purpose), command, fate.ID, trace.Position)
+	}
+	switch {
+	case fate.Outcome == resource.DeadLettered:
+		offer("to try again:", "deadletters redrive")
+	case fate.Outcome == resource.Retrying:
+		offer("to try now:", "retry")
+	case fate.Outcome == resource.Earlier && alone:
+		offer("to send it now:", "resend")
+	case fate.Outcome == resource.Delivered && t.subscription != "":
+		offer("to send it again:", "resend")
 	}
 }

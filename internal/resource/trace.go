@@ -59,6 +59,7 @@ type EventName struct {
 
 // A Trace says what became of one event. Subscriptions that matched come first.
 type Trace struct {
+	Bus string `json:"bus"`
 	StoredEvent
 	// Total counts the subscriptions asked about, and Matched those among them that took the event.
 	// The list may be cut shorter than either.

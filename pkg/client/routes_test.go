@@ -73,6 +73,9 @@ func TestLeasesAndDeadLettersByHand(t *testing.T) {
 	if must(c.DeleteDeadLetters(ctx, "jobs", nil)) != 0 || must(c.Redrive(ctx, "jobs", nil)).Redriven != 0 || must(c.DeleteAllDeadLetters(ctx, "jobs")) != 1 {
 		t.Error("an empty list of positions took a dead letter")
 	}
+	if got := must(c.RedriveAll(ctx, "jobs")); got.Redriven != 0 || len(must(c.Attempts(ctx, "jobs", 10))) != 2 {
+		t.Errorf("redrove %+v, or the two attempts are not listed", got)
+	}
 }
 
 func TestEveryInternalTypeThatACallerMeetsHasANameHere(t *testing.T) {

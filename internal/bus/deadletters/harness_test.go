@@ -195,10 +195,15 @@ func (s *testShard) write(form Form, requests ...Request) (done []int) {
 	return done
 }
 
-func (s *testShard) list(subscription store.ID, pageSize int) (all []store.DeadLetter) {
+func (s *testShard) list(subscription store.ID, pageSize int) []store.DeadLetter {
+	s.t.Helper()
+	return s.listChosen(subscription, Choice{}, pageSize)
+}
+
+func (s *testShard) listChosen(subscription store.ID, choice Choice, pageSize int) (all []store.DeadLetter) {
 	s.t.Helper()
 	for cursor := ""; ; {
-		page, next, err := s.client(subscription).List(s.t.Context(), Choice{}, cursor, pageSize, math.MaxInt)
+		page, next, err := s.client(subscription).List(s.t.Context(), choice, cursor, pageSize, math.MaxInt)
 		check(s.t, err)
 		for _, l := range page {
 			equal(s.t, "a letter's event", l.Item.Event.ID(), l.Position.String())

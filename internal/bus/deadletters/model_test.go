@@ -8,11 +8,13 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
 // TestModel holds a box against a map, through random writes of both forms, deletes, expiry, crashes and damage.
@@ -63,8 +65,12 @@ func (m *model) anyone() store.ID { return store.ID(1 + m.random.IntN(len(m.lett
 func (m *model) step() {
 	ctx, id := m.t.Context(), m.anyone()
 	switch roll := m.random.IntN(100); {
-	case roll < 45:
+	case roll < 39:
 		m.writeSome()
+	case roll < 48:
+		m.deleteSelected(id)
+	case roll < 55:
+		m.deliverSome(id)
 	case roll < 62:
 		chosen := m.some(id)
 		deleted, err := m.client(id).Delete(ctx, Choice{Positions: chosen})
@@ -103,7 +109,7 @@ func (m *model) some(id store.ID) []resource.Position {
 }
 
 func (m *model) writeSome() {
-	first, reason := m.random.IntN(100), fmt.Sprint("step ", m.steps)
+	first, reason := m.random.IntN(100), fmt.Sprintf("the sink answered %d at step %d", 500+m.random.IntN(3), m.steps)
 	var requests []Request
 	for _, n := range m.random.Perm(len(m.letters))[:1+m.random.IntN(len(m.letters))] {
 		r := Request{Subscription: store.ID(n + 1)}
@@ -118,6 +124,57 @@ func (m *model) writeSome() {
 		requests = append(requests, r)
 	}
 	m.write(Form(m.random.IntN(2)), requests...)
+}
+
+// deleteSelected also holds the list and the groups of the same choice against the model.
+func (m *model) deleteSelected(id store.ID) {
+	ctx, letters := m.t.Context(), m.list(id, 1000)
+	if len(letters) == 0 {
+		return
+	}
+	var choice Choice
+	if m.random.IntN(2) == 0 {
+		choice.Only.Status = new(500 + m.random.IntN(3))
+	}
+	if m.random.IntN(2) == 0 {
+		choice.Only.From, choice.Only.To = letters[len(letters)/4].Time.UnixNano(), letters[len(letters)*3/4].Time.UnixNano()
+	}
+	only := choice.Only
+	letters = slices.DeleteFunc(letters, func(l store.DeadLetter) bool {
+		return only.Status != nil && !strings.Contains(l.Reason, fmt.Sprint("answered ", *only.Status)) ||
+			only.To != 0 && (l.Time.UnixNano() < only.From || l.Time.UnixNano() > only.To)
+	})
+	groups, err := m.client(id).Groups(ctx, only)
+	check(m.t, err)
+	counted := 0
+	for _, g := range groups {
+		counted += int(g.Count)
+		equal(m.t, "a group's reason has its status", strings.Contains(g.Reason, fmt.Sprint("answered ", g.Status)), true)
+	}
+	equal(m.t, "in the groups", counted, len(letters))
+
+	if m.random.IntN(2) == 0 {
+		letters = slices.DeleteFunc(letters, func(l store.DeadLetter) bool { return !strings.Contains(l.Position.String(), "2") })
+		choice.Filter, err = dialects.Compile([]byte(`{"sql": "id LIKE '%2%'"}`))
+		check(m.t, err)
+	}
+	samePosition := func(a, b store.DeadLetter) bool { return a.Position == b.Position }
+	equal(m.t, "the selected are listed", slices.EqualFunc(m.listChosen(id, choice, 1+m.random.IntN(30)), letters, samePosition), true)
+	deleted, err := m.client(id).Delete(ctx, choice)
+	check(m.t, err)
+	equal(m.t, "deleted", deleted, len(letters))
+	for _, l := range letters {
+		delete(m.letters[id], l.Position)
+	}
+}
+
+func (m *model) deliverSome(id store.ID) {
+	for _, p := range append(m.some(id), at(m.random.IntN(160))) {
+		equal(m.t, "noted", m.box.NoteDelivered(id, p, m.Tallies()[id].Newest), true)
+		delete(m.letters[id], p)
+	}
+	equal(m.t, "listed at once", len(m.list(id, 1000)), len(m.letters[id]))
+	check(m.t, m.box.ClearDelivered(m.t.Context()))
 }
 
 func (m *model) expireSome(id store.ID) {

@@ -120,6 +120,8 @@ func (c *script) do(command string, words []string) {
 		s.pause("a pause was requested")
 	case "resume":
 		s.resume()
+	case "retry": // retry EVENT, where 0 is all
+		s.retry(resource.At(uint64(number(words[0])), 0))
 	case "replay": // replay FIRST LAST
 		s.replay(resource.At(uint64(number(words[0])), 0), resource.At(uint64(number(words[1])), 0))
 	case "store": // store up|down|full, where full is about the dead letters

@@ -129,8 +129,11 @@ func (m *simulation) somePosition() resource.Position {
 func (m *simulation) act() {
 	s := oneOf(m, m.subscribers...)
 	switch roll := m.random.IntN(100); {
-	case roll < 35:
+	case roll < 32:
 		m.publishSome()
+	case roll < 35:
+		s.note("is told to retry")
+		s.retry(oneOf(m, 0, m.somePosition(), m.somePosition()))
 	case roll < 45:
 		m.changeSink(s)
 	case roll < 49:

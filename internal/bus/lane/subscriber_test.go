@@ -104,6 +104,17 @@ func (s *subscriber) resume() {
 	}
 }
 
+// retry is for all events if p is 0.
+func (s *subscriber) retry(p resource.Position) {
+	s.promises.endHold()
+	if p == 0 {
+		s.lane.RetryAll()
+	} else {
+		s.lane.Retry(p, s.world.now)
+	}
+	s.pump()
+}
+
 func (s *subscriber) replay(from, to resource.Position) {
 	s.control.Replay = lane.Replay{Number: s.control.Replay.Number + 1, From: from, To: to}
 	s.promises.replays = append(s.promises.replays, s.control.Replay)

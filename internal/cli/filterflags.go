@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/eventbus/eventbus/internal/input"
+	"github.com/eventbus/eventbus/internal/terminal"
+	"github.com/eventbus/eventbus/pkg/dialects"
+)
+
+// filterValues holds what each of the filterFlags was given.
+type filterValues [len(filterFlags)][]string
+
+func (v *filterValues) addFlags(cmd *cobra.Command) {
+	for i, flag := range filterFlags {
+		cmd.Flags().StringArrayVar(&v[i], flag.dialect, nil, flag.usage)
+	}
+}
+
+// searchFilter returns the filter of a search, or nil for none. A search that finds nothing looks the same whether the
+// filter is right or not, so its warnings are printed.
+func (p *program) searchFilter(v *filterValues) (json.RawMessage, error) {
+	text, err := filtersJSON(v[:])
+	if text == nil {
+		return nil, err
+	}
+	origin := input.Value{JSON: text}
+	filter, err := dialects.Compile(text)
+	if err != nil {
+		return nil, origin.Locate(err)
+	}
+	for _, warning := range filter.Warnings() {
+		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), warning.Detail)
+	}
+	return text, nil
+}
