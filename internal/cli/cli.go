@@ -114,6 +114,7 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 		}},
 		{"Subscriptions:", []*cobra.Command{
 			p.applyCommand(), p.testCommand(), p.importCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
+			p.resendCommand(), p.retryCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
