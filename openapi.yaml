@@ -1187,6 +1187,24 @@ paths:
               schema: {$ref: "#/components/schemas/Stats"}
         default: {$ref: "#/components/responses/Problem"}
 
+  /backup:
+    get:
+      operationId: getBackup
+      tags: [server]
+      summary: A backup of the whole store
+      description: |
+        Streams a consistent backup while the bus goes on working, for `eventbus restore`. It holds every secret in clear.
+        If the bus cannot finish, it ends the file with the cause and breaks the connection, and a restore refuses that file.
+        A replica takes 2 backups at once, and answers a third with 429. It drops a client that has not read 64 KiB in a minute.
+      x-scope: admin
+      responses:
+        "200":
+          description: The file, whose length is not known beforehand.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics

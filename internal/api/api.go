@@ -143,6 +143,7 @@ func (s *Server) route(metrics http.Handler) {
 	s.routeEventGrid()
 
 	get("/stats", reading(getStats))
+	r.Get("/backup", s.guard(admin, knowing(nil, s.backup))) // A HEAD would take one for nothing.
 	get("/metrics", s.withoutEngine(read, metrics))
 	get("/healthz", text("text/plain; charset=utf-8", "ok\n"))
 	get("/readyz", http.HandlerFunc(s.readiness))

@@ -228,7 +228,7 @@ func TestEveryOperation(t *testing.T) {
 	b.Do("GET", "/sources/alerts/status", "").Want(200, `"lastfallback"`, `"cause":"signature"`)
 	b.Do("DELETE", "/sources/alerts", "").Want(200)
 
-	for _, path := range []string{"/stats", "/healthz", "/readyz", "/"} {
+	for _, path := range []string{"/stats", "/backup", "/healthz", "/readyz", "/"} {
 		b.Do("GET", path, "").Want(200)
 	}
 	b.Do("GET", "/metrics", "").Want(200, "eventbus_build_info", "eventbus_http_connections", "go_goroutines")
