@@ -53,8 +53,10 @@ func TestSearchingWithAFilter(t *testing.T) {
 
 func TestALongSearchCanBeStoppedAndGoOn(t *testing.T) {
 	t.Parallel()
-	bus := apptest.Start(t)
-	bus.Publish(signup("oldest", "u3@example.com"), signup("older", "u3@example.com"), signup("newest", "u3@example.com"))
+	bus, sink := apptest.Start(t), apptest.NewSink(t)
+	sink.Answer(http.StatusBadRequest, "")
+	subscribe(bus, sink, "refusing")
+	bus.Settle("refusing", bus.Publish(signup("oldest", "u3@example.com"), signup("older", "u3@example.com"), signup("newest", "u3@example.com"))[2].Position)
 	b := openTab(t, bus, "/events")
 	b.rows("Events", 3)
 	// A log that takes the bus seconds to search would take longer to fill. This fetch has it answer one event at a time, and
@@ -62,9 +64,9 @@ func TestALongSearchCanBeStoppedAndGoOn(t *testing.T) {
 	b.run(`const realFetch = fetch;
 		window.held = [];
 		window.fetch = async (url, options) => {
-			if (!url.includes('limit=100')) return realFetch(url, options);
+			if (!url.includes('filter=')) return realFetch(url, options);
 			if (url.includes('after=') && held) await new Promise((release) => held.push({release, signal: options.signal}));
-			return realFetch(url.replace('limit=100', 'limit=1'), options);
+			return realFetch(url.replace(/limit=\d+/, 'limit=1'), options);
 		}`)
 
 	b.fill("[type=search]", "data.email LIKE 'u3%'")
@@ -78,4 +80,14 @@ func TestALongSearchCanBeStoppedAndGoOn(t *testing.T) {
 	b.rows("Events", 3)
 	b.see("tbody tr:last-child", "oldest")
 	b.gone("button", "Search further back")
+
+	b.visit("/subscriptions/refusing?tab=deadletters")
+	b.rows("Dead letters", 3)
+	b.run(`held = []`)
+	b.fill("[type=search]", "data.email LIKE 'u3%'")
+	b.click("button", "Stop")
+	b.rows("Dead letters", 1)
+	b.run(`held.forEach(({release}) => release()); held = null`)
+	b.click(".pager button", "Next")
+	b.rows("Dead letters", 2)
 }

@@ -126,6 +126,8 @@ func TestRotatingASigningSecret(t *testing.T) {
 	b := openTab(t, bus, "/subscriptions/orders?tab=settings", http.StatusBadRequest)
 
 	b.fill("[name=description]", "typed before")
+	b.addRow("signingsecrets")
+	b.fill("[aria-label='New signing secret']", signingSecret("B"))
 	b.click(".actions button", "Rotate the secret")
 	b.fill("dialog [name=overlap]", "a while")
 	b.click("dialog button", "Rotate")
@@ -141,8 +143,6 @@ func TestRotatingASigningSecret(t *testing.T) {
 
 	// Removing the first of the list is what masks cannot say.
 	b.click("[aria-label='Remove the secret']", "")
-	b.addRow("signingsecrets")
-	b.fill("[aria-label='New signing secret']", signingSecret("B"))
 	b.click("button", "Save changes")
 	b.see(".toast", "Saved")
 	s := storedSubscription(bus, "orders")

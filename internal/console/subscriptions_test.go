@@ -158,7 +158,7 @@ func TestWhatDoesNotDeliverIsNotGreen(t *testing.T) {
 	bus.Do(http.MethodDelete, "/subscriptions/refused/deadletters", "").Want(http.StatusOK)
 
 	b := openTab(t, bus, "/")
-	b.see("tbody tr:first-child", "brokenNot deliveringLast error")
+	b.see("tbody tr:first-child", "brokenNot deliveringThe transformer failed")
 	b.visit("/subscriptions")
 	b.see("tr[data-key=refused] .badge.bad", "Not delivering")
 	b.see("tr[data-key=a-idle] .badge.good", "Active")

@@ -13,10 +13,15 @@ export function dialog({ title, content, action, kind = 'primary', ready = () =>
   const errors = errorSlot();
   const confirm = submit && h(`button.button.${kind}`, { type: 'submit' }, action);
   const close = () => element.close();
+  function refuse(error) {
+    if (place?.(error)) return;
+    errors.report(error);
+    errors.element.scrollIntoView({ block: 'nearest' }); // the buttons of a long dialog show wherever it is scrolled to
+  }
   const onsubmit = (event) => {
     event.preventDefault();
     errors.report(null);
-    if (ready()) whileBusy(confirm, () => submit().then(close), (error) => place?.(error) || errors.report(error));
+    if (ready()) whileBusy(confirm, () => submit().then(close), refuse);
   };
   const element = h(wide ? 'dialog.wide' : 'dialog', { 'aria-labelledby': heading.id },
     h('form', { onsubmit, novalidate: true }, heading, content, errors.element,

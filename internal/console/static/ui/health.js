@@ -61,7 +61,7 @@ function trouble(status) {
   // With no event to try it with, the sink may have been mended long ago.
   if (error && state === 'down' && backlog === 0) return `Nothing waits. Last error: ${error}`;
   if (error || damage || reason) return sentence(error || damage || reason);
-  if (lasterror && (deadletters > 0 || deliversNothing(status))) return `Last error ${fromNow(lasterror.time)}: ${lasterror.detail}`;
+  if (lasterror && (deadletters > 0 || deliversNothing(status))) return sentence(lasterror.detail);
   if (lost) return `${plural(lost.count, 'event')} lost to a storage limit or damage`;
   // A filter's error starts with a path, in which case counts.
   return filtererrors?.last.detail;
@@ -82,7 +82,7 @@ function remark(status) {
  */
 export function statusTable(statuses, { brief, labelAddress } = {}) {
   const about = ({ description, labels }) => !brief && (description || labels) && h('div.about',
-    labelLinks(labels, { address: labelAddress, most: LABELS_IN_A_ROW }), description && h('span.clip.hint', description));
+    labelLinks(labels, { address: labelAddress, most: LABELS_IN_A_ROW }), description && h('span.clip.hint', { title: description }, description));
   const columns = [
     ['Subscription', (s) => [h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id)), about(s)]],
     [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', remark(s))]],

@@ -16,7 +16,7 @@ export const LINES = {
 };
 
 /**
- * Makes a field a member, which adds its `keys`, `load(json, parent)`, `touched()`, and two JSON texts: `stored()` and the
+ * Makes a field a member, which adds its `keys`, `load(json)`, `touched()`, and two JSON texts: `stored()` and the
  * edited `json()`. `draft()` returns what is typed, as a string that `restore(draft)` takes. A field with several inputs
  * brings those two itself.
  */
@@ -27,8 +27,8 @@ export function member(field, show, write) {
   return {
     ...field,
     keys: field.pointer.split('/').slice(1),
-    load(json, parent) {
-      show(json, parent);
+    load(json) {
+      show(json);
       [source, shown] = [json, draft()];
     },
     draft,

@@ -15,7 +15,7 @@ export const rowInput = (label, value, attributes) => h('input',
  * Returns a member whose rows each hold an array of texts, one for each of the row's inputs.
  *
  * - `cells(texts)` returns a row's elements. It is given no texts for a new row.
- * - `read(json, parent)` returns the rows of a stored value, and `write(rows)` the JSON text of those that are not blank.
+ * - `read(json)` returns the rows of a stored value, and `write(rows)` the JSON text of those that are not blank.
  * - `step(texts, index)` returns the step of a JSON pointer that leads to a row.
  * - `mistake(texts, earlierRows)` may return why a row cannot be sent.
  */
@@ -61,7 +61,7 @@ export function rowsMember({ label, pointer, noun, hint, cells, read, write, ste
   }
 
   const field = { element, buttons, label, pointer, annotate, check, draft: () => JSON.stringify(rows()), restore: (draft) => show(JSON.parse(draft)) };
-  return wide(member(field, (json, parent) => show(json ? read(json, parent) : []), () => (rows().length > 0 ? write(rows()) : '')));
+  return wide(member(field, (json) => show(json ? read(json) : []), () => (rows().length > 0 ? write(rows()) : '')));
 }
 
 /** Returns a member for an object of texts, with a row for each name and its value. `example` is such a pair. */

@@ -5,6 +5,7 @@ import { isSQL } from '../lib/filtertext.js';
 import { below } from '../lib/locate.js';
 import { button, searchBox, select } from './controls.js';
 import { problemList } from './fields.js';
+import { emptyState } from './layout.js';
 
 /**
  * Returns a search box, and `problems`, which goes below it. `refuse(error)` shows there what the bus finds wrong with the
@@ -21,6 +22,8 @@ export function filterBox(label, placeholder, value, onInput) {
   }
   return { element, problems: problems.element, refuse };
 }
+
+export const mistakenSearch = () => emptyState('filter', 'The search has a mistake', 'The message above says what is wrong.');
 
 const MINUTES_BACK = [['15', 'Last 15 minutes'], ['60', 'Last hour'], ['1440', 'Last day']];
 

@@ -10,7 +10,7 @@ import { publishCommand } from '../../ui/firststeps.js';
 import { badge } from '../../ui/health.js';
 import { emptyState, table, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
-import { filterBox, searchProgress, timeRange } from '../../ui/search.js';
+import { filterBox, mistakenSearch, searchProgress, timeRange } from '../../ui/search.js';
 import { Feed, readingOf } from './feed.js';
 
 // However fast events come, the list is drawn at most this often.
@@ -49,9 +49,8 @@ export function eventList(view, change, signal) {
 
   async function loadAndFollow(run) {
     await feed.load(run, pageCame);
-    // A range with an end has no events to wait for.
-    enter(view.to ? 'paused' : 'connecting');
-    if (view.to) return false;
+    enter(reachesNow() ? 'connecting' : 'paused');
+    if (!reachesNow()) return false;
     await feed.follow(run, () => enter('live'));
     enter('connecting');
     return true;
@@ -89,6 +88,7 @@ export function eventList(view, change, signal) {
   }
 
   const narrowed = () => Boolean(view.q || view.from || view.to);
+  const reachesNow = () => !view.to && !(new Date(view.from) > Date.now());
 
   // Rows that keep moving cannot be clicked, so they stand still under the pointer, the focus and an open trace.
   const held = () => view.position
@@ -100,7 +100,7 @@ export function eventList(view, change, signal) {
         : state !== 'live' ? badge('warn', 'Connecting')
           : feed.waiting > 0 && held() ? badge('info', `Held · ${count(feed.waiting)} new`) : badge('good', 'Live');
     const toggle = state === 'paused' ? button('Go live', follow, { symbol: 'play' }) : button('Pause', pause, { symbol: 'pause' });
-    patch(controls, state !== 'refused' && !view.to && [status, toggle]);
+    patch(controls, state !== 'refused' && reachesNow() && [status, state !== 'searching' && toggle]);
   }
 
   // Text such as a=b may be meant either way, so the guess is stated, and one click overrules it.
@@ -141,7 +141,7 @@ export function eventList(view, change, signal) {
     drawReading();
     const searched = `${plural(feed.searched, 'event')} searched, ${feed.percent}%`;
     patch(progress, state === 'searching' && searchProgress(searched, feed.percent, pause));
-    if (state === 'refused') patch(list, emptyState('filter', 'The search has a mistake', 'Write a filter as SQL, or as JSON for any dialect.'));
+    if (state === 'refused') patch(list, mistakenSearch());
     if (state === 'refused' || !feed.rows) return;
     patch(list, feed.rows.length > 0 ? table('Events', COLUMNS, feed.rows.map(row)) : nothing(),
       feed.older && state !== 'searching' && h('div.pager', view.q && h('p', searched), button(view.q ? 'Search further back' : 'Show older events', showOlder)));
@@ -165,6 +165,6 @@ export function eventList(view, change, signal) {
 
   const toolbar = h('div.toolbar',
     busPicker({ current: view.bus, signal }, (bus) => narrow({ bus, position: '' })),
-    box.element, fields, range.picker, controls, range.inputs, box.problems, reading, progress);
+    box.element, fields, range.picker, range.inputs, controls, box.problems, reading, progress);
   return { element: h('section.card.event-list', toolbar, errors.element, list), draw };
 }

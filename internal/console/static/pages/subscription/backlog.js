@@ -52,5 +52,5 @@ export function backlogTab({ id, url, bus, status, changed }) {
       pages.update(next);
     });
   }
-  return { panel: h('section.card', errors.element, list, pages.element), watch };
+  return { panel: h('section.card.backlog', errors.element, list, pages.element), watch };
 }

@@ -8,7 +8,7 @@ import { busPicker } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { fieldRows, placeError } from '../../ui/fields.js';
 import { aboutMembers } from '../../ui/labels.js';
-import { readyToSend, selectionMembers, textMember, wide, withMembers } from '../../ui/members.js';
+import { readyToSend, selectionMembers, textMember, withMembers } from '../../ui/members.js';
 import { protocolFields } from '../../ui/protocols.js';
 import { toast, toastWarning } from '../../ui/toast.js';
 
@@ -23,9 +23,9 @@ export function createDialog({ bus, filters = '', transformer = '' }, signal) {
   const first = [
     protocol,
     ...destination,
+    textMember('Start', '/start', { choices: ['latest', 'earliest'], hint: 'With earliest, the events already in the log are delivered too.' }),
     editors.filters,
     editors.transformer,
-    wide(textMember('Start', '/start', { choices: ['latest', 'earliest'], hint: 'With earliest, the events already in the log are delivered too.' })),
   ];
   const more = [...aboutMembers(), ...credentials, ...pace, ...attempt, ...requests, ...retries];
   const shown = () => [name, ...first, ...more].filter(applies);

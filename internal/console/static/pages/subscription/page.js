@@ -42,7 +42,7 @@ export function subscriptionPage({ id, query }, signal) {
     patch(health, healthBadge(status));
     patch(about, status.description && h('p.description', status.description), labelLinks(status.labels));
     patch(actions, actionButtons(status));
-    patch(summary, statusNotices(status), status.replay && replayProgress(status.replay), statusTiles(status, subscription.protocol),
+    patch(summary, statusNotices(status, subscription), status.replay && replayProgress(status.replay), statusTiles(status, subscription.protocol),
       status.pull && workersPanel({ id, url }, status.pull));
     patch(waitingCount, status.backlog > 0 && count(status.backlog));
     patch(deadCount, status.deadletters > 0 && count(status.deadletters));
@@ -128,7 +128,7 @@ function route({ bus, protocol, sink, protocolsettings: { subject, computed } = 
   ];
 }
 
-function statusNotices(status) {
+function statusNotices(status, { source, types, filters }) {
   const { id, bus, state, reason, until, backlog, pull, failures, lasterror, filtererrors, lost, damage, indexed } = status;
   const failing = failures > 0 && lasterror;
   const tone = { down: 'bad', stalled: 'bad', paused: 'info' }[state] ?? (deliversNothing(status) ? 'bad' : 'warn');
@@ -145,7 +145,7 @@ function statusNotices(status) {
       h('p', h('a', { href: href.events({ bus, position: filtererrors.last.position, subscription: id }) }, 'The last one'), ': ', filtererrors.last.detail)),
     damage && notice('bad', h('p', h('b', 'The store was damaged')), h('p', `${sentence(damage)}.`)),
     lost && notice('bad', `A storage limit or damage ended ${plural(lost.count, 'event')}, between positions ${lost.from} and ${lost.to}.`),
-    !indexed && notice('info', 'This filter is not indexed, so it is tried on every event. A condition that asks for a value, a prefix or a range would index it.'),
+    !indexed && (source || types || filters) && notice('info', 'This filter is not indexed, so it is tried on every event. A condition that asks for a value, a prefix or a range would index it.'),
   ];
 }
 

@@ -11,7 +11,7 @@ import { button, chosenChip, pager } from '../../../ui/controls.js';
 import { dialog } from '../../../ui/dialog.js';
 import { emptyState, table, timestamp } from '../../../ui/layout.js';
 import { errorSlot } from '../../../ui/notice.js';
-import { filterBox, searchProgress, timeRange } from '../../../ui/search.js';
+import { filterBox, mistakenSearch, searchProgress, timeRange } from '../../../ui/search.js';
 import { deadLetterActions } from './actions.js';
 import { causeName, causeTable } from './causes.js';
 
@@ -77,12 +77,12 @@ export function deadLettersTab({ id, url, bus, protocol, status, changed, viewCh
   function report(error) {
     const inFilter = box.refuse(error);
     errors.report(inFilter ? null : error);
-    if (inFilter) {
-      pages.update(null);
-      patch(causes);
-      patch(list, emptyState('filter', 'The filter has a mistake', 'Write SQL as it stands, or a filter of any dialect as JSON.'));
-    }
-    if (error?.status === 400) for (const part of [causes, list]) part.ariaBusy = null;
+    if (error?.status !== 400) return;
+    // The rows of the last selection would pass for those of this one.
+    pages.update(null);
+    patch(causes);
+    patch(list, mistakenSearch());
+    list.ariaBusy = null;
   }
 
   function stop() {
