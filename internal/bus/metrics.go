@@ -23,6 +23,8 @@ var (
 		"Attempts to deliver an event, by outcome: delivered, failed, or dropped by the transformer.", []string{"bus", "outcome"}, nil)
 	descDeadLetters  = prometheus.NewDesc("eventbus_deadletters_total", "Dead letters made.", []string{"bus"}, nil)
 	descExpired      = prometheus.NewDesc("eventbus_deadletters_expired_total", "Dead letters removed for their age.", []string{"bus"}, nil)
+	descCleared      = prometheus.NewDesc("eventbus_deadletters_cleared_total", "Dead letters removed because their events were delivered after all.", []string{"bus"}, nil)
+	descByHand       = prometheus.NewDesc("eventbus_sent_by_hand_total", "Events queued for one subscription on request, by kind: resend or test.", []string{"bus", "kind"}, nil)
 	descLost         = prometheus.NewDesc("eventbus_lost_events_total", "Matches that a storage limit ended without a dead letter.", []string{"bus"}, nil)
 	descCostly       = prometheus.NewDesc("eventbus_costly_filters_total", "Times that a filter took too long for the router, and was tried apart.", []string{"bus"}, nil)
 	descFilterErrors = prometheus.NewDesc("eventbus_filter_errors_total",
@@ -91,6 +93,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		count(descAttempts, &b.counters.Dropped, b.Name, string(resource.Dropped))
 		count(descDeadLetters, &b.counters.DeadLettered, b.Name)
 		count(descExpired, &b.counters.Expired, b.Name)
+		count(descCleared, &b.counters.Cleared, b.Name)
+		count(descByHand, &b.counters.resent, b.Name, "resend")
+		count(descByHand, &b.counters.tests, b.Name, "test")
 		count(descLost, &b.counters.Lost, b.Name)
 		count(descLeasesExpired, &b.counters.LeasesExpired, b.Name)
 		count(descCostly, &b.counters.Costly, b.Name)
