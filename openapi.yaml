@@ -725,7 +725,8 @@ paths:
       tags: [delivery]
       summary: Send a test event to this subscription alone
       description: >-
-        The event skips the filter, and is then transformed, signed, queued and retried as any other. Without `event` the bus
+        The event skips the filter, and is then transformed, signed and queued as any other. It has one attempt, and becomes a
+        dead letter if that fails. Without `event` the bus
         makes one of the type `eventbus.test`. No list, tail or replay has it.
       x-scope: admin
       requestBody:

@@ -225,6 +225,19 @@ func TestAResendAsksTheFilterUnlessItIsForced(t *testing.T) {
 	}
 }
 
+func TestATestEventThatFailsHoldsUpNoRealOne(t *testing.T) {
+	t.Parallel()
+	b, sink := start(t)
+	b.Subscribe("name: s\ndelivery: {orderby: '*', retry: {backoff: 1h}}\nsink: " + sink.URL)
+	sink.Answer(500, "what is this?")
+	b.Do("POST", "/subscriptions/s/test", "").Want(202)
+	sink.Wait("", 1)
+	sink.Answer(204, "")
+	if status := b.Settle("s", b.Publish(order("1"))[0].Position); status.Delivered != 1 || status.DeadLettered != 1 {
+		t.Errorf("got %+v", status)
+	}
+}
+
 func TestATestEventGoesToOneSubscriptionAndHasATrace(t *testing.T) {
 	t.Parallel()
 	b, sink := start(t)

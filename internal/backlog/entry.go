@@ -22,6 +22,7 @@ type Entry struct {
 	Status   uint16 // of the last attempt
 	Alone    bool   // not to be sent in a batch with others
 	GivenUp  bool   // it waits only for its dead letter to be stored
+	Once     bool   // it is given up at its first failure; format 1 ignores that
 }
 
 // Known returns the position by which users know the event.
@@ -38,7 +39,7 @@ func (e Entry) appendTo(dst []byte, previous resource.Position) []byte {
 		return codec.Uints(dst, head)
 	}
 	return codec.Uints(dst, head|1, uint64(e.Origin), uint64(e.Due), uint64(e.First), uint64(e.Replay),
-		uint64(e.Attempts), uint64(e.Status), codec.Flag(e.Alone)|codec.Flag(e.GivenUp)<<1)
+		uint64(e.Attempts), uint64(e.Status), codec.Flag(e.Alone)|codec.Flag(e.GivenUp)<<1|codec.Flag(e.Once)<<2)
 }
 
 func readEntry(r *codec.Reader, previous resource.Position) Entry {
@@ -51,7 +52,7 @@ func readEntry(r *codec.Reader, previous resource.Position) Entry {
 	e.Origin, e.Due, e.First = resource.Position(r.Uint()), int64(r.Uint()), int64(r.Uint())
 	e.Replay, e.Attempts, e.Status = uint32(r.Uint()), uint32(r.Uint()), uint16(r.Uint())
 	flags := r.Uint()
-	e.Alone, e.GivenUp = flags&1 != 0, flags&2 != 0
+	e.Alone, e.GivenUp, e.Once = flags&1 != 0, flags&2 != 0, flags&4 != 0
 	return e
 }
 

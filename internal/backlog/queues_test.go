@@ -61,7 +61,7 @@ func (m *machine) Push(t *rapid.T) {
 		m.last += resource.Position(1 + i%3*4096)
 		e := Entry{Pos: m.last}
 		if i%5 == 4 {
-			e = Entry{Pos: m.last - 70000, Origin: m.last, First: m.now, Replay: 2, Attempts: 3, Status: 502, Alone: true}
+			e = Entry{Pos: m.last - 70000, Origin: m.last, First: m.now, Replay: 2, Attempts: 3, Status: 502, Alone: true, Once: i%2 == 0}
 		}
 		if span == 0 {
 			m.ready = append(m.ready, e)

@@ -144,7 +144,7 @@ func (e *Engine) item(ctx context.Context, name string, p resource.Position) (st
 		return store.Item{}, refusal.New(ErrNotFound, "the log of the bus %q no longer reaches back to %s: it begins at %s", name, p, resource.At(extent.First, 0))
 	}
 	item, err := b.log.Item(ctx, p)
-	if errors.Is(err, store.ErrNotFound) || item.Private() && item.Via.Origin != 0 {
+	if errors.Is(err, store.ErrNotFound) || item.Private() && !item.Test() {
 		return store.Item{}, refusal.New(ErrNotFound, "the bus %q has no event at %s", name, p)
 	}
 	return item, err

@@ -34,7 +34,7 @@ func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, for
 	if err != nil {
 		return resource.StoredEvent{}, err
 	}
-	ownTestEvent := item.Private() && item.Via.For == s.UID
+	ownTestEvent := item.Test() && item.Via.For == s.UID
 	if !force && !ownTestEvent {
 		if err := checkWanted(ctx, s, p, item.Event); err != nil {
 			return resource.StoredEvent{}, err
@@ -66,8 +66,8 @@ func checkWanted(ctx context.Context, s *catalog.Subscription, p resource.Positi
 	return refusal.New(ErrUnwanted, "the filter of %s turns the event away (%s); change the filter, or force the resend", s.ID, strings.TrimSuffix(explanation.Summary, "."))
 }
 
-// SendTest queues an event for one subscription, whatever its filter says. No list or tail shows it, but its position
-// has a trace. A nil event stands for one of the type eventbus.test.
+// SendTest queues an event for one attempt by one subscription, whatever its filter says. No list or tail shows it, but
+// its position has a trace. A nil event stands for one of the type eventbus.test.
 func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ resource.StoredEvent, err error) {
 	defer explain(&err)
 	s, b, err := e.subscriptionAt(ctx, id, 0)

@@ -20,8 +20,7 @@ const (
 	attemptPatience = 20 * time.Second
 	attemptInterval = 100 * time.Millisecond
 
-	aboutTheWait = `It waits up to 20 s for the first attempt, and exits 1 if that fails. An event
-that fails is retried as any other.`
+	aboutTheWait = "It waits up to 20 s for the first attempt, and exits 1 if that fails."
 )
 
 func (p *program) resendCommand() *cobra.Command {
@@ -73,7 +72,8 @@ func (p *program) sendTestCommand() *cobra.Command {
 		Short:      "Send a test event to one subscription, and show the answer",
 		Long: `Send a test event to one subscription alone. It skips the filter, and is then
 transformed, signed and queued as any other. Without a file or flags the bus
-makes one, of the type eventbus.test.
+makes one, of the type eventbus.test. It has one attempt, and becomes a dead
+letter if that fails.
 
 ` + aboutTheWait,
 		Example: `  eventbus subscriptions test billing

@@ -39,8 +39,11 @@ type Via struct {
 	Origin resource.Position
 }
 
-// Private reports whether the item is a copy, which only its addressees see.
+// Private reports whether the item is a copy or a test event, which only its addressees see.
 func (i Item) Private() bool { return i.Via != nil && i.Via.For != 0 }
+
+// Test reports whether the item is a test event, which is private but no copy of another.
+func (i Item) Test() bool { return i.Private() && i.Via.Origin == 0 }
 
 // Addressees returns the subscriptions that a private item is for. One that is listed twice gets it twice.
 func (i Item) Addressees() []ID { return append([]ID{i.Via.For}, i.Also...) }

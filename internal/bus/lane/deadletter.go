@@ -31,7 +31,7 @@ func (l *Lane) timeLeft(j *job, now int64) int64 { return j.First + l.policy.Max
 func (l *Lane) isSpent(j *job, now int64) bool { return l.outOfAttempts(j) || l.timeLeft(j, now) <= 0 }
 
 func (l *Lane) outOfAttempts(j *job) bool {
-	return l.policy.Attempts > 0 && int(j.Attempts) >= l.policy.Attempts
+	return j.Once || l.policy.Attempts > 0 && int(j.Attempts) >= l.policy.Attempts
 }
 
 func (l *Lane) giveUpSpent(j *job, lastError string) {

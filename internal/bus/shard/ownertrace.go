@@ -66,7 +66,7 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 		return OwnerTrace{}, err
 	}
 	lanes := s.tracedLanes(q.Lane)
-	if item.Private() {
+	if item.Test() {
 		// A test event is for one lane, whatever its filter says.
 		lanes = slices.DeleteFunc(lanes, func(t tracedLane) bool { return t.Lane != item.Via.For })
 		for i := range lanes {
@@ -83,7 +83,7 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 	}
 	slices.SortFunc(lanes, func(a, b tracedLane) int { return CompareLaneTraces(a.LaneTrace, b.LaneTrace) })
 	for _, t := range lanes[:min(len(lanes), q.Limit)] {
-		if err := t.locate(ctx, q.Position, item.Private()); err != nil {
+		if err := t.locate(ctx, q.Position, item.Test()); err != nil {
 			return OwnerTrace{}, err
 		}
 		trace.Lanes = append(trace.Lanes, t.LaneTrace)
@@ -140,12 +140,12 @@ func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.
 }
 
 // locate finds out whether the event waits in the lane, or for the lane's filter.
-func (t *tracedLane) locate(ctx context.Context, p resource.Position, private bool) (err error) {
+func (t *tracedLane) locate(ctx context.Context, p resource.Position, test bool) (err error) {
 	h := t.host
 	h.shard.mu.Lock()
 	wait, unmatched := h.laneWaitLocked(), h.lane.Unmatched()
-	if private {
-		// The router hands such an event over even to a lane that is behind.
+	if test {
+		// The router hands a test event over even to a lane that is behind.
 		unmatched = h.shard.set.Marks().Next
 	}
 	h.shard.mu.Unlock()

@@ -288,6 +288,8 @@ func newEntry(p resource.Position, item store.Item, now int64) backlog.Entry {
 	if item.Private() {
 		entry.Origin = item.Via.Origin
 	}
+	// A sink may never take a test event, which must then not hold up real ones, in a batch or an order.
+	entry.Alone, entry.Once = item.Test(), item.Test()
 	// Ingest has refused any event for which this fails.
 	at, _ := deliverat.Of(item.Event)
 	if !at.IsZero() && at.UnixMilli() >= now {
