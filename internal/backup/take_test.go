@@ -21,7 +21,7 @@ import (
 	"github.com/eventbus/eventbus/pkg/client"
 )
 
-// The first line and the header take headerSize bytes, give or take a few digits. Then the file comes in blocks, each with
+// The first line and the header take a little more than headerSize bytes. Then the file comes in blocks, each with
 // a megabyte of the store.
 const headerSize = 60
 
@@ -103,7 +103,12 @@ func TestABackupThatALogOutrunsMakesAnotherCut(t *testing.T) {
 	b.Subscribe("{name: evicted, bus: small, protocol: PULL}")
 	// The logs are copied by their names, in two passes and then in the cut. Each step here waits for the block that
 	// the one before has filled. So the small log is written over after its journal is read, and before it is copied.
-	fillBlock := func(bus string) func() { return func() { b.publish(bus, 1, 1<<20-10_000); b.publish(bus, 1, 10_000) } }
+	fillBlock := func(bus string) func() {
+		return func() {
+			b.publish(bus, 2, 530_000)
+			b.publish(smallBus, 1, 10)
+		}
+	}
 	fillBlock("zz")()
 	steps := []func(){fillBlock("zz"), fillBlock(resource.DefaultBus), b.turnOver}
 	var nextAt int
@@ -119,7 +124,7 @@ func TestABackupThatALogOutrunsMakesAnotherCut(t *testing.T) {
 	}
 	restored := restore(t, file, embedded(t))
 	restored.awaitStatus("evicted", "account for every event", func(s resource.Status) bool {
-		return s.Lag == 0 && s.Lost == nil && s.Matched > 0 && s.Backlog+s.DeadLetters >= s.Matched
+		return s.Lag == 0 && s.Lost == nil && s.Matched == 10 && s.Backlog+s.DeadLetters >= s.Matched
 	})
 	restored.wantNoDamage()
 }
