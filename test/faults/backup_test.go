@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// These tests follow the steps in docs/operations.md.
+// These tests follow the steps in docs/backup.md.
 
 func run(t *testing.T, command ...string) {
 	t.Helper()

@@ -66,6 +66,7 @@ func TestReplicas(t *testing.T) {
 	c, step := startCluster(t), steps(t)
 	step("same-answers", c.sameAnswers)
 	step("filter-changes", c.filterChanges)
+	step("backups", c.backups)
 	step("stopped", c.replicasStop)
 	step("killed", c.ownerIsKilled)
 	step("frozen", c.ownerFreezes)
