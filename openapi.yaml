@@ -668,7 +668,8 @@ paths:
       tags: [delivery]
       summary: Deliver one event of the log once more
       description: >-
-        If the subscription's present filter turns the event away, that is a 409 whose fault points at `/force`, unless that is true. Once the event is
+        If the subscription's present filter turns the event away, or the event still waits for it,
+        that is a 409 whose fault points at `/force`, unless that is true. Once the event is
         delivered it loses its dead letter, if it has one.
       x-scope: admin
       requestBody:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -120,7 +121,7 @@ func deleteDeadLetters(c call) error {
 		return err
 	}
 	n, err := patiently(c, func() (int, error) { return c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), choice) })
-	return answer(c, http.StatusOK, map[string]int{"deleted": n}, err)
+	return answer(c, http.StatusOK, map[string]int{"deleted": n}, afterSome(err, n, "deleted"))
 }
 
 func (s *Server) redrive(c call, body []byte) error {
@@ -133,7 +134,19 @@ func (s *Server) redrive(c call, body []byte) error {
 	defer cancel()
 	defer context.AfterFunc(s.draining, cancel)()
 	result, err := patiently(c, func() (resource.Redrive, error) { return c.engine.Redrive(ctx, c.param("id"), choice) })
-	return answer(c, http.StatusAccepted, result, err)
+	return answer(c, http.StatusAccepted, result, afterSome(err, result.Redriven, "redriven"))
+}
+
+// afterSome makes an error say how many dead letters were dealt with before it.
+func afterSome(err error, done int, participle string) error {
+	if err == nil || done == 0 {
+		return err
+	}
+	note := fmt.Sprintf(" (%d dead letters were %s before that)", done, participle)
+	for _, input := range inputErrors(err) {
+		input.Detail += note
+	}
+	return fmt.Errorf("%w%s", err, note)
 }
 
 func readRedrive(body []byte) (bus.DeadLetterChoice, error) {
@@ -146,6 +159,9 @@ func readRedrive(body []byte) (bus.DeadLetterChoice, error) {
 		field{"positions", &texts, `a list of positions such as ["42-0"]`},
 		field{"cause", &s.cause, `a cause such as "timeout"`}, field{"status", &status, "an HTTP status such as 503"},
 		field{"from", &s.from, wantTime}, field{"to", &s.to, wantTime}, field{"filter", &filter, "a filter"})
+	if err == nil {
+		err = refuseNull(body, "cause", "status", "from", "to", "filter")
+	}
 	s.status = (*string)(status)
 	if filter != nil {
 		s.filter = new(string(filter))

@@ -100,6 +100,9 @@ func retry(c call, body []byte) error {
 	if err := readFields(body, field{"position", &given, wantPosition}); err != nil {
 		return err
 	}
+	if err := refuseNull(body, "position"); err != nil {
+		return err
+	}
 	if given != nil && *given == 0 {
 		return invalid("/position", "no event has the position %s; to retry all, leave it out", given)
 	}

@@ -78,6 +78,18 @@ func readFields(body []byte, fields ...field) error {
 	return errors.Join(faults...)
 }
 
+// refuseNull is for members whose absence widens a request. A variable that is not set, in YAML or jq, makes one null.
+// The body has been read by readFields.
+func refuseNull(body []byte, names ...string) error {
+	object, _ := readObject(body)
+	for name, value := range jsonscan.Members(object) {
+		if value == "null" && slices.Contains(names, name) {
+			return invalid("/"+name, "%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	return nil
+}
+
 // plainNumber writes 5.0 and 1e3 as 5 and 1000, which encoding/json would refuse for an integer. Other JSON stays as it is.
 func plainNumber(value string) string {
 	const exactUpTo = 1 << 53

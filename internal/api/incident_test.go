@@ -183,7 +183,7 @@ func TestDeadLettersAreListedRedrivenAndDeletedBySelectors(t *testing.T) {
 	for _, query := range []string{"cause=", "status=", "from=", "to=", "filter=", "filter=null", "filter=[]", "filter={}", "cause=timout", "status=5", "to=yesterday", "position=1-0&status=400"} {
 		b.Do("DELETE", letters+"?"+query, "").Want(400)
 	}
-	for _, body := range []string{`{"cause": ""}`, `{"filter": []}`, `{"filter": "a"}`, `{"status": 4.5}`, `{"from": "` + to + `", "to": "` + from + `"}`, `{"positions": [], "status": 400}`} {
+	for _, body := range []string{`{"cause": ""}`, `{"filter": null}`, `{"status": null}`, "cause:", "from:", `{"filter": []}`, `{"filter": "a"}`, `{"status": 4.5}`, `{"from": "` + to + `", "to": "` + from + `"}`, `{"positions": [], "status": 400}`} {
 		b.Do("POST", letters+"/redrive", body).Want(400)
 	}
 
@@ -247,6 +247,7 @@ func TestATestEventGoesToOneSubscriptionAndHasATrace(t *testing.T) {
 	trace := "/buses/default/events/" + apptest.Decode[resource.StoredEvent](b.Do("POST", "/subscriptions/s/test", "").Want(202, "eventbus.test")).Position.String() + "/trace"
 	b.Do("GET", trace, "").Want(200, `"total":1`, `"outcome":"pending"`, "is paused")
 	b.Do("POST", "/subscriptions/s/retry", "").Want(409, "paused")
+	b.Do("POST", "/subscriptions/s/retry", "position:").Want(400, "is empty")
 	b.Do("POST", "/subscriptions/s/resume", "").Want(200)
 	if got := sink.Wait("/s", 1)[0]; !strings.Contains(got.Body, `"wrapped"`) || got.Header.Get("Webhook-Signature") == "" {
 		t.Errorf("got %+v", got)

@@ -93,6 +93,19 @@ func TestAMaskKeepsTheSecretThatTheReceiverUses(t *testing.T) {
 	wantSigned(t, b, sink, secret("D"), secret("E"))
 }
 
+func TestASecretThatComesBackIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	b, sink := start(t)
+	file := `{"name": "s", "sink": "` + sink.URL + `", "signingsecrets": ["` + signingSecret + `"`
+	b.Subscribe(file + `]}`)
+	b.Do("POST", "/subscriptions/s/signingsecrets/rotate", `{"overlap": "0s"}`).Want(200)
+	b.Restart()
+	b.Do("PUT", "/subscriptions/s", file+`, "********"]}`).Want(200, "had been replaced, and now signs again")
+	if again := b.Do("PUT", "/subscriptions/s", file+`, "********"], "description": "d"}`).Want(200).Body; strings.Contains(again, "warnings") {
+		t.Errorf("the warning is about one write, and came again: %s", again)
+	}
+}
+
 func TestFingerprintsAreForAdmins(t *testing.T) {
 	t.Parallel()
 	b, sink := start(t, withTokens)

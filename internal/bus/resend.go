@@ -21,9 +21,10 @@ import (
 // stored before the call returns, and take their turn under all the subscription's limits.
 
 // ErrUnwanted is the ErrConflict of a resend that would go through if it were forced.
-var ErrUnwanted = fmt.Errorf("%w with the filter", ErrConflict)
+var ErrUnwanted = fmt.Errorf("%w: the event is not wanted", ErrConflict)
 
-// Resend queues an event of the log for one subscription once more. Without force, its present filter has to take that.
+// Resend queues an event of the log for one subscription once more. Without force, its present filter has to take that,
+// and the event must not be waiting for it already.
 func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, force bool) (_ resource.StoredEvent, err error) {
 	defer explain(&err)
 	s, b, err := e.subscriptionAt(ctx, id, 0)
@@ -34,17 +35,28 @@ func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, for
 	if err != nil {
 		return resource.StoredEvent{}, err
 	}
-	ownTestEvent := item.Test() && item.Via.For == s.UID
-	if !force && !ownTestEvent {
-		if err := checkWanted(ctx, s, p, item.Event); err != nil {
-			return resource.StoredEvent{}, err
-		}
+	if !force {
+		err = e.checkNotWaiting(ctx, s, p)
+	}
+	if ownTestEvent := item.Test() && item.Via.For == s.UID; err == nil && !force && !ownTestEvent {
+		err = checkWanted(ctx, s, p, item.Event)
+	}
+	if err != nil {
+		return resource.StoredEvent{}, err
 	}
 	_, err = e.appendFor(ctx, b, eventlog.CopyFor(item, s.UID, p))
 	if err == nil {
 		b.counters.resent.Add(1)
 	}
 	return stored(p, item.Event), err
+}
+
+func (e *Engine) checkNotWaiting(ctx context.Context, s *catalog.Subscription, p resource.Position) error {
+	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Trace: &shard.TraceQuery{Position: p, Lane: s.UID, Limit: 1}})
+	if lanes := response.Trace.Lanes; err == nil && len(lanes) > 0 && lanes[0].Waiting != "" {
+		return refusal.New(ErrUnwanted, "the event is still %s for %s, and would arrive twice; wait, retry it now, or force the resend", lanes[0].Waiting, s.ID)
+	}
+	return err
 }
 
 // checkWanted keeps a mistyped position from sending a sink an event that was never meant for it.

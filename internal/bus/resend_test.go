@@ -13,7 +13,7 @@ func TestAReplayThatDeliversRemovesTheDeadLetters(t *testing.T) {
 	r := newRig(t)
 	r.sink.answer("s", always(http.StatusBadRequest))
 	r.subscribe("s")
-	receipts := r.publish(r.events(600, "t", "")...)
+	receipts := r.publish(r.events(3000, "t", "")...)
 	r.settled("s")
 
 	// The first hundred lie before the range, and one in it fails again.
@@ -75,6 +75,8 @@ func TestEveryReplicaResendsRetriesAndListsWhatWaits(t *testing.T) {
 		equal(t, "why", strings.Contains(waiting[0].Summary, "Attempt 1 failed") && waiting[0].Status == 500 && waiting[0].EventType == "t", true)
 		equal(t, "groups", must(r.DeadLetterGroups(r.ctx, "s", DeadLetterSelector{Status: new(400)}))(t)[0].Count, uint64(2-i))
 
+		_, err = r.Resend(r.ctx, "s", retrying[i].Position, false)
+		refused(t, err, ErrUnwanted)
 		must(r.Retry(r.ctx, "s", retrying[i].Position))(t)
 		must(r.Resend(r.ctx, "s", dead[i].Position, false))(t)
 		first.awaitStatus("s", "both", func(s resource.Status) bool { return s.Delivered == uint64(2*i+2) && s.DeadLetters == uint64(1-i) })

@@ -34,6 +34,36 @@ func (e *Engine) RotateSigningSecret(ctx context.Context, id string, overlap sub
 	})
 }
 
+// maxRetired covers two full lists of signing secrets.
+const maxRetired = 8
+
+// retire adds to a list of fingerprints those of the signing secrets that a change drops, and removes those that it keeps.
+func retire(retired []string, before, after subscription.Subscription) []string {
+	retired = slices.Concat(retired, fingerprints(before))
+	kept := fingerprints(after)
+	retired = slices.DeleteFunc(retired, func(fingerprint string) bool { return slices.Contains(kept, fingerprint) })
+	return retired[max(len(retired)-maxRetired, 0):]
+}
+
+func fingerprints(s subscription.Subscription) (all []string) {
+	for _, secret := range s.SigningSecrets {
+		all = append(all, webhook.Fingerprint(secret))
+	}
+	return all
+}
+
+// returnWarnings is for a file that still has a secret which was replaced, perhaps because it had leaked. It is no
+// refusal, since going back may be the cure for a receiver that missed a rotation.
+func returnWarnings(retired []string, next subscription.Subscription) (warnings []dialects.Warning) {
+	for _, fingerprint := range fingerprints(next) {
+		if slices.Contains(retired, fingerprint) {
+			warnings = append(warnings, dialects.Warning{Pointer: "/signingsecrets", Detail: fmt.Sprintf(
+				"the secret %s had been replaced, and now signs again, as the newest; if that was not meant, write the fingerprints of the others as the whole list", fingerprint)})
+		}
+	}
+	return warnings
+}
+
 // maskWarnings tells the author of an update which secrets its masks did not keep, because the list itself does not
 // show that. The warning is about one write, and so is not stored.
 func maskWarnings(written, old, next subscription.Subscription) []dialects.Warning {

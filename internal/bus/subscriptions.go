@@ -106,7 +106,7 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 		if err != nil {
 			return err
 		}
-		_, unreadable := s.Decode()
+		stored, unreadable := s.Decode()
 		old := e.specOf(s)
 		next, err = edit(old, unreadable)
 		if err != nil {
@@ -124,6 +124,9 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 			// This may be the repeat of a write that failed just before its mark.
 			return b.log.MarkRevision(ctx)
 		}
+		retired := retire(record.Retired, stored, old)
+		next.Warnings = slices.Concat(returnWarnings(retired, next), next.Warnings)
+		record.Retired = retire(retired, old, next)
 		// A selection that cannot be read is not kept, so the events that wait for it meet the new one.
 		was, err := s.Selection()
 		if err == nil && !was.SameAs(next) {

@@ -29,7 +29,8 @@ func (p *program) deadLettersCommand() *cobra.Command {
 		SuggestFor: []string{"retry", "replay"},
 		Short:      "Queue dead letters to be delivered again",
 		Long: `Queue dead letters to be delivered again. If the bus's log has little room or time, that goes at the sink's pace.
-If the subscription then delivers nothing, the rest stay dead letters, and the command fails and says how many.`,
+If the subscription then delivers nothing, the rest stay dead letters, and the command fails and says how many.
+With a filter, that count includes those that the filter was not tried on.`,
 		Example: `  eventbus deadletters redrive billing 42-0 57-3
   eventbus deadletters redrive billing --cause timeout --from 2h
   eventbus deadletters redrive billing --all`,

@@ -37,7 +37,7 @@ its dead letter goes, if it has one. "eventbus trace ID" shows its position.
 		Args:              takes(2, 2),
 		ValidArgsFunction: p.liveName(subscriptionNames),
 	}
-	cmd.Flags().BoolVar(&force, "force", false, "even if the subscription's filter turns it away")
+	cmd.Flags().BoolVar(&force, "force", false, "even if the subscription's filter turns it away, or it still waits")
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return as soon as it is queued")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
 		position, err := resource.ParsePosition(args[1])

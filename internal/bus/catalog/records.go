@@ -50,6 +50,9 @@ type SubscriptionRecord struct {
 	Resumes     uint64 `json:"resumes,omitempty"`
 
 	Replay Replay `json:"replay,omitzero"`
+
+	// Retired has the fingerprints of the last signing secrets that were dropped, oldest first.
+	Retired []string `json:"retired,omitempty"`
 }
 
 // A Replay is the latest request to deliver a range again.

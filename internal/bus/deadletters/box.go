@@ -20,7 +20,7 @@ const (
 	expireEvery = time.Hour
 
 	// clearPause lets the deliveries of a replay gather, since each deletion of their letters costs syncs.
-	clearPause = 100 * time.Millisecond
+	clearPause = 50 * time.Millisecond
 	// loadPause is how often those who wait for an index look whether it is there.
 	loadPause = 2 * time.Millisecond
 	// settleTime is how long Settle waits after the box was made or found out of date.
@@ -54,6 +54,8 @@ type Journal interface {
 	Commit() error
 	// Owner reports false for a subscription that is known to be deleted.
 	Owner(store.ID) (owner fair.Owner, exists bool)
+	// Release lets a replay go on that HoldsReplay has held. It may call that again.
+	Release(store.ID)
 	// Warn is told of the failures of work that will be tried again.
 	Warn(error)
 }
@@ -148,11 +150,7 @@ func (b *Box) Run(ctx context.Context, journal Journal) {
 			pause = background.PollInterval
 			continue
 		}
-		err := b.refresh(ctx)
-		if err == nil && len(b.delivered.subscriptions()) > 0 {
-			err = b.ClearDelivered(ctx)
-			background.Sleep(ctx, clearPause)
-		}
+		err := b.clearAndRelease(ctx, journal, b.refresh(ctx))
 		if err == nil && time.Since(expired) >= expireEvery {
 			err = b.expire(ctx, time.Now().Add(-maxAge))
 			if err == nil {

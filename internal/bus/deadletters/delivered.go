@@ -6,12 +6,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// maxDelivered bounds the notes of a shard. They pile up only while a replay delivers faster than the store deletes.
-const maxDelivered = 500_000
+const (
+	// Replays wait while a shard has so many notes, which take about a second to work off. A handover waits for that too.
+	manyDelivered = 2000
+	// maxDelivered is for a store that fails to delete, which must not stop a subscription.
+	maxDelivered = 500_000
+)
 
 // deliveries notes the events that were delivered although they may have a dead letter. From then on no list or redrive
 // finds that, and it is deleted soon after. A crash forgets the notes, and such a letter stays.
@@ -22,6 +27,9 @@ type deliveries struct {
 	// for it tells of a later failure, and stays.
 	through map[store.ID]map[resource.Position]int64
 	count   int
+	// held has the subscriptions whose replays wait, and failing is set while the last try to delete has failed.
+	held    map[store.ID]bool
+	failing bool
 }
 
 // NoteDelivered has the letter at a position deleted, if there is one that is not newer than through. It waits for
@@ -45,6 +53,43 @@ func (b *Box) NoteDelivered(subscription store.ID, p resource.Position, through 
 	d.through[subscription][p] = through
 	b.wake.Raise()
 	return true
+}
+
+// HoldsReplay reports whether a subscription's replay has to wait, until the Journal is told to Release it.
+func (b *Box) HoldsReplay(subscription store.ID) bool {
+	d := &b.delivered
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.count < manyDelivered || d.failing || len(d.through[subscription]) == 0 {
+		return false
+	}
+	if d.held == nil {
+		d.held = map[store.ID]bool{}
+	}
+	d.held[subscription] = true
+	return true
+}
+
+func (d *deliveries) release(failing bool) (held []store.ID) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	held, d.held, d.failing = slices.Collect(maps.Keys(d.held)), nil, failing
+	return held
+}
+
+// clearAndRelease is one round of Run. If the index could not be read, it is given that failure, and only releases.
+func (b *Box) clearAndRelease(ctx context.Context, journal Journal, failure error) error {
+	busy := failure == nil && len(b.delivered.subscriptions()) > 0
+	if busy {
+		failure = b.ClearDelivered(ctx)
+	}
+	for _, subscription := range b.delivered.release(failure != nil) {
+		journal.Release(subscription)
+	}
+	if busy {
+		background.Sleep(ctx, clearPause)
+	}
+	return failure
 }
 
 // leaveOut removes the letters that are to be deleted.

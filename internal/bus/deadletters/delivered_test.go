@@ -38,6 +38,19 @@ func TestScatteredLettersGoInSeveralTurns(t *testing.T) {
 	equal(t, "vanished", s.gone(2, Vanished).Count, 0)
 }
 
+func TestAReplayWaitsOnlyForItsOwnLettersAndNotForAStoreThatFails(t *testing.T) {
+	s := newWorld(t, 64<<20).shard(10)
+	s.stop()
+	for n := range manyDelivered {
+		equal(t, "held early", s.box.HoldsReplay(1), false)
+		s.box.NoteDelivered(1, at(n), 1)
+	}
+	equal(t, "held", [2]bool{s.box.HoldsReplay(1), s.box.HoldsReplay(2)}, [2]bool{true, false})
+	equal(t, "the failure", s.box.clearAndRelease(t.Context(), s, errDied), errDied)
+	equal(t, "held after a failure", s.box.HoldsReplay(1), false)
+	equal(t, "released", s.released.Load(), 1)
+}
+
 func TestTheNotesOfDeliveriesAreBounded(t *testing.T) {
 	var b Box
 	for n := range maxDelivered {

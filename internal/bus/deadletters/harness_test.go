@@ -8,6 +8,7 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -59,6 +60,8 @@ type testShard struct {
 	// dataSize is that of the events, and nothing is left of the one at missing.
 	dataSize int
 	missing  resource.Position
+
+	released atomic.Uint64
 
 	mu               sync.Mutex
 	noted, committed ledger
@@ -150,6 +153,8 @@ func (s *testShard) Owner(id store.ID) (fair.Owner, bool) {
 	defer s.mu.Unlock()
 	return fair.Owner{Subscription: uint64(id)}, id != s.deleted
 }
+
+func (s *testShard) Release(id store.ID) { s.released.Store(uint64(id)) }
 
 func (s *testShard) Warn(err error) { s.t.Log(err) }
 

@@ -22,6 +22,9 @@ func (o Offer) Speed() Speed { return o.lane.health.standing() }
 // LastTook returns how long the lane's last request took.
 func (o Offer) LastTook() int64 { return o.lane.health.took }
 
+// Replayed reports whether a replay has asked for the first of the jobs.
+func (o Offer) Replayed() bool { return o.jobs[0].Replay != 0 }
+
 // InFlight counts the lane's attempts that are not settled.
 func (o Offer) InFlight() int { return o.lane.inFlight }
 
@@ -247,7 +250,7 @@ func (l *Lane) judgeSink(a *Attempt, first *job, answer Answer, now int64) {
 	case Reject:
 		l.sinkAnswered(now)
 	case Retry:
-		l.health.failed(first, a.probe, l.policy.MaxBackoff, now)
+		l.health.failed(first, answer, a.probe, l.policy.MaxBackoff, now)
 	}
 }
 

@@ -65,7 +65,7 @@ func (l *Lane) expireRetries(now int64) (wake int64) {
 		if left := l.timeLeft(j, now); left > 0 {
 			wake = min(wake, now+left)
 		} else {
-			l.giveUpForAge(j, l.progress.LastError)
+			l.giveUpForAge(j, l.health.describe(j.Status))
 		}
 	}
 	return wake

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -44,6 +45,9 @@ type health struct {
 	failing     []resource.Position
 	lastSuccess int64 // It is on the lane's own clock.
 	lastFailure int64
+	// lastCode and lastDetail are from the answer to that failure.
+	lastCode   uint16
+	lastDetail string
 
 	// downSince is 0 while the sink is up.
 	downSince int64
@@ -152,15 +156,27 @@ func (h *health) answered(concurrency int, ownTime, now int64) (outageEnded bool
 // forgetFailures takes the sink to be up. One that was down has to earn its concurrency again, so that few attempts are
 // spent if it still is.
 func (h *health) forgetFailures() {
-	h.failing, h.probes = nil, [2]probe{}
+	h.failing, h.probes, h.lastDetail = nil, [2]probe{}, ""
 	if h.down() {
 		h.downSince, h.ramp, h.picked = 0, 2, nil
 	}
 }
 
+// describe returns words for an earlier failure, of which a job keeps only the code. Dead letters are selected by what
+// their reasons say, so the words for the last failure serve only if that had the same code.
+func (h *health) describe(code uint16) string {
+	switch {
+	case code == h.lastCode && h.lastDetail != "":
+		return h.lastDetail
+	case code == 0:
+		return "the sink did not answer"
+	}
+	return fmt.Sprintf("the sink answered %d", code)
+}
+
 // failed notes a failure that may be the sink's fault. j is the request's first job, before the failure is counted.
-func (h *health) failed(j *job, wasProbe bool, maxBackoff, now int64) {
-	h.lastFailure = now
+func (h *health) failed(j *job, answer Answer, wasProbe bool, maxBackoff, now int64) {
+	h.lastFailure, h.lastCode, h.lastDetail = now, answer.Code, resource.Clip(answer.Detail)
 	if h.down() {
 		if wasProbe {
 			p := &h.probes[kindOfProbe(j)]

@@ -36,7 +36,7 @@ type attempt struct {
 
 func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	s := h.shard
-	if s.sending.Err() != nil {
+	if s.sending.Err() != nil || offer.Replayed() && s.dead.HoldsReplay(h.uid()) {
 		return false
 	}
 	if h.plan.Policy.Pull {

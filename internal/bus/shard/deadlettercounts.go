@@ -132,6 +132,15 @@ func (j deadLetterJournal) Owner(uid store.ID) (owner fair.Owner, exists bool) {
 	return owner, true
 }
 
+func (j deadLetterJournal) Release(uid store.ID) {
+	s := j.shard
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if h := s.hosts[uid]; h != nil {
+		s.pumpLocked(h.lane, now())
+	}
+}
+
 func (j deadLetterJournal) Warn(err error) {
 	j.shard.warn(j.shard.ctx, "the dead letters could not be checked or tidied", err)
 }

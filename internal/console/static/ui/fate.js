@@ -45,7 +45,7 @@ export const retryButton = (id, position, onDone) => adminButton(position ? 'Ret
   onDone();
 }, { symbol: 'replay' });
 
-/** Returns the button that sends an event to a subscription again. It asks first if the filter turns the event away. */
+/** Returns the button that sends an event to a subscription again. It asks first if the filter turns the event away, or it still waits. */
 export function resendButton(id, position, onDone) {
   async function resend(force) {
     await request('POST', path`subscriptions/${id}/resend`, { body: JSON.stringify({ position, force }) });
@@ -55,7 +55,7 @@ export function resendButton(id, position, onDone) {
   return adminButton('Resend', () => resend().catch((error) => {
     if (!error.errors?.some(({ pointer }) => pointer === '/force')) throw error;
     dialog({
-      title: 'Send it past the filter?',
+      title: 'Send it all the same?',
       content: [h('p', 'The receiver of ', h('b', id), ' may not expect this event.'), notice('warn', `${sentence(error.message)}.`)],
       action: 'Send it anyway',
       submit: () => resend(true),
