@@ -261,6 +261,35 @@ func TestVersionsTokensAndTheAttemptLogSurvive(t *testing.T) {
 	}
 }
 
+// A sink that drops repeats by webhook-id must not take a new event for one that only the original had.
+func TestOnlyARepeatHasAWebhookIDThatTheOriginalUsed(t *testing.T) {
+	t.Parallel()
+	b, sink := start(t, embedded(t)), apptest.NewSink(t)
+	b.Subscribe(fmt.Sprintf("{name: s, sink: %q, delivery: {concurrency: 1}}", sink.URL))
+	b.Do("POST", "/subscriptions/s/pause", "").Want(200)
+	b.publish(resource.DefaultBus, 1, 10)
+	file := b.backup()
+
+	run := func(b bus, total int) resource.Position {
+		b.Do("POST", "/subscriptions/s/resume", "").Want(200)
+		sink.Wait("", total-1)
+		position := b.publish(resource.DefaultBus, 1, 10)
+		sink.Wait("", total)
+		b.Stop()
+		return position
+	}
+	if lost, next := run(b, 2), run(restore(t, file, embedded(t)), 4); lost != next {
+		t.Fatalf("the new events are at %s and %s, so nothing is shown", lost, next)
+	}
+	var ids []string
+	for _, d := range sink.Got("") {
+		ids = append(ids, d.Header.Get("Webhook-Id"))
+	}
+	if ids[0] != ids[2] || ids[1] == ids[3] {
+		t.Errorf("the original sent %v, and the restored bus %v", ids[:2], ids[2:])
+	}
+}
+
 func TestALaneWithoutARecordIsADeletionOnlyInFormat1(t *testing.T) {
 	t.Parallel()
 	c := decode(sample(t, 10))

@@ -176,11 +176,10 @@ func TestStalledDownloadsAreLimitedAndDoNotOutlastAStop(t *testing.T) {
 	for range 5 {
 		b.publish(resource.DefaultBus, 8, 900_000) // It is more than the sockets' buffers hold.
 	}
-	var stalled []*http.Response
+	var stalled []io.Reader
 	for range 2 {
-		response := must(http.ReadResponse(bufio.NewReader(b.Dial("GET /backup HTTP/1.1\r\nHost: localhost\r\n\r\n")), nil))
-		defer response.Body.Close()
-		stalled = append(stalled, response)
+		response := must(http.ReadResponse(bufio.NewReader(b.Dial("GET /backup HTTP/1.1\r\nHost: localhost\r\n\r\n")), nil)) //nolint:bodyclose // Its connection is closed.
+		stalled = append(stalled, response.Body)
 	}
 	b.Do("GET", "/backup", "").Want(429, "2 backups at once")
 	b.publish(resource.DefaultBus, 1, 10)
@@ -190,7 +189,7 @@ func TestStalledDownloadsAreLimitedAndDoNotOutlastAStop(t *testing.T) {
 	var stopping sync.WaitGroup
 	stopping.Go(b.Stop)
 	apptest.Eventually(t, "the stop to begin", func() bool { return b.client.Ready(t.Context()) != nil })
-	_, err := must(backupfile.NewReader(stalled[0].Body)).Each(func(backupfile.Record) error { return nil })
+	_, err := must(backupfile.NewReader(stalled[0])).Each(func(backupfile.Record) error { return nil })
 	if !errors.Is(err, io.ErrUnexpectedEOF) { // On a busy machine, the bus may not have waited for it.
 		wantError(t, err, "shutting down")
 	}

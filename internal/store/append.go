@@ -22,8 +22,12 @@ type Draft struct {
 }
 
 // NewDraft packs items. With dedup, there is exactly one, and its source and id name the message.
-func NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
-	d := Draft{data: encodePack(accepted, revision, items), named: dedup}
+func (l Log) NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
+	format := uint64(format1)
+	if l.store.Upgraded() {
+		format = format2
+	}
+	d := Draft{data: encodePack(format, accepted, revision, items), named: dedup}
 	if dedup {
 		e := items[0].Event
 		sum := sha256.Sum256(codec.Text(codec.Text(nil, e.Source()), e.ID()))

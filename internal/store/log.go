@@ -93,7 +93,7 @@ func (l Log) endAnew(ctx context.Context) bool {
 	if _, err = l.store.get(ctx, l.stream, extent.Last); !isUnproven(err) {
 		return false
 	}
-	_, err = l.Append(ctx, NewDraft(time.Now(), 0, nil, false), 0)
+	_, err = l.Append(ctx, l.NewDraft(time.Now(), 0, nil, false), 0)
 	return err == nil
 }
 

@@ -27,6 +27,9 @@ type Item struct {
 	Via   *Via // nil for most
 	// Also lists the subscriptions that a copy is for besides Via.For. Only a log of format 2 keeps it.
 	Also []ID
+	// Dated says that the event is known to sinks by its time of acceptance as well as its position, which a restored
+	// store gives out again. It is set by reading a pack of format 2; older events keep the names that they were sent under.
+	Dated bool
 }
 
 // Via is how an event reached the log.
@@ -60,19 +63,20 @@ func (i Item) Size() int {
 // storedOverhead is about what JetStream adds to a message: its record header, the subject and our headers.
 const storedOverhead = 110
 
-func encodePack(accepted time.Time, revision uint64, items []Item) []byte {
-	size, format := 32, uint64(format1)
+// encodePack uses format 2 for the sake of Item.Also too, if it must.
+func encodePack(format uint64, accepted time.Time, revision uint64, items []Item) []byte {
+	size, shared := 32, false
 	for _, item := range items {
 		size += item.Size()
 		if len(item.Also) > 0 {
-			format = format2
+			format, shared = format2, true
 		}
 	}
 	data := codec.Uints(make([]byte, 0, size), format, uint64(accepted.UnixNano()), revision, uint64(len(items)))
 	for _, item := range items {
 		data = appendItem(data, item)
 	}
-	for i := 0; format == format2 && i < len(items); i++ {
+	for i := 0; shared && i < len(items); i++ {
 		data = codec.Uints(data, uint64(len(items[i].Also)))
 		for _, id := range items[i].Also {
 			data = codec.Fixed(data, uint64(id))
@@ -93,12 +97,12 @@ func appendItem(data []byte, item Item) []byte {
 // decodePack takes over data: the events are views of it.
 func decodePack(seq uint64, data []byte) (*Pack, error) {
 	r := codec.NewReader(data)
-	readFormat(&r)
+	format := readFormat(&r)
 	p := &Pack{Seq: seq, Accepted: time.Unix(0, int64(r.Uint())).UTC(), Revision: r.Uint(), Size: len(data) + storedOverhead}
 	p.Items = make([]Item, r.AtMost(min(r.Len(), resource.MaxIndex+1)))
 	for i := range p.Items {
 		p.Items[i] = readItem(&r)
-		p.Items[i].Event = p.Items[i].Event.WithAccepted(p.Accepted)
+		p.Items[i].Event, p.Items[i].Dated = p.Items[i].Event.WithAccepted(p.Accepted), format > format1
 	}
 	for i := 0; r.Len() > 0 && i < len(p.Items); i++ {
 		for range r.AtMost(r.Len() / 8) {
@@ -128,8 +132,10 @@ func readItem(r *codec.Reader) Item {
 }
 
 // readFormat tells a newer record from a damaged one, which would be given up as lost.
-func readFormat(r *codec.Reader) {
-	if err := checkFormat(r.AtMost(math.MaxInt32)); err != nil {
+func readFormat(r *codec.Reader) int {
+	format := r.AtMost(math.MaxInt32)
+	if err := checkFormat(format); err != nil {
 		r.FailWith(err)
 	}
+	return format
 }

@@ -158,8 +158,8 @@ func FuzzRecords(f *testing.F) {
 	item := Item{Event: e, Via: &Via{Hops: 1, TraceParent: "p", TraceState: "s", For: 2, Origin: 3}}
 	var pages AttemptPages
 	pages.Add(Attempt{1, resource.Attempt{Outcome: resource.Delivered}})
-	f.Add(encodePack(time.Unix(1, 0), 2, []Item{item, {Event: e}}))
-	f.Add(encodePack(time.Unix(1, 0), 2, []Item{{Event: e, Via: item.Via, Also: []ID{4, 5}}, item}))
+	f.Add(encodePack(format1, time.Unix(1, 0), 2, []Item{item, {Event: e}}))
+	f.Add(encodePack(format2, time.Unix(1, 0), 2, []Item{{Event: e, Via: item.Via, Also: []ID{4, 5}}, item}))
 	f.Add(DeadLetter{Subscription: 1, Time: time.Unix(1, 0), Reason: "why", Item: item}.encode())
 	f.Add(pages.pages[0])
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -170,9 +170,23 @@ func FuzzRecords(f *testing.F) {
 			}
 		}
 		if p, err := decodePack(1, data); err == nil {
-			if again, err := decodePack(1, encodePack(p.Accepted, p.Revision, p.Items)); err != nil || !reflect.DeepEqual(again.Items, p.Items) {
+			format := codec.NewReader(data)
+			if again, err := decodePack(1, encodePack(format.Uint(), p.Accepted, p.Revision, p.Items)); err != nil || !reflect.DeepEqual(again.Items, p.Items) {
 				t.Fatalf("%+v came back as %+v, %v", p, again, err)
 			}
 		}
 	})
+}
+
+// An upgrade would otherwise repeat an event that waits for its retry under another webhook-id.
+func TestOnlyTheEventsOfFormat2AreDated(t *testing.T) {
+	e, err := event.Parse([]byte(`{"id":"1","source":"/s","type":"t","data":{"a":1}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for format, want := range map[uint64]bool{format1: false, format2: true} {
+		if p, err := decodePack(1, encodePack(format, time.Now(), 0, []Item{{Event: e}})); err != nil || p.Items[0].Dated != want {
+			t.Errorf("a pack of format %d came back as %+v, %v", format, p, err)
+		}
+	}
 }

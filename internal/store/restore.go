@@ -197,7 +197,7 @@ func SummarizePack(m Message) (accepted time.Time, events int) {
 func (r *Restore) PutPack(ctx context.Context, bus ID, m Message) error {
 	feed := r.store.Log(bus).Feed()
 	gap := r.nextSeq(feed)
-	filler := Message{Key: m.Key, Data: encodePack(time.Now(), 0, nil)}
+	filler := Message{Key: m.Key, Data: encodePack(format2, time.Now(), 0, nil)}
 	if err := r.putAt(ctx, feed, m, filler); err != nil || gap == m.Seq {
 		return err
 	}

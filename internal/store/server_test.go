@@ -117,7 +117,7 @@ func TestAWriteWhoseAnswerIsLostIsStoredOnceWhateverTheDedupWindow(t *testing.T)
 	for i, c := range cases {
 		log := s.Log(ID(i + 1))
 		ok(t, log.Configure(background, 1<<20, c.window))
-		_, err := log.Append(background, NewDraft(time.Now(), 0, nil, false), c.window)
+		_, err := log.Append(background, log.NewDraft(time.Now(), 0, nil, false), c.window)
 		ok(t, err)
 		x.relay(log.subject, func(lost []*nats.Msg) {
 			if lost[0].Reply = ""; c.stored {
@@ -125,7 +125,7 @@ func TestAWriteWhoseAnswerIsLostIsStoredOnceWhateverTheDedupWindow(t *testing.T)
 			}
 		})
 		go func() {
-			appended, err := log.Append(background, NewDraft(time.Now(), 0, []Item{{Event: ev}}, c.named), c.window)
+			appended, err := log.Append(background, log.NewDraft(time.Now(), 0, []Item{{Event: ev}}, c.named), c.window)
 			extent, _ := log.Extent(background)
 			if err != nil || appended.Seq != 2 || appended.Pack == nil || extent.Last != 2 {
 				err = fmt.Errorf("%+v: appended %+v to a log that ends at %d, with the error %w", c, appended, extent.Last, err)

@@ -105,6 +105,9 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 		addOrigin(&m.Message, item)
 		m.Events, m.Attempt = append(m.Events, out), int(part.Entry.Attempts)+1
 		members = codec.Uints(members, uint64(part.Entry.Pos), uint64(part.Entry.Replay))
+		if item.Dated {
+			members = codec.Uints(members, uint64(item.Event.Accepted().UnixNano()))
+		}
 	}
 	m.ID = messageID(task.Plan.uid, members)
 	return m, true
@@ -195,7 +198,8 @@ func addOrigin(m *delivery.Message, item store.Item) {
 	}
 }
 
-// messageID follows from the subscription, the events' positions and their replay. A redrive has a new position.
+// messageID follows from the subscription, the events' positions and times of acceptance, and their replay. A redrive
+// has a new position.
 func messageID(subscription store.ID, members []byte) string {
 	sum := sha256.Sum256(codec.Fixed(members, uint64(subscription)))
 	return "msg_" + hex.EncodeToString(sum[:14])

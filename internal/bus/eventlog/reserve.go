@@ -70,7 +70,7 @@ func (g *Log) Carry(ctx context.Context, items []store.Item, useReserve bool) er
 			return store.ErrFull
 		}
 	}
-	appended, err := g.store(ctx, store.NewDraft(time.Now(), g.logs.config.Revision(), items, false))
+	appended, err := g.store(ctx, g.stored.NewDraft(time.Now(), g.logs.config.Revision(), items, false))
 	if err == nil {
 		g.announce(appended.Pack)
 	}

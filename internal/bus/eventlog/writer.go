@@ -246,14 +246,14 @@ func (w *writer) finish(n int, err error) {
 func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 	g, began := w.log, time.Now()
 	ctx, config := g.logs.ctx, &g.logs.config
-	draft := store.NewDraft(began, config.Revision(), items, dedup)
+	draft := g.stored.NewDraft(began, config.Revision(), items, dedup)
 	head := g.KnownHead()
 	appended, err := w.appendOutsideReserve(ctx, draft, items)
 	if err == nil && appended.Pack != nil && appended.Seq <= head {
 		// An external server has lost the end of the log, and a router may have passed this position.
 		g.logLostEnd(resource.At(appended.Seq, 0), resource.At(head+1, 0))
 		for err == nil && appended.Seq < head {
-			appended, err = g.store(ctx, store.NewDraft(began, 0, nil, false))
+			appended, err = g.store(ctx, g.stored.NewDraft(began, 0, nil, false))
 		}
 		if err == nil {
 			return w.write(items, false)
