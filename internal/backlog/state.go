@@ -233,6 +233,29 @@ type State struct {
 	Stored map[uint64]bool // the sequence numbers of the chunks in use
 }
 
+// Filtered returns a position before which every event has met the filters of all the lanes that have begun.
+func (s State) Filtered() resource.Position {
+	p := s.Marks.Next
+	for _, lane := range s.Lanes {
+		if lane.Progress.Backfill != 0 && !lane.Progress.Backfilled {
+			p = min(p, lane.Progress.Backfill)
+		}
+	}
+	return p
+}
+
+// OldestWaiting returns a position that no event lies before which is still to be filtered or delivered.
+func (s State) OldestWaiting() resource.Position {
+	p := s.Filtered()
+	for _, lane := range s.Lanes {
+		p = lane.Queues.Lowest(p)
+		for _, e := range lane.Open {
+			p = min(p, e.Pos)
+		}
+	}
+	return p
+}
+
 // A Lane is one subscription's part of a State.
 type Lane struct {
 	Progress Progress

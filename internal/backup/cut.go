@@ -13,6 +13,7 @@ import (
 	"github.com/eventbus/eventbus/internal/backupfile"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -35,8 +36,14 @@ type cut struct {
 
 	// before has the logs as they were before their journals were read.
 	before map[store.ID]store.Extent
-	// floors has the floor of each shard whose journal has been read.
-	floors map[store.ShardID]uint64
+	// marks has those of each shard whose journal has been read.
+	marks map[store.ShardID]marks
+}
+
+// A shard's marks say that it needs no message before floor, and no filter for the events before filtered.
+type marks struct {
+	floor    uint64
+	filtered resource.Position
 }
 
 func (c *cut) make(ctx context.Context) (m backupfile.Manifest, err error) {
@@ -90,8 +97,8 @@ func (c *cut) copyState(ctx context.Context) error {
 	if err := c.measureLogs(ctx); err != nil {
 		return err
 	}
-	forgetful := c.catalog.forgetful
-	c.floors = map[store.ShardID]uint64{}
+	clear(c.catalog.forgotten)
+	c.marks = map[store.ShardID]marks{}
 	for _, b := range c.catalog.sortedBuses() {
 		for n := range b.Settings.Shards {
 			if err := c.copyJournal(ctx, store.ShardID{Bus: b.UID, Number: n}); err != nil {
@@ -99,14 +106,20 @@ func (c *cut) copyState(ctx context.Context) error {
 			}
 		}
 	}
+	// A letter that the journals count as redriven and delivered must not come back.
+	if err := c.deadLetters.dropDeleted(ctx, c.out, backupfile.DeadLetterGone); err != nil {
+		return err
+	}
 	for _, stream := range []*streamCopy{c.deadLetters, c.records, c.tokens} {
 		if err := stream.settle(ctx, c.out); err != nil {
 			return err
 		}
 	}
-	if c.catalog.forgetful != forgetful {
-		// The router had passed that filter by then, which it may not have in the journal that was read.
-		return outrunf("a subscription's filter was replaced several times: try again when fewer are being changed")
+	for shard, forgotten := range c.catalog.forgotten {
+		// The shard had passed that filter when it was dropped, but not yet in the journal that was read.
+		if forgotten > c.marks[shard].filtered {
+			return outrunf("a subscription's filter was replaced several times: try again when fewer are being changed")
+		}
 	}
 	return nil
 }
@@ -129,7 +142,7 @@ func (c *cut) measureLogs(ctx context.Context) error {
 // A journal is a shard's as it was read.
 type journal struct {
 	store.History
-	floor uint64
+	marks
 	// lacking has the chunks that it refers to and that the file does not have, in order.
 	lacking []uint64
 }
@@ -158,9 +171,9 @@ func (c *cut) readJournal(ctx context.Context, shard store.ShardID) (j journal, 
 	state, undecodable := backlog.Restore(j.Commits)
 	// A log is trimmed only to floors that are in the journals.
 	if start := c.before[shard.Bus].First; undecodable != nil || len(j.Commits) == 0 && start > 1 {
-		return journal{History: store.History{Broken: true}, floor: start}, nil
+		return journal{History: store.History{Broken: true}, marks: marks{floor: start}}, nil
 	}
-	j.floor = state.Marks.Floor
+	j.marks = marks{floor: state.Marks.Floor, filtered: state.Filtered()}
 	chunks := slices.Sorted(maps.Keys(state.Stored))
 	if len(chunks) > 0 && chunks[len(chunks)-1] > c.backlog.last {
 		_, err = c.backlog.catchUp(ctx, c.out)
@@ -171,7 +184,7 @@ func (c *cut) readJournal(ctx context.Context, shard store.ShardID) (j journal, 
 
 // writeJournal joins the commits, since each is only a series of records.
 func (c *cut) writeJournal(shard store.ShardID, j journal) error {
-	c.floors[shard] = j.floor
+	c.marks[shard] = j.marks
 	for _, commit := range j.Commits {
 		for piece := range slices.Chunk(commit, journalPiece) {
 			if err := c.out.Write(backupfile.Record{Kind: backupfile.Journal, Seq: c.number, Key: shard.String(), Data: piece}); err != nil {
@@ -245,9 +258,9 @@ func (c *cut) finishLogs(ctx context.Context) ([]backupfile.Log, error) {
 
 // lowestFloor is 0 for a bus that was made after the journals were read.
 func (c *cut) lowestFloor(b *catalog.Bus) uint64 {
-	floor := c.floors[store.ShardID{Bus: b.UID}]
+	floor := c.marks[store.ShardID{Bus: b.UID}].floor
 	for n := range b.Settings.Shards {
-		floor = min(floor, c.floors[store.ShardID{Bus: b.UID, Number: n}])
+		floor = min(floor, c.marks[store.ShardID{Bus: b.UID, Number: n}].floor)
 	}
 	return floor
 }

@@ -3,6 +3,7 @@ package backup
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -16,8 +17,8 @@ type index struct {
 	subscriptions map[string]indexedSubscription
 	// unreadableBuses has the keys of the buses' records that cannot be decoded. A subscription's is merely copied.
 	unreadableBuses map[string]bool
-	// forgetful counts the writes with which a subscription has dropped one of its earlier filters.
-	forgetful int
+	// forgotten has, for each shard, the position before which its subscriptions have dropped earlier filters.
+	forgotten map[store.ShardID]resource.Position
 }
 
 type indexedSubscription struct {
@@ -27,7 +28,10 @@ type indexedSubscription struct {
 }
 
 func newIndex() *index {
-	return &index{buses: map[string]*catalog.Bus{}, subscriptions: map[string]indexedSubscription{}, unreadableBuses: map[string]bool{}}
+	return &index{
+		buses: map[string]*catalog.Bus{}, subscriptions: map[string]indexedSubscription{}, unreadableBuses: map[string]bool{},
+		forgotten: map[store.ShardID]resource.Position{},
+	}
 }
 
 func (x *index) apply(m store.Message) {
@@ -52,8 +56,13 @@ func (x *index) apply(m store.Message) {
 	if len(s.Earlier) > 0 {
 		next.remembered = s.Earlier[0].From
 	}
-	if next.uid == old.uid && next.remembered > old.remembered {
-		x.forgetful++
+	switch {
+	case next.uid != old.uid || next.remembered <= old.remembered:
+	case s.Backfill:
+		// A journal does not tell a catch-up that has yet to begin from none, so no position of it is far enough.
+		x.forgotten[s.Shard] = math.MaxUint64
+	default:
+		x.forgotten[s.Shard] = max(x.forgotten[s.Shard], next.remembered)
 	}
 	x.subscriptions[m.Key] = next
 }

@@ -32,7 +32,7 @@ type Report struct {
 	Buses         int       `json:"buses"`
 	Subscriptions int       `json:"subscriptions"`
 	Events        uint64    `json:"events"`
-	// Resized has the buses whose maxbytes a restore has lowered, to fit a smaller budget.
+	// Resized has the buses whose maxbytes a restore has lowered to fit a smaller budget, or raised to keep what waits.
 	Resized []Resized `json:"resized"`
 }
 

@@ -197,6 +197,32 @@ func TestARestoreFitsASmallerServerOrSaysWhatItNeeds(t *testing.T) {
 	b.Do("PUT", "/buses/another", "{}").Want(201)
 }
 
+func TestANearlyFullLogGetsRoomForTheEventsThatWait(t *testing.T) {
+	t.Parallel()
+	original := embedded(t)
+	b := start(t, original)
+	b.Do("PUT", "/buses/tight", `{"maxbytes": 1048576, "dedupwindow": "1h"}`).Want(201)
+	b.Subscribe("{name: waiting, bus: tight, protocol: PULL}")
+	var events uint64
+	for ; must(b.client.Bus(t.Context(), "tight")).Bytes < 780_000; events += 100 {
+		b.publish("tight", 100, 40)
+	}
+	file := b.backup()
+
+	config := embedded(t)
+	report := must(tryRestore(t.Context(), file, config, noProgress))
+	if want := []backup.Resized{{Bus: "tight", From: 1 << 20, To: 2 << 20}}; !slices.Equal(report.Resized, want) {
+		t.Fatalf("the restore resized %+v, want %+v", report.Resized, want)
+	}
+	start(t, config).awaitStatus("waiting", "keep its backlog", func(s resource.Status) bool { return s.Backlog == events })
+
+	must(b.client.DeleteSubscription(t.Context(), "waiting", 0))
+	b.Stop() // That takes the subscription out of the journal.
+	if report := must(tryRestore(t.Context(), start(t, original).backup(), embedded(t), noProgress)); len(report.Resized) > 0 {
+		t.Errorf("with nothing waiting, the restore resized %+v", report.Resized)
+	}
+}
+
 // backdate makes the first packs of a file older.
 func (c *fileCopy) backdate(packs int, by time.Duration) *fileCopy {
 	for i, r := range c.records {

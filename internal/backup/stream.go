@@ -22,6 +22,8 @@ type streamCopy struct {
 	// The stream has been read up to the sequence number last, and copied has those that the file holds, in order.
 	last   uint64
 	copied []uint64
+	// held is how many messages the stream had when it ended at last.
+	held uint64
 }
 
 func record(kind backupfile.Kind, m store.Message) backupfile.Record {
@@ -32,8 +34,11 @@ func record(kind backupfile.Kind, m store.Message) backupfile.Record {
 func readRange(ctx context.Context, feed store.Feed, first, last uint64, visit func(store.Message) error) error {
 	for first <= last {
 		page, err := feed.Read(ctx, first)
-		if err != nil || len(page) == 0 {
+		if err != nil {
 			return err
+		}
+		if len(page) == 0 {
+			return confirmEnd(ctx, feed, first, last)
 		}
 		for _, m := range page {
 			if m.Seq > last {
@@ -46,6 +51,15 @@ func readRange(ctx context.Context, feed store.Feed, first, last uint64, visit f
 		}
 	}
 	return nil
+}
+
+// confirmEnd is needed because the server says "no message" also for one that it fails to read.
+func confirmEnd(ctx context.Context, feed store.Feed, first, last uint64) error {
+	newest, err := feed.Newest(ctx)
+	if err == nil && first <= newest && newest <= last {
+		return unreadable(feed)
+	}
+	return err
 }
 
 // catchUp copies the messages that are new. It reports whether the file now has all that the stream had when the call
@@ -64,9 +78,8 @@ func (c *streamCopy) catchUp(ctx context.Context, out *backupfile.Writer) (whole
 		return out.Write(record(c.kind, m))
 	})
 	whole = uint64(len(c.copied)-before) == last-c.last
-	c.last = last
-	if err == nil && whole && uint64(len(c.copied)) < extent.Messages {
-		// The server says "no message" also for one that it fails to read.
+	c.last, c.held = last, extent.Messages
+	if err == nil && whole && uint64(len(c.copied)) < c.held {
 		return false, unreadable(c.feed)
 	}
 	return whole, err
@@ -91,8 +104,8 @@ func (c *streamCopy) has(seq uint64) bool {
 
 // dropDeleted writes a record of the given kind for each copied message that the stream no longer has.
 func (c *streamCopy) dropDeleted(ctx context.Context, out *backupfile.Writer, gone backupfile.Kind) error {
-	extent, err := c.feed.Extent(ctx)
-	if err != nil || extent.Last == c.last && extent.Messages == uint64(len(c.copied)) {
+	whole, err := c.catchUp(ctx, out)
+	if err != nil || whole && c.held == uint64(len(c.copied)) {
 		return err
 	}
 	kept := make([]uint64, 0, len(c.copied))

@@ -147,9 +147,6 @@ func (t *taker) copyAndCut(ctx context.Context) (m backupfile.Manifest, err erro
 }
 
 func (t *taker) tryCut(ctx context.Context, number uint64) (m backupfile.Manifest, err error) {
-	if err := t.deadLetters.dropDeleted(ctx, t.out, backupfile.DeadLetterGone); err != nil {
-		return m, err
-	}
 	if err := t.catchUp(ctx); err != nil {
 		return m, err
 	}

@@ -94,6 +94,36 @@ func TestABackupThatStallsHoldsUpNothingAndEndsWithTheLatestState(t *testing.T) 
 	restored.wantNoDamage()
 }
 
+func TestDeadLettersThatAreRedrivenLateInABackupDoNotComeBack(t *testing.T) {
+	t.Parallel()
+	config, sink := external(t), apptest.NewSink(t)
+	sink.Answer(http.StatusBadRequest, "")
+	b := start(t, config)
+	b.Subscribe(fmt.Sprintf("{name: s, sink: %q}", sink.URL))
+	b.Settle("s", b.publish(resource.DefaultBus, 6, 10))
+	sink.Answer(http.StatusNoContent, "")
+	b.Do("PUT", "/buses/large", "{}").Want(201)
+	addBlock := func() { b.publish("large", 2, 530_000) }
+	addBlock()
+
+	// The second block is copied in the last pass over the logs, just before the cut.
+	steps, stalledAt := []func(){addBlock, func() {
+		must(b.client.RedriveAll(t.Context(), "s"))
+		b.awaitStatus("s", "deliver", func(s resource.Status) bool { return s.Delivered == 6 && s.DeadLetters == 0 })
+	}}, headerSize
+	file := must(takeSlowly(t, config, func(received int) {
+		if received > stalledAt && len(steps) > 0 {
+			steps[0]()
+			steps, stalledAt = steps[1:], received+1000
+		}
+	}))
+	b.Stop()
+	sink.Answer(http.StatusServiceUnavailable, "") // A repeated delivery would remove the letters too.
+	if letters := restore(t, file, embedded(t)).deadLetters("s"); len(steps) > 0 || len(letters) > 0 {
+		t.Errorf("with %d steps left, the restored bus has the dead letters %v", len(steps), letters)
+	}
+}
+
 func TestABackupThatALogOutrunsMakesAnotherCut(t *testing.T) {
 	t.Parallel()
 	config := external(t)

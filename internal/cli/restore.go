@@ -182,7 +182,11 @@ func (p *program) printRestored(r backup.Report, config store.Config, verified b
 		return
 	}
 	for _, b := range r.Resized {
-		p.out.Line("%s the bus %s now has a maxbytes of %s, in place of %s, to fit the budget", markNeutral, b.Bus, formatSize(b.To), formatSize(b.From))
+		why := "to fit the budget"
+		if b.To > b.From {
+			why = "since its log was nearly full, and takes a little more room once it is restored"
+		}
+		p.out.Line("%s the bus %s now has a maxbytes of %s, in place of %s, %s", markNeutral, b.Bus, formatSize(b.To), formatSize(b.From), why)
 	}
 	p.out.Line("%s restored %s", markGood, contents)
 	if config.URL != "" {
