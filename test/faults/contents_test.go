@@ -185,6 +185,12 @@ func (c contents) verify(t *testing.T, r *replica) {
 	buses, logs, subscriptions := readCatalog(t, r)
 	sameJSON(t, "the buses", buses, c.Buses)
 	sameJSON(t, "the logs", logs, c.Logs)
+	for n := range min(len(subscriptions), len(c.Subscriptions)) {
+		// Fingerprints follow from the secrets, and the binary that made an older fixture showed none.
+		if c.Subscriptions[n].SigningKeys == nil {
+			subscriptions[n].SigningKeys = nil
+		}
+	}
 	sameJSON(t, "the subscriptions", subscriptions, c.Subscriptions)
 	for _, want := range c.Statuses {
 		c.verifyStatus(t, r, want)
