@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -220,7 +221,18 @@ func (c contents) verifyStatus(t *testing.T, r *replica, want resource.Status) {
 	got := r.awaitStatus(t, want.ID, "count its expired dead letters", func(s resource.Status) bool { return s.Expired == want.Expired })
 	got.Failures, got.LastError = want.Failures, want.LastError // an attempt may have been in flight at the pause
 	sameJSON(t, "a status", got, want)
-	sameJSON(t, "the dead letters of "+want.ID, r.deadLetters(t, want.ID), letters)
+	sameJSON(t, "the dead letters of "+want.ID, r.deadLetters(t, want.ID), withCauses(letters))
+}
+
+// withCauses adds what follows from the reasons, and is neither stored nor recorded in an older fixture.
+func withCauses(letters []resource.DeadLetter) []resource.DeadLetter {
+	letters = slices.Clone(letters)
+	for n, letter := range letters {
+		if letter.Cause == "" {
+			letters[n].Cause, letters[n].Status = deadletters.Classify(letter.Reason)
+		}
+	}
+	return letters
 }
 
 // redirect replaces a sink that is long gone. Stored secrets do not follow to another origin.

@@ -113,7 +113,7 @@ func (c contents) verifyHidden(t *testing.T, dir string) {
 		return cmp.Or(strings.Compare(a.Event.ID(), b.Event.ID()), a.Time.Compare(b.Time))
 	}
 	want := slices.Concat(slices.Collect(maps.Values(c.DeadLetters))...)
-	sameJSON(t, "the stored dead letters", slices.SortedFunc(slices.Values(got), byID), slices.SortedFunc(slices.Values(want), byID))
+	sameJSON(t, "the stored dead letters", slices.SortedFunc(slices.Values(withCauses(got)), byID), slices.SortedFunc(slices.Values(withCauses(want)), byID))
 
 	sender := delivery.NewSender(delivery.Config{})
 	defer sender.Close()
