@@ -16,6 +16,9 @@ import (
 // TestTheGuideToConsuming runs the guide's sh blocks and its program in their order, with only the addresses changed.
 func TestTheGuideToConsuming(t *testing.T) {
 	t.Parallel()
+	if testing.Short() {
+		t.Skip("the guide waits for real leases")
+	}
 	for _, tool := range []string{"bash", "curl", "jq"} {
 		if _, err := exec.LookPath(tool); err != nil {
 			t.Skipf("the guide needs %s", tool)

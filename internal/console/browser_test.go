@@ -70,6 +70,9 @@ type tab struct {
 // openTab opens a route of the console. Chromium logs every refused request, so a test names the statuses it expects.
 func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("a browser is slow, and the API's own tests cover the routes that it calls")
+	}
 	shared, err := browser()
 	if shared == nil && os.Getenv("EVENTBUS_TEST_BROWSER") != "required" {
 		t.Skip("neither Chromium nor Chrome is installed")
