@@ -17,7 +17,7 @@ import (
 func TestTheGuideToConsuming(t *testing.T) {
 	t.Parallel()
 	if testing.Short() {
-		t.Skip("the guide waits for real leases")
+		t.Skip("the guide compiles a program")
 	}
 	for _, tool := range []string{"bash", "curl", "jq"} {
 		if _, err := exec.LookPath(tool); err != nil {
