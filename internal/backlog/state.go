@@ -110,8 +110,7 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 		commit = codec.Text(codec.Uints(commit, uint64(p.Repair.RedoUntil)), p.Repair.Damage)
 	}
 	if t := p.Tally; t != (Tally{}) {
-		commit = codec.Fixed(append(commit, recordLaneTally), lane)
-		commit = codec.Uints(commit, t.Count, uint64(t.Newest), uint64(t.From), uint64(t.To))
+		commit = appendTally(commit, lane, t)
 	}
 	if p.LastRequestAt != 0 {
 		commit = codec.Uints(codec.Fixed(append(commit, recordLanePace), lane), uint64(p.LastRequestAt))

@@ -125,7 +125,7 @@ func (c *cut) copyState(ctx context.Context) error {
 }
 
 func (c *cut) measureLogs(ctx context.Context) error {
-	buses, err := c.store.Logs(ctx, time.Now().Add(24*time.Hour)) // This is all, whatever the server's clock says.
+	buses, err := c.allLogs(ctx)
 	if err != nil {
 		return err
 	}

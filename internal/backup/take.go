@@ -96,9 +96,14 @@ func explain(ctx context.Context, err error) error {
 	return refusal.Explain(err)
 }
 
+// allLogs asks for those made before tomorrow, which is all, whatever the server's clock says.
+func (t *taker) allLogs(ctx context.Context) ([]store.ID, error) {
+	return t.store.Logs(ctx, time.Now().Add(24*time.Hour))
+}
+
 func (t *taker) measure(ctx context.Context) (bytes int64, err error) {
 	feeds := []store.Feed{t.records.feed, t.tokens.feed, t.backlog.feed, t.deadLetters.feed, t.attempts.feed}
-	buses, err := t.store.Logs(ctx, time.Now().Add(24*time.Hour)) // This is all, whatever the server's clock says.
+	buses, err := t.allLogs(ctx)
 	if err != nil {
 		return 0, err
 	}

@@ -107,7 +107,7 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 			return err
 		}
 		stored, unreadable := s.Decode()
-		old := e.specOf(s)
+		old := e.decodedSpec(s, stored, unreadable)
 		next, err = edit(old, unreadable)
 		if err != nil {
 			return err
@@ -185,6 +185,11 @@ func (e *Engine) subscriptionAt(ctx context.Context, id string, version uint64) 
 // the more.
 func (e *Engine) specOf(s *catalog.Subscription) subscription.Subscription {
 	spec, err := s.Decode()
+	return e.decodedSpec(s, spec, err)
+}
+
+// decodedSpec is specOf for a caller that has the results of Decode.
+func (e *Engine) decodedSpec(s *catalog.Subscription, spec subscription.Subscription, err error) subscription.Subscription {
 	spec = spec.At(time.Now())
 	if err == nil {
 		return spec

@@ -101,15 +101,11 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 func (o *serveOptions) settle(flags *pflag.FlagSet) error {
 	c, s := &o.config, &o.config.Store
 	s.SyncInterval = o.sync.value == "interval"
-	errs := []error{settleStore(flags, s)}
-	for _, clash := range [][3]string{
-		{"sync", "nats-url", "an external server follows its own sync_interval"},
-		{"insecure", "tokens", "a bus with tokens always asks for one"},
-		{"insecure", "token-file", "a bus with tokens always asks for one"},
-	} {
-		if isGiven(flags, clash[0]) && isGiven(flags, clash[1]) {
-			errs = append(errs, misuse("%s contradicts %s: %s; leave one out", spelling(flags, clash[0]), spelling(flags, clash[1]), clash[2]))
-		}
+	errs := []error{
+		settleStore(flags, s),
+		checkClash(flags, "sync", "nats-url", "an external server follows its own sync_interval"),
+		checkClash(flags, "insecure", "tokens", "a bus with tokens always asks for one"),
+		checkClash(flags, "insecure", "token-file", "a bus with tokens always asks for one"),
 	}
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"}, {"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},

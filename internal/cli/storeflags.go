@@ -39,6 +39,14 @@ func isGiven(flags *pflag.FlagSet, name string) bool {
 	return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
 }
 
+// checkClash refuses two flags together.
+func checkClash(flags *pflag.FlagSet, one, other, why string) error {
+	if isGiven(flags, one) && isGiven(flags, other) {
+		return misuse("%s contradicts %s: %s; leave one out", spelling(flags, one), spelling(flags, other), why)
+	}
+	return nil
+}
+
 // checkNeeds refuses the first flag of each pair without the second.
 func checkNeeds(flags *pflag.FlagSet, pairs ...[2]string) (errs []error) {
 	for _, need := range pairs {
@@ -51,11 +59,7 @@ func checkNeeds(flags *pflag.FlagSet, pairs ...[2]string) (errs []error) {
 
 // settleStore refuses flags of a store that is to be written of which one would be ignored.
 func settleStore(flags *pflag.FlagSet, s *store.Config) error {
-	var errs []error
-	if isGiven(flags, "data-dir") && isGiven(flags, "nats-url") {
-		errs = append(errs, misuse("%s contradicts %s: with an external server the bus stores nothing itself; leave one out",
-			spelling(flags, "data-dir"), spelling(flags, "nats-url")))
-	}
+	errs := []error{checkClash(flags, "data-dir", "nats-url", "with an external server the bus stores nothing itself")}
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"}, {"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
 	}...)...)

@@ -55,7 +55,7 @@ func (p *program) createSubscriptionCommand() *cobra.Command {
 	var start point
 	var labels []string
 	var to destinationFlags
-	var filters [len(filterFlags)][]string
+	var filters filterValues
 	cmd := &cobra.Command{
 		Use:        "create NAME (--sink URL | --pull)",
 		SuggestFor: []string{"add", "new"},
@@ -84,9 +84,7 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		"the `encoding` of ce- headers in binary mode: percent (the default), or none for a sink that does not decode them")
 	f.StringArrayVarP(&s.Types, "type", "t", nil, "take only events of this `type`, or of any of several")
 	f.StringVarP(&s.Source, "source", "s", "", "take only events from this `source`")
-	for i, flag := range filterFlags {
-		f.StringArrayVar(&filters[i], flag.dialect, nil, flag.usage)
-	}
+	filters.addFlags(cmd)
 	f.StringVar(&s.Description, "description", "", "a `text` that says what it is for")
 	f.StringArrayVarP(&labels, "label", "l", nil, "a `key=value` by which lists can select it; may be repeated")
 	f.Var(&start, "start", "begin in the past: "+pointForms)

@@ -55,7 +55,7 @@ func (t *tracer) find(ctx context.Context, buses []string, q client.EventQuery) 
 		page, err, more := s.next()
 		if err != nil && searching.Err() != nil && ctx.Err() == nil {
 			progress.bar.clear()
-			t.note("the logs are long, so not all of them was searched for more events with this id")
+			t.note("the logs are long, so not all of them were searched for more events with this id")
 			break
 		} else if err != nil {
 			return nil, err

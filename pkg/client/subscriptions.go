@@ -110,5 +110,5 @@ func (c *Client) Replay(ctx context.Context, id string, r ReplayRange) (Status, 
 
 // Attempts returns a subscription's latest attempts, newest first. The limit is from 1 to 1,000.
 func (c *Client) Attempts(ctx context.Context, id string, limit int) ([]Attempt, error) {
-	return call[[]Attempt](ctx, c, get(route("subscriptions", id, "attempts"), values("limit", strconv.Itoa(limit))))
+	return c.AttemptsWhere(ctx, id, "", limit)
 }

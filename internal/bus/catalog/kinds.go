@@ -22,6 +22,15 @@ const (
 // key keeps a name's dots from splitting the subject.
 func (p keyPrefix) key(name string) string { return string(p) + strings.ReplaceAll(name, ".", "=") }
 
+// name undoes key, and reports false for a key of another kind.
+func (p keyPrefix) name(key string) (string, bool) {
+	name, ok := strings.CutPrefix(key, string(p))
+	if !ok {
+		return "", false
+	}
+	return strings.ReplaceAll(name, "=", "."), true
+}
+
 // kinds lists the kinds of record. Each has a function that brings the copy up to date with a record, whose Value is
 // nil if it was deleted, and then tells the watcher. Keys of any other kind are left to newer versions.
 var kinds = []struct {
@@ -37,11 +46,9 @@ var kinds = []struct {
 func (c *Catalog) apply(records []store.Record) {
 	for _, r := range records {
 		for _, kind := range kinds {
-			name, ok := strings.CutPrefix(r.Key, string(kind.prefix))
-			if !ok {
-				continue
+			if name, ok := kind.prefix.name(r.Key); ok {
+				c.noteReadable(r, kind.apply(c, name, r))
 			}
-			c.noteReadable(r, kind.apply(c, strings.ReplaceAll(name, "=", "."), r))
 		}
 	}
 }

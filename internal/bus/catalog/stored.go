@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"encoding/json"
-	"strings"
 
 	"github.com/eventbus/eventbus/internal/codec"
 )
@@ -32,9 +31,4 @@ func DecodeSubscription(key string, value []byte) (*Subscription, error) {
 	}
 	s := &Subscription{ID: id}
 	return s, json.Unmarshal(value, &s.SubscriptionRecord)
-}
-
-func (p keyPrefix) name(key string) (string, bool) {
-	name, ok := strings.CutPrefix(key, string(p))
-	return strings.ReplaceAll(name, "=", "."), ok
 }
