@@ -39,7 +39,7 @@ var layers = [][]string{
 	{"internal/filter/sqlscan", "internal/transform/jq", "internal/transform/splice", "internal/webhook"},
 	{"internal/filter/expr"},
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like", "internal/filter/fold", "internal/filter/vanuscel", "internal/filter/regex", "internal/deliverat"},
-	{"pkg/event"},
+	{"pkg/event", "internal/keyring"},
 	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/percent", "internal/timetext", "internal/millis", "internal/backoff"},
 	{"internal/cpu"},
 	{"internal/fair", "internal/damage"},

@@ -12,6 +12,7 @@ import (
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/backupfile"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/keyring"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -54,6 +55,12 @@ func (s *source) read(ctx context.Context, progress func(done int64), visit func
 // contents says which of a file's records make up the state that it stands for. It holds the catalog and the journals,
 // as a running bus does.
 type contents struct {
+	// keys open the file's secrets, and needed has those that it asks for. With staysSealed there are none, and the
+	// subscriptions are not read: that is enough to verify a file, but not to restore it.
+	keys        *keyring.Ring
+	needed      map[keyring.ID]bool
+	staysSealed bool
+
 	manifest backupfile.Manifest
 	catalog  *index
 	records  map[string]store.Message
@@ -89,20 +96,24 @@ func inconsistent(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", backupfile.ErrDamaged, fmt.Sprintf(format, args...))
 }
 
-// examine reads a file twice: to its end, which says what counts, and then to measure that.
-func examine(ctx context.Context, s *source, progress func(done int64)) (c *contents, err error) {
-	c = &contents{
+func newContents(keys *keyring.Ring) *contents {
+	return &contents{
+		keys: keys, needed: map[keyring.ID]bool{},
 		catalog: newIndex(), records: map[string]store.Message{}, logs: map[string]*logContents{}, shards: map[store.ShardID]*shardContents{},
 		chunks: map[uint64]bool{}, goneLetters: map[uint64]bool{}, recorded: map[store.ID]bool{},
 	}
+}
+
+// examine reads a file twice: to its end, which says what counts, and then to measure that.
+func (c *contents) examine(ctx context.Context, s *source, progress func(done int64)) (err error) {
 	if c.manifest, err = s.read(ctx, func(done int64) { progress(done / 2) }, c.gather); err != nil {
-		return nil, err
+		return err
 	}
 	if err := errors.Join(c.resolveLogs(), c.resolveShards()); err != nil {
-		return nil, err
+		return err
 	}
 	_, err = s.read(ctx, func(done int64) { progress((s.size + done) / 2) }, c.measure)
-	return c, err
+	return err
 }
 
 func (c *contents) gather(kind backupfile.Kind, m store.Message) error {
@@ -113,13 +124,33 @@ func (c *contents) gather(kind backupfile.Kind, m store.Message) error {
 	case backupfile.Catalog:
 		m.Data = bytes.Clone(m.Data)
 		c.records[m.Key] = m
-		c.catalog.apply(m)
+		if readable, err := c.noteKey(m); !readable {
+			return err
+		}
+		return c.catalog.add(c.keys, m)
+	case backupfile.Token:
+		_, err := c.noteKey(m)
+		return err
 	case backupfile.DeadLetterGone:
 		c.goneLetters[m.Seq] = true
 	case backupfile.Journal, backupfile.BrokenJournal:
 		return c.gatherJournal(m, kind == backupfile.BrokenJournal)
 	}
 	return nil
+}
+
+// noteKey refuses a message whose key is missing, unless the secrets are to stay sealed.
+func (c *contents) noteKey(m store.Message) (readable bool, err error) {
+	id := store.KeyOfMessage(m)
+	if id == keyring.None {
+		return true, nil
+	}
+	c.needed[id] = true
+	if c.staysSealed {
+		return false, nil
+	}
+	err = c.keys.Check(id)
+	return err == nil, err
 }
 
 func (c *contents) gatherJournal(m store.Message, broken bool) error {

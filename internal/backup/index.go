@@ -2,11 +2,13 @@ package backup
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
+	"github.com/eventbus/eventbus/internal/keyring"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -32,6 +34,18 @@ func newIndex() *index {
 		buses: map[string]*catalog.Bus{}, subscriptions: map[string]indexedSubscription{}, unreadableBuses: map[string]bool{},
 		forgotten: map[store.ShardID]resource.Position{},
 	}
+}
+
+// add returns an error only for a record whose key the ring lacks. One that was altered is copied like any other damage.
+func (x *index) add(keys *keyring.Ring, m store.Message) error {
+	switch opened, err := store.OpenMessage(keys, m); {
+	case err == nil:
+		m.Data = opened
+	case !errors.Is(err, keyring.ErrAltered):
+		return err
+	}
+	x.apply(m)
+	return nil
 }
 
 func (x *index) apply(m store.Message) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/backupfile"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/keyring"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -34,12 +35,16 @@ type Report struct {
 	Events        uint64    `json:"events"`
 	// Resized has the buses whose maxbytes a restore has lowered to fit a smaller budget, or raised to keep what waits.
 	Resized []Resized `json:"resized"`
+	// Keys has the IDs of the keys that the backup's secrets are encrypted under.
+	Keys []keyring.ID `json:"keys,omitempty"`
 }
 
-// Verify reads all of a file, and returns why a restore would refuse it in any store.
-func Verify(ctx context.Context, file io.ReaderAt, size int64, progress Progress) (Report, error) {
-	c, err := examine(ctx, &source{file: file, size: size}, func(done int64) { progress(Checking, done) })
-	if err != nil {
+// Verify reads all of a file, and returns why a restore would refuse it in any store. Without keys, it does not ask for
+// those that a restore would.
+func Verify(ctx context.Context, file io.ReaderAt, size int64, keys *keyring.Ring, progress Progress) (Report, error) {
+	c := newContents(keys)
+	c.staysSealed = keys == nil
+	if err := c.examine(ctx, &source{file: file, size: size}, func(done int64) { progress(Checking, done) }); err != nil {
 		return Report{}, err
 	}
 	return c.report(), nil
@@ -47,6 +52,10 @@ func Verify(ctx context.Context, file io.ReaderAt, size int64, progress Progress
 
 func (c *contents) report() Report {
 	r := Report{Time: c.manifest.Time, Buses: len(c.logs), Subscriptions: len(c.catalog.subscriptions), Resized: []Resized{}}
+	r.Keys = slices.Sorted(maps.Keys(c.needed))
+	if c.staysSealed && len(r.Keys) > 0 {
+		r.Subscriptions = c.manifest.Subscriptions
+	}
 	for _, l := range c.logs {
 		r.Events += l.events
 	}
@@ -56,9 +65,8 @@ func (c *contents) report() Report {
 // Restore fills a store that has no data. It reads all of the file before it touches the store, and after an error
 // removes what it has written.
 func Restore(ctx context.Context, file io.ReaderAt, size int64, config store.Config, progress Progress) (_ Report, err error) {
-	s := &source{file: file, size: size}
-	c, err := examine(ctx, s, func(done int64) { progress(Checking, done) })
-	if err != nil {
+	s, c := &source{file: file, size: size}, newContents(config.Keys)
+	if err := c.examine(ctx, s, func(done int64) { progress(Checking, done) }); err != nil {
 		return Report{}, err
 	}
 	m := c.manifest

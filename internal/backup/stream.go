@@ -17,7 +17,7 @@ type streamCopy struct {
 	feed store.Feed
 	kind backupfile.Kind
 	// observe is told of each message that is copied, unless it is nil.
-	observe func(store.Message)
+	observe func(store.Message) error
 
 	// The stream has been read up to the sequence number last, and copied has those that the file holds, in order.
 	last   uint64
@@ -72,7 +72,9 @@ func (c *streamCopy) catchUp(ctx context.Context, out *backupfile.Writer) (whole
 	before, last := len(c.copied), max(c.last, extent.Last)
 	err = readRange(ctx, c.feed, c.last+1, last, func(m store.Message) error {
 		if c.observe != nil {
-			c.observe(m)
+			if err := c.observe(m); err != nil {
+				return err
+			}
 		}
 		c.copied = append(c.copied, m.Seq)
 		return out.Write(record(c.kind, m))

@@ -60,7 +60,7 @@ func newTaker(st *store.Store) *taker {
 		deadLetters: &streamCopy{feed: st.DeadLetterFeed(), kind: backupfile.DeadLetter},
 		attempts:    &streamCopy{feed: st.AttemptFeed(), kind: backupfile.Attempts},
 	}
-	t.records.observe = t.catalog.apply
+	t.records.observe = func(m store.Message) error { return t.catalog.add(st.Keys(), m) }
 	return t
 }
 

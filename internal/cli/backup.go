@@ -26,8 +26,9 @@ func (p *program) backupCommand() *cobra.Command {
 dead letters, as they are at one moment. The bus goes on working meanwhile. It
 needs a token with the scope admin.
 
-FILE is replaced only once the new backup is whole and verified. It holds the
-sinks' secrets, so only you can read it. A FILE of - is standard output.
+FILE is replaced only once the new backup is whole and verified. Only you can
+read it: it holds the events, and the secrets too, which are in clear unless the
+bus has an --encryption-key-file. A FILE of - is standard output.
 
 ` + "`eventbus restore` makes a store from it.",
 		Example: `  eventbus backup bus.backup

@@ -22,6 +22,9 @@ to TMPDIR and read there, so that needs as much room as the directory takes.
 --repair mends the store in place. Like a start, it raises a data directory to
 this release's format. It sends nothing to any sink.
 
+A store whose secrets are encrypted needs its --encryption-key-file. Neither a
+check nor a repair changes the key.
+
 It exits 0 if the store is sound or was repaired, 3 if it is damaged, and 1 if
 it could not be read.`,
 		Example: `  eventbus check --data-dir /var/lib/eventbus
@@ -34,6 +37,9 @@ it could not be read.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if f := cmd.Flags(); config.URL != "" && f.Changed("data-dir") {
 				return misuse("%s contradicts %s: a store is in one place; leave one out", spelling(f, "data-dir"), spelling(f, "nats-url"))
+			}
+			if err := readKeys(cmd.Flags(), &config); err != nil {
+				return err
 			}
 			run := check.Inspect
 			if repair {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/backup"
 	"github.com/eventbus/eventbus/internal/backupfile"
+	"github.com/eventbus/eventbus/internal/keyring"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/terminal"
 )
@@ -30,6 +31,9 @@ All of the file is verified first, and one that is cut off or damaged changes
 nothing. A store that already has data is refused. No bus starts on a restore
 that did not finish: run it again.
 
+A backup whose secrets are encrypted needs their key in --encryption-key-file,
+though not for --verify. The new store gets the first key of that file.
+
 A FILE of - is standard input. A pipe is first copied to TMPDIR.`,
 		Example: `  eventbus restore bus.backup --data-dir /var/lib/eventbus
 
@@ -40,7 +44,11 @@ A FILE of - is standard input. A pipe is first copied to TMPDIR.`,
   eventbus restore bus.backup --verify`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := settleStore(cmd.Flags(), &config); err != nil && !verify {
+			settle := settleStore
+			if verify {
+				settle = readKeys
+			}
+			if err := settle(cmd.Flags(), &config); err != nil {
 				return err
 			}
 			report, err := p.readBackup(cmd.Context(), args[0], config, verify)
@@ -81,7 +89,7 @@ func (p *program) readBackup(ctx context.Context, name string, config store.Conf
 		bar.show(done, size, fmt.Sprintf("%s %s of %s", verb, formatSize(done), formatSize(size)))
 	}
 	if verify {
-		report, err = backup.Verify(ctx, file, size, progress)
+		report, err = backup.Verify(ctx, file, size, config.Keys, progress)
 	} else {
 		report, err = backup.Restore(ctx, file, size, config, progress)
 	}
@@ -101,6 +109,7 @@ func explainRestore(name string, err error) error {
 		{backupfile.ErrCutOff, "copy the file again, or use another backup"},
 		{backupfile.ErrDamaged, "copy the file again, or use another backup"},
 		{backupfile.ErrGivenUp, "use another backup"},
+		{keyring.ErrMissingKey, "a backup needs the key that its bus had at the time"},
 	} {
 		if errors.Is(err, refused.cause) {
 			return withHint(fmt.Errorf("%s: %w", name, err), "nothing was changed; %s", refused.remedy)
@@ -179,6 +188,13 @@ func (p *program) printRestored(r backup.Report, config store.Config, verified b
 	contents := fmt.Sprintf("%s, %s and %s, as of %s", countedBuses(r.Buses), counted(r.Subscriptions, "subscription"), counted(r.Events, "event"), clock(r.Time))
 	if verified {
 		p.out.Line("%s the backup is whole, with %s", markGood, contents)
+		for _, id := range r.Keys {
+			if config.Keys == nil {
+				p.out.Line("%s a restore needs the key with the id %s; give --%s to check that you have it", markNeutral, id, keyFileFlag)
+			} else {
+				p.out.Line("%s its secrets are encrypted under the key with the id %s, which you have", markGood, id)
+			}
+		}
 		return
 	}
 	for _, b := range r.Resized {
@@ -189,9 +205,12 @@ func (p *program) printRestored(r backup.Report, config store.Config, verified b
 		p.out.Line("%s the bus %s now has a maxbytes of %s, in place of %s, %s", markNeutral, b.Bus, formatSize(b.To), formatSize(b.From), why)
 	}
 	p.out.Line("%s restored %s", markGood, contents)
-	if config.URL != "" {
-		p.note("once the original is stopped, run `eventbus serve` with the same --nats-url")
-	} else {
-		p.note("once the original is stopped, run `eventbus serve --data-dir %s`", config.DataDir)
+	start := "`eventbus serve` with the same --nats-url"
+	if config.URL == "" {
+		start = fmt.Sprintf("`eventbus serve --data-dir %s`", config.DataDir)
 	}
+	if config.Keys.First() != keyring.None {
+		start += ", and give it the same --" + keyFileFlag
+	}
+	p.note("once the original is stopped, run %s", start)
 }

@@ -2,16 +2,38 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/spf13/pflag"
 
+	"github.com/eventbus/eventbus/internal/keyring"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
 // These are the flags that serve, check and restore share.
 
+const keyFileFlag = "encryption-key-file"
+
+// addDataDirFlag adds the flag of the key file too, since whatever opens a store needs its keys.
 func addDataDirFlag(f *pflag.FlagSet, s *store.Config) {
 	f.StringVar(&s.DataDir, "data-dir", "./eventbus-data", "the `directory` of the embedded store")
+	f.String(keyFileFlag, "", "a `file` of keys, one a line, for the stored secrets; the first encrypts them")
+}
+
+// readKeys reads the key file, once, so that it may be a pipe.
+func readKeys(flags *pflag.FlagSet, s *store.Config) (err error) {
+	f := flags.Lookup(keyFileFlag)
+	switch {
+	case !f.Changed:
+		return nil
+	case f.Value.String() == "":
+		// That is what a shell makes of a variable that is not set, and going on would store secrets in clear.
+		return misuse("--%s is empty: give the name of a file, or leave the flag out", keyFileFlag)
+	}
+	if s.Keys, err = keyring.Read(f.Value.String()); err != nil {
+		return fmt.Errorf("%s: %w", spelling(flags, keyFileFlag), err)
+	}
+	return nil
 }
 
 // addBudgetFlags is told what holds without --max-store.
@@ -57,9 +79,9 @@ func checkNeeds(flags *pflag.FlagSet, pairs ...[2]string) (errs []error) {
 	return errs
 }
 
-// settleStore refuses flags of a store that is to be written of which one would be ignored.
+// settleStore refuses flags of a store that is to be written of which one would be ignored, and reads its keys.
 func settleStore(flags *pflag.FlagSet, s *store.Config) error {
-	errs := []error{checkClash(flags, "data-dir", "nats-url", "with an external server the bus stores nothing itself")}
+	errs := []error{readKeys(flags, s), checkClash(flags, "data-dir", "nats-url", "with an external server the bus stores nothing itself")}
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"}, {"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
 	}...)...)

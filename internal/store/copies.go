@@ -191,7 +191,7 @@ func (c *copies) restore(ctx context.Context, key string) (lost bool, err error)
 	if err != nil {
 		return false, err
 	}
-	stored, err := catalog.Get(ctx, key)
+	stored, err := catalog.getStored(ctx, key)
 	switch {
 	case err != nil && !errors.Is(err, ErrNotFound):
 		return false, err

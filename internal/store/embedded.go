@@ -11,6 +11,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -45,12 +46,14 @@ type embedded struct {
 	server     atomic.Pointer[server.Server] // nil until it has recovered its streams
 	diskLow    atomic.Bool
 	complained atomic.Bool // the server logged an error that has not been looked into
+	rewritten  atomic.Bool // the server is starting on indexes that were outdated on purpose
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
 }
 
-func startEmbedded(ctx context.Context, config Config, logger *slog.Logger, register *damage.Register) (*embedded, error) {
+// startEmbedded calls checkKeys once the directory is locked, and before it changes anything there.
+func startEmbedded(ctx context.Context, config Config, logger *slog.Logger, register *damage.Register, checkKeys func() error) (*embedded, error) {
 	if err := findDataDir(config); err != nil {
 		return nil, err
 	}
@@ -61,13 +64,17 @@ func startEmbedded(ctx context.Context, config Config, logger *slog.Logger, regi
 		}
 	}
 	e := &embedded{config: config, logger: logger, lock: flock.New(filepath.Join(config.DataDir, lockFile))}
-	if err := e.open(ctx, register); err != nil {
+	if err := e.open(ctx, register, checkKeys); err != nil {
 		return nil, errors.Join(err, e.close())
 	}
+	e.beginWatching(ctx)
+	return e, nil
+}
+
+func (e *embedded) beginWatching(ctx context.Context) {
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	e.checkDisk()
 	e.watching.Go(func() { e.watch(ctx) })
-	return e, nil
 }
 
 const lockFile = "lock"
@@ -91,11 +98,14 @@ func findDataDir(config Config) error {
 	return nil
 }
 
-func (e *embedded) open(ctx context.Context, register *damage.Register) error {
+func (e *embedded) open(ctx context.Context, register *damage.Register, checkKeys func() error) error {
 	if err := e.takeLock(); err != nil {
 		return err
 	}
 	if err := e.checkRestoreMark(); err != nil {
+		return err
+	}
+	if err := checkKeys(); err != nil {
 		return err
 	}
 	if e.config.Purpose == Inspecting {
@@ -273,6 +283,17 @@ func (e *embedded) halt() {
 	shutDown(e.server.Swap(nil))
 }
 
+// resume undoes halt, after the files were rewritten.
+func (e *embedded) resume(ctx context.Context) error {
+	e.rewritten.Store(true)
+	defer e.rewritten.Store(false)
+	if err := e.start(); err != nil {
+		return err
+	}
+	e.beginWatching(ctx)
+	return nil
+}
+
 func (e *embedded) close() error {
 	e.halt()
 	return errors.Join(e.undoRestore(), os.RemoveAll(e.scratch), e.lock.Unlock())
@@ -289,7 +310,11 @@ func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Warnf(format string, args ...any) {
-	l.logger.Warn("JetStream warns", "detail", fmt.Sprintf(format, args...))
+	detail := fmt.Sprintf(format, args...)
+	if l.rewritten.Load() && (strings.Contains(detail, "state outdated") || strings.Contains(detail, "prior state")) {
+		return
+	}
+	l.logger.Warn("JetStream warns", "detail", detail)
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -38,6 +39,14 @@ type streamFiles struct {
 
 func (f streamFiles) block(n int) string { return filepath.Join(f.dir, "msgs", strconv.Itoa(n)+".blk") }
 
+func (f streamFiles) blockHash(n int) hash.Hash64 { return serverHash(fmt.Sprint(f.name, "-", n)) }
+
+func filesOfStream(dataDir, name string) (streamFiles, error) {
+	f := streamFiles{name: name, dir: filepath.Join(streamsDir(dataDir), name)}
+	err := f.findBlocks()
+	return f, err
+}
+
 func listStreamFiles(dataDir string) (streams []streamFiles, err error) {
 	dirs, err := os.ReadDir(streamsDir(dataDir))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -47,9 +56,8 @@ func listStreamFiles(dataDir string) (streams []streamFiles, err error) {
 		if _, ours := kindOfStream(dir.Name()); !ours || !dir.IsDir() {
 			continue
 		}
-		f := streamFiles{name: dir.Name(), dir: filepath.Join(streamsDir(dataDir), dir.Name())}
-		err = errors.Join(err, f.findBlocks())
-		streams = append(streams, f)
+		f, failure := filesOfStream(dataDir, dir.Name())
+		streams, err = append(streams, f), errors.Join(err, failure)
 	}
 	slices.SortFunc(streams, func(a, b streamFiles) int { return cmp.Compare(a.bytes, b.bytes) })
 	return streams, err
@@ -166,7 +174,7 @@ func (f streamFiles) dropDamagedRecords(register *damage.Register) error {
 		if err != nil {
 			return err
 		}
-		sound := soundRecords(block, serverHash(fmt.Sprint(f.name, "-", n)))
+		sound := soundRecords(block, f.blockHash(n))
 		if len(sound) == len(block) {
 			continue
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/keyring"
 )
 
 // The format file is read before the server starts, because a server rewrites what it opens.
@@ -52,7 +53,7 @@ func (e *embedded) raiseFormatFile(ctx context.Context, register *damage.Registe
 		err = nil
 		// The layout tells a damaged file from a newer format. Opening a copy reads it, and changes nothing here.
 		if e.config.Purpose == Repairing {
-			err = tryCopy(ctx, dir)
+			err = tryCopy(ctx, dir, e.config.Keys)
 		}
 	}
 	if err != nil || version == Format {
@@ -65,8 +66,8 @@ func (e *embedded) raiseFormatFile(ctx context.Context, register *damage.Registe
 }
 
 // tryCopy opens a copy of a data directory that the caller has locked.
-func tryCopy(ctx context.Context, dir string) error {
-	s, err := Open(ctx, Config{DataDir: dir, Purpose: Inspecting, locked: true})
+func tryCopy(ctx context.Context, dir string, keys *keyring.Ring) error {
+	s, err := Open(ctx, Config{DataDir: dir, Keys: keys, Purpose: Inspecting, locked: true})
 	if err != nil {
 		return err
 	}

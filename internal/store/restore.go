@@ -10,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/keyring"
 )
 
 // A Restore fills a store that has nothing. Until Finish has returned, the store is marked so that no bus starts on it.
@@ -208,10 +209,14 @@ func (r *Restore) PutPack(ctx context.Context, bus ID, m Message) error {
 	return err
 }
 
-// PutRecord writes a record of the catalog at its own revision, and its copy. Revisions must ascend.
-func (r *Restore) PutRecord(ctx context.Context, m Message) error {
-	if m.Key == layoutKey || m.Key == paddingKey {
+// PutRecord writes a record of the catalog at its own revision, and its copy. Revisions must ascend. Like PutToken, it
+// stores secrets under the first key, whichever they were under.
+func (r *Restore) PutRecord(ctx context.Context, m Message) (err error) {
+	if m.Key == layoutKey || m.Key == encryptionKey || m.Key == paddingKey {
 		return nil
+	}
+	if m.Data, err = r.store.reseal(m.Key, m.Data, nil); err != nil {
+		return err
 	}
 	return r.putRecord(ctx, m)
 }
@@ -243,7 +248,10 @@ func (r *Restore) PutAttempts(ctx context.Context, m Message) error {
 	return r.put(ctx, r.store.AttemptFeed(), m)
 }
 
-func (r *Restore) PutToken(ctx context.Context, m Message) error {
+func (r *Restore) PutToken(ctx context.Context, m Message) (err error) {
+	if m.Data, err = r.store.reseal(m.Key, m.Data, nil); err != nil {
+		return err
+	}
 	return r.put(ctx, r.store.Tokens.Feed(), m)
 }
 
@@ -274,6 +282,11 @@ func (r *Restore) Finish(ctx context.Context, revision uint64) error {
 	s := r.store
 	if err := r.putRecord(ctx, Message{Seq: revision + 1, Key: layoutKey, Data: codec.JSON(s.layout)}); err != nil {
 		return err
+	}
+	if first := s.keys.First(); first != keyring.None {
+		if err := r.putRecord(ctx, Message{Seq: revision + 2, Key: encryptionKey, Data: codec.JSON(encryption{Format: format2, Key: first})}); err != nil {
+			return err
+		}
 	}
 	if err := r.flush(ctx); err != nil {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/keyring"
 )
 
 // Config says where the data lives.
@@ -29,6 +30,9 @@ type Config struct {
 	// MaxBytes is the budget of all streams together, and the other two are parts of it. Zero keeps what an
 	// earlier start settled on, or else derives a value from the room there is.
 	MaxBytes, MaxBacklogBytes, MaxDeadLetterBytes int64
+
+	// Keys open the stored secrets, and a start that serves brings them all under the first. With nil they are in clear.
+	Keys *keyring.Ring
 
 	Purpose Purpose
 	Logger  *slog.Logger // nil logs nothing
@@ -66,7 +70,10 @@ type Store struct {
 	copies   *copies
 	readOnly bool
 
-	// ended is cancelled, with the cause, when the client gives the connection up.
+	keys       *keyring.Ring
+	writingKey writingKey
+
+	// ended is cancelled, with the cause, when the client gives the connection up, or a key is missing.
 	ended context.Context
 	end   context.CancelCauseFunc
 
@@ -86,13 +93,14 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 }
 
 func newStore(config Config) *Store {
-	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler))}
+	s := &Store{logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)), keys: config.Keys}
+	s.writingKey.id = keyring.None
 	s.ended, s.end = context.WithCancelCause(context.Background())
 	s.batchLimit.Store(batchMessages)
 	s.Damage = damage.NewRegister(s.logger)
 	s.Catalog, s.Leases, s.Tokens = s.table("catalog"), s.table("leases"), s.table("tokens")
 	s.copies = &copies{store: s, table: &Table{store: s, stream: streamCopy, prefix: subjectCopy, keepsTombstones: true}}
-	s.Catalog.keepsTombstones = true
+	s.Catalog.keepsTombstones, s.Catalog.hasSecrets, s.Tokens.hasSecrets = true, true, true
 	s.Catalog.copies, s.readOnly = s.copies, config.Purpose == Inspecting && config.URL != ""
 	return s
 }
@@ -104,7 +112,8 @@ func (s *Store) startIfEmbedded(ctx context.Context, config Config) (err error) 
 	if config.Replicas > 1 {
 		return errors.New("the embedded server keeps one copy: --replicas needs a NATS cluster at --nats-url")
 	}
-	if s.embedded, err = startEmbedded(ctx, config, s.logger, s.Damage); err != nil {
+	checkKeys := func() error { return checkKeysInFiles(config.DataDir, s.Catalog, s.keys) }
+	if s.embedded, err = startEmbedded(ctx, config, s.logger, s.Damage, checkKeys); err != nil {
 		return err
 	}
 	// The directory's lock and its format file keep every old replica out.
@@ -131,11 +140,20 @@ func (s *Store) open(ctx context.Context, config Config) (err error) {
 			err = s.refuseUnfinishedRestore(ctx)
 		}
 		if err == nil {
+			err = s.checkKeys(ctx, config.Purpose)
+		}
+		if err == nil {
 			err = s.prepare(ctx, config, false)
 		}
 		if err == nil && s.Shared() {
 			// At a first start there was no stream to ask yet.
 			err = s.checkStreamServer(ctx)
+		}
+		if err == nil {
+			err = s.applyKeys(ctx, config)
+		}
+		if err == nil && s.Shared() && config.Purpose == Serving {
+			err = s.objectToMissingKeys()
 		}
 		if !errors.Is(err, ErrUnavailable) || s.embedded != nil || config.Purpose != Serving {
 			return err
@@ -164,8 +182,8 @@ func (s *Store) Close() error {
 	return nil
 }
 
-// Ended returns a context that is cancelled, with the cause, if the NATS server turns the connection away for good.
-// Only a new Store can connect again.
+// Ended returns a context that is cancelled, with the cause, if the NATS server turns the connection away for good,
+// or another replica brings a key that this one lacks. Only a new Store can go on.
 func (s *Store) Ended() context.Context { return s.ended }
 
 // Shared reports whether other processes may use the same data.

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,6 +33,8 @@ type Table struct {
 	// keepsTombstones is for a table in which a deleted record must never come back. The server leaves a replaced record
 	// in its block, unmarked. When it reads the blocks anew, as after a kill, only a later record of that key hides it.
 	keepsTombstones bool
+	// hasSecrets is for a table some of whose values are sealed.
+	hasSecrets bool
 	// newest is the highest revision that this replica has read.
 	newest atomic.Uint64
 }
@@ -68,6 +69,18 @@ func (t *Table) record(m message) Record {
 
 // Get returns the current record, or ErrNotFound.
 func (t *Table) Get(ctx context.Context, key string) (Record, error) {
+	r, err := t.getStored(ctx, key)
+	if err != nil {
+		return r, err
+	}
+	if err := t.open(&r); err != nil {
+		return Record{}, err
+	}
+	return r, nil
+}
+
+// getStored is Get without opening what is sealed.
+func (t *Table) getStored(ctx context.Context, key string) (Record, error) {
 	m, err := t.store.askLeader(ctx, t.stream, getRequest{LastFor: t.prefix + key})
 	if err != nil {
 		return Record{}, err
@@ -81,6 +94,10 @@ func (t *Table) Get(ctx context.Context, key string) (Record, error) {
 
 // Put replaces the given revision of a key; 0 creates the key. It returns the new revision, or ErrConflict.
 func (t *Table) Put(ctx context.Context, key string, value []byte, revision uint64) (uint64, error) {
+	value, err := t.seal(ctx, key, value)
+	if err != nil {
+		return 0, err
+	}
 	write := func(expected uint64) (uint64, error) {
 		return t.write(ctx, t.message(key, value), expected)
 	}
@@ -88,7 +105,7 @@ func (t *Table) Put(ctx context.Context, key string, value []byte, revision uint
 	if revision != 0 || !errors.Is(err, ErrConflict) {
 		return seq, err
 	}
-	switch tombstone, err := t.Get(ctx, key); {
+	switch tombstone, err := t.getStored(ctx, key); {
 	case err == nil:
 		return 0, ErrConflict
 	case errors.Is(err, ErrNotFound):
@@ -141,6 +158,19 @@ func (t *Table) Head(ctx context.Context) (uint64, error) {
 // Changes passes apply the records written after the given revision, up to atLeast or beyond. It returns a
 // revision at which the records seen so far are the table's whole state.
 func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([]Record)) (uint64, error) {
+	return t.storedChanges(ctx, after, atLeast, func(records []Record) error {
+		for i := range records {
+			if err := t.open(&records[i]); err != nil {
+				return err
+			}
+		}
+		apply(records)
+		return nil
+	})
+}
+
+// storedChanges is Changes without opening what is sealed. It ends at the first error of apply.
+func (t *Table) storedChanges(ctx context.Context, after, atLeast uint64, apply func([]Record) error) (uint64, error) {
 	for {
 		p, err := t.store.read(ctx, t.stream, "", after+1, readMessages)
 		if err != nil {
@@ -162,7 +192,9 @@ func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([
 			for i, m := range p.messages {
 				records[i], after = t.record(m), m.seq
 			}
-			apply(records)
+			if err := apply(records); err != nil {
+				return 0, err
+			}
 			for known := t.newest.Load(); known < after && !t.newest.CompareAndSwap(known, after); {
 				known = t.newest.Load()
 			}
@@ -180,20 +212,22 @@ func (t *Table) Changes(ctx context.Context, after, atLeast uint64, apply func([
 	}
 }
 
-// each visits the records that the leader has, up to an error. It visits a key again if that changes meanwhile.
-func (t *Table) each(ctx context.Context, visit func(Record) error) (failure error) {
+// each visits the records that the leader has, as they are stored, up to an error. It visits a key again if that changes
+// meanwhile.
+func (t *Table) each(ctx context.Context, visit func(Record) error) error {
 	head, err := t.Head(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = t.Changes(ctx, 0, head, func(records []Record) {
+	_, err = t.storedChanges(ctx, 0, head, func(records []Record) error {
 		for _, r := range records {
-			if failure == nil {
-				failure = visit(r)
+			if err := visit(r); err != nil {
+				return err
 			}
 		}
+		return nil
 	})
-	return cmp.Or(failure, err)
+	return err
 }
 
 // paddingKey is written only to use revisions up.
@@ -239,9 +273,11 @@ func (t *Table) advanceTo(ctx context.Context, revision uint64) error {
 }
 
 // pad uses a revision up, and returns it.
-func (t *Table) pad(ctx context.Context) (revision uint64, err error) {
+func (t *Table) pad(ctx context.Context) (uint64, error) { return t.padWith(ctx, nil) }
+
+func (t *Table) padWith(ctx context.Context, filler []byte) (revision uint64, err error) {
 	err = t.store.retry(ctx, func(ctx context.Context) error {
-		m := t.message(paddingKey, nil)
+		m := t.message(paddingKey, filler)
 		t.markDeleted(m)
 		a, err := t.store.askStream(ctx, m)
 		revision = a.Seq
