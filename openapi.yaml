@@ -9,7 +9,9 @@ info:
     `Link: rel="next"`. Bodies other than events may be JSON or YAML, and an unknown field or query parameter is
     refused. Any body may be gzipped.
 
-    When the server has tokens, each operation needs the scope in its `x-scope`; `admin` includes the other two.
+    When the server has tokens, each operation needs the scope in its `x-scope`. With `x-narrowing: none` it also needs a token that
+    has no narrowing, and with `x-narrowing: buses` one that is narrowed at most to buses. What a token may not see does not exist
+    for it: it gets 404, and lists and counts leave that out.
 servers:
   - url: /
 security:
@@ -27,6 +29,8 @@ tags:
   - name: types
     description: The event types that a bus has lately seen or that are declared for it, with JSON Schemas for their data.
   - name: buses
+  - name: access
+    description: Stored tokens, and tenants.
   - name: server
 
 paths:
@@ -169,8 +173,10 @@ paths:
     get:
       operationId: listBuses
       tags: [buses]
-      summary: List all buses
+      summary: List the buses
       x-scope: read
+      parameters:
+        - {name: all, in: query, schema: {type: boolean, default: false}, description: "List `.system` too, the bus of system events."}
       responses:
         "200":
           description: The buses.
@@ -197,6 +203,7 @@ paths:
       summary: Create a bus, or change its settings
       description: Without a body the bus gets the defaults. A bus that was read can be written back as it is.
       x-scope: admin
+      x-narrowing: none
       requestBody:
         content:
           application/json:
@@ -215,6 +222,7 @@ paths:
       summary: Delete a bus with its events and its types
       description: The bus "default", and a bus that has subscriptions or sources, cannot be deleted.
       x-scope: admin
+      x-narrowing: none
       responses:
         "200": {$ref: "#/components/responses/Bus"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -263,6 +271,7 @@ paths:
       summary: Declare a type, or replace its declaration
       description: A type that was read can be written back as it is.
       x-scope: admin
+      x-narrowing: buses
       requestBody:
         content:
           application/json:
@@ -283,6 +292,7 @@ paths:
       summary: Delete a type's declaration
       description: Its events are still accepted, and no longer checked.
       x-scope: admin
+      x-narrowing: buses
       responses:
         "200": {$ref: "#/components/responses/EventType"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -296,6 +306,7 @@ paths:
       x-scope: read
       parameters:
         - {name: bus, in: query, schema: {type: string}, description: Only the sources of this bus.}
+        - {$ref: "#/components/parameters/OfTenant"}
       responses:
         "200":
           description: The sources.
@@ -322,6 +333,7 @@ paths:
       summary: Create a source, or replace its settings
       description: A source that was read can be written back as it is.
       x-scope: admin
+      x-narrowing: buses
       requestBody:
         required: true
         content:
@@ -341,6 +353,7 @@ paths:
       summary: Delete a source
       description: Its events stay in the log.
       x-scope: admin
+      x-narrowing: buses
       responses:
         "200": {$ref: "#/components/responses/Source"}
         "404": {$ref: "#/components/responses/NotFound"}
@@ -414,6 +427,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Search"}
         - {$ref: "#/components/parameters/OfBus"}
+        - {$ref: "#/components/parameters/OfTenant"}
         - {$ref: "#/components/parameters/Label"}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000}, description: The size of a page. Without it the answer has them all.}
         - {$ref: "#/components/parameters/After"}
@@ -581,6 +595,7 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Search"}
         - {$ref: "#/components/parameters/OfBus"}
+        - {$ref: "#/components/parameters/OfTenant"}
         - {$ref: "#/components/parameters/Label"}
         - {name: state, in: query, schema: {$ref: "#/components/schemas/State"}}
         - {$ref: "#/components/parameters/Limit"}
@@ -933,7 +948,7 @@ paths:
       description: |
         Answers as soon as there is an event, or with none after `wait` or when the replica stops. An answer has at most
         8 MiB. The receipts in `ack` take effect first, even if the rest is then refused with 429 because too many workers wait.
-      x-scope: admin
+      x-scope: consume
       requestBody:
         content:
           application/json:
@@ -963,7 +978,7 @@ paths:
       tags: [workers]
       summary: Acknowledge events
       description: They count as delivered.
-      x-scope: admin
+      x-scope: consume
       requestBody:
         required: true
         content:
@@ -988,7 +1003,7 @@ paths:
       tags: [workers]
       summary: Give events back
       description: Each is a failed attempt.
-      x-scope: admin
+      x-scope: consume
       requestBody:
         required: true
         content:
@@ -1015,7 +1030,7 @@ paths:
       tags: [workers]
       summary: Give events up
       description: They become dead letters.
-      x-scope: admin
+      x-scope: consume
       requestBody:
         required: true
         content:
@@ -1041,7 +1056,7 @@ paths:
       tags: [workers]
       summary: Extend leases
       description: The receipts stay the same.
-      x-scope: admin
+      x-scope: consume
       requestBody:
         required: true
         content:
@@ -1088,7 +1103,7 @@ paths:
       tags: [eventgrid]
       summary: Lock events of a pull subscription
       description: Answers as soon as there is an event. The locks run for the subscription's `delivery.timeout`.
-      x-scope: admin
+      x-scope: consume
       security: [{bearer: []}, {sharedAccessKey: []}, {}]
       parameters:
         - {name: maxEvents, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1}}
@@ -1111,7 +1126,7 @@ paths:
       tags: [eventgrid]
       summary: Acknowledge locked events
       description: They count as delivered.
-      x-scope: admin
+      x-scope: consume
       security: [{bearer: []}, {sharedAccessKey: []}, {}]
       requestBody: {$ref: "#/components/requestBodies/LockTokens"}
       responses:
@@ -1128,7 +1143,7 @@ paths:
       tags: [eventgrid]
       summary: Give locked events back
       description: Each is a failed attempt.
-      x-scope: admin
+      x-scope: consume
       security: [{bearer: []}, {sharedAccessKey: []}, {}]
       parameters:
         - {name: releaseDelayInSeconds, in: query, schema: {type: integer, minimum: 0, maximum: 86400, default: 0}}
@@ -1147,7 +1162,7 @@ paths:
       tags: [eventgrid]
       summary: Give locked events up
       description: They become dead letters.
-      x-scope: admin
+      x-scope: consume
       security: [{bearer: []}, {sharedAccessKey: []}, {}]
       requestBody: {$ref: "#/components/requestBodies/LockTokens"}
       responses:
@@ -1164,12 +1179,135 @@ paths:
       tags: [eventgrid]
       summary: Renew locks
       description: They run for the subscription's `delivery.timeout` from now, under the same tokens.
-      x-scope: admin
+      x-scope: consume
       security: [{bearer: []}, {sharedAccessKey: []}, {}]
       requestBody: {$ref: "#/components/requestBodies/LockTokens"}
       responses:
         "200": {$ref: "#/components/responses/GridSettlement"}
         default: {$ref: "#/components/responses/GridError"}
+
+  /whoami:
+    get:
+      operationId: whoami
+      tags: [access]
+      summary: Describe the request's token
+      x-scope: any
+      responses:
+        "200":
+          description: The caller.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Caller"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tokens:
+    get:
+      operationId: listTokens
+      tags: [access]
+      summary: List the stored tokens that have not expired, by name
+      x-scope: admin
+      x-narrowing: none
+      parameters:
+        - {$ref: "#/components/parameters/OfTenant"}
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of tokens.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Token"}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      operationId: createToken
+      tags: [access]
+      summary: Make a stored token
+      description: A bus without tokens answers 403. A name that is taken is 409.
+      x-scope: admin
+      x-narrowing: none
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/TokenRequest"}
+      responses:
+        "201":
+          description: The token, with its secret. No other answer has that.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tokens/{token}:
+    parameters:
+      - {name: token, in: path, required: true, schema: {type: string}, description: "The token's name, not its secret."}
+    get:
+      operationId: getToken
+      tags: [access]
+      summary: Read a stored token
+      x-scope: admin
+      x-narrowing: none
+      responses:
+        "200":
+          description: The token.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: deleteToken
+      tags: [access]
+      summary: Revoke a stored token
+      description: Every replica refuses it within 2 s, and ends its tails and waiting workers.
+      x-scope: admin
+      x-narrowing: none
+      responses:
+        "200":
+          description: The token as it was.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Token"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tenants:
+    get:
+      operationId: listTenants
+      tags: [access]
+      summary: List the tenants that have a subscription, a source or a token, by name
+      x-scope: admin
+      x-narrowing: none
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/After"}
+      responses:
+        "200":
+          description: A page of tenants.
+          headers:
+            Link: {$ref: "#/components/headers/Link"}
+          content:
+            application/json:
+              schema: {type: array, items: {$ref: "#/components/schemas/Tenant"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tenants/{tenant}:
+    parameters:
+      - {name: tenant, in: path, required: true, schema: {$ref: "#/components/schemas/TenantName"}}
+    delete:
+      operationId: deleteTenant
+      tags: [access]
+      summary: Delete a tenant's tokens, sources and subscriptions
+      description: Its events stay in the logs for their retention. After an error, repeat the request.
+      x-scope: admin
+      x-narrowing: none
+      responses:
+        "200":
+          description: The counts of what was deleted, which may all be 0.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Tenant"}
+        default: {$ref: "#/components/responses/Problem"}
 
   /stats:
     get:
@@ -1199,6 +1337,7 @@ paths:
         If the bus cannot finish, it ends the file with the cause and breaks the connection, and a restore refuses that file.
         A replica takes 2 backups at once, and answers a third with 429. It drops a client that has not read 64 KiB in a minute.
       x-scope: admin
+      x-narrowing: none
       responses:
         "200":
           description: The file, whose length is not known beforehand.
@@ -1213,6 +1352,7 @@ paths:
       tags: [server]
       summary: This replica's Prometheus metrics
       x-scope: read
+      x-narrowing: none
       responses:
         "200": {$ref: "#/components/responses/Text"}
         default: {$ref: "#/components/responses/Problem"}
@@ -1278,6 +1418,7 @@ components:
     After: {name: after, in: query, schema: {type: string}, description: The cursor from the previous page's Link.}
     Search: {name: q, in: query, schema: {type: string}, description: "Part of the id, in any case."}
     OfBus: {name: bus, in: query, schema: {type: string}, description: Only the subscriptions of this bus.}
+    OfTenant: {name: tenant, in: query, schema: {$ref: "#/components/schemas/TenantName"}, description: Only those of this tenant.}
     EventFilter:
       name: filter
       in: query
@@ -1522,7 +1663,7 @@ components:
         maxbytes: {type: integer, format: int64}
         shards: {type: integer}
         dedupwindow: {$ref: "#/components/schemas/Duration"}
-        bytes: {type: integer, format: int64}
+        bytes: {type: integer, format: int64, description: It is 0 for a tenant's token.}
         subscriptions: {type: integer}
         warnings: {type: array, items: {$ref: "#/components/schemas/Remark"}, description: "Settings that are unlikely to do what was meant, such as a dedupwindow beyond retention."}
 
@@ -1534,6 +1675,7 @@ components:
         name: {type: string, description: "If it is written, it is the one in the path."}
         kind: {$ref: "#/components/schemas/SourceKind"}
         bus: {type: string, default: default}
+        tenant: {type: string, description: "Given to each of its events, in place of any that the sender names."}
         secrets:
           type: array
           maxItems: 5
@@ -1648,8 +1790,9 @@ components:
       type: object
       properties:
         id: {type: string, description: Set by the server; ignored in a POST.}
-        name: {type: string, description: Becomes the id. Without it the server makes one.}
+        name: {type: string, description: Becomes the id. Without it the server makes one. A tenant's token cannot give one.}
         bus: {type: string, default: default}
+        tenant: {type: string, description: "Only events with this `tenant` extension. It cannot change, and a tenant's token sets its own."}
         description: {type: string, description: "For people, of up to 2,048 bytes."}
         labels: {$ref: "#/components/schemas/Labels"}
         source: {type: string, description: Only events with this source.}
@@ -1890,7 +2033,7 @@ components:
       type: object
       required: [kind, result, summary]
       properties:
-        kind: {type: string, description: "filters, source, types, a dialect, or an operator or term within one."}
+        kind: {type: string, description: "filters, tenant, source, types, a dialect, or an operator or term within one."}
         pointer: {type: string, description: Where the clause is in the subscription.}
         clause: {type: string}
         result: {type: string, enum: ["true", "false", "null", error, skipped]}
@@ -1913,13 +2056,14 @@ components:
       properties:
         id: {type: string}
         bus: {type: string}
+        tenant: {type: string}
         description: {type: string}
         labels: {$ref: "#/components/schemas/Labels"}
         state: {$ref: "#/components/schemas/State"}
         reason: {type: string, description: Explains any state but active.}
         until: {type: string, format: date-time, description: "When a throttled subscription may send again, or the earliest time for the next probe of a sink that is down. Absent while a probe is under way, and when no event waits to be one."}
         position: {$ref: "#/components/schemas/Position"}
-        lag: {type: integer, description: Events not yet tried against the filter.}
+        lag: {type: integer, description: Events not yet tried against the filter. A tenant's token gets 1 for any number.}
         matched: {type: integer}
         delivered: {type: integer}
         dropped: {type: integer, description: Events for which the transformer gave no output.}
@@ -2133,8 +2277,60 @@ components:
         attempts: {type: array, items: {$ref: "#/components/schemas/Attempt"}, description: "Oldest first, as far as the attempt log reaches."}
         nextattempt: {type: string, format: date-time}
         explanation: {$ref: "#/components/schemas/Explanation"}
+    Scope:
+      description: "`admin` includes the others, except that a tenant's does not include `publish`."
+      type: string
+      enum: [publish, read, consume, admin]
+    Narrowing: {type: array, minItems: 1, maxItems: 100, items: {type: string}, description: "Names, which need not exist yet. Left out, it means all."}
+    TenantName: {type: string, pattern: "^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$", example: acme}
+    TokenRequest:
+      type: object
+      required: [scopes]
+      properties:
+        name: {type: string, description: Without it the server makes one.}
+        scopes: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Scope"}}
+        buses: {$ref: "#/components/schemas/Narrowing"}
+        subscriptions: {$ref: "#/components/schemas/Narrowing"}
+        tenant: {$ref: "#/components/schemas/TenantName"}
+        expires: {type: string, example: 1h, description: "A duration from now, or an RFC 3339 time. Without it the token lasts until it is revoked."}
+    Token:
+      type: object
+      required: [name, scopes, created, creator]
+      properties:
+        name: {type: string}
+        scopes: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Scope"}}
+        buses: {$ref: "#/components/schemas/Narrowing"}
+        subscriptions: {$ref: "#/components/schemas/Narrowing"}
+        tenant: {$ref: "#/components/schemas/TenantName"}
+        expires: {type: string, format: date-time}
+        created: {type: string, format: date-time}
+        creator: {type: string, description: The name of the token that made this one.}
+        secret: {type: string, description: Only in the answer that makes the token.}
+    Caller:
+      description: "`scopes` also lists those that `admin` includes."
+      type: object
+      required: [name, scopes]
+      properties:
+        name: {type: string, description: "A stored token's; `flag:N` or `file:LINE` for one from `--tokens` or `--token-file`; `anonymous` on a bus without tokens."}
+        scopes: {type: array, minItems: 1, items: {$ref: "#/components/schemas/Scope"}}
+        buses: {$ref: "#/components/schemas/Narrowing"}
+        subscriptions: {$ref: "#/components/schemas/Narrowing"}
+        tenant: {$ref: "#/components/schemas/TenantName"}
+        expires: {type: string, format: date-time}
+    Tenant:
+      type: object
+      required: [name, subscriptions, sources, tokens]
+      properties:
+        name: {$ref: "#/components/schemas/TenantName"}
+        subscriptions: {type: integer}
+        sources: {type: integer}
+        tokens: {type: integer}
+
     Stats:
-      description: accepted, delivered, failed and deadlettered count since each replica started.
+      description: |
+        accepted, delivered, failed and deadlettered count since each replica started. A narrowed token gets the totals of what it
+        sees, without replicas and damage. If it is narrowed to a tenant or to subscriptions, those are the sums of their statuses, and
+        accepted and failed are 0.
       type: object
       required: [time, accepted, delivered, failed, deadlettered, backlog, deadletters, subscriptions, replicas]
       properties:

@@ -1,47 +1,106 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"time"
+
+	"github.com/eventbus/eventbus/internal/access"
+	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/bus/tokens"
 )
 
 var errCrossOrigin = refusal(http.StatusForbidden,
 	"without tokens the bus refuses requests from web pages of another origin; use its own console, or a client that is not a browser")
 
-// authorize returns the rights of a request, or why it may not have those it needs.
-func (s *Server) authorize(r *http.Request, need scope) (scope, error) {
-	if s.tokens.Len() == 0 {
-		// Being able to reach the server is then the only credential, and a
-		// browser lends it to every page that it shows.
-		if host := hostname(r.Host); !s.isOwnName(host) {
-			return 0, refusal(http.StatusForbidden,
-				"without tokens the bus answers only to localhost and IP addresses, not to %.100q; start it with tokens, or name this host in --allow-host", host)
-		}
-		if need != anyone && isCrossOrigin(r) {
-			return 0, errCrossOrigin
-		}
-		return admin, nil
+// needsTokens is given nil during a start. Stored tokens close a bus also when it is started without its flags.
+func (s *Server) needsTokens(engine *bus.Engine) bool {
+	return s.tokens.Len() > 0 || engine != nil && engine.HasStoredTokens()
+}
+
+// identify returns who has sent a request.
+func (s *Server) identify(c call, rule access.Rule) (*access.Principal, error) {
+	switch {
+	case rule == access.Public:
+		return access.Anonymous, nil
+	case !s.needsTokens(c.engine):
+		return access.Anonymous, s.checkOrigin(c.r, rule)
+	case rule == access.Static:
+		return access.Anonymous, nil
 	}
-	if need == anyone {
-		return anyone, nil
-	}
-	secret := headerToken(r)
-	if secret == "" && need == publish && r.URL.RawQuery != "" {
+	secret := headerToken(c.r)
+	if secret == "" && rule == access.Publish && c.r.URL.RawQuery != "" {
 		// A secret has no spaces, so one here was a plus sign that nobody escaped.
-		secret = strings.ReplaceAll(r.URL.Query().Get("access_token"), " ", "+")
+		secret = strings.ReplaceAll(c.r.URL.Query().Get("access_token"), " ", "+")
 	}
-	switch granted := s.tokens.scopeOf(secret); {
-	case secret == "":
-		return 0, refusal(http.StatusUnauthorized, `this request needs a token with the scope %s; send it as "Authorization: Bearer SECRET"`, need)
-	case granted == anyone:
-		return 0, refusal(http.StatusUnauthorized, "the bus does not know this token; send the secret alone, without its scope")
-	case granted&need != need:
-		return 0, refusal(http.StatusForbidden, "this token lacks the scope %s; use one that has it", need)
+	if secret == "" {
+		kind := "a token"
+		if scope := rule.Scope(); scope != "" {
+			kind += " with the scope " + string(scope)
+		}
+		return nil, refusal(http.StatusUnauthorized, `this request needs %s; send it as "Authorization: Bearer SECRET"`, kind)
+	}
+	return s.findToken(c, secret)
+}
+
+func (s *Server) findToken(c call, secret string) (*access.Principal, error) {
+	digest := access.DigestOf(secret)
+	switch caller := s.tokens.Find(digest); {
+	case caller != nil:
+		return caller, nil
+	case !tokens.MayBeStored(secret):
+		return nil, refusal(http.StatusUnauthorized, "the bus does not know this token; send the secret alone, without its scope")
+	case c.engine == nil:
+		return nil, errStarting
+	}
+	switch caller, err := c.engine.FindToken(c.r.Context(), digest); {
+	case err != nil:
+		return nil, err
+	case caller == nil:
+		return nil, refusal(http.StatusUnauthorized, "the bus does not know this token, which may have expired or been revoked; get a new one")
 	default:
-		return granted, nil
+		return caller, caller.Check(time.Now())
+	}
+}
+
+// checkOrigin is for a bus without tokens. Being able to reach it is then the only credential, and a browser lends that
+// to every page that it shows.
+func (s *Server) checkOrigin(r *http.Request, rule access.Rule) error {
+	if host := hostname(r.Host); !s.isOwnName(host) {
+		return refusal(http.StatusForbidden,
+			"without tokens the bus answers only to localhost and IP addresses, not to %.100q; start it with tokens, or name this host in --allow-host", host)
+	}
+	if rule != access.Static && isCrossOrigin(r) {
+		return errCrossOrigin
+	}
+	return nil
+}
+
+// authorize holds the caller to a route's rule. Where it falls short, and the path names something that it cannot see,
+// the answer is that this does not exist.
+func authorize(c call, rule access.Rule) error {
+	denial := c.caller.May(rule)
+	if denial == nil || c.caller.SeesAll() {
+		return denial
+	}
+	return cmp.Or(c.engine.Locate(c.ctx(), bus.Target{Bus: c.param("bus"), Subscription: c.param("id"), Source: c.param("name")}), denial)
+}
+
+// whileValid ends a long request when its token is revoked or expires.
+func whileValid(h handler) handler {
+	return func(c call) error {
+		work, cancel := c.caller.WhileValid(c.work)
+		defer cancel()
+		c.work = work
+		err := h(c)
+		if err != nil && work.Err() != nil {
+			return cmp.Or(c.caller.Check(time.Now()), err)
+		}
+		return err
 	}
 }
 

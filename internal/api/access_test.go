@@ -10,10 +10,11 @@ import (
 )
 
 func withTokens(c *app.Config) {
-	c.Tokens = []string{"publish:tok+publish", "read:tok-read", "admin:tok-admin", "publish:tok-both", "read:tok-both"}
+	c.Tokens = []string{"publish:tok+publish", "read:tok-read", "admin:tok-admin", "publish:tok-both", "read:tok-both", "consume:tok-consume"}
 }
 
-var samplePath = strings.NewReplacer("{bus}", "default", "{id}", "nobody", "{position}", "1-0", "{name}", "nobody")
+var samplePath = strings.NewReplacer("{bus}", "default", "{id}", "nobody", "{position}", "1-0", "{name}", "nobody",
+	"{token}", "nobody", "{tenant}", "nobody")
 
 func TestEveryRouteWithEveryScope(t *testing.T) {
 	t.Parallel()
@@ -26,7 +27,8 @@ func TestEveryRouteWithEveryScope(t *testing.T) {
 		}
 		for token, scopes := range map[string]string{
 			"": "", "wrong": "", "admin:tok-admin": "",
-			"tok+publish": "publish", "tok-read": "read", "tok-both": "publish read", "tok-admin": "publish read admin",
+			"tok+publish": "any publish", "tok-read": "any read", "tok-both": "any publish read", "tok-consume": "any consume",
+			"tok-admin": "any publish read consume admin",
 		} {
 			b.Token = token
 			r := b.Do(method, samplePath.Replace(path), "")

@@ -101,9 +101,9 @@ func (s *Server) readBody(c call, limit int) (*buffer, error) {
 	}
 	switch encoding := strings.ToLower(c.r.Header.Get("Content-Encoding")); {
 	case encoding == "" || encoding == "identity":
-		return s.bodies.read(c.r.Body, int(c.r.ContentLength), limit)
+		return c.bodies.read(c.r.Body, int(c.r.ContentLength), limit)
 	case isGzip(c.r.Header):
-		return s.bodies.readGzip(http.MaxBytesReader(c.w, c.r.Body, int64(limit)), limit)
+		return c.bodies.readGzip(http.MaxBytesReader(c.w, c.r.Body, int64(limit)), limit)
 	default:
 		c.w.Header().Set("Accept-Encoding", "gzip")
 		return nil, refusal(http.StatusUnsupportedMediaType, "the Content-Encoding %.40q is not supported; use gzip, or none", encoding)

@@ -1,13 +1,19 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
 func listBuses(c call) error {
-	buses, err := c.engine.Buses(c.ctx())
+	all, err := c.choice("all", "true", "false")
+	if err != nil {
+		return err
+	}
+	buses, err := c.engine.Buses(c.ctx(), all == "true")
 	return answerPage(c, buses, "", err)
 }
 
@@ -48,7 +54,7 @@ func deleteBus(c call) error {
 
 func getStats(c call) error {
 	// The console signs in with this request, and then offers only what the token may do.
-	c.w.Header().Set("Eventbus-Scopes", c.granted.names())
+	c.w.Header().Set("Eventbus-Scopes", strings.Trim(fmt.Sprint(c.caller.Describe().Scopes), "[]"))
 	stats, err := c.engine.Stats(c.ctx())
 	return answer(c, http.StatusOK, stats, err)
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/quota"
 	"github.com/eventbus/eventbus/internal/suggest"
 )
 
@@ -24,7 +26,9 @@ type call struct {
 	r       *http.Request
 	work    context.Context // It outlasts the request's own; see lingering.
 	engine  *bus.Engine
-	granted scope
+	caller  *access.Principal
+	account *quota.Account // It is nil unless the caller is a tenant.
+	bodies  *budget
 	query   url.Values // set by knowing
 }
 

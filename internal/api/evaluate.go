@@ -48,6 +48,9 @@ func dryRun(c call, body []byte) error {
 	if err != nil {
 		return err
 	}
+	if s.Tenant, err = c.caller.TenantFor(s.Tenant); err != nil {
+		return err
+	}
 	compiled, err := s.CompileDryRun()
 	switch {
 	case err != nil:
@@ -162,6 +165,9 @@ func parseEventField(text string) (event.Event, error) {
 
 func tryEvent(c call, compiled *subscription.Compiled, eventJSON string) error {
 	e, err := parseEventField(eventJSON)
+	if err == nil {
+		e, err = c.caller.Claim(e)
+	}
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -23,18 +24,18 @@ var gridVersions = []string{"2024-06-01", "2023-11-01"}
 const gridDefaultWait = 60
 
 func (s *Server) routeEventGrid() {
-	post := func(pattern string, need scope, h handler, query ...string) {
-		s.router.Post(pattern, s.guard(need, knowing(append(query, "api-version"), versioned(h))))
+	post := func(pattern string, rule access.Rule, h handler, query ...string) {
+		s.router.Method(http.MethodPost, pattern, s.guard(rule, knowing(append(query, "api-version"), versioned(h))))
 	}
 	settling := func(action pull.Action) handler { return lingering(longLinger, s.withBody(gridSettling(action))) }
 
-	post("/topics/{bus}:publish", publish, func(c call) error { return s.ingest(c, c.param("bus"), answerPublished) }, "access_token")
+	post("/topics/{bus}:publish", access.Publish, func(c call) error { return s.ingest(c, c.param("bus"), answerPublished) }, "access_token")
 	const subscription = "/topics/{bus}/eventsubscriptions/{id}"
-	post(subscription+":receive", admin, lingering(longLinger, s.gridReceive), "maxEvents", "maxWaitTime")
-	post(subscription+":acknowledge", admin, settling(pull.Ack))
-	post(subscription+":release", admin, settling(pull.Release), "releaseDelayInSeconds")
-	post(subscription+":reject", admin, settling(pull.Reject))
-	post(subscription+":renewLock", admin, settling(pull.Extend))
+	post(subscription+":receive", access.Consume, lingering(longLinger, waiting(s.gridReceive)), "maxEvents", "maxWaitTime")
+	post(subscription+":acknowledge", access.Consume, settling(pull.Ack))
+	post(subscription+":release", access.Consume, settling(pull.Release), "releaseDelayInSeconds")
+	post(subscription+":reject", access.Consume, settling(pull.Reject))
+	post(subscription+":renewLock", access.Consume, settling(pull.Extend))
 }
 
 // isEventGrid goes by the path alone, so that it also holds for a request that is refused before it has a route.

@@ -188,7 +188,7 @@ func TestASharedAccessKeyIsAToken(t *testing.T) {
 	b.Do("POST", gridPublish+version, order("1"), "Authorization", "SharedAccessKey tok+publish").Want(200)
 	b.Do("POST", gridPublish+version+"&access_token=tok%2Bpublish", order("2")).Want(200)
 	receive := gridW + ":receive" + version
-	r := b.Do("POST", receive, "", "Authorization", "SharedAccessKey tok-both").Want(403, "lacks the scope admin")
+	r := b.Do("POST", receive, "", "Authorization", "SharedAccessKey tok-both").Want(403, "lacks the scope consume")
 	wantGridError(t, r.Header, r.Body, "Forbidden")
 	r = b.Do("POST", receive, "", "Authorization", "SharedAccessKey wrong").Want(401)
 	wantGridError(t, r.Header, r.Body, "Unauthorized")

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"strconv"
 
@@ -34,7 +35,7 @@ func (s *Server) ingest(c call, busName string, respond func(c call, scratch []b
 		return err
 	}
 	defer body.release()
-	if err := c.engine.RoomFor(busName, len(body.bytes)); err != nil {
+	if err := c.engine.RoomFor(c.ctx(), busName, len(body.bytes)); err != nil {
 		return err
 	}
 	events, err := event.ReadHTTP(c.r.Header, body.bytes, c.engine.MaxEventSize())
@@ -122,11 +123,13 @@ func endSpan(span trace.Span, err error) {
 
 // handshake grants the validation request of the CloudEvents webhook spec.
 func handshake(c call) error {
-	methods := "POST,OPTIONS"
-	if name := c.param("bus"); name != "" {
-		if _, err := c.engine.Bus(c.ctx(), name); err != nil {
+	methods, name := "POST,OPTIONS", c.param("bus")
+	if name != "" || !c.caller.SeesAll() {
+		if err := c.engine.Locate(c.ctx(), bus.Target{Bus: cmp.Or(name, resource.DefaultBus)}); err != nil {
 			return err
 		}
+	}
+	if name != "" {
 		methods = "GET," + methods
 	}
 	header := c.w.Header()

@@ -6,7 +6,7 @@ import (
 )
 
 type metrics struct {
-	refusals *prometheus.CounterVec
+	refusals, capped *prometheus.CounterVec
 }
 
 func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
@@ -14,13 +14,18 @@ func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "eventbus_http_body_bytes",
 		Help: "Memory held by the bodies of requests in flight.",
-	}, func() float64 { return float64(s.bodies.used.Load() + s.unverified.used.Load()) })
+	}, func() float64 {
+		return float64(s.bodies.used.Load() + s.unverified.used.Load() + s.tenantBodies.used.Load())
+	})
 	factory.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "eventbus_http_tails",
 		Help: "Live tails that are open.",
-	}, func() float64 { return float64(len(s.tails.slots)) })
+	}, func() float64 { return float64(s.tails.inUse()) })
 	return &metrics{refusals: factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "eventbus_http_refusals_total",
 		Help: "Requests answered with an error, by HTTP status.",
-	}, []string{"code"})}
+	}, []string{"code"}), capped: factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "eventbus_tenant_refusals_total",
+		Help: "Requests of tenants that were over a cap: requests, changes or waiting.",
+	}, []string{"cap"})}
 }

@@ -140,7 +140,8 @@ func TestRoutesAreThoseDocumented(t *testing.T) {
 // operation, with requests and answers both held against openapi.yaml.
 func TestEveryOperation(t *testing.T) {
 	t.Parallel()
-	b, sink := start(t)
+	b, sink := start(t, withTokens)
+	b.Token = "tok-admin"
 	check := b.Client.Transport.(*checker)
 	check.requests = true
 
@@ -228,7 +229,14 @@ func TestEveryOperation(t *testing.T) {
 	b.Do("GET", "/sources/alerts/status", "").Want(200, `"lastfallback"`, `"cause":"signature"`)
 	b.Do("DELETE", "/sources/alerts", "").Want(200)
 
-	for _, path := range []string{"/stats", "/backup", "/healthz", "/readyz", "/"} {
+	b.Do("POST", "/tokens", `{"name": "ci", "scopes": ["read"], "buses": ["shop"], "subscriptions": ["paid"], "tenant": "acme", "expires": "1h"}`).Want(201, `"secret"`)
+	b.Do("GET", "/tokens?tenant=acme&limit=5", "").Want(200, `"ci"`)
+	b.Do("GET", "/tokens/ci", "").Want(200, `"creator":"flag:3"`)
+	b.Do("GET", "/tenants", "").Want(200, `"tokens":1`)
+	b.Do("DELETE", "/tokens/ci", "").Want(200)
+	b.Do("DELETE", "/tenants/acme", "").Want(200, `"tokens":0`)
+
+	for _, path := range []string{"/whoami", "/stats", "/backup", "/healthz", "/readyz", "/"} {
 		b.Do("GET", path, "").Want(200)
 	}
 	b.Do("GET", "/metrics", "").Want(200, "eventbus_build_info", "eventbus_http_connections", "go_goroutines")

@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/quota"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -44,6 +46,8 @@ var statuses = []struct {
 	kind   error
 	status int
 }{
+	{access.ErrRevoked, http.StatusUnauthorized},
+	{access.ErrExpired, http.StatusUnauthorized},
 	{bus.ErrNotFound, http.StatusNotFound},
 	{bus.ErrConflict, http.StatusConflict},
 	{bus.ErrPrecondition, http.StatusPreconditionFailed},
@@ -68,6 +72,13 @@ func (s *Server) problemOf(r *http.Request, err error) *problem {
 	}
 	if unverified, ok := errors.AsType[*source.Unverified](err); ok {
 		return refusal(http.StatusUnauthorized, "%v", unverified)
+	}
+	if denial, ok := errors.AsType[*access.Denial](err); ok {
+		return refusal(http.StatusForbidden, "%v", denial)
+	}
+	if exceeded, ok := errors.AsType[*quota.Exceeded](err); ok {
+		s.metrics.capped.WithLabelValues(string(exceeded.Cap)).Inc()
+		return refusal(http.StatusTooManyRequests, "%v", exceeded)
 	}
 	for _, known := range statuses {
 		if errors.Is(err, known.kind) {

@@ -29,7 +29,7 @@ func (s *Server) handOut(c call, queue bus.Queue, want pull.Want, write func(*bu
 	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
 
 	// Unlike other requests this one ends as soon as its client stops sending, so that one which has gone takes no events.
-	ctx, cancel := context.WithCancel(c.r.Context())
+	ctx, cancel := c.caller.WhileValid(c.r.Context())
 	defer cancel()
 	defer context.AfterFunc(s.draining, cancel)()
 	handout, err := queue.Receive(ctx, want)
@@ -38,9 +38,13 @@ func (s *Server) handOut(c call, queue bus.Queue, want pull.Want, write func(*bu
 	if err != nil {
 		return err
 	}
-	if len(handout.Messages) > 0 && c.r.Context().Err() != nil {
+	ended := c.caller.Check(time.Now())
+	if len(handout.Messages) > 0 && (c.r.Context().Err() != nil || ended != nil) {
 		queue.Return(handout.Messages)
 		handout.Messages = nil
+	}
+	if ended != nil {
+		return ended
 	}
 
 	// A client that is told the length reads a large answer into one buffer, and not into ever larger ones.

@@ -8,7 +8,11 @@ import (
 )
 
 func listSources(c call) error {
-	sources, err := c.engine.Sources(c.ctx(), c.query.Get("bus"))
+	tenant, err := c.tenant()
+	if err != nil {
+		return err
+	}
+	sources, err := c.engine.Sources(c.ctx(), c.query.Get("bus"), tenant)
 	for i, s := range sources {
 		sources[i] = c.visibleSource(s)
 	}
@@ -22,7 +26,7 @@ func getSource(c call) error {
 
 // visibleSource shows fingerprints only to an admin. A secret may be short, and its fingerprint would confirm a guess.
 func (c call) visibleSource(s resource.Source) resource.Source {
-	if c.granted != admin {
+	if !c.caller.SeesURLs() {
 		s.Fingerprints = nil
 	}
 	return s

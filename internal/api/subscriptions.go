@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
@@ -18,8 +19,11 @@ func subscriptionQuery(c call) (bus.SubscriptionQuery, error) {
 	if err != nil {
 		return bus.SubscriptionQuery{}, badRequest("%v", err)
 	}
-	limit, err := c.limit()
-	return bus.SubscriptionQuery{Bus: c.query.Get("bus"), Search: c.query.Get("q"), Labels: labels, After: c.query.Get("after"), Limit: limit}, err
+	limit, limitErr := c.limit()
+	tenant, err := c.tenant()
+	return bus.SubscriptionQuery{
+		Bus: c.query.Get("bus"), Tenant: tenant, Search: c.query.Get("q"), Labels: labels, After: c.query.Get("after"), Limit: limit,
+	}, cmp.Or(limitErr, err)
 }
 
 func listSubscriptions(c call) error {
@@ -56,7 +60,7 @@ func listSubscriptions(c call) error {
 
 // masked returns what the caller may see of s. A URL's path can be a secret, so only an admin is shown it.
 func (c call) masked(s subscription.Subscription) subscription.Subscription {
-	if c.granted == admin {
+	if c.caller.SeesURLs() {
 		return s.Masked()
 	}
 	return s.MaskedWithURLs()

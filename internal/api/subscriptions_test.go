@@ -109,7 +109,8 @@ func TestUnknownNames(t *testing.T) {
 	b, _ := start(t)
 	for name := range operations() {
 		method, path, _ := strings.Cut(name, " ")
-		if !strings.Contains(path, "{") || name == "PUT /buses/{bus}" || name == "PUT /sources/{name}" || name == "OPTIONS /subscriptions/{id}" {
+		if !strings.Contains(path, "{") || name == "PUT /buses/{bus}" || name == "PUT /sources/{name}" || name == "OPTIONS /subscriptions/{id}" ||
+			name == "DELETE /tenants/{tenant}" {
 			continue
 		}
 		body := map[string]string{
@@ -121,7 +122,7 @@ func TestUnknownNames(t *testing.T) {
 		}
 		// The store's own wildcards and separators are only text in a name.
 		for _, unknown := range []string{"nobody", "*", "%3E", "a.b", "a%20b", "a%2Fb", "%C3%A9%0A", strings.Repeat("x", 5000)} {
-			b.Do(method, strings.NewReplacer("{id}", unknown, "{bus}", unknown, "{name}", unknown, "{position}", "1-0").Replace(path), body).Want(404)
+			b.Do(method, strings.NewReplacer("{id}", unknown, "{bus}", unknown, "{name}", unknown, "{token}", unknown, "{position}", "1-0").Replace(path), body).Want(404)
 		}
 	}
 }

@@ -56,10 +56,15 @@ func (s *Server) awaitEvents(c call, tail *bus.Tail) ([]resource.StoredEvent, er
 	if client.Err() != nil {
 		client, heartbeat = context.WithoutCancel(client), halfClosedHeartbeat
 	}
-	wait, stop := context.WithTimeout(client, heartbeat)
+	valid, forget := c.caller.WhileValid(client)
+	defer forget()
+	wait, stop := context.WithTimeout(valid, heartbeat)
 	defer stop()
 	defer context.AfterFunc(s.draining, stop)()
 	events, err := tail.Next(wait)
+	if ended := c.caller.Check(time.Now()); ended != nil {
+		return nil, ended
+	}
 	if wait.Err() != nil {
 		return events, nil
 	}

@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -15,19 +14,6 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 )
-
-// public is guard for a route that strangers may call: it asks for no token and no known host name.
-func (s *Server) public(h handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		var err error = errStarting
-		if engine := s.engine.Load(); engine != nil {
-			err = h(call{w: w, r: r, work: context.WithoutCancel(r.Context()), engine: engine})
-		}
-		if err != nil {
-			s.refuse(w, r, err)
-		}
-	}
-}
 
 // A webhook is one request to a source's URL.
 type webhook struct {
@@ -76,7 +62,7 @@ func (h *webhook) take() error {
 
 // verify reads the body only if the headers pass, and parses none of it.
 func (h *webhook) verify() error {
-	if h.source.Open() && h.server.tokens.Len() == 0 && isCrossOrigin(h.r) {
+	if h.source.Open() && !h.server.needsTokens(h.engine) && isCrossOrigin(h.r) {
 		return errCrossOrigin
 	}
 	claim, err := h.source.Admit(h.r.Header, time.Now())

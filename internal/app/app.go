@@ -19,7 +19,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/bus"
-	"github.com/eventbus/eventbus/internal/natssink"
+	"github.com/eventbus/eventbus/internal/console"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
@@ -80,6 +80,11 @@ func (a *App) start(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	for _, origin := range config.FrameAncestors {
+		if err := console.CheckAncestor(origin); err != nil {
+			return fmt.Errorf("--frame-ancestors: %w", err)
+		}
+	}
 	tracer, err := a.startTracing(ctx, config)
 	if err != nil {
 		return err
@@ -88,6 +93,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 	listenHost, _, _ := net.SplitHostPort(config.Listen) // it has been resolved
 	handler := api.New(api.Config{
 		Tokens: tokens, AllowHosts: append([]string{listenHost}, config.AllowHosts...),
+		Quotas: config.TenantQuotas, FrameAncestors: config.FrameAncestors,
 		Registry: registry, Tracer: tracer, Logger: config.Logger,
 	})
 	if err := a.listen(config, address, handler, registry); err != nil {
@@ -98,15 +104,19 @@ func (a *App) start(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	sender := delivery.NewSender(senderConfig)
+	tenantConfig := config.tenantSenderConfig(senderConfig)
+	sender, tenantSender := delivery.NewSender(senderConfig), delivery.NewSender(tenantConfig)
 	a.cleanups = append(a.cleanups, func(context.Context) error {
-		sender.Close() // it may still save a refreshed token
+		// Each may still save a refreshed token.
+		sender.Close()
+		tenantSender.Close()
 		return st.Close()
 	})
 	engine, err := bus.Start(ctx, bus.Config{
 		Store: st, Sender: sender, Shards: config.Shards, MaxConnections: config.MaxConnections,
 		Logger: config.Logger, Metrics: registry, Tracer: tracer,
-		NATSSinks: natssink.Config{Policy: senderConfig.Policy, RootCAs: senderConfig.RootCAs, Certificates: senderConfig.Certificates},
+		NATSSinks:    natsConfig(senderConfig),
+		TenantSender: tenantSender, TenantNATSSinks: natsConfig(tenantConfig), MaxTenantSubscriptions: config.MaxTenantSubscriptions,
 	})
 	if err != nil {
 		return err
@@ -114,6 +124,9 @@ func (a *App) start(ctx context.Context, config Config) error {
 	a.cleanups = append(a.cleanups, engine.Stop)
 	a.engine, a.store = engine, st
 	handler.Attach(engine)
+	if tokens.Len() == 0 && engine.HasStoredTokens() {
+		config.Logger.Warn("the store has tokens, so every request needs one; to get in without one of those, start with --tokens")
+	}
 	config.Logger.Info("ready", "url", a.url, "version", config.Version, "tokens", tokens.Len())
 	return nil
 }

@@ -8,10 +8,13 @@ import (
 	"log/slog"
 	"net/netip"
 	"net/url"
+	"strconv"
 	"strings"
 
-	"github.com/eventbus/eventbus/internal/api"
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/natssink"
+	"github.com/eventbus/eventbus/internal/quota"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -27,6 +30,12 @@ type Config struct {
 	TokenFile  string   // one such token a line; # starts a comment line
 	Insecure   bool     // serve beyond loopback without tokens
 	AllowHosts []string // host names that may reach a server without tokens
+
+	FrameAncestors []string // the origins whose pages may embed the console
+
+	AllowTenantSinks       []netip.Prefix // private ranges that the sinks of tenants may be in
+	MaxTenantSubscriptions int            // 0 means the default
+	TenantQuotas           quota.Limits
 
 	TLSCertFile, TLSKeyFile string // serve HTTPS; both files are read again when they change
 
@@ -45,10 +54,11 @@ type Config struct {
 	timeouts timeouts // tests shorten them
 }
 
-func (c Config) tokens() (api.Tokens, error) {
-	var tokens api.Tokens
+// tokens names each by its place, which the audit trail can show without giving away anything about the secret.
+func (c Config) tokens() (access.StaticTokens, error) {
+	var tokens access.StaticTokens
 	for i, token := range c.Tokens {
-		if err := tokens.Add(token); err != nil {
+		if err := tokens.Add("flag:"+strconv.Itoa(i+1), token); err != nil {
 			return tokens, fmt.Errorf("--tokens, number %d: %w", i+1, err)
 		}
 	}
@@ -64,7 +74,7 @@ func (c Config) tokens() (api.Tokens, error) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		if err := tokens.Add(line); err != nil {
+		if err := tokens.Add("file:"+strconv.Itoa(i+1), line); err != nil {
 			return tokens, fmt.Errorf("%s, line %d: %w", c.TokenFile, i+1, err)
 		}
 		found = true
@@ -151,4 +161,16 @@ func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
 		return config, fmt.Errorf("--sink-ca: %s holds no certificate; give a PEM file", c.SinkCAFile)
 	}
 	return config, nil
+}
+
+// tenantSenderConfig is the operator's without what a customer must not borrow: private addresses and the client certificate.
+func (c Config) tenantSenderConfig(operator delivery.Config) delivery.Config {
+	config := operator
+	config.Policy, config.Certificates = delivery.Policy{Allow: c.AllowTenantSinks, ForTenants: true}, nil
+	config.MaxIdleConns = operator.MaxIdleConns / 2
+	return config
+}
+
+func natsConfig(c delivery.Config) natssink.Config {
+	return natssink.Config{Policy: c.Policy, RootCAs: c.RootCAs, Certificates: c.Certificates}
 }

@@ -3,9 +3,13 @@ package bus
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -21,7 +25,14 @@ func (e *Engine) check(ctx context.Context, spec *subscription.Subscription) err
 		}
 	}
 	spec.Warnings, spec.Version = compiled.Warnings, 0
+	if size := len(codec.JSON(spec)); spec.Tenant != "" && size > maxTenantSpec {
+		return &event.InputError{TooLarge: true, Detail: fmt.Sprintf(
+			"the subscription would be stored as %d bytes, and the limit for a tenant's is %d KiB; split it into several", size, maxTenantSpec>>10)}
+	}
 	if spec.Reply != nil {
+		if err := access.FromContext(ctx).MayReply(); err != nil {
+			return err
+		}
 		_, err := e.currentBus(ctx, spec.Reply.Bus)
 		if errors.Is(err, ErrNotFound) {
 			err = refusal.BadInput("/reply/bus", "%v", err)
@@ -34,7 +45,7 @@ func (e *Engine) check(ctx context.Context, spec *subscription.Subscription) err
 }
 
 func (e *Engine) catalogFull() error {
-	return refusal.New(ErrConflict, "subscriptions, sources and types take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+	return refusal.New(ErrConflict, "subscriptions, sources, types and tokens take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
 }
 
 // checkForFormat1 refuses what a replica of format 1 would get wrong whenever it had the subscription's shard.
@@ -47,6 +58,7 @@ func checkForFormat1(spec *subscription.Subscription, compiled *subscription.Com
 		{"/protocolsettings/headerencoding", "headerencoding", compiled.Target.HeaderEncoding != ""},
 		{"/protocolsettings/computed", "computed", spec.ProtocolSettings.Computed != nil},
 		{"/protocolsettings/handshake", "handshake", spec.ProtocolSettings.Handshake != ""},
+		{"/tenant", "tenant", spec.Tenant != ""},
 		{"/reply", "reply", spec.Reply != nil},
 		{"/description", "description", spec.Description != ""},
 		{"/labels", "labels", len(spec.Labels) > 0},
@@ -73,9 +85,10 @@ func checkForFormat1(spec *subscription.Subscription, compiled *subscription.Com
 
 // checkAddresses holds a subscription's URLs to the address policy.
 func (e *Engine) checkAddresses(spec *subscription.Subscription) error {
-	checkURL := e.sender.CheckURL
+	egress := e.egress.Of(spec.Tenant)
+	checkURL := egress.Sender.CheckURL
 	if spec.Protocol == subscription.ProtocolNATS {
-		checkURL = e.natsSinks.CheckURL
+		checkURL = egress.NATS.CheckURL
 	}
 	type field struct{ pointer, url string }
 	fields := []field{{"/sink", spec.Sink}}

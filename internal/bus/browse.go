@@ -5,7 +5,10 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
+	"github.com/eventbus/eventbus/internal/access"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/search"
@@ -80,11 +83,16 @@ func findEvents(ctx context.Context, log *eventlog.Log, first, last resource.Pos
 	defer step.End()
 	var previous resource.Position
 	var read, kept int
+	caller := access.FromContext(ctx)
 	err := log.Walk(ctx, first, last, eventlog.Direction(q.Newest), func(p resource.Position, ev event.Event) bool {
 		read += len(ev.Record()) + readCost
 		if previous != 0 && (read > browseBytes || step.Over()) {
 			page.Next = previous
 			return false
+		}
+		if !caller.SeesEvent(ev) {
+			previous = p
+			return true
 		}
 		var selected bool
 		selected, failure = q.selects(step, p, ev)
@@ -144,10 +152,17 @@ func (e *Engine) item(ctx context.Context, name string, p resource.Position) (st
 		return store.Item{}, refusal.New(ErrNotFound, "the log of the bus %q no longer reaches back to %s: it begins at %s", name, p, resource.At(extent.First, 0))
 	}
 	item, err := b.log.Item(ctx, p)
-	if errors.Is(err, store.ErrNotFound) || item.Private() && !item.Test() {
+	if errors.Is(err, store.ErrNotFound) || err == nil && !e.seesItem(access.FromContext(ctx), item) {
 		return store.Item{}, refusal.New(ErrNotFound, "the bus %q has no event at %s", name, p)
 	}
 	return item, err
+}
+
+func (e *Engine) seesItem(p *access.Principal, item store.Item) bool {
+	if item.Test() && p.Subscriptions() != nil {
+		return slices.ContainsFunc(e.visibleSubscriptions(p), func(s *catalog.Subscription) bool { return s.UID == item.Via.For })
+	}
+	return (!item.Private() || item.Test()) && p.SeesEvent(item.Event)
 }
 
 // Sample yields the last events of a log, newest first, and ends after an error. They may be kept.
@@ -173,8 +188,12 @@ func (e *Engine) walkNewest(ctx context.Context, name string, last int, visit fu
 	if err != nil {
 		return err
 	}
-	visited, read := 0, 0
+	visited, read, caller := 0, 0, access.FromContext(ctx)
 	err = b.log.Walk(ctx, resource.At(extent.First, 0), eventlog.End(extent)-1, eventlog.NewestFirst, func(p resource.Position, ev event.Event) bool {
+		if !caller.SeesEvent(ev) {
+			read += len(ev.Record()) + readCost
+			return read < sampleBytes && ctx.Err() == nil
+		}
 		visited++
 		read += len(ev.Record())
 		return visit(stored(p, eventlog.Detach(ev))) && visited < last && read < sampleBytes && ctx.Err() == nil

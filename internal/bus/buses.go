@@ -1,41 +1,66 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
 var busName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
 
+func isBusName(name string) bool { return busName.MatchString(name) || name == resource.SystemBus }
+
 // PutBus makes a bus or changes its settings.
 func (e *Engine) PutBus(ctx context.Context, name string, settings resource.BusSettings) (_ resource.Bus, created bool, err error) {
 	defer explain(&err)
-	if !busName.MatchString(name) {
+	if !busName.MatchString(name) && e.catalog.KnownBus(name) == nil {
 		return resource.Bus{}, false, refusal.BadInput("", "%.140q is no name for a bus: use 1 to 128 letters, digits, -, _ and dots, and no dot first", name)
 	}
+	var old *catalog.Bus
 	err = e.catalog.Edit(ctx, func() error {
-		old := e.catalog.KnownBus(name)
-		created = old == nil
+		old = e.catalog.KnownBus(name)
 		return e.writeBus(ctx, name, settings, old)
 	})
 	if err != nil {
 		return resource.Bus{}, false, err
 	}
+	e.recordBus(ctx, old, e.catalog.KnownBus(name))
 	b, err := e.Bus(ctx, name)
-	return b, created, err
+	return b, old == nil, err
+}
+
+// recordBus is given nil for a bus that did not exist, or no longer does.
+func (e *Engine) recordBus(ctx context.Context, old, next *catalog.Bus) {
+	var report sysevents.Report
+	switch {
+	case old == nil && next != nil:
+		report.Type, report.Change = sysevents.BusCreated, sysevents.Created(next.Settings)
+	case old != nil && next == nil:
+		report.Type, report.Change = sysevents.BusDeleted, sysevents.Deleted(old.Settings)
+	case old != nil && old.Settings != next.Settings:
+		report.Type, report.Change = sysevents.BusUpdated, sysevents.Updated(old.Settings, next.Settings, sysevents.NoSecrets)
+	default:
+		return
+	}
+	name := cmp.Or(old, next).Name
+	report.Subject = sysevents.Subject{ID: name, Bus: name}
+	e.system.Record(ctx, report)
 }
 
 func (e *Engine) writeBus(ctx context.Context, name string, given resource.BusSettings, old *catalog.Bus) error {
-	settings, err := completeSettings(name, given, old, e.catalog.Buses(), e.store.LogBudget())
+	settings, err := completeSettings(name, given, old, e.catalog.Buses(), logBudget{e.store.LogBudget(), e.store.SystemLogBudget()})
 	if err != nil {
 		return err
 	}
@@ -69,18 +94,6 @@ func (e *Engine) ensureDefaultBus(ctx context.Context, shards int) error {
 	})
 }
 
-// currentBus returns a bus as the last write on any replica left it.
-func (e *Engine) currentBus(ctx context.Context, name string) (*openBus, error) {
-	if err := e.catalog.Current(ctx); err != nil {
-		return nil, err
-	}
-	b := e.registry.bus(name)
-	if b == nil {
-		return nil, catalog.ErrNoBus(name)
-	}
-	return b, nil
-}
-
 // Bus returns one bus.
 func (e *Engine) Bus(ctx context.Context, name string) (_ resource.Bus, err error) {
 	defer explain(&err)
@@ -91,13 +104,16 @@ func (e *Engine) Bus(ctx context.Context, name string) (_ resource.Bus, err erro
 	return e.describeBus(ctx, b)
 }
 
-// Buses returns all buses, by name.
-func (e *Engine) Buses(ctx context.Context) (buses []resource.Bus, err error) {
+// Buses returns all buses by name, and among them the system bus only if withSystem is set.
+func (e *Engine) Buses(ctx context.Context, withSystem bool) (buses []resource.Bus, err error) {
 	defer explain(&err)
 	if err := e.catalog.Current(ctx); err != nil {
 		return nil, err
 	}
 	for _, b := range e.registry.allBuses() {
+		if !access.FromContext(ctx).SeesBus(b.Name) || b.Name == resource.SystemBus && !withSystem {
+			continue
+		}
 		described, err := e.describeBus(ctx, b)
 		switch {
 		case err == nil:
@@ -111,21 +127,30 @@ func (e *Engine) Buses(ctx context.Context) (buses []resource.Bus, err error) {
 
 func (e *Engine) describeBus(ctx context.Context, b *openBus) (resource.Bus, error) {
 	extent, err := b.log.Extent(ctx)
-	return resource.Bus{
+	described := resource.Bus{
 		Name: b.Name, BusSettings: b.Settings, Bytes: extent.Bytes, Subscriptions: e.catalog.Count(b.UID), Warnings: busWarnings(b.Settings),
-	}, err
+	}
+	caller := access.FromContext(ctx)
+	if caller.Tenant() != "" {
+		described.Bytes = 0 // They are mostly those of others.
+	}
+	if !caller.SeesWholeBuses() {
+		described.Subscriptions = len(slices.DeleteFunc(e.visibleSubscriptions(caller), func(s *catalog.Subscription) bool { return s.Shard.Bus != b.UID }))
+	}
+	return described, err
 }
 
 // DeleteBus removes a bus that has no subscriptions, with its events and its types.
 func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 	defer explain(&err)
-	if name == resource.DefaultBus {
+	if name == resource.DefaultBus || name == resource.SystemBus {
 		return refusal.New(ErrConflict, "the bus %q always exists: to empty it, lower its retention", name)
 	}
 	deleted, err := e.catalog.DeleteBus(ctx, name)
 	if err != nil {
 		return err
 	}
+	e.recordBus(ctx, deleted, nil)
 	ctx = context.WithoutCancel(ctx)
 	return errors.Join(e.store.DropBus(ctx, deleted.UID), e.dropOrphanedTypes(ctx))
 }

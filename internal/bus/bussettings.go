@@ -29,23 +29,42 @@ const (
 	defaultBusBytes = 1 << 30
 )
 
+// A logBudget is the room for the logs of users' buses, and what the system bus has besides.
+type logBudget struct{ users, system int64 }
+
+// reserved returns what a bus takes of the users' room.
+func (b logBudget) reserved(name string, maxBytes int64) int64 {
+	if name == resource.SystemBus {
+		return max(eventlog.Capacity(maxBytes)-eventlog.Capacity(b.system), 0)
+	}
+	return eventlog.Capacity(maxBytes)
+}
+
 // completeSettings fills in the defaults of a bus's settings, and checks them against the budget of all logs. old is
 // nil for a new bus.
-func completeSettings(name string, s resource.BusSettings, old *catalog.Bus, buses []*catalog.Bus, budget int64) (resource.BusSettings, error) {
-	room := budget
+func completeSettings(name string, s resource.BusSettings, old *catalog.Bus, buses []*catalog.Bus, budget logBudget) (resource.BusSettings, error) {
+	room, count := budget.users, 0
 	for _, other := range buses {
 		if other.Name != name {
-			room -= eventlog.Capacity(other.Settings.MaxBytes)
+			room -= budget.reserved(other.Name, other.Settings.MaxBytes)
+		}
+		if other.Name != resource.SystemBus {
+			count++
 		}
 	}
-	was := resource.BusSettings{Shards: cmp.Or(s.Shards, 1), MaxBytes: max(min(budget/20, defaultBusBytes), minBusBytes)}
+	was := resource.BusSettings{Shards: cmp.Or(s.Shards, 1), MaxBytes: max(min(budget.users/20, defaultBusBytes), minBusBytes)}
 	switch {
 	case old != nil:
 		was = old.Settings
 	case name == resource.DefaultBus:
-		was.MaxBytes = budget / 2
-	case len(buses) >= maxBuses:
+		was.MaxBytes = budget.users / 2
+	case name == resource.SystemBus:
+		was.MaxBytes = budget.system
+	case count >= maxBuses:
 		return s, refusal.New(ErrConflict, "there are %d buses, which is the limit: delete one first", maxBuses)
+	}
+	if name == resource.SystemBus {
+		s.Retention = cmp.Or(s.Retention, systemRetention)
 	}
 	s.Retention, s.MaxBytes, s.Shards = cmp.Or(s.Retention, defaultRetention), cmp.Or(s.MaxBytes, was.MaxBytes), cmp.Or(s.Shards, was.Shards)
 	switch {
@@ -59,10 +78,10 @@ func completeSettings(name string, s resource.BusSettings, old *catalog.Bus, bus
 		return s, refusal.BadInput("/shards", "shards is fixed when a bus is made, and %q has %d", name, was.Shards)
 	case s.MaxBytes < minBusBytes:
 		return s, refusal.BadInput("/maxbytes", "maxbytes must be at least %d", minBusBytes)
-	case eventlog.Capacity(s.MaxBytes) > room && (old == nil || s.MaxBytes > was.MaxBytes):
+	case budget.reserved(name, s.MaxBytes) > max(room, 0) && (old == nil || s.MaxBytes > was.MaxBytes):
 		return s, refusal.BadInput("/maxbytes", "each bus reserves its maxbytes, however little it holds. --max-store leaves %d bytes for that, "+
 			"of which the other buses leave %d, and this one needs %d: give it a smaller maxbytes, lower another bus's, or raise --max-store",
-			budget, max(room, 0), eventlog.Capacity(s.MaxBytes))
+			budget.users, max(room, 0), budget.reserved(name, s.MaxBytes))
 	}
 	return s, nil
 }

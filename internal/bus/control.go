@@ -1,11 +1,14 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -15,7 +18,7 @@ import (
 
 // Pause stops new attempts. Matches gather in the backlog.
 func (e *Engine) Pause(ctx context.Context, id string) (resource.Status, error) {
-	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+	return e.control(ctx, id, sysevents.Report{Type: sysevents.SubscriptionPaused}, func(r *catalog.SubscriptionRecord) error {
 		r.Pause("a pause was requested", time.Now())
 		return nil
 	})
@@ -23,7 +26,7 @@ func (e *Engine) Pause(ctx context.Context, id string) (resource.Status, error) 
 
 // Resume ends a pause, a hold by Retry-After, and the wait of every retry and probe.
 func (e *Engine) Resume(ctx context.Context, id string) (resource.Status, error) {
-	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+	return e.control(ctx, id, sysevents.Report{Type: sysevents.SubscriptionResumed}, func(r *catalog.SubscriptionRecord) error {
 		r.Resume(time.Now())
 		return nil
 	})
@@ -34,7 +37,8 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 	if within.From == "" {
 		return resource.Status{}, refusal.BadInput("/from", `from is required: give "earliest", an RFC 3339 time or a position`)
 	}
-	return e.control(ctx, id, func(r *catalog.SubscriptionRecord) error {
+	report := sysevents.Report{Type: sysevents.SubscriptionReplayed, Detail: resource.Clip("from " + within.From + " to " + cmp.Or(within.To, "latest"))}
+	return e.control(ctx, id, report, func(r *catalog.SubscriptionRecord) error {
 		b := e.registry.busByUID(r.Shard.Bus)
 		if b == nil {
 			return store.ErrNotFound
@@ -59,9 +63,18 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 	})
 }
 
-func (e *Engine) control(ctx context.Context, id string, change func(*catalog.SubscriptionRecord) error) (resource.Status, error) {
-	if err := e.catalog.ChangeSubscription(ctx, id, change); err != nil {
+func (e *Engine) control(ctx context.Context, id string, report sysevents.Report, change func(*catalog.SubscriptionRecord) error) (resource.Status, error) {
+	var changed catalog.Subscription
+	err := e.catalog.ChangeSubscription(ctx, id, func(r *catalog.SubscriptionRecord) error {
+		changed = catalog.Subscription{ID: id, SubscriptionRecord: *r}
+		if !e.sees(access.FromContext(ctx), &changed) {
+			return catalog.ErrNoSubscription(id)
+		}
+		return change(r)
+	})
+	if err != nil {
 		return resource.Status{}, refusal.Explain(err)
 	}
+	e.record(ctx, &changed, report)
 	return e.Status(ctx, id)
 }

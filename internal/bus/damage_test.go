@@ -206,7 +206,7 @@ func TestReplicasMendTheSameDamageAtOnce(t *testing.T) {
 
 	// A replica that starts now knows only what the store has.
 	third := first.replica()
-	equalIDs(t, "subscriptions", third.catalog.IDsAfter(""), names)
+	equalIDs(t, "subscriptions", third.catalog.IDs(""), names)
 	for _, name := range names {
 		third.resume(name)
 		first.await(name+" to deliver", func() bool { return slices.Equal(slices.Compact(sorted(first.sink.accepted(name))), want) })

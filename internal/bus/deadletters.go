@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -33,7 +34,7 @@ type (
 // DeadLetters returns a page, oldest first, and the cursor of the next page if there is one. It ignores the choice's positions.
 func (e *Engine) DeadLetters(ctx context.Context, id string, choice DeadLetterChoice, after string, limit int) (page []resource.DeadLetter, next string, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return nil, "", err
 	}
@@ -53,7 +54,7 @@ func (e *Engine) DeadLetters(ctx context.Context, id string, choice DeadLetterCh
 // DeadLetterGroups counts the selected dead letters by cause and status, and has the largest group first.
 func (e *Engine) DeadLetterGroups(ctx context.Context, id string, only DeadLetterSelector) (_ []resource.DeadLetterGroup, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -72,6 +73,9 @@ func (e *Engine) Redrive(ctx context.Context, id string, choice DeadLetterChoice
 			Log: b.log, MaxBytes: func() int64 { return e.busSettings(b.UID).MaxBytes },
 			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },
 		})
+		if result.Redriven > 0 {
+			e.record(ctx, s, sysevents.Report{Type: sysevents.SubscriptionRedriven, Count: uint64(result.Redriven)})
+		}
 		return err
 	})
 	if result.Remaining > 0 && (errors.Is(err, refusal.ErrStopping) || ctx.Err() != nil && errors.Is(err, ctx.Err())) {
@@ -109,6 +113,9 @@ func (e *Engine) DeleteDeadLetters(ctx context.Context, id string, choice DeadLe
 	defer explain(&err)
 	err = e.takeDeadLetters(ctx, id, choice, func(s *catalog.Subscription, _ *openBus) (err error) {
 		deleted, err = e.deadLettersOf(s).Delete(ctx, choice)
+		if deleted > 0 {
+			e.record(ctx, s, sysevents.Report{Type: sysevents.SubscriptionPurged, Count: uint64(deleted)})
+		}
 		return err
 	})
 	return deleted, err

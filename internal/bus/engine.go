@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.opentelemetry.io/otel/trace"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/eventbus/eventbus/internal/backup"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -24,6 +25,8 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/bus/shard"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
+	"github.com/eventbus/eventbus/internal/bus/tokens"
 	"github.com/eventbus/eventbus/internal/bus/typecatalog"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/natssink"
@@ -32,12 +35,17 @@ import (
 	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
-// Config is what an Engine needs. Store and Sender stay the caller's to close, after Stop.
+// Config is what an Engine needs. Store and the senders stay the caller's to close, after Stop.
 type Config struct {
 	Store  *store.Store
 	Sender *delivery.Sender
 	// NATSSinks says how the NATS servers that subscriptions name are reached.
 	NATSSinks natssink.Config
+	// These two take the place of Sender and NATSSinks for whatever has a tenant. TenantSender may be nil if nothing has.
+	TenantSender    *delivery.Sender
+	TenantNATSSinks natssink.Config
+	// MaxTenantSubscriptions is for each tenant. 0 means DefaultTenantSubscriptions.
+	MaxTenantSubscriptions int
 	// Shards is the number that the default bus has. 0 means as it was made, or 1.
 	Shards int
 	// MaxSockets bounds the requests to sinks that are in flight. 0 means SocketBudget.
@@ -61,10 +69,9 @@ func maxWaiting(connections int) int { return max(connections*15/16, 1) }
 
 // An Engine is one replica. It is safe for concurrent use.
 type Engine struct {
-	store     *store.Store
-	sender    *delivery.Sender
-	natsSinks *natssink.Pool
-	logger    *limitlog.Logger
+	store  *store.Store
+	egress dispatch.Egresses
+	logger *limitlog.Logger
 
 	catalog    *catalog.Catalog
 	logs       *eventlog.Logs
@@ -74,18 +81,24 @@ type Engine struct {
 	dispatcher *dispatch.Dispatcher
 	sockets    *dispatch.Sockets
 	evictions  *fair.Pool
-	tokens     *dispatch.Tokens
+	sinkTokens *dispatch.Tokens
 	keeper     *deadletters.Keeper
 	pull       *pull.Service
 	intake     *intake.Intake
 	types      *typecatalog.Types
 	backups    *backup.Service
+	system     *sysevents.Recorder
+	tokens     *tokens.Table
+
+	creatingToken *semaphore.Weighted
+	tenantCap     tenantCap
 
 	// ctx ends when the engine has stopped.
 	ctx           context.Context
 	cancel        context.CancelFunc
 	stopping      atomic.Bool
 	stopListening func()
+	stopRecording func(context.Context)
 	loops         sync.WaitGroup
 }
 
@@ -96,7 +109,8 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
 		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()),
-			config.Metrics.Register(e.intake), config.Metrics.Register(e.types), config.Metrics.Register(e.backups))
+			config.Metrics.Register(e.intake), config.Metrics.Register(e.types), config.Metrics.Register(e.backups),
+			config.Metrics.Register(e.system))
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -109,31 +123,39 @@ type watchers struct {
 	*registry
 	*intake.Intake
 	*typecatalog.Types
+	*tokens.Table
 }
 
 // wire makes the parts, and gives each only what it needs. It does no I/O and starts nothing.
 func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e := &Engine{
-		store: config.Store, sender: config.Sender, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
+		store: config.Store, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
 		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())), stopListening: func() {},
-		evictions: shard.NewEvictions(), natsSinks: natssink.NewPool(config.NATSSinks),
+		stopRecording: func(context.Context) {},
+		evictions:     shard.NewEvictions(), creatingToken: semaphore.NewWeighted(1),
+		tenantCap: tenantCap{limit: cmp.Or(config.MaxTenantSubscriptions, DefaultTenantSubscriptions), pending: map[string]int{}},
+		egress: dispatch.Egresses{
+			Operator: dispatch.Egress{Sender: config.Sender, NATS: natssink.NewPool(config.NATSSinks)},
+			Tenants:  dispatch.Egress{Sender: config.TenantSender, NATS: natssink.NewPool(config.TenantNATSSinks)},
+		},
 	}
 	e.ctx, e.cancel = context.WithCancel(ctx)
-	e.intake, e.types = e.wireIntake(config), e.wireTypes()
-	e.catalog = catalog.New(e.store, e.logger, watchers{e.registry, e.intake, e.types})
+	e.intake, e.types, e.system = e.wireIntake(config), e.wireTypes(), e.wireSystem()
+	e.tokens = tokens.NewTable(func(ctx context.Context) error { return e.catalog.Current(ctx) })
+	e.catalog = catalog.New(e.store, e.logger, watchers{e.registry, e.intake, e.types, e.tokens})
 	e.logs = eventlog.New(e.ctx, eventlog.Config{
 		Store: e.store, Logger: e.logger, Revision: e.catalog.Revision, Settings: e.busSettings,
 		Full: e.registry.trimSoon, Wrote: observer(histograms.logWrite),
 	})
-	e.tokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
+	e.sinkTokens = dispatch.NewTokens(e.store.Tokens, e.catalog, e.logger)
 	e.dispatcher = dispatch.New(dispatch.Config{
-		Sender: e.sender, NATS: e.natsSinks, Tokens: e.tokens, Reply: e.publishReply,
+		Egress: e.egress, Tokens: e.sinkTokens, Reply: e.publishReply,
 		Logger: e.logger, Tracer: config.Tracer, Answered: observer(histograms.attempt),
 	})
 	e.keeper = deadletters.NewKeeper(e.store, deadLetterPeers{&e.peers, e.registry})
 	e.cluster = cluster.New(e.ctx, e.store, e.logger, &shardOpener{e.ctx, e.registry, shard.Config{
 		Store: e.store, Catalog: e.catalog, Dispatcher: e.dispatcher, Sockets: e.sockets, Logger: e.logger,
-		Backlogs: shard.NewBacklogs(), Evictions: e.evictions, DeadLetters: e.keeper,
+		Backlogs: shard.NewBacklogs(), Evictions: e.evictions, DeadLetters: e.keeper, System: e.system,
 	}})
 	e.registry.openLog, e.registry.busesChanged = e.logs.Open, e.cluster.Rebalance
 	e.pull = pull.New(e.ctx, pull.Config{

@@ -5,10 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/bus/typecatalog"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/eventtype"
@@ -27,12 +30,7 @@ const (
 )
 
 func (e *Engine) wireTypes() *typecatalog.Types {
-	return typecatalog.New(typecatalog.Config{Store: e.store, Logger: e.logger, BusName: func(uid store.ID) string {
-		if b := e.registry.busByUID(uid); b != nil {
-			return b.Name
-		}
-		return ""
-	}})
+	return typecatalog.New(typecatalog.Config{Store: e.store, Logger: e.logger, BusName: e.busName, Violated: e.noteViolation})
 }
 
 // PutEventType declares a type, or replaces its declaration. The settings have passed eventtype.Parse.
@@ -44,6 +42,9 @@ func (e *Engine) PutEventType(ctx context.Context, bus, name string, settings re
 	b, err := e.currentBus(ctx, bus)
 	if err != nil {
 		return resource.EventType{}, false, err
+	}
+	if bus == resource.SystemBus {
+		return resource.EventType{}, false, errSystemBus("")
 	}
 	record, err := e.types.Of(b.UID).Record(ctx, name, settings)
 	if err != nil {
@@ -59,7 +60,15 @@ func (e *Engine) PutEventType(ctx context.Context, bus, name string, settings re
 		if err := e.roomForType(len(value), old); err != nil {
 			return err
 		}
-		return e.catalog.PutEventType(ctx, record, old)
+		if err := e.catalog.PutEventType(ctx, record, old); err != nil {
+			return err
+		}
+		report := sysevents.Report{Type: sysevents.TypeCreated, Subject: sysevents.Subject{ID: name, Bus: bus}, Change: sysevents.Created(settings)}
+		if old != nil {
+			report.Type, report.Change = sysevents.TypeUpdated, sysevents.Updated(old.Settings, settings, sysevents.NoSecrets)
+		}
+		e.system.Record(ctx, report)
+		return nil
 	})
 	if err != nil {
 		return resource.EventType{}, false, err
@@ -106,7 +115,11 @@ func (e *Engine) DeleteEventType(ctx context.Context, bus, name string) (deleted
 		if old == nil {
 			return refusal.New(ErrNotFound, "the type %q is not declared, and is listed only because the bus %q has lately seen it", name, bus)
 		}
-		return e.catalog.DeleteEventType(ctx, old)
+		if err := e.catalog.DeleteEventType(ctx, old); err != nil {
+			return err
+		}
+		e.system.Record(ctx, sysevents.Report{Type: sysevents.TypeDeleted, Subject: sysevents.Subject{ID: name, Bus: bus}, Change: sysevents.Deleted(old.Settings)})
+		return nil
 	})
 }
 
@@ -173,6 +186,10 @@ func (e *Engine) typeEntries(ctx context.Context, bus, from string, limit int) (
 		return nil, nil, err
 	}
 	query := typecatalog.Query{Bus: b.UID, From: from, Limit: limit}
+	if caller := access.FromContext(ctx); caller.Tenant() != "" {
+		seen, err := seenBy(ctx, caller, b.log)
+		return b, e.types.ListForTenant(query, seen), err
+	}
 	responses, err := e.peers.CallEveryone(ctx, peerRequest{Types: &query})
 	if err != nil {
 		return nil, nil, err
@@ -183,6 +200,27 @@ func (e *Engine) typeEntries(ctx context.Context, bus, from string, limit int) (
 	}
 	entries, err := e.types.List(ctx, query, reports)
 	return b, entries, err
+}
+
+// tenantTypeBytes is how much of a log's end is searched for a tenant's types. It is about what the cache holds.
+const tenantTypeBytes = 16 << 20
+
+// seenBy finds the last event of each type among the newest that a tenant sees. Noting those at ingest would take memory
+// for every type of every tenant.
+func seenBy(ctx context.Context, caller *access.Principal, log *eventlog.Log) (map[string]typecatalog.Sighting, error) {
+	extent, err := log.Extent(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seen, read := map[string]typecatalog.Sighting{}, 0
+	err = log.Walk(ctx, resource.At(extent.First, 0), eventlog.End(extent)-1, eventlog.NewestFirst, func(p resource.Position, ev event.Event) bool {
+		if _, known := seen[ev.Type()]; !known && caller.SeesEvent(ev) && len(ev.Type()) <= eventtype.MaxName {
+			seen[strings.Clone(ev.Type())] = typecatalog.Sighting{Time: ev.Accepted(), Position: p}
+		}
+		read += len(ev.Record()) + readCost
+		return read < tenantTypeBytes
+	})
+	return seen, err
 }
 
 // withExample takes the last event of the type, if the log still has that, and else the schema's example.
@@ -206,7 +244,7 @@ func withExample(ctx context.Context, b *openBus, entry typecatalog.Entry) (t re
 // FilterWarnings names the paths that a subscription's filter reads and the schemas of its types rule out. They are not
 // stored with it, because the schemas change without it.
 func (e *Engine) FilterWarnings(ctx context.Context, bus string, filter *dialects.Filter) []dialects.Warning {
-	if types := e.declaring(bus); types != nil {
+	if types := e.declaring(ctx, bus); types != nil {
 		return types.FilterWarnings(ctx, filter)
 	}
 	return nil
@@ -214,7 +252,7 @@ func (e *Engine) FilterWarnings(ctx context.Context, bus string, filter *dialect
 
 // SchemaWarnings is FilterWarnings for a stored subscription, whose filter it compiles only if the bus declares types.
 func (e *Engine) SchemaWarnings(ctx context.Context, s subscription.Subscription) []dialects.Warning {
-	types := e.declaring(s.Bus)
+	types := e.declaring(ctx, s.Bus)
 	if types == nil {
 		return nil
 	}
@@ -226,8 +264,8 @@ func (e *Engine) SchemaWarnings(ctx context.Context, s subscription.Subscription
 }
 
 // declaring returns the types of a bus, or nil if it is gone or declares none.
-func (e *Engine) declaring(bus string) *typecatalog.Bus {
-	if b := e.registry.bus(bus); b != nil {
+func (e *Engine) declaring(ctx context.Context, bus string) *typecatalog.Bus {
+	if b := e.knownBus(ctx, bus); b != nil {
 		if types := e.types.Of(b.UID); types.Declares() {
 			return types
 		}

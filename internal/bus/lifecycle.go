@@ -29,6 +29,8 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 			err = e.ensureDefaultBus(ctx, shards)
 		}
 		if err == nil {
+			// The other buses work without it, and it is tried again in a moment.
+			e.logger.Failure(ctx, messageNoSystemBus, e.ensureSystemBus(ctx))
 			err = e.cluster.Join(ctx)
 		}
 		if !e.store.Shared() || !errors.Is(err, store.ErrUnavailable) || !background.Sleep(ctx, background.PollInterval) {
@@ -45,6 +47,8 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	if e.MaxEventSize() < event.MaxSize {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())
 	}
+	e.store.Damage.Listen(e.noteDamage)
+	e.stopRecording = e.startRecording()
 	e.intake.Start(e.ctx)
 	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
 	e.loops.Go(func() { e.types.KeepSaving(e.ctx) })
@@ -76,6 +80,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	}
 	e.intake.Close(ctx)
 	err := e.cluster.Leave(ctx)
+	e.stopRecording(ctx)
 	e.types.Close(ctx)
 	e.pull.Close()
 	e.stopListening()
@@ -84,7 +89,8 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.cluster.Close()
 	e.logs.Close()
 	e.dispatcher.Close()
-	e.natsSinks.Close()
+	e.egress.Operator.NATS.Close()
+	e.egress.Tenants.NATS.Close()
 	return err
 }
 

@@ -23,6 +23,7 @@ func (e *Engine) keepMending(ctx context.Context) {
 		// An outage is logged where it is met first.
 		if e.store.Writable() == nil {
 			e.logger.Failure(ctx, "the store could not be checked for damage", err)
+			e.logger.Failure(ctx, messageNoSystemBus, e.ensureSystemBus(ctx))
 		}
 	}
 }
@@ -136,7 +137,7 @@ func (e *Engine) recoverBus(ctx context.Context, uid store.ID) (bool, error) {
 	}
 	for _, s := range subs {
 		settings.Shards = max(settings.Shards, s.Shard.Number+1)
-		if spec, _ := s.Decode(); busName.MatchString(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
+		if spec, _ := s.Decode(); isBusName(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
 			name = spec.Bus
 		}
 	}

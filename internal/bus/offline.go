@@ -24,7 +24,7 @@ type Examination struct {
 func Examine(ctx context.Context, st *store.Store) (found Examination, err error) {
 	sender := delivery.NewSender(delivery.Config{})
 	defer sender.Close()
-	e := wire(ctx, Config{Store: st, Sender: sender}, newHistograms())
+	e := wire(ctx, Config{Store: st, Sender: sender, TenantSender: sender}, newHistograms())
 	defer func() { err = errors.Join(err, e.Stop(ctx)) }()
 	if err := e.examineCatalog(ctx); err != nil {
 		return found, err

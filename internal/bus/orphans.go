@@ -17,9 +17,9 @@ const (
 // keepDeletingOrphans removes what a crash or an outage left behind, halfway through making or deleting something.
 func (e *Engine) keepDeletingOrphans(ctx context.Context) {
 	// Tokens are secrets, and so do not wait for the first round.
-	e.logger.Failure(ctx, messageOrphans, e.tokens.ForgetOrphans(ctx))
+	e.logger.Failure(ctx, messageOrphans, e.sinkTokens.ForgetOrphans(ctx))
 	for background.Sleep(ctx, orphanAge) {
-		e.logger.Failure(ctx, messageOrphans, e.tokens.ForgetOrphans(ctx))
+		e.logger.Failure(ctx, messageOrphans, e.sinkTokens.ForgetOrphans(ctx))
 		e.logger.Failure(ctx, messageOrphans, e.dropOrphanedLogs(ctx))
 		e.logger.Failure(ctx, messageOrphans, e.dropOrphanedTypes(ctx))
 	}

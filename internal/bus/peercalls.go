@@ -31,6 +31,8 @@ type peerRequest struct {
 	Queue       store.ID           `json:"queue,omitzero"`
 	DeadLetters *deadletters.Query `json:"deadletters,omitempty"`
 	GiveWay     *deadletters.Claim `json:"giveway,omitempty"`
+	// Buses limits the totals to those buses, and has them count the dead letters too.
+	Buses []string `json:"buses,omitempty"`
 	// Holdings asks, with a zero Shard, who holds most dead letters.
 	Holdings bool `json:"holdings,omitempty"`
 	// Pull is on behalf of a worker. With a zero Shard it brings the answer to one.
@@ -95,7 +97,7 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 		return peerResponse{Types: h.types.Report(*request.Types)}, nil
 	}
 	if request.Shard.Bus == 0 {
-		return peerResponse{Totals: h.totals(), DeadLetterSurplus: h.keeper.Surplus()}, nil
+		return peerResponse{Totals: h.totals(request.Buses), DeadLetterSurplus: h.keeper.Surplus()}, nil
 	}
 	s := h.registry.currentShard(request.Shard)
 	if s == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
@@ -28,8 +29,8 @@ type Origin = store.Via
 
 // RoomFor returns ErrOverloaded if Publish would now refuse so many bytes. Asking first spares an overloaded
 // replica the parsing of what it cannot take.
-func (e *Engine) RoomFor(name string, bytes int) error {
-	b := e.registry.bus(name)
+func (e *Engine) RoomFor(ctx context.Context, name string, bytes int) error {
+	b := e.knownBus(ctx, name)
 	if b == nil {
 		return nil
 	}
@@ -41,10 +42,21 @@ func (e *Engine) RoomFor(name string, bytes int) error {
 	return err
 }
 
-// Publish returns once the events are stored, in their order. After ErrUnavailable some may be.
+// Publish returns once the events are stored, in their order, with the caller's tenant. After ErrUnavailable some may be.
 func (e *Engine) Publish(ctx context.Context, name string, events []event.Event, origin Origin) ([]resource.Receipt, error) {
 	if e.stopping.Load() {
 		return nil, refusal.ErrStopping
+	}
+	caller := access.FromContext(ctx)
+	if name == resource.SystemBus && caller.SeesBus(name) {
+		return nil, access.ErrSystemBus
+	}
+	for i := 0; i < len(events) && caller.Tenant() != ""; i++ {
+		claimed, err := caller.Claim(events[i])
+		if err != nil {
+			return nil, err
+		}
+		events[i] = claimed
 	}
 	return e.publish(ctx, name, eventlog.Items(events, origin))
 }
@@ -52,7 +64,7 @@ func (e *Engine) Publish(ctx context.Context, name string, events []event.Event,
 // publish works until the logs close, which comes after the last attempt has ended.
 func (e *Engine) publish(ctx context.Context, name string, items []store.Item) (_ []resource.Receipt, err error) {
 	defer explain(&err)
-	b := e.registry.bus(name)
+	b := e.knownBus(ctx, name)
 	if b == nil {
 		b, err = e.currentBus(ctx, name)
 		if err != nil {

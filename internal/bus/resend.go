@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
@@ -14,6 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -34,6 +36,10 @@ func (e *Engine) Resend(ctx context.Context, id string, p resource.Position, for
 	item, err := e.item(ctx, b.Name, p)
 	if err != nil {
 		return resource.StoredEvent{}, err
+	}
+	// No force sends one customer another's event.
+	if s.Tenant != "" && tenant.Of(item.Event) != s.Tenant {
+		return resource.StoredEvent{}, refusal.New(ErrConflict, "the subscription is the tenant %s's, and the event at %s is not", s.Tenant, p)
 	}
 	if !force {
 		err = e.checkNotWaiting(ctx, s, p)
@@ -86,12 +92,23 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 	if err != nil {
 		return resource.StoredEvent{}, err
 	}
-	if ev == nil {
+	if ev != nil {
+		ev, err = admitTest(access.FromContext(ctx), s, *ev)
+		if err != nil {
+			return resource.StoredEvent{}, err
+		}
+	} else {
 		made, err := event.Parse(fmt.Appendf(nil, testEvent, strings.ToLower(rand.Text()[:20]), time.Now().UTC().Format(time.RFC3339)))
 		if err != nil {
 			return resource.StoredEvent{}, err
 		}
 		ev = &made
+	}
+	if s.Tenant != "" {
+		*ev, err = tenant.Claim(*ev, s.Tenant)
+		if err != nil {
+			return resource.StoredEvent{}, refusal.BadInput("/event/tenant", "the subscription is the tenant %s's, and %v; leave tenant out", s.Tenant, err)
+		}
 	}
 	if problem := e.checkEvent(*ev); problem != nil {
 		problem.Pointer = "/event" + problem.Pointer
@@ -103,6 +120,21 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 	}
 	b.counters.tests.Add(1)
 	return stored(p, ev.WithAccepted(time.Now())), nil
+}
+
+// admitTest is about a test event that the caller has written itself.
+func admitTest(caller *access.Principal, s *catalog.Subscription, ev event.Event) (*event.Event, error) {
+	if caller.Tenant() != "" && len(ev.Record()) > maxTenantTest {
+		return nil, &event.InputError{Pointer: "/event", TooLarge: true, Detail: fmt.Sprintf("a tenant's test event has at most %d KiB", maxTenantTest>>10)}
+	}
+	// One that cannot be read may have a reply too.
+	if spec, err := s.Decode(); err != nil || spec.Reply != nil {
+		if err := caller.MayReply(); err != nil {
+			return nil, err
+		}
+	}
+	ev, err := caller.Claim(ev)
+	return &ev, err
 }
 
 const testEvent = `{"specversion":"1.0","id":"test-%s","source":"/eventbus","type":"eventbus.test","time":"%s",` +
@@ -122,7 +154,7 @@ func (e *Engine) appendFor(ctx context.Context, b *openBus, item store.Item) (re
 // Retry ends the backoff of one event or, if p is 0, of all. It also ends a hold by Retry-After and the wait for a probe.
 func (e *Engine) Retry(ctx context.Context, id string, p resource.Position) (_ resource.Status, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return resource.Status{}, err
 	}

@@ -181,8 +181,8 @@ func TestDeadLettersExpireAndAreCounted(t *testing.T) {
 
 func TestARefusalBeforeParsingIsCounted(t *testing.T) {
 	r := newRig(t)
-	check(t, r.RoomFor(resource.DefaultBus, 1<<20))
-	refused(t, r.RoomFor(resource.DefaultBus, 33<<20), ErrOverloaded)
+	check(t, r.RoomFor(t.Context(), resource.DefaultBus, 1<<20))
+	refused(t, r.RoomFor(t.Context(), resource.DefaultBus, 33<<20), ErrOverloaded)
 	equal(t, "refusals counted", r.registry.bus(resource.DefaultBus).counters.refused.Load(), 1)
 }
 

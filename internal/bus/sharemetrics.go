@@ -3,10 +3,10 @@ package bus
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/pull"
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/fair"
-	"github.com/eventbus/eventbus/internal/natssink"
 )
 
 var (
@@ -21,11 +21,11 @@ var (
 type sharesCollector struct {
 	sockets, memory, reads, evictions *fair.Pool
 	pull                              *pull.Service
-	natsSinks                         *natssink.Pool
+	egress                            dispatch.Egresses
 }
 
 func (e *Engine) newSharesCollector() sharesCollector {
-	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull, e.natsSinks}
+	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull, e.egress}
 }
 
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
@@ -49,5 +49,5 @@ func (c sharesCollector) Collect(out chan<- prometheus.Metric) {
 	report("workers", int64(workers), int64(limit), 0)
 	inFlight, _ := c.sockets.Usage()
 	set(descInflight, inFlight)
-	set(descNATSSinks, int64(c.natsSinks.Open()))
+	set(descNATSSinks, int64(c.egress.Operator.NATS.Open()+c.egress.Tenants.NATS.Open()))
 }

@@ -2,12 +2,13 @@ package bus
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/intake"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
@@ -25,7 +26,8 @@ func (e *Engine) wireIntake(config Config) *intake.Intake {
 			b := e.registry.bus(name)
 			return b != nil && e.registry.currentShard(store.ShardID{Bus: b.UID}) != nil
 		},
-		NATS: config.NATSSinks, MaxHops: MaxHops, MaxConnections: config.maxConnections(), Logger: e.logger,
+		Refused: e.noteRefusal,
+		NATS:    config.NATSSinks, TenantNATS: config.TenantNATSSinks, MaxHops: MaxHops, MaxConnections: config.maxConnections(), Logger: e.logger,
 	})
 }
 
@@ -38,11 +40,14 @@ func (e *Engine) PutSource(ctx context.Context, name string, written resource.So
 	if !e.store.Upgraded() {
 		return resource.Source{}, false, refusal.BadInput("", "a replica of an earlier release does not know sources; make them once all replicas are upgraded")
 	}
-	var stored *catalog.Source
+	var old, stored *catalog.Source
 	err = e.catalog.Edit(ctx, func() error {
-		old := e.catalog.KnownSource(name)
-		created, stored = old == nil, old
-		settings, err := e.checkSource(name, written, old)
+		old = e.catalog.KnownSource(name)
+		if old != nil && !access.FromContext(ctx).SeesSource(old.Settings) {
+			return refusal.New(ErrConflict, "the name %q is taken, and all buses share the names of sources: choose another", name)
+		}
+		stored = old
+		settings, err := e.checkSource(ctx, name, written, old)
 		if err != nil || old != nil && bytes.Equal(codec.JSON(settings), codec.JSON(old.Settings)) {
 			return err
 		}
@@ -52,11 +57,21 @@ func (e *Engine) PutSource(ctx context.Context, name string, written resource.So
 	if err != nil {
 		return resource.Source{}, false, err
 	}
-	return e.describeSource(stored), created, nil
+	if old == nil {
+		e.system.Record(ctx, sysevents.Report{Type: sysevents.SourceCreated, Subject: sourceSubject(stored), Change: sysevents.Created(source.Masked(stored.Settings))})
+	} else if old != stored {
+		// It has no tenant if that has changed, since neither of the two may learn of the other.
+		subject := sourceSubject(stored)
+		if old.Settings.Tenant != subject.Tenant {
+			subject.Tenant = ""
+		}
+		e.system.Record(ctx, sysevents.Report{Type: sysevents.SourceUpdated, Subject: subject, Change: sysevents.Updated(old.Settings, stored.Settings, source.Masked)})
+	}
+	return e.describeSource(stored), old == nil, nil
 }
 
 // checkSource returns the settings to store. old is nil for a new source.
-func (e *Engine) checkSource(name string, written resource.SourceSettings, old *catalog.Source) (resource.SourceSettings, error) {
+func (e *Engine) checkSource(ctx context.Context, name string, written resource.SourceSettings, old *catalog.Source) (resource.SourceSettings, error) {
 	var was resource.SourceSettings
 	if old != nil {
 		was = old.Settings
@@ -72,11 +87,14 @@ func (e *Engine) checkSource(name string, written resource.SourceSettings, old *
 	if _, err := source.Compile(name, settings); err != nil {
 		return was, err
 	}
-	if e.catalog.KnownBus(settings.Bus) == nil {
+	if e.knownBus(ctx, settings.Bus) == nil {
 		return was, refusal.BadInput("/bus", "%v", catalog.ErrNoBus(settings.Bus))
 	}
+	if settings.Bus == resource.SystemBus {
+		return was, errSystemBus("/bus")
+	}
 	if settings.Kind == resource.SourceNATS {
-		if err := e.natsSinks.CheckURL(settings.URL); err != nil {
+		if err := e.egress.Of(settings.Tenant).NATS.CheckURL(settings.URL); err != nil {
 			return was, refusal.BadInput("/url", "%v", err)
 		}
 		if was.Kind != resource.SourceNATS && e.countNATSSources() >= intake.MaxReaders {
@@ -125,21 +143,23 @@ func (e *Engine) describeSource(s *catalog.Source) resource.Source {
 // Source returns one source.
 func (e *Engine) Source(ctx context.Context, name string) (_ resource.Source, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Source(ctx, name)
+	s, err := e.source(ctx, name)
 	if err != nil {
 		return resource.Source{}, err
 	}
 	return e.describeSource(s), nil
 }
 
-// Sources returns the sources of a bus by name, or all of them if bus is empty.
-func (e *Engine) Sources(ctx context.Context, bus string) (sources []resource.Source, err error) {
+// Sources returns them by name. A bus or a tenant that is not empty limits them to its own.
+func (e *Engine) Sources(ctx context.Context, bus, tenant string) (sources []resource.Source, err error) {
 	defer explain(&err)
-	if _, err := e.currentBus(ctx, cmp.Or(bus, resource.DefaultBus)); err != nil {
+	if _, err := e.chosenBus(ctx, bus); err != nil {
 		return nil, err
 	}
 	for _, s := range e.catalog.Sources(bus) {
-		sources = append(sources, e.describeSource(s))
+		if access.FromContext(ctx).SeesSource(s.Settings) && (tenant == "" || s.Settings.Tenant == tenant) {
+			sources = append(sources, e.describeSource(s))
+		}
 	}
 	return sources, nil
 }
@@ -148,12 +168,16 @@ func (e *Engine) Sources(ctx context.Context, bus string) (sources []resource.So
 func (e *Engine) DeleteSource(ctx context.Context, name string) (deleted resource.Source, err error) {
 	defer explain(&err)
 	err = e.catalog.Edit(ctx, func() error {
-		s, err := e.catalog.Source(ctx, name)
+		s, err := e.source(ctx, name)
 		if err != nil {
 			return err
 		}
 		deleted = e.describeSource(s)
-		return e.catalog.DeleteSource(ctx, s)
+		if err := e.catalog.DeleteSource(ctx, s); err != nil {
+			return err
+		}
+		e.system.Record(ctx, sysevents.Report{Type: sysevents.SourceDeleted, Subject: sourceSubject(s), Change: sysevents.Deleted(deleted.SourceSettings)})
+		return nil
 	})
 	return deleted, err
 }
@@ -161,7 +185,7 @@ func (e *Engine) DeleteSource(ctx context.Context, name string) (deleted resourc
 // SourceStatus sums up all replicas. One that does not answer within a second is left out.
 func (e *Engine) SourceStatus(ctx context.Context, name string) (status resource.SourceStatus, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Source(ctx, name)
+	s, err := e.source(ctx, name)
 	if err != nil {
 		return status, err
 	}

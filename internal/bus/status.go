@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -21,7 +22,7 @@ const messageLag = "a subscription's lag could not be counted"
 // Status returns a subscription's progress and health.
 func (e *Engine) Status(ctx context.Context, id string) (_ resource.Status, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return resource.Status{}, err
 	}
@@ -90,6 +91,10 @@ func (e *Engine) statuses(ctx context.Context, subs []*catalog.Subscription, sta
 			return nil, err
 		}
 		metadata := s.Metadata()
+		statuses[i].Tenant = s.Tenant
+		if access.FromContext(ctx).Tenant() != "" {
+			statuses[i].Lag = min(status.Lag, 1) // The number would count the events of other tenants.
+		}
 		statuses[i].DeadLetters, statuses[i].Description, statuses[i].Labels = count, metadata.Description, metadata.Labels
 	}
 	return statuses, nil

@@ -9,12 +9,15 @@ import (
 	"hash/fnv"
 	"iter"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -27,6 +30,11 @@ const startLatest = "latest"
 // CreateSubscription stores a new subscription. Every event accepted after it returns is tried against it.
 func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subscription) (_ subscription.Subscription, err error) {
 	defer explain(&err)
+	caller := access.FromContext(ctx)
+	spec.Tenant, err = caller.TenantFor(spec.Tenant)
+	if err := cmp.Or(err, caller.MayCreate(spec.Name)); err != nil {
+		return spec, err
+	}
 	spec.ID, spec.Bus = cmp.Or(spec.Name, strings.ToLower(rand.Text()[:20])), cmp.Or(spec.Bus, resource.DefaultBus)
 	spec.SigningKeys = nil
 	if err := e.check(ctx, &spec); err != nil {
@@ -46,10 +54,7 @@ func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subsc
 	if err != nil {
 		return spec, err
 	}
-	spec.Version, err = e.catalog.PutSubscription(ctx, spec.ID, record, nil)
-	if errors.Is(err, store.ErrConflict) {
-		return spec, refusal.New(ErrConflict, "a subscription named %q exists: choose another name, or replace it with PUT /subscriptions/%s", spec.ID, spec.ID)
-	}
+	spec.Version, err = e.storeNew(ctx, spec.ID, record)
 	if err != nil {
 		return spec, err
 	}
@@ -60,7 +65,24 @@ func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subsc
 		}
 		return spec, refusal.BadInput("/bus", "%v", catalog.ErrNoBus(spec.Bus))
 	}
+	e.system.Record(ctx, sysevents.Report{
+		Type: sysevents.SubscriptionCreated, Subject: sysevents.Subject{ID: spec.ID, Bus: spec.Bus, Tenant: spec.Tenant},
+		Change: sysevents.Created(spec.MaskedWithURLs()),
+	})
 	return spec, b.log.MarkRevision(ctx)
+}
+
+func (e *Engine) storeNew(ctx context.Context, id string, record catalog.SubscriptionRecord) (version uint64, err error) {
+	release, err := e.tenantCap.reserve(record.Tenant, e.catalog.CountOfTenant)
+	if err != nil {
+		return 0, err
+	}
+	defer release()
+	version, err = e.catalog.PutSubscription(ctx, id, record, nil)
+	if errors.Is(err, store.ErrConflict) {
+		return 0, refusal.New(ErrConflict, "a subscription named %q exists: choose another name, or replace it with PUT /subscriptions/%[1]s", id)
+	}
+	return version, err
 }
 
 func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) (catalog.SubscriptionRecord, error) {
@@ -73,7 +95,7 @@ func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) 
 	hash := fnv.New32a()
 	hash.Write([]byte(spec.ID))
 	return catalog.SubscriptionRecord{
-		Format: store.Format1, UID: store.NewID(), Spec: codec.JSON(spec), Start: from, From: from,
+		Format: store.Format1, UID: store.NewID(), Tenant: spec.Tenant, Spec: codec.JSON(spec), Start: from, From: from,
 		Shard: store.ShardID{Bus: b.UID, Number: int(hash.Sum32() % uint32(b.Settings.Shards))},
 		// Even a start at the log's end needs a backfill, because the router may pass it while the record is written.
 		// Only "latest" promises nothing before the write has returned.
@@ -84,9 +106,16 @@ func newRecord(ctx context.Context, b *openBus, spec subscription.Subscription) 
 // UpdateSubscription replaces a subscription, if it still has the given version; 0 is any. A replacement that
 // changes nothing keeps the version.
 func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscription.Subscription, version uint64) (subscription.Subscription, error) {
+	if _, err := access.FromContext(ctx).TenantFor(spec.Tenant); err != nil {
+		return spec, err
+	}
 	var replaced subscription.Subscription
 	next, err := e.editSubscription(ctx, id, version, func(old subscription.Subscription, _ error) (subscription.Subscription, error) {
 		replaced = old
+		// A stand-in has lost its tenant with the rest.
+		if s := e.catalog.KnownSubscription(id); s != nil && s.IsStandIn() {
+			old.Tenant = spec.Tenant
+		}
 		return spec.Replacing(old)
 	})
 	if err == nil {
@@ -116,7 +145,7 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 			return err
 		}
 		record := s.SubscriptionRecord
-		record.Spec, record.Version = codec.JSON(next), 0
+		record.Spec, record.Tenant, record.Version = codec.JSON(next), next.Tenant, 0
 		// old differs from the stored spec by the secrets that have expired, and leaving those out is no change.
 		old.Version = 0
 		if bytes.Equal(record.Spec, s.Spec) || unreadable == nil && bytes.Equal(record.Spec, codec.JSON(old)) {
@@ -140,6 +169,7 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 		if err != nil {
 			return err
 		}
+		e.record(ctx, s, sysevents.Report{Type: sysevents.SubscriptionUpdated, Change: sysevents.Updated(old, next, subscription.Subscription.MaskedWithURLs)})
 		return b.log.MarkRevision(ctx)
 	})
 	return next, err
@@ -157,8 +187,9 @@ func (e *Engine) DeleteSubscription(ctx context.Context, id string, version uint
 			return err
 		}
 		spec = e.specOf(s)
+		e.record(ctx, s, sysevents.Report{Type: sysevents.SubscriptionDeleted, Change: sysevents.Deleted(spec.MaskedWithURLs())})
 		// The token does not wait for the shard, which may go next with its bus. If this fails, it goes as an orphan.
-		e.logger.Failure(e.ctx, messageOrphans, e.tokens.Forget(context.WithoutCancel(ctx), s.UID))
+		e.logger.Failure(e.ctx, messageOrphans, e.sinkTokens.Forget(context.WithoutCancel(ctx), s.UID))
 		return b.log.MarkRevision(ctx)
 	})
 	return spec, err
@@ -166,7 +197,7 @@ func (e *Engine) DeleteSubscription(ctx context.Context, id string, version uint
 
 // subscriptionAt returns a subscription with its bus, if it has the given version; 0 is any.
 func (e *Engine) subscriptionAt(ctx context.Context, id string, version uint64) (*catalog.Subscription, *openBus, error) {
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -194,6 +225,7 @@ func (e *Engine) decodedSpec(s *catalog.Subscription, spec subscription.Subscrip
 	if err == nil {
 		return spec
 	}
+	spec.Tenant = s.Tenant
 	spec.Warnings = append(spec.Warnings, dialects.Warning{Detail: "this eventbus cannot read all of the stored subscription: " + err.Error()})
 	if b := e.catalog.BusByUID(s.Shard.Bus); b != nil {
 		spec.Bus = b.Name
@@ -204,7 +236,7 @@ func (e *Engine) decodedSpec(s *catalog.Subscription, spec subscription.Subscrip
 // Subscription returns one subscription, with its secrets in clear.
 func (e *Engine) Subscription(ctx context.Context, id string) (_ subscription.Subscription, err error) {
 	defer explain(&err)
-	s, err := e.catalog.Subscription(ctx, id)
+	s, err := e.subscription(ctx, id)
 	if err != nil {
 		return subscription.Subscription{}, err
 	}
@@ -213,7 +245,7 @@ func (e *Engine) Subscription(ctx context.Context, id string) (_ subscription.Su
 
 // A SubscriptionQuery selects a page of subscriptions, in the order of their ids.
 type SubscriptionQuery struct {
-	Bus string
+	Bus, Tenant string
 	// Search is a part of the id, in any case.
 	Search string
 	Labels resource.LabelSelector
@@ -241,18 +273,20 @@ func (e *Engine) Subscriptions(ctx context.Context, q SubscriptionQuery) (page [
 }
 
 func (e *Engine) search(ctx context.Context, q SubscriptionQuery) (iter.Seq[*catalog.Subscription], error) {
-	b, err := e.currentBus(ctx, cmp.Or(q.Bus, resource.DefaultBus))
+	b, err := e.chosenBus(ctx, q.Bus)
 	if err != nil {
 		return nil, err
 	}
-	part := strings.ToLower(q.Search)
+	caller, part := access.FromContext(ctx), strings.ToLower(q.Search)
+	ids := e.candidateIDs(caller, q.Tenant)
+	ids = ids[sort.Search(len(ids), func(i int) bool { return ids[i] > q.After }):]
 	return func(yield func(*catalog.Subscription) bool) {
-		for _, id := range e.catalog.IDsAfter(q.After) {
+		for _, id := range ids {
 			if part != "" && !strings.Contains(strings.ToLower(id), part) || !e.catalog.Selects(q.Labels, id) {
 				continue
 			}
 			s := e.catalog.KnownSubscription(id)
-			if s == nil || q.Bus != "" && s.Shard.Bus != b.UID {
+			if s == nil || b != nil && s.Shard.Bus != b.UID || q.Tenant != "" && s.Tenant != q.Tenant || !e.sees(caller, s) {
 				continue
 			}
 			if !yield(s) {

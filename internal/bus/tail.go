@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
@@ -18,6 +19,7 @@ import (
 type Tail struct {
 	registry *registry
 	bus      *openBus
+	caller   *access.Principal
 	query    EventQuery
 	next     resource.Position
 }
@@ -29,7 +31,7 @@ func (e *Engine) Tail(ctx context.Context, name string, q EventQuery) (_ *Tail, 
 	if err != nil {
 		return nil, err
 	}
-	t := &Tail{registry: e.registry, bus: b, query: q, next: min(max(q.After+1, resource.At(extent.First, 0)), eventlog.End(extent))}
+	t := &Tail{registry: e.registry, bus: b, caller: access.FromContext(ctx), query: q, next: min(max(q.After+1, resource.At(extent.First, 0)), eventlog.End(extent))}
 	if q.After == 0 {
 		t.next, err = b.log.ResolveFrom(ctx, extent, cmp.Or(q.From, "latest"), "/from")
 	}
@@ -68,13 +70,13 @@ func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err err
 // pick returns the events that the query selects among the first of some packs, and moves the tail past those that it
 // has tried. After the last pack comes the message next.
 func (t *Tail) pick(ctx context.Context, packs []*store.Pack, next uint64) (events []resource.StoredEvent, err error) {
-	step := search.Begin(ctx, t.query.Filter)
+	step := search.Begin(access.NewContext(ctx, t.caller), t.query.Filter)
 	defer step.End()
 	size := 0
 	for _, pack := range packs {
 		for i, item := range pack.Items {
 			p := resource.At(pack.Seq, i)
-			if p < t.next || item.Private() {
+			if p < t.next || item.Private() || !t.caller.SeesEvent(item.Event) {
 				continue
 			}
 			selected, err := t.query.selects(step, p, item.Event)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
@@ -71,8 +72,19 @@ func (e *Engine) ownerTraces(ctx context.Context, b *openBus, q shard.TraceQuery
 		}
 		first, last, q.Lane = s.Shard.Number, s.Shard.Number, s.UID
 	}
+	caller, visible := access.FromContext(ctx), map[store.ShardID][]store.ID{}
+	if !caller.SeesWholeBuses() {
+		for _, s := range e.visibleSubscriptions(caller) {
+			visible[s.Shard] = append(visible[s.Shard], s.UID)
+		}
+	}
 	for n := first; n <= last; n++ {
-		response, err := e.callOwner(ctx, peerRequest{Shard: store.ShardID{Bus: b.UID, Number: n}, Trace: &q, SaveAttempts: true})
+		shardID := store.ShardID{Bus: b.UID, Number: n}
+		q.Among = visible[shardID]
+		if q.Among == nil && !caller.SeesWholeBuses() {
+			continue
+		}
+		response, err := e.callOwner(ctx, peerRequest{Shard: shardID, Trace: &q, SaveAttempts: true})
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
 	"github.com/eventbus/eventbus/internal/bus/pull"
@@ -22,7 +23,8 @@ type Queue struct {
 
 	sub     *catalog.Subscription
 	service *pull.Service
-	catalog *catalog.Catalog
+	// lookUp finds the subscription again, for the same caller.
+	lookUp func(context.Context) (*catalog.Subscription, error)
 }
 
 // Queue looks a subscription up. Whether it is one for workers shows when they use it.
@@ -31,9 +33,13 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	if e.stopping.Load() {
 		return Queue{}, refusal.ErrStopping
 	}
+	caller := access.FromContext(ctx)
+	lookUp := func(ctx context.Context) (*catalog.Subscription, error) {
+		return e.subscription(access.NewContext(ctx, caller), id)
+	}
 	s := e.catalog.KnownSubscription(id)
-	if s == nil || e.catalog.BusByUID(s.Shard.Bus) == nil {
-		s, err = e.catalog.Subscription(ctx, id)
+	if s == nil || e.catalog.BusByUID(s.Shard.Bus) == nil || !e.sees(caller, s) {
+		s, err = lookUp(ctx)
 		if err != nil {
 			return Queue{}, err
 		}
@@ -45,7 +51,7 @@ func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	if !e.store.Upgraded() {
 		return Queue{}, refusal.New(ErrConflict, "there are no pull subscriptions until all replicas are upgraded")
 	}
-	return Queue{Bus: b.Name, sub: s, service: e.pull, catalog: e.catalog}, nil
+	return Queue{Bus: b.Name, sub: s, service: e.pull, lookUp: lookUp}, nil
 }
 
 // Receive waits for events, and leases them. If ctx ends first it returns none. The caller releases the handout.
@@ -76,7 +82,7 @@ func (q *Queue) try(ctx context.Context, call func() error) (err error) {
 	if !errors.Is(refused, ErrNotFound) && !errors.Is(refused, ErrConflict) {
 		return refused
 	}
-	current, err := q.catalog.Subscription(ctx, q.sub.ID)
+	current, err := q.lookUp(ctx)
 	if err != nil {
 		return err
 	}

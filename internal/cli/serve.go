@@ -13,13 +13,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/eventbus/eventbus/internal/app"
+	"github.com/eventbus/eventbus/internal/bus"
+	"github.com/eventbus/eventbus/internal/quota"
 	"github.com/eventbus/eventbus/internal/terminal"
 )
 
 type serveOptions struct {
-	config                    app.Config
-	sync, logLevel, logFormat choice
-	allowSinks                words
+	config                       app.Config
+	sync, logLevel, logFormat    choice
+	allowSinks, allowTenantSinks words
 }
 
 func (p *program) serveCommand() *cobra.Command {
@@ -76,7 +78,7 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	addNATSFlags(f, s)
 	addReplicasFlag(f, s)
 
-	f.Var((*words)(&c.Tokens), "tokens", "the tokens to accept, as scope:secret, where scope is publish, read or admin; EVENTBUS_TOKEN is instead the one secret that other commands send")
+	f.Var((*words)(&c.Tokens), "tokens", "the tokens to accept, as scope:secret, where scope is publish, read, consume or admin; EVENTBUS_TOKEN is instead the one secret that other commands send")
 	f.StringVar(&c.TokenFile, "token-file", "", "a `file` with a scope:secret on each line")
 	f.BoolVar(&c.Insecure, "insecure", false, "serve the network without tokens")
 	f.StringVar(&c.TLSCertFile, "tls-cert", "", "a certificate `file`, to serve https")
@@ -90,11 +92,24 @@ func (o *serveOptions) addFlags(cmd *cobra.Command) {
 	f.StringVar(&c.SinkProxy, "sink-proxy", "", "the `URL` of a forward proxy through which to reach HTTP sinks and token endpoints")
 	f.Var((*words)(&c.SinkNoProxy), "sink-no-proxy", "hosts and ranges to reach without --sink-proxy, such as example.com,10.0.0.0/8")
 
+	o.addTenantFlags(f)
 	f.StringVar(&c.OTLPEndpoint, "otlp-endpoint", "", "the `URL` of an OTLP/HTTP collector to send traces to, in place of OTEL_EXPORTER_OTLP_ENDPOINT")
 	o.logLevel.add(cmd, "log-level", "", "the least that is logged")
 	o.logFormat.add(cmd, "log-format", "", "the form of the log, on standard error")
 
 	f.VisitAll(func(flag *pflag.Flag) { withVariables(f, flag.Name) })
+}
+
+func (o *serveOptions) addTenantFlags(f *pflag.FlagSet) {
+	c, q := &o.config, &o.config.TenantQuotas
+	c.MaxTenantSubscriptions = bus.DefaultTenantSubscriptions
+	*q = quota.Limits{Requests: quota.DefaultRequests, Changes: quota.DefaultChanges, Waiting: quota.DefaultWaiting}
+	f.Var(&o.allowTenantSinks, "allow-tenant-sink", "private ranges that the sinks of tenants may be in; --allow-sink does not count for them")
+	f.Var((*count)(&c.MaxTenantSubscriptions), "max-tenant-subscriptions", "the subscriptions that one tenant may have")
+	f.Var((*count)(&q.Requests), "max-tenant-requests", "the requests that one tenant's tokens may make in a second, on each replica")
+	f.Var((*count)(&q.Changes), "max-tenant-changes", "those of them in a minute that change a subscription or send by hand")
+	f.Var((*count)(&q.Waiting), "max-tenant-waiting", "the tails and waiting workers that one tenant may have on each replica")
+	f.Var((*words)(&c.FrameAncestors), "frame-ancestors", "origins whose pages may embed the portal, such as https://app.example.com")
 }
 
 // settle completes the configuration, and refuses flags of which one would be ignored.
@@ -110,14 +125,27 @@ func (o *serveOptions) settle(flags *pflag.FlagSet) error {
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"}, {"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},
 	}...)...)
-	for _, text := range o.allowSinks {
+	for _, name := range []string{"max-tenant-subscriptions", "max-tenant-requests", "max-tenant-changes", "max-tenant-waiting"} {
+		if flags.Lookup(name).Value.String() == "0" {
+			errs = append(errs, misuse("%s must be at least 1; there is always a limit, so give a large one for next to none", spelling(flags, name)))
+		}
+	}
+	var sinksErr, tenantsErr error
+	c.AllowSinks, sinksErr = parseRanges(spelling(flags, "allow-sink"), o.allowSinks)
+	c.AllowTenantSinks, tenantsErr = parseRanges(spelling(flags, "allow-tenant-sink"), o.allowTenantSinks)
+	return errors.Join(append(errs, sinksErr, tenantsErr)...)
+}
+
+func parseRanges(flag string, texts []string) (ranges []netip.Prefix, _ error) {
+	var errs []error
+	for _, text := range texts {
 		prefix, err := parseRange(text)
 		if err != nil {
-			errs = append(errs, misuse("%s: %q is not a range such as 10.0.0.0/8, nor an IP address", spelling(flags, "allow-sink"), text))
+			errs = append(errs, misuse("%s: %q is not a range such as 10.0.0.0/8, nor an IP address", flag, text))
 		}
-		c.AllowSinks = append(c.AllowSinks, prefix)
+		ranges = append(ranges, prefix)
 	}
-	return errors.Join(errs...)
+	return ranges, errors.Join(errs...)
 }
 
 func parseRange(text string) (netip.Prefix, error) {

@@ -4,12 +4,14 @@ package console
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"embed"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
 	"time"
 )
@@ -20,7 +22,7 @@ var static embed.FS
 // securityPolicy admits only the console's own files and the API beside them. Trusted Types without any policy
 // makes the browser refuse every way of turning a string into markup, so an event's text can only be text.
 const securityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+	"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // contentTypes stands in for package mime, which on Windows asks the registry and may call a module text/plain.
 var contentTypes = map[string]string{
@@ -30,12 +32,28 @@ var contentTypes = map[string]string{
 	".svg":  "image/svg+xml",
 }
 
-// Handler serves the console's page at "/" and its files below "/console/".
-func Handler() http.Handler { return http.HandlerFunc(serve) }
+// Handler serves the console's page at "/" and its files below "/console/". Only pages of the given origins, which have
+// passed CheckAncestor, may embed it.
+func Handler(frameAncestors []string) http.Handler {
+	policy := securityPolicy + "; frame-ancestors " + cmp.Or(strings.Join(frameAncestors, " "), "'none'")
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		serve(w, r)
+	})
+}
+
+var ancestor = regexp.MustCompile(`^('self'|https?://(\*\.)?[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*(:([0-9]{1,5}|\*))?/?)$`)
+
+// CheckAncestor refuses what a browser would ignore or misread in a policy, and what would let any site embed the console.
+func CheckAncestor(origin string) error {
+	if !ancestor.MatchString(origin) {
+		return fmt.Errorf("%.100q is no origin such as https://app.example.com or https://*.example.com, nor 'self' with its quotes", origin)
+	}
+	return nil
+}
 
 func serve(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header.Set("Content-Security-Policy", securityPolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "no-referrer")
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")

@@ -12,7 +12,7 @@ import (
 func get(method, target, etag string) *httptest.ResponseRecorder {
 	request, answer := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 	request.Header.Set("If-None-Match", etag)
-	Handler().ServeHTTP(answer, request)
+	Handler(nil).ServeHTTP(answer, request)
 	return answer
 }
 

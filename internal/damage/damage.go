@@ -46,13 +46,14 @@ type Finding struct {
 // MaxFindings bounds those that a Register keeps.
 const MaxFindings = 100
 
-// A Register is safe for concurrent use. It takes no other lock, and does no I/O but logging.
+// A Register is safe for concurrent use. It does no I/O but logging.
 type Register struct {
 	logger *slog.Logger
 
 	mu       sync.Mutex
 	findings []Finding
 	counts   map[Kind]uint64
+	listener func(Finding)
 }
 
 // NewRegister returns an empty Register.
@@ -82,7 +83,20 @@ func (r *Register) add(f Finding) (added bool) {
 	f.Time = time.Now().UTC()
 	r.findings = append(r.findings[max(len(r.findings)-MaxFindings+1, 0):], f)
 	r.counts[f.Kind]++
+	if r.listener != nil {
+		r.listener(f)
+	}
 	return true
+}
+
+// Listen passes on the findings so far, and each later one. The listener must neither block nor use the register.
+func (r *Register) Listen(listener func(Finding)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.listener = listener
+	for _, f := range r.findings {
+		listener(f)
+	}
 }
 
 // Findings returns the latest ones, oldest first.

@@ -11,6 +11,9 @@ import (
 // DefaultBus is the bus that always exists.
 const DefaultBus = "default"
 
+// SystemBus holds the events about the installation. No user's bus can have its name.
+const SystemBus = ".system"
+
 // BusSettings are the fields of a bus that a client sets. A zero field means its default; when a bus is
 // replaced, a zero MaxBytes or Shards keeps the present value.
 type BusSettings struct {

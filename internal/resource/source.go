@@ -26,6 +26,8 @@ const (
 type SourceSettings struct {
 	Kind SourceKind `json:"kind"`
 	Bus  string     `json:"bus,omitempty"`
+	// Tenant is given to each of its events, in place of any that the sender names.
+	Tenant string `json:"tenant,omitempty"`
 	// Secrets are read as ********, and each ******** that is written keeps a stored one, newest first. A fingerprint
 	// keeps the one that has it.
 	Secrets []string `json:"secrets,omitempty"`

@@ -33,7 +33,8 @@ func StateNames() (names []string) {
 type Status struct {
 	ID  string `json:"id"`
 	Bus string `json:"bus"`
-	// Description and Labels are the subscription's, so that a list needs no second request.
+	// Tenant, Description and Labels are the subscription's, so that a list needs no second request.
+	Tenant      string            `json:"tenant,omitempty"`
 	Description string            `json:"description,omitempty"`
 	Labels      map[string]string `json:"labels,omitempty"`
 

@@ -13,6 +13,7 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/suggest"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -60,6 +61,9 @@ func Compile(name string, settings resource.SourceSettings) (*Source, error) {
 		s.compileVerifiers(&p, settings)
 	}
 	s.compileAttributes(&p, settings)
+	if _, computed := s.own[tenant.Extension]; computed && settings.Tenant != "" {
+		p.Addf("/tenant", "tenant would replace what attributes sets; keep one of the two")
+	}
 	if settings.Split != "" {
 		s.compileSplit(&p, settings.Split)
 	}

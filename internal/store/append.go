@@ -12,6 +12,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/tenant"
 )
 
 // A Draft is a pack that is not stored yet. It keeps its message ID, so appending it twice stores it once.
@@ -21,7 +22,7 @@ type Draft struct {
 	named bool // the ID comes from the event, so a duplicate may be another's
 }
 
-// NewDraft packs items. With dedup, there is exactly one, and its source and id name the message.
+// NewDraft packs items. With dedup, there is exactly one, and its tenant, source and id name the message.
 func (l Log) NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
 	format := uint64(format1)
 	if l.store.Upgraded() {
@@ -30,7 +31,12 @@ func (l Log) NewDraft(accepted time.Time, revision uint64, items []Item, dedup b
 	d := Draft{data: encodePack(format, accepted, revision, items), named: dedup}
 	if dedup {
 		e := items[0].Event
-		sum := sha256.Sum256(codec.Text(codec.Text(nil, e.Source()), e.ID()))
+		name := codec.Text(codec.Text(nil, e.Source()), e.ID())
+		// One tenant's ids must not suppress another's events. A replica of format 1 would name those without it.
+		if its := tenant.Of(e); its != "" && format == format2 {
+			name = codec.Text(name, its)
+		}
+		sum := sha256.Sum256(name)
 		d.id = base64.RawURLEncoding.EncodeToString(sum[:18])
 	} else {
 		d.id = NewID().String()

@@ -22,6 +22,16 @@ func Text[T ~string](dst *T) Reader {
 	}
 }
 
+// Checked reads a string, and refuses it with the error that check gives.
+func Checked[T ~string](dst *T, check func(T) error) Reader {
+	return func(v Value) {
+		Text(dst)(v)
+		if err := check(*dst); err != nil && v.Kind() == AText {
+			v.Refuse("%v", err)
+		}
+	}
+}
+
 // SameAs reads a text that may only repeat what is known already.
 func SameAs(want, refusal string) Reader {
 	return func(v Value) {

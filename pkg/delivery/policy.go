@@ -12,6 +12,8 @@ import (
 type Policy struct {
 	AllowPrivate bool           // allows every loopback and private address
 	Allow        []netip.Prefix // allows these loopback and private ranges
+	// ForTenants makes a refusal fit to show to a customer. It then names the flag for tenants, and not the address.
+	ForTenants bool
 }
 
 var (
@@ -46,7 +48,12 @@ func (p Policy) Check(addr netip.Addr) error {
 			"which is refused even with --allow-sink; use another address", addr)
 	}
 	for _, a := range []netip.Addr{reached, addr} {
-		if contains(privateRanges, a) && !p.AllowPrivate && !contains(p.Allow, a) {
+		switch {
+		case !contains(privateRanges, a) || p.AllowPrivate || contains(p.Allow, a):
+		case p.ForTenants:
+			return errors.New("the host has a loopback or private address; use one on the public internet, " +
+				"or have the operator allow it with --allow-tenant-sink")
+		default:
 			return fmt.Errorf("%s is a loopback or private address; to deliver there, start the server with --allow-sink %s",
 				addr, netip.PrefixFrom(a, a.BitLen()))
 		}

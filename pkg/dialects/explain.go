@@ -107,8 +107,11 @@ func (f *Filter) explain(holds bool, x explainer) Explanation {
 }
 
 func restrictionName(n *expr.Node) string {
-	if n.Op == expr.In {
+	switch {
+	case n.Op == expr.In:
 		return "types"
+	case n.Path == expr.TenantPath:
+		return "tenant"
 	}
 	return "source"
 }

@@ -47,6 +47,33 @@ func (f *Filter) Restrict(source string, types []string) *Filter {
 	return &restricted
 }
 
+// ForTenant returns a filter that also requires an event's tenant extension to
+// have the given value, unless that is empty. An Index never tries it on any
+// other event.
+func (f *Filter) ForTenant(name string) *Filter {
+	if name == "" {
+		return f
+	}
+	restricted := *f
+	restricted.restrictions++
+	restricted.nodes = slices.Concat([]expr.Node{{Op: expr.Is, Path: expr.TenantPath, Text: name}}, f.nodes)
+	return &restricted
+}
+
+// tenant returns what ForTenant was given, and the other nodes.
+func (f *Filter) tenant() (name string, rest []expr.Node) {
+	for i := range f.nodes[:f.restrictions] {
+		if f.nodes[i].Path != expr.TenantPath {
+			continue
+		}
+		if i == 0 {
+			return f.nodes[i].Text, f.nodes[1:]
+		}
+		return f.nodes[i].Text, f.nodes
+	}
+	return "", f.nodes
+}
+
 // Match reports whether e passes the filter. The NOW of sql92 is e.Accepted(),
 // or the clock if that is zero.
 func (f *Filter) Match(e event.Event) bool {

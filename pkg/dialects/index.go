@@ -12,25 +12,44 @@ import (
 // text, ranges or address blocks the event has, and those that are not Indexed.
 // It is safe for concurrent use.
 type Index[K comparable] struct {
-	index filterindex.Index[K]
+	// index has the filters that have no tenant.
+	index   filterindex.Index[K]
+	tenants tenantIndexes[K]
 }
 
 // NewIndex returns an empty Index.
 func NewIndex[K comparable]() *Index[K] { return new(Index[K]) }
 
 // Set adds a filter, or replaces the one with that key. A concurrent Match sees
-// either the old filter or the new.
-func (x *Index[K]) Set(key K, f *Filter) { x.index.Set(key, f.nodes, int(f.slots)) }
+// either the old filter or the new, if the two have the same tenant.
+func (x *Index[K]) Set(key K, f *Filter) {
+	name, nodes := f.tenant()
+	if name == "" {
+		x.tenants.remove(key)
+		x.index.Set(key, nodes, int(f.slots))
+		return
+	}
+	x.index.Remove(key)
+	x.tenants.set(name, key, nodes, int(f.slots), &x.index)
+}
 
 // Remove takes out the filter with that key, if there is one.
-func (x *Index[K]) Remove(key K) { x.index.Remove(key) }
+func (x *Index[K]) Remove(key K) {
+	x.index.Remove(key)
+	x.tenants.remove(key)
+}
 
 // Len returns the number of filters.
-func (x *Index[K]) Len() int { return x.index.Len() }
+func (x *Index[K]) Len() int { return x.index.Len() + x.tenants.len() }
 
 // Match appends to dst the key of each filter that matches e, once and in no
 // particular order.
-func (x *Index[K]) Match(e event.Event, dst []K) []K { return x.index.Match(e, dst) }
+func (x *Index[K]) Match(e event.Event, dst []K) []K {
+	if its := x.tenants.of(e); its != nil {
+		dst = its.Match(e, dst)
+	}
+	return x.index.Match(e, dst)
+}
 
 // MatchQuickly is Match for a caller that must not be held up. It gives up on a
 // filter that passes its allowance of work, and appends its key to undecided;
@@ -39,9 +58,12 @@ func (x *Index[K]) Match(e event.Event, dst []K) []K { return x.index.Match(e, d
 // Every filter is allowed about two microseconds. It goes on beyond that only if
 // patient is nil or true for its key, and while the event's filters together are
 // within about 50 microseconds and 10 more for each kilobyte of the event. One
-// filter may have half of that. The work is counted, not timed. Patient must not
-// use the Index.
+// filter may have half of that, and the filters of the event's tenant have as much
+// again. The work is counted, not timed. Patient must not use the Index.
 func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient func(K) bool) ([]K, []K) {
+	if its := x.tenants.of(e); its != nil {
+		matched, undecided = its.MatchQuickly(e, matched, undecided, patient)
+	}
 	return x.index.MatchQuickly(e, matched, undecided, patient)
 }
 
@@ -55,6 +77,9 @@ func (x *Index[K]) Try(e event.Event, v *Verdicts[K], patient func(K) bool) {
 	clear(found.Problems) // They point into the event before.
 	found.Matched, found.Undecided, found.Problems = found.Matched[:0], found.Undecided[:0], found.Problems[:0]
 	x.index.Try(e, found, patient)
+	if its := x.tenants.of(e); its != nil {
+		its.Try(e, found, patient)
+	}
 }
 
 // Matched lists the filters that match.

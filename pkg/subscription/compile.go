@@ -22,7 +22,7 @@ const maxOrderKey = 128
 
 // Compiled is a valid subscription, ready to run. It is immutable and safe for concurrent use.
 type Compiled struct {
-	Filter      *dialects.Filter // with the subscription's source and types
+	Filter      *dialects.Filter // with the subscription's tenant, source and types
 	Warnings    []dialects.Warning
 	Target      delivery.Target
 	Retry       delivery.Retry
@@ -87,7 +87,7 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 		return nil, err
 	}
 
-	c.Filter = filter.Restrict(s.Source, s.Types)
+	c.Filter = filter.Restrict(s.Source, s.Types).ForTenant(s.Tenant)
 	c.Warnings = s.warnings(c)
 	return c, nil
 }

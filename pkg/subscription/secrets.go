@@ -123,7 +123,7 @@ func isMaskedURL(text string) bool {
 	return text == webhook.Mask || strings.HasSuffix(text, maskedPath)
 }
 
-// Replacing returns s as the successor of old. It keeps old's id, name, bus and start, and refuses a change to them.
+// Replacing returns s as the successor of old. It keeps old's id, name, bus, tenant and start, and refuses a change to them.
 // It puts old's secret in place of each mask or fingerprint, unless that would send the secret to another origin.
 // Among the signing secrets, masks keep the newest ones and all that a rotation has given an expiry.
 func (s Subscription) Replacing(old Subscription) (Subscription, error) {
@@ -131,13 +131,14 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	for _, fixed := range [...]struct{ name, written, stored string }{
 		{"name", s.Name, cmp.Or(old.Name, old.ID)},
 		{"bus", s.Bus, cmp.Or(old.Bus, defaultBus)},
+		{"tenant", s.Tenant, old.Tenant},
 		{"start", s.Start, cmp.Or(old.Start, defaultStart)},
 	} {
 		if fixed.written != "" && fixed.written != fixed.stored {
 			p.Addf("/"+fixed.name, "%s cannot change from %q; leave it out, or make a new subscription", fixed.name, fixed.stored)
 		}
 	}
-	s.ID, s.Name, s.Bus, s.Start = old.ID, old.Name, old.Bus, old.Start
+	s.ID, s.Name, s.Bus, s.Tenant, s.Start = old.ID, old.Name, old.Bus, old.Tenant, old.Start
 	if s.ProtocolSettings.Mode != delivery.Batch && s.Delivery.Batch == old.Delivery.Batch {
 		s.Delivery.Batch = Batch{} // left over from what was read
 	}

@@ -19,6 +19,8 @@ type Subscription struct {
 	Version uint64 `json:"version,omitempty"` // set by the server
 	Name    string `json:"name,omitempty"`
 	Bus     string `json:"bus,omitempty"`
+	// Tenant limits the subscription to the events that have it in their tenant extension. It cannot change.
+	Tenant string `json:"tenant,omitempty"`
 
 	// These two are for people and for lists, and have no effect on delivery.
 	Description string            `json:"description,omitempty"`

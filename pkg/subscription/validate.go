@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -48,7 +50,12 @@ var position = regexp.MustCompile(`^[0-9]{1,20}-[0-9]{1,10}$`)
 // check covers every field that has no compiler of its own. The defaults must have been filled in.
 func (s *Subscription) check(p *problems) {
 	checkName(p, "/name", s.Name)
-	checkName(p, "/bus", s.Bus)
+	if s.Bus != resource.SystemBus {
+		checkName(p, "/bus", s.Bus)
+	}
+	if s.Tenant != "" {
+		p.Add("/tenant", tenant.CheckName(s.Tenant))
+	}
 	s.checkDescription(p)
 	s.checkLabels(p)
 	s.checkSelection(p)

@@ -290,7 +290,7 @@ func TestKeysOverTLS(t *testing.T) {
 	shop, worker := connect(t, b, topic, azcore.NewKeyCredential("for+the/shop=")), connect(t, b, topic, azcore.NewKeyCredential("for-workers"))
 	shop.send(newEvent("text", nil))
 	_, err := shop.receiver.ReceiveEvents(t.Context(), nil)
-	wantRefusal(t, err, 403, "Forbidden", "lacks the scope admin")
+	wantRefusal(t, err, 403, "Forbidden", "lacks the scope consume")
 	for says, key := range map[string]*azcore.KeyCredential{"does not know this token": azcore.NewKeyCredential("wrong"), "needs a token": nil} {
 		_, err = connect(t, b, topic, key).sender.SendEvent(t.Context(), newEvent("text", nil), nil)
 		wantRefusal(t, err, 401, "Unauthorized", says)

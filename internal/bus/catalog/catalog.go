@@ -1,5 +1,5 @@
-// Package catalog holds this replica's copy of the buses, subscriptions, sources and declared types, and edits the
-// stored ones by compare-and-set.
+// Package catalog holds this replica's copy of the buses, subscriptions, sources, declared types and tokens, and
+// edits the stored ones by compare-and-set.
 package catalog
 
 import (
@@ -27,6 +27,7 @@ type Watcher interface {
 	SubscriptionChanged(old, next *Subscription)
 	SourceChanged(old, next *Source)
 	EventTypeChanged(old, next *EventType)
+	TokenChanged(old, next *Token)
 }
 
 // A Catalog is safe for concurrent use. The records that it returns never change.
@@ -45,6 +46,8 @@ type Catalog struct {
 	labels        map[string]resource.LabelSet // It has only the subscriptions that have labels, by id.
 	sources       map[string]*Source
 	eventTypes    map[string]*EventType
+	tokens        []*Token // It has them by slot, with nil for an empty one.
+	tenants       map[string]*tenantIDs
 	countByBus    map[store.ID]int
 	unreadable    map[string]uint64 // It has their revisions, by key.
 	bytes         int64
@@ -57,7 +60,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 		store: st, logger: logger, watcher: watcher, announced: background.NewSignal(),
 		buses: map[string]*Bus{}, subscriptions: map[string]*Subscription{}, countByBus: map[store.ID]int{},
 		sources: map[string]*Source{}, eventTypes: map[string]*EventType{}, unreadable: map[string]uint64{},
-		labels: map[string]resource.LabelSet{},
+		labels: map[string]resource.LabelSet{}, tenants: map[string]*tenantIDs{},
 	}
 	c.Mirror = st.Catalog.Mirror(c.apply)
 	return c
@@ -118,9 +121,14 @@ func (c *Catalog) Subscription(ctx context.Context, id string) (*Subscription, e
 	}
 	s := c.KnownSubscription(id)
 	if s == nil || c.BusByUID(s.Shard.Bus) == nil {
-		return nil, refusal.New(refusal.ErrNotFound, "there is no subscription %.128q: GET /subscriptions lists them", id)
+		return nil, ErrNoSubscription(id)
 	}
 	return s, nil
+}
+
+// ErrNoSubscription returns the refusal for an id that no subscription has.
+func ErrNoSubscription(id string) error {
+	return refusal.New(refusal.ErrNotFound, "there is no subscription %.128q: GET /subscriptions lists them", id)
 }
 
 // Subscriptions returns those of the copy that keep accepts, in no order. keep must not call the catalog.
@@ -135,20 +143,6 @@ func (c *Catalog) Subscriptions(keep func(*Subscription) bool) (kept []*Subscrip
 	return kept
 }
 
-// IDsAfter returns the subscriptions' ids that sort after the given one. The caller must not change them.
-func (c *Catalog) IDsAfter(after string) []string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sortedIDs == nil {
-		c.sortedIDs = slices.Sorted(maps.Keys(c.subscriptions))
-	}
-	i, found := slices.BinarySearch(c.sortedIDs, after)
-	if found {
-		i++
-	}
-	return c.sortedIDs[i:]
-}
-
 // Count returns how many subscriptions a bus has.
 func (c *Catalog) Count(bus store.ID) int {
 	c.mu.RLock()
@@ -156,7 +150,7 @@ func (c *Catalog) Count(bus store.ID) int {
 	return c.countByBus[bus]
 }
 
-// Size returns how many subscriptions there are, and about how many bytes they, the sources and the types take in the store.
+// Size returns how many subscriptions there are, and about how many bytes they and the other records take in the store.
 func (c *Catalog) Size() (subscriptions int, bytes int64) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()

@@ -65,6 +65,9 @@ func (c *Catalog) PutSubscription(ctx context.Context, id string, record Subscri
 	if record.Format > store.Format {
 		return 0, refusal.New(refusal.ErrUnavailable, "a newer eventbus wrote this subscription: send the request to a replica that is upgraded")
 	}
+	if record.Tenant != "" {
+		record.Format = max(record.Format, store.Format2)
+	}
 	value := codec.JSON(record)
 	if len(value) > c.store.MaxRecordSize() {
 		return 0, refusal.New(refusal.ErrUnavailable, "the router has not caught up with this subscription's earlier filters yet; try again shortly")

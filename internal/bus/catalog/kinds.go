@@ -17,6 +17,7 @@ const (
 	subscriptionKeys keyPrefix = "subscription."
 	sourceKeys       keyPrefix = "source."
 	eventTypeKeys    keyPrefix = "type."
+	tokenKeys        keyPrefix = "token."
 )
 
 // key keeps a name's dots from splitting the subject.
@@ -41,6 +42,7 @@ var kinds = []struct {
 	{subscriptionKeys, (*Catalog).applySubscription},
 	{sourceKeys, (*Catalog).applySource},
 	{eventTypeKeys, (*Catalog).applyEventType},
+	{tokenKeys, (*Catalog).applyToken},
 }
 
 func (c *Catalog) apply(records []store.Record) {
@@ -114,5 +116,6 @@ func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subsc
 	if old == nil || next == nil {
 		c.sortedIDs = nil
 	}
+	c.indexTenant(old, next)
 	return old
 }

@@ -25,7 +25,7 @@ func BenchmarkSelectByLabel(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				found := 0
-				for _, id := range c.IDsAfter("") {
+				for _, id := range c.IDs("") {
 					if selects(id) {
 						found++
 					}

@@ -6,8 +6,10 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/codec"
+	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
@@ -32,6 +34,8 @@ type SubscriptionRecord struct {
 	Format int           `json:"format"`
 	UID    store.ID      `json:"uid"`
 	Shard  store.ShardID `json:"shard"`
+	// Tenant repeats that of Spec, so that deciding who may see the subscription decodes nothing.
+	Tenant string `json:"tenant,omitempty"`
 	// Version is the revision that last changed Spec. It is stored as 0 when that is this record's own.
 	Version uint64          `json:"version,omitempty"`
 	Spec    json.RawMessage `json:"spec"`
@@ -129,6 +133,9 @@ type Subscription struct {
 	SubscriptionRecord
 	revision uint64
 }
+
+// Owner is who the subscription's shares of sockets, memory, time and storage are counted for.
+func (s *Subscription) Owner() fair.Owner { return tenant.Owner(s.Tenant, uint64(s.UID)) }
 
 // Decode returns the subscription as its user wrote it. A newer version may have stored one that this cannot read
 // whole. It then returns the error with as much as it could read, which is enough to list, replace or delete it.

@@ -14,6 +14,7 @@ import (
 // A Selection is the part of a subscription that chooses events, and the position from which it did.
 type Selection struct {
 	From    resource.Position `json:"from"`
+	Tenant  string            `json:"tenant,omitempty"`
 	Source  string            `json:"source,omitempty"`
 	Types   []string          `json:"types,omitempty"`
 	Filters json.RawMessage   `json:"filters,omitempty"`
@@ -21,7 +22,8 @@ type Selection struct {
 
 // SameAs reports whether a subscription's selection is written as this one is.
 func (s Selection) SameAs(spec subscription.Subscription) bool {
-	return s.Source == spec.Source && slices.Equal(s.Types, spec.Types) && bytes.Equal(codec.JSON(s.Filters), codec.JSON(spec.Filters))
+	return s.Tenant == spec.Tenant && s.Source == spec.Source && slices.Equal(s.Types, spec.Types) &&
+		bytes.Equal(codec.JSON(s.Filters), codec.JSON(spec.Filters))
 }
 
 // Compile returns the filter that the selection stands for.
@@ -30,5 +32,5 @@ func (s Selection) Compile() (*dialects.Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	return filter.Restrict(s.Source, s.Types), nil
+	return filter.Restrict(s.Source, s.Types).ForTenant(s.Tenant), nil
 }

@@ -48,6 +48,30 @@ func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
 	// No shard has to wait for this to succeed.
 	c.logger.Failure(ctx, "the leases of a deleted bus could not be removed", c.forgetDeletedBuses(ctx, all, leases))
 
+	var light, others []store.ShardID
+	for _, id := range all {
+		if c.shards.Light(id) {
+			light = append(light, id)
+		} else {
+			others = append(others, id)
+		}
+	}
+	r := round{self, peers, leases, opening, tried}
+	return errors.Join(c.spread(ctx, r, others), c.spread(ctx, r, light))
+}
+
+// A round is what one step of balancing goes by.
+type round struct {
+	self    *member
+	peers   map[store.ID]peer
+	leases  map[store.ShardID]leaseRecord
+	opening map[store.ID]bool
+	tried   *sync.WaitGroup
+}
+
+// spread evens out some shards, without regard to the rest.
+func (c *Cluster) spread(ctx context.Context, r round, all []store.ShardID) error {
+	self, peers, leases := r.self, r.peers, r.leases
 	held := map[store.ID]int{self.id: 0}
 	for id, p := range peers {
 		if !p.Leaving {
@@ -74,7 +98,7 @@ func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
 		switch s, owner := c.localShard(id), leases[id].Owner; {
 		case s != nil && (i >= share || owner != self.id):
 			s.HandOver()
-		case s != nil || opening[id.Bus]:
+		case s != nil || r.opening[id.Bus]:
 		case i < share:
 			claims[id.Bus] = append(claims[id.Bus], id)
 		case owner == self.id:
@@ -83,10 +107,10 @@ func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
 	}
 	for bus, ids := range claims {
 		c.setOpening(bus, true)
-		tried.Add(1)
+		r.tried.Add(1)
 		c.balancing.Go(func() {
 			pause := c.claimAll(ctx, self, ids, leases)
-			tried.Done()
+			r.tried.Done()
 			background.Sleep(ctx, pause)
 			c.setOpening(bus, false)
 		})

@@ -14,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -103,6 +104,9 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 			return Request{}, false
 		}
 		addOrigin(&m.Message, item)
+		if task.Plan.replies {
+			m.addTenant(tenant.Of(item.Event))
+		}
 		m.Events, m.Attempt = append(m.Events, out), int(part.Entry.Attempts)+1
 		members = codec.Uints(members, uint64(part.Entry.Pos), uint64(part.Entry.Replay))
 		if item.Dated {
@@ -176,6 +180,14 @@ func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (
 		return out, lane.Sent, ""
 	}
 	return out, lane.Dropped, ""
+}
+
+// addTenant comes before an event is added to the request.
+func (r *Request) addTenant(name string) {
+	if len(r.Events) > 0 && name != r.Tenant {
+		name = ""
+	}
+	r.Tenant = name
 }
 
 // addOrigin gives a message the highest hop count of its events, and the trace context of the first.

@@ -34,6 +34,8 @@ type Request struct {
 	delivery.Message
 	// Subject is where a NATS sink publishes it.
 	Subject string
+	// Tenant is that of the events as they were accepted, if all have the same.
+	Tenant string
 }
 
 // A Response is an answer for the lane, with what the attempt log keeps besides.
@@ -44,10 +46,26 @@ type Response struct {
 	Error, Excerpt string
 }
 
-// Config is what a Dispatcher needs.
-type Config struct {
+// An Egress is a way to sinks, with its address policy, its client certificate and its connections.
+type Egress struct {
 	Sender *delivery.Sender
 	NATS   *natssink.Pool
+}
+
+// Egresses keeps tenants apart, so that none of their requests goes over a connection that only the operator's may open.
+type Egresses struct{ Operator, Tenants Egress }
+
+// Of returns the one for a tenant, or for none if the name is empty.
+func (e Egresses) Of(tenant string) Egress {
+	if tenant == "" {
+		return e.Operator
+	}
+	return e.Tenants
+}
+
+// Config is what a Dispatcher needs.
+type Config struct {
+	Egress Egresses
 	Tokens *Tokens
 	// Reply stores the events that a sink has answered with.
 	Reply  func(ctx context.Context, bus string, events []event.Event, via store.Via) error

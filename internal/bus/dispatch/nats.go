@@ -25,7 +25,7 @@ func (d *Dispatcher) newNATSSink(spec subscription.Subscription, compiled *subsc
 	if err != nil {
 		return nil, err
 	}
-	publisher, err := d.config.NATS.Publisher(natssink.Target{
+	publisher, err := d.config.Egress.Of(spec.Tenant).NATS.Publisher(natssink.Target{
 		URL: target.URL, Credential: target.Credential, Mode: target.Mode, Timeout: target.Timeout,
 		JetStream: settings.JetStream == nil || *settings.JetStream,
 	})

@@ -24,6 +24,8 @@ type Plan struct {
 	uid    store.ID
 	shaper shaper
 	sink   Sink // It is nil for a pull subscription.
+	// replies is set if the sink's answers are published.
+	replies bool
 
 	// transforming is nil without a transformer. It lets the subscription transform one event at a time, so that it
 	// cannot take every core. It is no mutex, because an attempt that is cut short must be able to leave the queue.
@@ -48,14 +50,14 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 	}
 	retry := compiled.Retry
 	plan := &Plan{
-		Filter: compiled.Filter, Owner: fair.Owner{Subscription: uint64(sub.UID)},
+		Filter: compiled.Filter, Owner: sub.Owner(),
 		Policy: lane.Policy{
 			Sink: compiled.Target.URL, Concurrency: compiled.Concurrency, RateLimit: compiled.RateLimit,
 			BatchSize: compiled.BatchSize, BatchWait: compiled.BatchWait.Milliseconds(), OrderBy: spec.Delivery.OrderBy,
 			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
 			MaxAge: retry.MaxAge.Milliseconds(), Handshake: spec.ProtocolSettings.Handshake != "",
 		},
-		id: sub.ID, uid: sub.UID, shaper: compiled,
+		id: sub.ID, uid: sub.UID, shaper: compiled, replies: spec.Reply != nil,
 	}
 	switch spec.Protocol {
 	case subscription.ProtocolPull:

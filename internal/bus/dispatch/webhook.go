@@ -11,7 +11,6 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
-	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -32,9 +31,9 @@ type webhook struct {
 
 // newWebhook returns the sink of a subscription that has compiled.
 func (d *Dispatcher) newWebhook(sub *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) Sink {
-	w := &webhook{sender: d.config.Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}
+	w := &webhook{sender: d.config.Egress.Of(spec.Tenant).Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}
 	if spec.Reply != nil {
-		w.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, owner: fair.Owner{Subscription: uint64(sub.UID)}}
+		w.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, tenant: spec.Tenant, owner: sub.Owner()}
 	}
 	if spec.ProtocolSettings.Computed != nil {
 		return computedWebhook{w}
@@ -57,7 +56,7 @@ func (w *webhook) Send(ctx context.Context, r Request) Response {
 	case w.err != nil:
 		return judge(delivery.Result{Err: w.err}, final)
 	case w.replies != nil:
-		return w.replies.send(ctx, w.endpoint, r.Message, final)
+		return w.replies.send(ctx, w.endpoint, r, final)
 	}
 	return judge(w.endpoint.Send(ctx, r.Message), final)
 }

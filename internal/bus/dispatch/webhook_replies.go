@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/delivery"
 	"github.com/eventbus/eventbus/pkg/event"
 )
@@ -27,23 +29,23 @@ var errNoMemory = refusal.New(refusal.ErrOverloaded, "there was no memory for th
 type replies struct {
 	dispatcher *Dispatcher
 	bus        string
+	tenant     string // It is that of the subscription, and empty if that has none.
 	owner      fair.Owner
 }
 
 // send gives the verdict Done only once any reply is stored.
-func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, m delivery.Message, final []int) Response {
+func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, request Request, final []int) Response {
 	// The attempt holds memory for its events, and so it cannot wait for more.
 	memory := reservation{pool: p.dispatcher.Memory, owner: p.owner, use: readingReply}
 	defer memory.release()
-	result, events := endpoint.SendForReply(ctx, m, func(bytes int) error {
+	result, events := endpoint.SendForReply(ctx, request.Message, func(bytes int) error {
 		if !memory.cover(bytes) {
 			return errNoMemory
 		}
 		return nil
 	})
 	if len(events) > 0 {
-		via := store.Via{Hops: m.Hops, TraceParent: m.TraceParent, TraceState: m.TraceState}
-		if err := p.dispatcher.config.Reply(ctx, p.bus, events, via); err != nil {
+		if err := p.publish(ctx, events, request); err != nil {
 			result.Err = fmt.Errorf("the sink's reply could not be published on the bus %s: %w", p.bus, err)
 		}
 	}
@@ -58,4 +60,20 @@ func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, m deliv
 		r.Verdict, r.Code, r.Hold = lane.Throttle, 0, overloadHold.Milliseconds()
 	}
 	return r
+}
+
+// publish gives the events the tenant of what they answer. Only the sink of a subscription without one may name another.
+func (p *replies) publish(ctx context.Context, events []event.Event, request Request) error {
+	for i, e := range events {
+		if p.tenant == "" && (request.Tenant == "" || tenant.Of(e) != "") {
+			continue
+		}
+		claimed, err := tenant.Claim(e, cmp.Or(p.tenant, request.Tenant))
+		if err != nil {
+			return refusal.BadInput("/tenant", "%v; have the sink leave tenant out", err)
+		}
+		events[i] = claimed
+	}
+	via := store.Via{Hops: request.Hops, TraceParent: request.TraceParent, TraceState: request.TraceState}
+	return p.dispatcher.config.Reply(ctx, p.bus, events, via)
 }

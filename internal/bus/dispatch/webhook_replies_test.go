@@ -49,7 +49,7 @@ func TestTheVerdictOnAReply(t *testing.T) {
 			}
 			return c.storing
 		}
-		r := (&replies{dispatcher: d}).send(t.Context(), endpoint, delivery.Message{Events: []event.Event{sized(t, 1)}}, nil)
+		r := (&replies{dispatcher: d}).send(t.Context(), endpoint, Request{Message: delivery.Message{Events: []event.Event{sized(t, 1)}}}, nil)
 		if used, _ := d.Memory.Usage(); r.Verdict != c.verdict || r.Code != c.code || (r.Error == "") != (c.verdict == lane.Done) || used != 0 {
 			t.Errorf("%s: got %+v, and %d bytes are still taken", name, r, used)
 		}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
@@ -20,6 +21,8 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/source"
 	"github.com/eventbus/eventbus/internal/store"
+	"github.com/eventbus/eventbus/internal/tenant"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // Config is what an Intake needs.
@@ -30,8 +33,10 @@ type Config struct {
 	Publish func(ctx context.Context, bus string, items []store.Item) ([]resource.Receipt, error)
 	// Leads reports whether this replica is the one that does for a bus what only one may do.
 	Leads func(bus string) bool
-	// NATS says how the servers of NATS sources are reached.
-	NATS natsconn.Config
+	// NATS says how the servers of NATS sources are reached, and TenantNATS those of sources with a tenant.
+	NATS, TenantNATS natsconn.Config
+	// Refused is told of each refusal. It must not block, and may be nil.
+	Refused func(*catalog.Source, resource.SourceRefusal)
 	// MaxHops is how many buses an event may pass through.
 	MaxHops int
 	// MaxConnections is the limit on incoming connections, of which unverified requests may hold a part.
@@ -48,9 +53,7 @@ type Intake struct {
 	strays  pacer
 	readers *readers
 
-	// refreshing is held during a refresh. It guards refreshed, which is when the last one that succeeded began.
-	refreshing chan struct{}
-	refreshed  time.Time
+	refresher *background.Refresher
 
 	// mu guards the map, whose values never change.
 	mu      sync.RWMutex
@@ -61,7 +64,7 @@ type Intake struct {
 func New(config Config) *Intake {
 	i := &Intake{
 		config: config, unverified: fair.NewPool(unverifiedMemory), paused: fair.NewPool(int64(config.MaxConnections/2 + 1)),
-		refreshing: make(chan struct{}, 1), sources: map[string]*Source{},
+		refresher: background.NewRefresher(config.Refresh), sources: map[string]*Source{},
 	}
 	i.readers = newReaders(config, i.all)
 	return i
@@ -90,7 +93,9 @@ type Source struct {
 func (s *Source) Bus() string { return s.record.Settings.Bus }
 
 // owner has a source compete with the others as subscriptions do among themselves.
-func (s *Source) owner() fair.Owner { return fair.Owner{Subscription: uint64(s.record.UID)} }
+func (s *Source) owner() fair.Owner {
+	return tenant.Owner(s.record.Settings.Tenant, uint64(s.record.UID))
+}
 
 // SourceChanged follows the catalog.
 func (i *Intake) SourceChanged(old, next *catalog.Source) {
@@ -133,7 +138,7 @@ func (i *Intake) Webhook(ctx context.Context, name string) (*Source, error) {
 	s := i.known(name)
 	if s == nil {
 		// It may have been made on another replica just now. A sender takes a 404 for final, so doubt is a 503.
-		if err := i.refresh(ctx); err != nil {
+		if err := i.refresher.Refresh(ctx); err != nil {
 			return nil, refusal.New(refusal.ErrUnavailable, "this replica cannot tell just now whether there is a source %.128q; try again shortly", name)
 		}
 		s = i.known(name)
@@ -152,7 +157,7 @@ func (i *Intake) Webhook(ctx context.Context, name string) (*Source, error) {
 // Newer returns the revision that has replaced s on any replica, or nil. It is for a request that s has refused, whose
 // secret may have been added elsewhere a moment ago.
 func (s *Source) Newer(ctx context.Context) *Source {
-	s.intake.config.Logger.Failure(ctx, "the catalog could not be read", s.intake.refresh(ctx))
+	s.intake.config.Logger.Failure(ctx, "the catalog could not be read", s.intake.refresher.Refresh(ctx))
 	next := s.intake.known(s.record.Name)
 	if next == nil || next == s || next.broken != nil || next.record.Settings.Kind == resource.SourceNATS {
 		return nil
@@ -160,33 +165,11 @@ func (s *Source) Newer(ctx context.Context) *Source {
 	return next
 }
 
-// refreshPatience keeps a refusal quick while the store is away.
-const refreshPatience = 500 * time.Millisecond
-
-// refresh lets all who wait share one request to the store, since strangers can cause it.
-func (i *Intake) refresh(ctx context.Context) error {
-	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, refreshPatience)
-	defer cancel()
-	select {
-	case i.refreshing <- struct{}{}:
-		defer func() { <-i.refreshing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if i.refreshed.After(asked) {
-		return nil
-	}
-	began := time.Now()
-	if err := i.config.Refresh(ctx); err != nil {
-		return err
-	}
-	i.refreshed = began
-	return nil
-}
-
 // Store returns once the events of a webhook are in the source's bus, and counts them.
 func (s *Source) Store(ctx context.Context, result source.Result, via store.Via) ([]resource.Receipt, error) {
+	if err := s.assignTenant(result.Events); err != nil {
+		return nil, err
+	}
 	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, eventlog.Items(result.Events, via))
 	if err == nil {
 		s.tally.accept(receipts, result.Fallback, time.Now())
@@ -194,9 +177,20 @@ func (s *Source) Store(ctx context.Context, result source.Result, via store.Via)
 	return receipts, err
 }
 
+// assignTenant overrules a sender that names a tenant of its own, since one that is refused may never try again.
+func (s *Source) assignTenant(events []event.Event) (err error) {
+	for i := 0; i < len(events) && s.record.Settings.Tenant != "" && err == nil; i++ {
+		events[i], err = tenant.Assign(events[i], s.record.Settings.Tenant)
+	}
+	return err
+}
+
 // Refused counts a refusal, and keeps it for the source's status.
 func (s *Source) Refused(r resource.SourceRefusal) {
 	s.tally.refuse(r, time.Now())
+	if tell := s.intake.config.Refused; tell != nil {
+		tell(s.record, r)
+	}
 	s.intake.config.Logger.WarnLimited("a source has refused something", "source", s.record.Name, "cause", r.Cause, "detail", resource.Clip(r.Detail))
 }
 

@@ -64,6 +64,12 @@ func (s *Source) convert(m natssource.Message) converted {
 	if c.refusal == nil {
 		c.Result, c.refusal = s.ConvertMessage(source.Request{Header: m.Header, Body: string(m.Data), Subject: m.Subject, Time: m.Time, ID: m.ID})
 	}
+	if c.refusal == nil {
+		c.refusal = s.assignTenant(c.Events)
+	}
+	if c.refusal != nil {
+		c.Events = nil
+	}
 	return c
 }
 

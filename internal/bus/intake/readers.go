@@ -43,11 +43,11 @@ var errTooManyRemovals = errors.New("too many other consumers are being deleted"
 // readers runs a reader for each NATS source whose bus this replica leads, and deletes the consumers that sources have
 // given up. One goroutine, the supervisor, starts and stops all of that.
 type readers struct {
-	config  Config
-	dialer  *natsconn.Dialer
-	sources func() []*Source
-	storing *fair.Pool
-	changed background.Signal
+	config               Config
+	dialer, tenantDialer *natsconn.Dialer
+	sources              func() []*Source
+	storing              *fair.Pool
+	changed              background.Signal
 
 	// Both are nil until start. stopped is closed when the supervisor and all that it started have ended.
 	stop    context.CancelFunc
@@ -80,8 +80,8 @@ func (r *run) ended() bool {
 
 func newReaders(config Config, sources func() []*Source) *readers {
 	r := &readers{
-		config: config, dialer: natsconn.NewDialer(config.NATS), sources: sources, storing: fair.NewPool(2 * maxStoring),
-		changed: background.NewSignal(), running: map[store.ID]*run{},
+		config: config, dialer: natsconn.NewDialer(config.NATS), tenantDialer: natsconn.NewDialer(config.TenantNATS),
+		sources: sources, storing: fair.NewPool(2 * maxStoring), changed: background.NewSignal(), running: map[store.ID]*run{},
 	}
 	r.removals.SetLimit(MaxReaders)
 	return r
@@ -94,7 +94,11 @@ func ConsumerOf(s *catalog.Source) string {
 }
 
 func (r *readers) newReader(s *catalog.Source) (*natssource.Reader, error) {
-	return natssource.NewReader(r.dialer, natssource.Target{
+	dialer := r.dialer
+	if s.Settings.Tenant != "" {
+		dialer = r.tenantDialer
+	}
+	return natssource.NewReader(dialer, natssource.Target{
 		URL: s.Settings.URL, Credential: s.Settings.Credential, Stream: s.Settings.Stream, Subject: s.Settings.Subject,
 		Consumer: ConsumerOf(s), From: source.ReadsFrom(s.Settings, s.Pointed),
 	}, r.config.Logger.With("source", s.Name))

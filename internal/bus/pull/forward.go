@@ -63,7 +63,7 @@ type forwarded struct {
 
 // forward waits at the shard's owner, for one round. It returns shard.ErrMoving if the owner has to be looked for again.
 func (p *Service) forward(ctx context.Context, sub *catalog.Subscription, want Want) (Handout, error) {
-	call, f := store.NewID(), &forwarded{owner: fair.Owner{Subscription: uint64(sub.UID)}, ended: make(chan struct{})}
+	call, f := store.NewID(), &forwarded{owner: sub.Owner(), ended: make(chan struct{})}
 	p.mu.Lock()
 	p.forwarded[call] = f
 	p.mu.Unlock()

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"slices"
 
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/lane"
@@ -142,11 +143,8 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 		a.reportLocked(part, response, now)
 	}
 	h.reportLossLocked(loss, "the log no longer has them")
-	switch down := h.lane.SinkDown(); {
-	case down && !wasDown:
-		s.config.Logger.WarnLimited("a sink is down, and is being probed", "subscription", h.nameLocked(), "error", resource.Clip(response.Detail))
-	case wasDown && !down:
-		s.config.Logger.InfoLimited("a sink is back", "subscription", h.nameLocked())
+	if slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent }) {
+		h.reportHealthLocked(wasDown, response)
 	}
 }
 

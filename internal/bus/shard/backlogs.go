@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/resource"
 )
 
 const (
@@ -60,7 +61,15 @@ func (b *Backlogs) join(s *Shard) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.shards[s] = struct{}{}
-	b.count.Add(1)
+	b.count.Add(s.weight())
+}
+
+// weight leaves the system bus out of the number of shards among which the lanes' windows are divided. It has few.
+func (s *Shard) weight() int64 {
+	if s.config.BusName == resource.SystemBus {
+		return 0
+	}
+	return 1
 }
 
 // leave comes after the shard's goroutines have ended.
@@ -68,7 +77,7 @@ func (b *Backlogs) leave(s *Shard) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	delete(b.shards, s)
-	b.count.Add(-1)
+	b.count.Add(-s.weight())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	b.report(&s.backlog, 0, 0, 0)

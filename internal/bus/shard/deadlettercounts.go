@@ -163,6 +163,16 @@ func (s *Shard) DeadLetterCounts(uids []store.ID) map[store.ID]uint64 {
 	return counts
 }
 
+// DeadLetterTotal sums up the lanes' tallies.
+func (s *Shard) DeadLetterTotal() (total uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.hosts {
+		total += h.lane.Tally().Count
+	}
+	return total
+}
+
 // A Queue is the work that a subscription has before it. Replicas exchange it as JSON.
 type Queue struct {
 	Open  int `json:"open"`

@@ -10,6 +10,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -181,6 +182,7 @@ func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 		s.config.Counters.DeadLettered.Add(uint64(len(its)))
 		s.config.Logger.WarnLimited("events became dead letters", "subscription", h.nameLocked(), "count", len(its),
 			"position", first.Known(), "attempts", first.Attempts, "status", first.Status)
+		h.noteLocked(sysevents.SubscriptionDeadLettered, uint64(len(its)), letterToStore(its[len(its)-1]).Reason)
 	})
 }
 

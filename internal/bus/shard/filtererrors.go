@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
@@ -20,6 +21,7 @@ func (s *Shard) noteFilterErrorsLocked(errors []filterError) {
 	for _, e := range errors {
 		if e.host.lane.NoteFilterError(e.FilterError) {
 			s.config.Counters.FilterErrors.Add(1)
+			e.host.noteLocked(sysevents.SubscriptionFilterErrors, 1, e.Detail)
 		}
 	}
 }

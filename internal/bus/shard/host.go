@@ -14,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
@@ -22,7 +23,7 @@ import (
 )
 
 // A laneHost is the lane.Host of one subscription. It has no goroutine while its lane is idle. The shard's mu guards
-// its fields but for the first four.
+// its fields but for the first five.
 type laneHost struct {
 	shard *Shard
 	lane  *lane.Lane
@@ -31,6 +32,9 @@ type laneHost struct {
 	// greedy is set once the filter has passed its allowance with nothing else to share that with, until the lane has
 	// caught up. One that is merely costly may only have found the allowance used up by others.
 	greedy atomic.Bool
+
+	// tenant is that of owner. It is read without the lock, and changes when a stand-in is replaced.
+	tenant atomic.Uint64
 
 	// sub is nil if the subscription's record cannot be read.
 	sub *catalog.Subscription
@@ -47,6 +51,8 @@ type laneHost struct {
 	workers *list.List
 	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
 	graceUsed bool
+	// awaitsRecovery is set while the last word about the sink, also from an earlier owner, may be that it is down.
+	awaitsRecovery bool
 	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
 	awaitsPump bool
 }
@@ -54,7 +60,9 @@ type laneHost struct {
 func (h *laneHost) uid() store.ID { return store.ID(h.lane.ID()) }
 
 // owner is who the lane's shares of sockets, memory, time and storage are counted for.
-func (h *laneHost) owner() fair.Owner { return fair.Owner{Subscription: uint64(h.lane.ID())} }
+func (h *laneHost) owner() fair.Owner {
+	return fair.Owner{Tenant: h.tenant.Load(), Subscription: uint64(h.lane.ID())}
+}
 
 func (h *laneHost) nameLocked() string {
 	if h.sub == nil {
@@ -81,6 +89,7 @@ func (h *laneHost) reportLossLocked(loss resource.Loss, why string) {
 	config.Counters.Lost.Add(loss.Count)
 	config.Logger.Error("events were lost", "subscription", h.nameLocked(), "bus", config.BusName,
 		"count", loss.Count, "from", loss.From, "to", loss.To, "reason", why)
+	h.noteLocked(sysevents.SubscriptionLost, loss.Count, why)
 }
 
 func (h *laneHost) reportStallLocked(cause string) {
@@ -184,6 +193,7 @@ func (s *Shard) readKeys(plan *dispatch.Plan, positions []resource.Position) (ke
 func (h *laneHost) StorePause() {
 	s, sub := h.shard, h.sub
 	s.config.Logger.WarnLimited("a sink answered 410 Gone, so its subscription is paused", "subscription", sub.ID)
+	h.noteLocked(sysevents.SubscriptionPaused, 0, lane.ReasonGone)
 	s.helpers.Go(func() {
 		for alive := true; alive; alive = background.Sleep(s.ctx, background.RetryPause) {
 			err := s.storePause(sub)

@@ -2,6 +2,7 @@ package shard
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -18,7 +19,9 @@ import (
 type TraceQuery struct {
 	Position resource.Position `json:"position"`
 	Lane     store.ID          `json:"lane,omitzero"`
-	Limit    int               `json:"limit"`
+	// Among, unless it is nil, lists the only lanes that the caller may know of.
+	Among []store.ID `json:"among,omitempty"`
+	Limit int        `json:"limit"`
 }
 
 // An OwnerTrace is the part of a trace that only a shard's owner knows: which lanes take an event, and where it waits
@@ -65,7 +68,7 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 	if err != nil {
 		return OwnerTrace{}, err
 	}
-	lanes := s.tracedLanes(q.Lane)
+	lanes := s.tracedLanes(q)
 	if item.Test() {
 		// A test event is for one lane, whatever its filter says.
 		lanes = slices.DeleteFunc(lanes, func(t tracedLane) bool { return t.Lane != item.Via.For })
@@ -91,11 +94,18 @@ func (s *Shard) Trace(ctx context.Context, q TraceQuery) (OwnerTrace, error) {
 	return trace, nil
 }
 
-func (s *Shard) tracedLanes(only store.ID) (lanes []tracedLane) {
+func (s *Shard) tracedLanes(q TraceQuery) (lanes []tracedLane) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for uid, h := range s.hosts {
-		if h.sub == nil || only != 0 && only != uid {
+	uids := maps.Keys(s.hosts)
+	if q.Lane != 0 {
+		uids = slices.Values([]store.ID{q.Lane})
+	} else if q.Among != nil {
+		uids = slices.Values(q.Among)
+	}
+	for uid := range uids {
+		h := s.hosts[uid]
+		if h == nil || h.sub == nil {
 			continue
 		}
 		t := tracedLane{LaneTrace: LaneTrace{ID: h.sub.ID, Lane: uid}, host: h, sub: h.sub}

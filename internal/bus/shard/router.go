@@ -10,6 +10,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/deliverat"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -157,6 +158,7 @@ func (s *Shard) reportRemovedLocked(from, until resource.Position) {
 			h.lane.Miss(loss)
 			h.lane.NoteDamage(detail, now)
 			s.config.Counters.Lost.Add(loss.Count)
+			h.noteLocked(sysevents.SubscriptionLost, loss.Count, detail)
 		}
 	}
 	s.noteChangesLocked()

@@ -19,6 +19,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/store"
@@ -56,6 +57,7 @@ type Config struct {
 	Backlogs    *Backlogs
 	Evictions   *fair.Pool
 	DeadLetters *deadletters.Keeper
+	System      *sysevents.Recorder
 
 	Logger   *limitlog.Logger
 	Counters *Counters

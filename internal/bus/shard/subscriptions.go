@@ -21,6 +21,7 @@ func (s *Shard) subscriptions() []*catalog.Subscription {
 func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 	h := &laneHost{shard: s}
 	h.lane = s.set.Add(lane.ID(uid), saved, h)
+	h.awaitsRecovery = h.lane.MayHaveBeenDown()
 	s.hosts[uid] = h
 	return h
 }
@@ -89,6 +90,7 @@ func (s *Shard) putVersion(sub *catalog.Subscription, plan *dispatch.Plan, match
 
 func (h *laneHost) setRecordLocked(sub *catalog.Subscription) {
 	h.sub = sub
+	h.tenant.Store(sub.Owner().Tenant)
 	h.lane.SetControl(controlOf(sub))
 }
 

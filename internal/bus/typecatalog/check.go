@@ -61,13 +61,18 @@ func (b *Bus) Check(ctx context.Context, items []store.Item) error {
 	defer room.Release()
 	ctx, cancel := context.WithTimeoutCause(fair.WithOwner(ctx, b.owner()), checkPatience, errTooSlow)
 	defer cancel()
-	return checkAll(ctx, declared, items)
+	return b.checkAll(ctx, declared, items)
 }
 
 var errTooSlow = refusal.New(refusal.ErrOverloaded,
 	"checking the events against their schemas took longer than the limit of %v: send fewer at once, or simplify the schemas", checkPatience)
 
-func checkAll(ctx context.Context, declared map[string]*declaration, items []store.Item) error {
+func (b *Bus) countViolation(d *declaration, v *resource.Violation) {
+	d.violations.count(v)
+	b.types.config.Violated(b.uid, d.Type, v)
+}
+
+func (b *Bus) checkAll(ctx context.Context, declared map[string]*declaration, items []store.Item) error {
 	type finding struct {
 		declaration *declaration
 		violation   *resource.Violation
@@ -86,13 +91,13 @@ func checkAll(ctx context.Context, declared map[string]*declaration, items []sto
 		case !v.Rejected:
 			tolerated = append(tolerated, finding{d, v})
 		default:
-			d.violations.count(v)
+			b.countViolation(d, v)
 			problem := &event.InputError{Pointer: v.Pointer, Detail: fmt.Sprintf("by the schema of the type %q, this %s", d.Type, v.Detail)}
 			return &refusal.BadEvent{Index: i, Count: len(items), Problem: problem}
 		}
 	}
 	for _, f := range tolerated {
-		f.declaration.violations.count(f.violation)
+		b.countViolation(f.declaration, f.violation)
 	}
 	return nil
 }

@@ -84,7 +84,23 @@ func (t *Types) List(ctx context.Context, q Query, reports []Report) ([]Entry, e
 			sum.add(name, activity)
 		}
 	}
-	var entries []Entry
+	return b.entries(q, sum), nil
+}
+
+// ListForTenant is List with the declared types, and of all that was seen only what the caller has found among one
+// tenant's events.
+func (t *Types) ListForTenant(q Query, seen map[string]Sighting) []Entry {
+	b, sum := t.Of(q.Bus), Report{}
+	for name := range b.declarations() {
+		sum.add(name, Activity{})
+	}
+	for name, sighting := range seen {
+		sum.add(name, Activity{Seen: sighting})
+	}
+	return b.entries(q, sum)
+}
+
+func (b *Bus) entries(q Query, sum Report) (entries []Entry) {
 	for _, name := range first(q, sum) {
 		a := sum[name]
 		entry := Entry{resource.EventType{Type: name, LastSeen: a.Seen.Time.UTC(), Violations: a.Violations, LastViolation: a.LastViolation}, a.Seen.Position}
@@ -94,5 +110,5 @@ func (t *Types) List(ctx context.Context, q Query, reports []Report) ([]Entry, e
 		}
 		entries = append(entries, entry)
 	}
-	return entries, nil
+	return entries
 }

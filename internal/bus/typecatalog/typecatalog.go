@@ -24,7 +24,9 @@ type Config struct {
 	Store *store.Store
 	// BusName returns nothing for a bus that is gone.
 	BusName func(bus store.ID) string
-	Logger  *limitlog.Logger
+	// Violated is told of each event that does not fit its schema. It must not block.
+	Violated func(bus store.ID, eventType string, v *resource.Violation)
+	Logger   *limitlog.Logger
 }
 
 // Types is safe for concurrent use.

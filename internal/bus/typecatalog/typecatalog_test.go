@@ -75,7 +75,7 @@ func TestAKnownTypeCostsNoAllocation(t *testing.T) {
 }
 
 func TestARefusedBatchCountsOnlyTheEventThatWasRejected(t *testing.T) {
-	types := New(Config{})
+	types := New(Config{Violated: func(store.ID, string, *resource.Violation) {}})
 	declare(types, 1, "warned", `false`, resource.ValidationWarn)
 	declare(types, 1, "rejected", `false`, resource.ValidationReject)
 	problem, _ := errors.AsType[*event.InputError](types.Of(1).Check(t.Context(), eventsOf(t, "warned", "rejected")))
@@ -86,7 +86,7 @@ func TestARefusedBatchCountsOnlyTheEventThatWasRejected(t *testing.T) {
 }
 
 func TestOneBusesChecksLeaveRoomForAnothers(t *testing.T) {
-	types := New(Config{})
+	types := New(Config{Violated: func(store.ID, string, *resource.Violation) {}})
 	declare(types, 1, "a", `true`, resource.ValidationReject)
 	declare(types, 2, "a", `true`, resource.ValidationReject)
 	for granted := true; granted; {

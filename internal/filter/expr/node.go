@@ -2,7 +2,10 @@
 // evaluator that routing, dry runs and explanations share.
 package expr
 
-import "github.com/eventbus/eventbus/internal/eventpath"
+import (
+	"github.com/eventbus/eventbus/internal/eventpath"
+	"github.com/eventbus/eventbus/internal/tenant"
+)
 
 const (
 	// MaxNesting bounds filters within filters, and parentheses, calls and
@@ -256,4 +259,5 @@ var (
 	SourcePath = eventpath.OfAttribute("source")
 	TypePath   = eventpath.OfAttribute("type")
 	TagPath    = eventpath.OfAttribute("tag")
+	TenantPath = eventpath.OfAttribute(tenant.Extension)
 )

@@ -23,7 +23,13 @@ type Index[K comparable] struct {
 	entries  map[K]*entry[K]
 	paths    eventpath.Set
 	searches sync.Pool
+	// lender is nil, or the index whose searches this one uses in place of its own.
+	lender *Index[K]
 }
+
+// Sibling returns an empty Index that shares its scratch space with x. Thousands that are each searched now and then
+// would otherwise make theirs anew after every collection.
+func (x *Index[K]) Sibling() *Index[K] { return &Index[K]{lender: x} }
 
 type entry[K comparable] struct {
 	key    K

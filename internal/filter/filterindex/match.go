@@ -1,6 +1,8 @@
 package filterindex
 
 import (
+	"cmp"
+
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/expr"
@@ -61,7 +63,8 @@ func (x *Index[K]) Try(e event.Event, found *Verdicts[K], patient func(K) bool) 
 
 func (x *Index[K]) search(e event.Event, found *Verdicts[K], patient func(K) bool, work int64, reports bool) {
 	const maxKeptKeys = 4 << 10
-	s, _ := x.searches.Get().(*search[K])
+	searches := &cmp.Or(x.lender, x).searches
+	s, _ := searches.Get().(*search[K])
 	if s == nil {
 		s = new(search[K])
 	}
@@ -82,7 +85,7 @@ func (x *Index[K]) search(e event.Event, found *Verdicts[K], patient func(K) boo
 	}
 	s.entries.reset()
 	s.buckets.reset()
-	x.searches.Put(s)
+	searches.Put(s)
 }
 
 func (s *search[K]) start(e event.Event, paths *eventpath.Set, work int64) {

@@ -1,0 +1,33 @@
+package shard
+
+import (
+	"github.com/eventbus/eventbus/internal/bus/dispatch"
+	"github.com/eventbus/eventbus/internal/bus/lane"
+	"github.com/eventbus/eventbus/internal/bus/sysevents"
+	"github.com/eventbus/eventbus/internal/resource"
+)
+
+// noteLocked tells the system bus of something that has happened to the lane's subscription.
+func (h *laneHost) noteLocked(what sysevents.Type, count uint64, detail string) {
+	subject := sysevents.Subject{ID: h.nameLocked(), Bus: h.shard.config.BusName}
+	if h.sub != nil {
+		subject.Tenant = h.sub.Tenant
+	}
+	h.shard.config.System.Note(sysevents.Report{Type: what, Subject: subject, Count: count, Detail: resource.Clip(detail)})
+}
+
+// reportHealthLocked follows an answer of the sink. A resume or an edit also ends the state down, and the sink has then
+// recovered only once it takes an event.
+func (h *laneHost) reportHealthLocked(wasDown bool, response dispatch.Response) {
+	logger := h.shard.config.Logger
+	switch down := h.lane.SinkDown(); {
+	case down && !wasDown:
+		logger.WarnLimited("a sink is down, and is being probed", "subscription", h.nameLocked(), "error", resource.Clip(response.Detail))
+		h.noteLocked(sysevents.SubscriptionDown, 0, response.Detail)
+		h.awaitsRecovery = true
+	case wasDown && !down, h.awaitsRecovery && response.Verdict == lane.Done:
+		logger.InfoLimited("a sink is back", "subscription", h.nameLocked())
+		h.noteLocked(sysevents.SubscriptionRecovered, 0, "")
+		h.awaitsRecovery = false
+	}
+}

@@ -1,0 +1,5 @@
+package store
+
+// SystemLogBudget returns the bytes that the log of system events may take besides LogBudget. They come out of the
+// journals' share, so that the buses keep all the room that they had before there were such events.
+func (s *Store) SystemLogBudget() int64 { return min(max(s.layout.Budget/100, 1<<20), 256<<20) }
