@@ -8,4 +8,6 @@ const (
 	MaxTails        = maxTails
 )
 
+var CheckRules = checkRules
+
 func (s *Server) Routes() chi.Routes { return s.router }

@@ -49,6 +49,8 @@ func TestBadConfiguration(t *testing.T) {
 		{app.Config{Store: store.Config{DataDir: dir}}, dir},
 		{app.Config{Tokens: []string{"hush"}}, "scope:secret"},
 		{app.Config{Tokens: []string{"admin:"}}, "scope:secret"},
+		{app.Config{FrameAncestors: []string{"https://a.example; script-src *"}}, "--frame-ancestors"},
+		{app.Config{FrameAncestors: []string{"*"}}, "is no origin"},
 		{app.Config{Tokens: []string{"hush:admin"}}, "publish, read, consume or admin"},
 		{app.Config{Tokens: []string{"read:a", "admn:hush"}}, `number 2: before the colon, the scope is unknown; did you mean "admin"`},
 		{app.Config{TokenFile: writeFile(t, "read:a\n\nadmin:hush # mine")}, "line 3"},

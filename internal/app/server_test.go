@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/netip"
 	"os"
 	"strings"
 	"testing"
@@ -158,8 +159,15 @@ func TestSinkWithAPrivateCAAndAClientCertificate(t *testing.T) {
 	t.Cleanup(server.Close)
 	b := apptest.Start(t, func(c *app.Config) {
 		c.SinkCAFile, c.SinkCertFile, c.SinkKeyFile = writeFile(t, theirs.cert), writeFile(t, ours.cert), writeFile(t, ours.key)
+		c.AllowTenantSinks = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 	})
 	b.Subscribe(`{"sink": "` + server.URL + `"}`)
 	b.Publish(anEvent)
 	sink.Wait("", 1)
+
+	// A tenant gets neither the certificate nor the connection that has shown it.
+	id := b.Subscribe(`{"tenant": "acme", "sink": "` + server.URL + `/tenant", "delivery": {"retry": {"attempts": 1}}}`)
+	if status := b.Settle(id, b.Publish(`{"id": "2", "source": "/", "type": "t", "tenant": "acme"}`)[0].Position); status.DeadLettered != 1 || len(sink.Got("/tenant")) > 0 {
+		t.Errorf("the tenant's status is %+v", status)
+	}
 }

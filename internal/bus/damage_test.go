@@ -126,7 +126,7 @@ func TestWhatWasDeletedJustBeforeACrashIsNotTakenForLost(t *testing.T) {
 	must(r.catalog.DeleteBus(r.ctx, "orders"))(t)
 	r.restart()
 	stats := must(r.Stats(r.ctx))(t)
-	equal(t, "subscriptions, buses and findings", fmt.Sprint(stats.Subscriptions, len(r.catalog.Buses()), stats.Damage), "0 1 []")
+	equal(t, "subscriptions, buses and findings", fmt.Sprint(stats.Subscriptions, len(must(r.Buses(r.ctx, false))(t)), stats.Damage), "0 1 []")
 }
 
 func TestALongLogThatIsLostIsNotPaddedOneMessageAtATime(t *testing.T) {

@@ -62,6 +62,7 @@ func (r *rig) start() {
 	r.t.Helper()
 	r.config.Store = must(store.Open(r.ctx, r.store))(r.t)
 	r.config.Sender = delivery.NewSender(delivery.Config{Policy: delivery.Policy{AllowPrivate: true}})
+	r.config.TenantSender = r.config.Sender
 	r.Engine = must(Start(r.ctx, r.config))(r.t)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -50,10 +51,12 @@ func (r *rig) replica() *rig {
 	return other
 }
 
-// awaitSpread waits until each replica runs so many shards.
+// awaitSpread waits until each replica runs so many shards, besides that of the system bus.
 func awaitSpread(each int, replicas ...*rig) {
 	replicas[0].await("the shards to be spread", func() bool {
-		return !slices.ContainsFunc(replicas, func(r *rig) bool { return len(r.registry.allShards()) != each })
+		return !slices.ContainsFunc(replicas, func(r *rig) bool {
+			return len(slices.DeleteFunc(r.registry.allShards(), func(s *shard.Shard) bool { return s.BusName() == resource.SystemBus })) != each
+		})
 	})
 }
 

@@ -212,7 +212,7 @@ func TestNATSLimits(t *testing.T) {
 
 	t.Run("requests", func(t *testing.T) {
 		r := startReplicaOn(t, startLimitedNATS(t,
-			inAccount("jetstream {max_streams: 10}, limits {max_payload: 600KB}"), `duplicate_window: "1m"`))
+			inAccount("jetstream {max_streams: 11}, limits {max_payload: 600KB}"), `duplicate_window: "1m"`))
 
 		_, err := r.PublishJSON(t.Context(), resource.DefaultBus, must(json.Marshal(numbered("large", 1, 700<<10))))
 		check(t, turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10)))

@@ -81,13 +81,15 @@ func newSpecimen(t *testing.T, external, killed bool) *specimen {
 		site.awaitStatus(t, "live", "settle", settledAt(last[0]))
 		site.awaitStatus(t, "rejected", "settle", settledAt(last[1]))
 		await(t, func() error {
-			return expect(round == rounds-1 || len(readBlocks(t, s.dir, "EVENTBUS_JOURNAL")) != before || s.published(t, last), "nothing is committed")
+			return expect(round == rounds-1 || len(readBlocks(t, s.dir, "EVENTBUS_JOURNAL")) != before || s.published(t, site, last), "nothing is committed")
 		})
 	}
 	site.awaitTrimmed(t, "small")
 	await(t, s.hasEveryKindOfRecord(t))
 	// Of an event that only the log knows, nothing can tell that it was ever there.
-	await(t, func() error { return expect(s.published(t, last), "the shards have not published their checkpoints") })
+	await(t, func() error {
+		return expect(s.published(t, site, last), "the shards have not published their checkpoints")
+	})
 	site.end(t, killed)
 	for id := range s.owed {
 		s.delivered[id] = s.sink.received(id)
@@ -148,7 +150,7 @@ func (s *specimen) hasEveryKindOfRecord(t *testing.T) func() error {
 var routedInLease = regexp.MustCompile(`"shard":({[^}]+})[^{}]*"routed":"([^"]+)"`)
 
 // published reports whether the leases of the default bus's two shards, and of the others' one, are past the positions.
-func (s *specimen) published(t *testing.T, last [3]resource.Position) bool {
+func (s *specimen) published(t *testing.T, site *site, last [3]resource.Position) bool {
 	routed := map[string]string{}
 	for _, match := range routedInLease.FindAllSubmatch(readBlocks(t, s.dir, "KV_eventbus_leases"), -1) {
 		routed[string(match[1])] = string(match[2])
@@ -156,6 +158,11 @@ func (s *specimen) published(t *testing.T, last [3]resource.Position) bool {
 	var want []string
 	for _, p := range append(last[:], last[0]) {
 		want = append(want, resource.At(p.Seq()+1, 0).String())
+	}
+	for newest, err := range site.Events(t.Context(), resource.SystemBus, client.EventQuery{Newest: true, PageSize: 1}) {
+		check(t, err)
+		want = append(want, resource.At(newest.Position.Seq()+1, 0).String())
+		break
 	}
 	slices.Sort(want)
 	return slices.Equal(slices.Sorted(maps.Values(routed)), want)
