@@ -98,6 +98,14 @@ func (p *Principal) MayReply() error {
 	return nil
 }
 
+// MaySendByHand is about a test event, a resend or a redrive, each of which is written to the log of the given bus.
+func (p *Principal) MaySendByHand(bus string) error {
+	if bus == resource.SystemBus && !p.SeesAll() {
+		return deny("this would write to %s, and could push the audit trail out of it, so it needs a token with no narrowing; a replay writes nothing", bus)
+	}
+	return nil
+}
+
 // TenantFor returns the tenant of something that the caller writes, given the one that it has named, if any.
 func (p *Principal) TenantFor(named string) (string, error) {
 	switch own := p.Tenant(); {

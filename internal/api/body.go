@@ -9,6 +9,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 )
 
 // Buffers come in sizes that double from smallestBuffer. Those up to 1 MiB are
@@ -94,8 +95,21 @@ func (b *buffer) recycle() {
 	}
 }
 
-// readBody reads a body of at most limit bytes, both as sent and decompressed.
+// readBody reads a body of at most limit bytes, both as sent and decompressed. It then checks the token again, since a
+// client could otherwise outlive its revocation by holding the body back.
 func (s *Server) readBody(c call, limit int) (*buffer, error) {
+	body, err := c.decodeBody(limit)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.caller.Check(time.Now()); err != nil {
+		body.release()
+		return nil, err
+	}
+	return body, nil
+}
+
+func (c call) decodeBody(limit int) (*buffer, error) {
 	if c.r.ContentLength > int64(limit) {
 		return nil, bodyError(&http.MaxBytesError{}, limit)
 	}

@@ -156,7 +156,7 @@ func (rt route) serve(c call) (err error) {
 	}
 	c.work = access.NewContext(context.WithoutCancel(c.r.Context()), c.caller)
 	if name := c.caller.Tenant(); name != "" {
-		c.account, err = s.quotas.Begin(name, rt.rule == access.Manage, time.Now())
+		c.account, err = s.quotas.Begin(name, rt.rule == access.Manage && c.caller.May(rt.rule) == nil, time.Now())
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/apptest"
 	"github.com/eventbus/eventbus/internal/quota"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -92,4 +93,21 @@ func TestATenantsCapsLeaveOthersAlone(t *testing.T) {
 	b.Do("POST", "/subscriptions", `{"protocol": "PULL"}`, globex...).Want(201)
 	b.Tail("/buses/default/events", globex...)
 	b.Do("GET", "/metrics", "").Want(200, `eventbus_tenant_refusals_total{cap="changes"} 1`, `eventbus_tenant_refusals_total{cap="waiting"} 1`, "eventbus_http_tails 2")
+}
+
+func TestSendingByHandReachesNothingHidden(t *testing.T) {
+	t.Parallel()
+	b, sink := startWithTokens(t)
+	acme, team := bearer(b, acmeAdmin), bearer(b, `{"scopes": ["admin"], "buses": ["default"]}`)
+	alerts := b.Do("POST", "/subscriptions", `{"bus": ".system", "protocol": "PULL"}`, acme...).Want(201).Header.Get("Location")
+	for action, body := range map[string]string{"/test": "", "/resend": `{"position": "1-0"}`, "/deadletters/redrive": ""} {
+		b.Do("POST", alerts+action, body, acme...).Want(403, "audit trail")
+	}
+
+	b.Do("PUT", "/buses/hidden", "").Want(201)
+	b.Subscribe(`{"name": "bridge", "sink": "` + sink.URL + `", "reply": {"bus": "hidden"}}`)
+	test := `{"event": {"id": "1", "source": "/", "type": "t", "tenant": "acme"}}`
+	b.Do("POST", "/subscriptions/bridge/test", test, team...).Want(400, "there is no bus")
+	at := apptest.Decode[resource.StoredEvent](b.Do("POST", "/subscriptions/bridge/test", test).Want(202)).Position
+	b.Do("GET", "/buses/default/events/"+at.String(), "", acme...).Want(404)
 }

@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net/http"
@@ -44,12 +45,22 @@ func TestAStoredTokenLastsUntilItIsRevoked(t *testing.T) {
 	tail := b.Tail("/buses/default/events", ci...)
 	worker := b.Dial("POST /subscriptions/w/receive HTTP/1.1\r\nHost: bus\r\nConnection: close\r\n" + strings.Join(ci, ": ") + "\r\nContent-Length: 14\r\n\r\n" + `{"wait": "2m"}`)
 	awaitWaiting(t, b, "w", 1)
+	// The bus asks for the body once the token has passed.
+	slow := b.Dial("POST /evaluate HTTP/1.1\r\nHost: bus\r\nExpect: 100-continue\r\n" + strings.Join(ci, ": ") + "\r\nContent-Length: 11\r\n\r\n")
+	answers := bufio.NewReader(slow)
+	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != 100 {
+		t.Fatalf("got %v, %v", r, err)
+	}
 	kept := b.Do("GET", "/tokens", "").Body + b.Do("DELETE", "/tokens/ci", "").Want(200).Body
 	if _, data := tail(); !strings.Contains(data, "revoked") {
 		t.Errorf("the tail ended with %q", data)
 	}
 	if answer, err := io.ReadAll(worker); err != nil || !strings.HasPrefix(string(answer), "HTTP/1.1 401") {
 		t.Errorf("the worker got %q, %v", answer, err)
+	}
+	_, _ = io.WriteString(slow, `{"last": 1}`)
+	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != 401 {
+		t.Errorf("a request that held its body back got %v, %v", r, err)
 	}
 	b.Do("GET", "/whoami", "", ci...).Want(401, "revoked")
 	b.Do("DELETE", "/tokens/ci", "").Want(404)

@@ -30,18 +30,23 @@ func (e *Engine) check(ctx context.Context, spec *subscription.Subscription) err
 			"the subscription would be stored as %d bytes, and the limit for a tenant's is %d KiB; split it into several", size, maxTenantSpec>>10)}
 	}
 	if spec.Reply != nil {
-		if err := access.FromContext(ctx).MayReply(); err != nil {
-			return err
-		}
-		_, err := e.currentBus(ctx, spec.Reply.Bus)
-		if errors.Is(err, ErrNotFound) {
-			err = refusal.BadInput("/reply/bus", "%v", err)
-		}
-		if err != nil {
+		if err := e.checkReply(ctx, spec.Reply); err != nil {
 			return err
 		}
 	}
 	return e.checkAddresses(spec)
+}
+
+// checkReply refuses a bus that the caller could not publish to itself.
+func (e *Engine) checkReply(ctx context.Context, reply *subscription.Reply) error {
+	if err := access.FromContext(ctx).MayReply(); err != nil {
+		return err
+	}
+	_, err := e.currentBus(ctx, reply.Bus)
+	if errors.Is(err, ErrNotFound) {
+		return refusal.BadInput("/reply/bus", "%v", err)
+	}
+	return err
 }
 
 func (e *Engine) catalogFull() error {

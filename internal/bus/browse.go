@@ -159,10 +159,10 @@ func (e *Engine) item(ctx context.Context, name string, p resource.Position) (st
 }
 
 func (e *Engine) seesItem(p *access.Principal, item store.Item) bool {
-	if item.Test() && p.Subscriptions() != nil {
-		return slices.ContainsFunc(e.visibleSubscriptions(p), func(s *catalog.Subscription) bool { return s.UID == item.Via.For })
+	if !item.Test() {
+		return !item.Private() && p.SeesEvent(item.Event)
 	}
-	return (!item.Private() || item.Test()) && p.SeesEvent(item.Event)
+	return p.SeesWholeBuses() || slices.ContainsFunc(e.visibleSubscriptions(p), func(s *catalog.Subscription) bool { return s.UID == item.Via.For })
 }
 
 // Sample yields the last events of a log, newest first, and ends after an error. They may be kept.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
@@ -69,6 +70,9 @@ func (e *Engine) DeadLetterGroups(ctx context.Context, id string, only DeadLette
 func (e *Engine) Redrive(ctx context.Context, id string, choice DeadLetterChoice) (result resource.Redrive, err error) {
 	defer explain(&err)
 	err = e.takeDeadLetters(ctx, id, choice, func(s *catalog.Subscription, b *openBus) (err error) {
+		if err := access.FromContext(ctx).MaySendByHand(b.Name); err != nil {
+			return err
+		}
 		result, err = e.keeper.Redrive(ctx, e.deadLettersOf(s), choice, deadletters.Destination{
 			Log: b.log, MaxBytes: func() int64 { return e.busSettings(b.UID).MaxBytes },
 			Progress: func(ctx context.Context) (deadletters.Progress, error) { return e.redriveProgress(ctx, s) },

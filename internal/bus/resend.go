@@ -93,7 +93,7 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 		return resource.StoredEvent{}, err
 	}
 	if ev != nil {
-		ev, err = admitTest(access.FromContext(ctx), s, *ev)
+		ev, err = e.admitTest(ctx, s, *ev)
 		if err != nil {
 			return resource.StoredEvent{}, err
 		}
@@ -123,13 +123,14 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 }
 
 // admitTest is about a test event that the caller has written itself.
-func admitTest(caller *access.Principal, s *catalog.Subscription, ev event.Event) (*event.Event, error) {
+func (e *Engine) admitTest(ctx context.Context, s *catalog.Subscription, ev event.Event) (*event.Event, error) {
+	caller := access.FromContext(ctx)
 	if caller.Tenant() != "" && len(ev.Record()) > maxTenantTest {
 		return nil, &event.InputError{Pointer: "/event", TooLarge: true, Detail: fmt.Sprintf("a tenant's test event has at most %d KiB", maxTenantTest>>10)}
 	}
-	// One that cannot be read may have a reply too.
-	if spec, err := s.Decode(); err != nil || spec.Reply != nil {
-		if err := caller.MayReply(); err != nil {
+	// One that cannot be read whole does not compile, and sends nothing.
+	if spec, _ := s.Decode(); spec.Reply != nil && !caller.SeesAll() {
+		if err := e.checkReply(ctx, spec.Reply); err != nil {
 			return nil, err
 		}
 	}
@@ -141,6 +142,9 @@ const testEvent = `{"specversion":"1.0","id":"test-%s","source":"/eventbus","typ
 	`"datacontenttype":"application/json","data":{"message":"This is a test event."}}`
 
 func (e *Engine) appendFor(ctx context.Context, b *openBus, item store.Item) (resource.Position, error) {
+	if err := access.FromContext(ctx).MaySendByHand(b.Name); err != nil {
+		return 0, err
+	}
 	if e.stopping.Load() {
 		return 0, refusal.ErrStopping
 	}

@@ -54,7 +54,8 @@ func (e *Engine) storeToken(ctx context.Context, t resource.Token, digest access
 			return refusal.New(ErrConflict, "a token named %q exists: choose another name, leave it out, or revoke that token first", t.Name)
 		case !free:
 			return refusal.New(ErrConflict, "there are %d tokens, which is the limit: revoke some, or let them expire sooner", catalog.MaxTokens)
-		case slot.New && used > e.store.CatalogBudget():
+		// A team that has filled the catalog must not keep the operator from making tokens.
+		case slot.New && used > 2*e.store.CatalogBudget():
 			return e.catalogFull()
 		}
 		return e.catalog.PutToken(ctx, slot, t, digest[:])

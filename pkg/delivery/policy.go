@@ -43,6 +43,9 @@ func (p Policy) Check(addr netip.Addr) error {
 	}
 	addr = addr.WithZone("").Unmap() // no prefix contains an address that has a zone
 	reached := embeddedIPv4(addr)
+	if contains(forbiddenRanges, reached) && p.ForTenants {
+		return errors.New("the host has a link-local, multicast, unspecified or cloud metadata address; use one on the public internet")
+	}
 	if contains(forbiddenRanges, reached) {
 		return fmt.Errorf("%s is a link-local, multicast, unspecified or cloud metadata address, "+
 			"which is refused even with --allow-sink; use another address", addr)

@@ -1,17 +1,20 @@
 package sysevents
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 )
 
-// maxValue keeps a few large subscriptions from pushing the rest of the audit trail out of its log.
-const maxValue = 2 << 10
+// maxValues bounds the values of one version, so that a few large subscriptions do not push the rest of the audit trail
+// out of its log.
+const maxValues = 2 << 10
 
 // A Change is the fields of a resource that someone has set, changed or removed, with their secrets masked.
 type Change struct {
@@ -51,16 +54,17 @@ func members(object []byte) map[string]string {
 	return all
 }
 
-// pick returns an object of the named members, or of all if names is nil.
+// pick returns an object of the named members, or of all if names is nil. The shortest get the room first.
 func pick(object []byte, names []string) json.RawMessage {
-	picked := map[string]json.RawMessage{}
-	for name, value := range members(object) {
-		switch {
+	all, picked, room := members(object), map[string]json.RawMessage{}, maxValues
+	byLength := func(a, b string) int { return cmp.Or(len(all[a])-len(all[b]), strings.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(all), byLength) {
+		switch value := all[name]; {
 		case names != nil && !slices.Contains(names, name):
-		case len(value) > maxValue:
+		case len(value) > room:
 			picked[name] = codec.JSON(fmt.Sprintf("(%d bytes are left out)", len(value)))
 		default:
-			picked[name] = json.RawMessage(value)
+			picked[name], room = json.RawMessage(value), room-len(value)
 		}
 	}
 	return codec.JSON(picked)

@@ -117,7 +117,7 @@ func TestEventsOutlastAnOutageInOrderAndWithinTheirBound(t *testing.T) {
 func TestAChangeNamesASecretAndALargeValueWithoutShowingThem(t *testing.T) {
 	type thing struct{ Same, Secret, Large string }
 	mask := func(v thing) thing { return thing{v.Same, "*", v.Large} }
-	got := string(codec.JSON(Updated(thing{"a", "old", ""}, thing{"a", "new", strings.Repeat("x", maxValue)}, mask)))
+	got := string(codec.JSON(Updated(thing{"a", "old", ""}, thing{"a", "new", strings.Repeat("x", maxValues)}, mask)))
 	if want := `{"changed":["Large","Secret"],"before":{"Large":"","Secret":"*"},"after":{"Large":"(2050 bytes are left out)","Secret":"*"}}`; got != want {
 		t.Errorf("got %s", got)
 	}

@@ -54,12 +54,12 @@ func (b *Bus) Check(ctx context.Context, items []store.Item) error {
 	if size == 0 {
 		return nil
 	}
-	room, ok := b.types.checking.TryTake(fair.Request{Owner: b.owner(), Amount: int64(size)})
+	room, ok := b.types.checking.TryTake(fair.Request{Owner: b.owner(ctx), Amount: int64(size)})
 	if !ok {
 		return refusal.New(refusal.ErrOverloaded, "too many events wait to be checked against their schemas: slow down, and try again")
 	}
 	defer room.Release()
-	ctx, cancel := context.WithTimeoutCause(fair.WithOwner(ctx, b.owner()), checkPatience, errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(fair.WithOwner(ctx, b.owner(ctx)), checkPatience, errTooSlow)
 	defer cancel()
 	return b.checkAll(ctx, declared, items)
 }

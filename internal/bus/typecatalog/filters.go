@@ -27,7 +27,7 @@ func (b *Bus) Declares() bool { return len(b.declarations()) > 0 }
 
 // FilterWarnings names the paths that a subscription's filter reads, and that the schemas of all its types rule out.
 func (b *Bus) FilterWarnings(ctx context.Context, filter *dialects.Filter) []dialects.Warning {
-	ctx, cancel := context.WithTimeout(fair.WithOwner(ctx, b.owner()), comparePatience)
+	ctx, cancel := context.WithTimeout(fair.WithOwner(ctx, b.owner(ctx)), comparePatience)
 	defer cancel()
 	warnings, err := b.compare(ctx, filter)
 	if err != nil {

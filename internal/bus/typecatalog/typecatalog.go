@@ -93,8 +93,11 @@ func (t *Types) release(b *Bus) {
 
 func (b *Bus) declarations() map[string]*declaration { return *b.declared.Load() }
 
-// owner has a bus's schemas compete for the processor as one subscription does.
-func (b *Bus) owner() fair.Owner { return fair.Owner{Subscription: uint64(b.uid)} }
+// owner has a bus's schemas compete for the processor as one subscription does. What a tenant asks of them counts for
+// that tenant.
+func (b *Bus) owner(ctx context.Context) fair.Owner {
+	return fair.Owner{Tenant: fair.OwnerOf(ctx).Tenant, Subscription: uint64(b.uid)}
+}
 
 // A declaration is one revision of a declared type, with the violations that carry over to the next.
 type declaration struct {
@@ -143,7 +146,7 @@ func (b *Bus) compile(ctx context.Context, settings resource.EventTypeSettings) 
 	if settings.Schema == nil {
 		return nil, nil
 	}
-	ended := cpu.Run(fair.WithOwner(ctx, b.owner()), func(meter *cpu.Meter) { schema, err = eventtype.Compile(settings.Schema, meter) })
+	ended := cpu.Run(fair.WithOwner(ctx, b.owner(ctx)), func(meter *cpu.Meter) { schema, err = eventtype.Compile(settings.Schema, meter) })
 	return schema, cmp.Or(ended, err)
 }
 

@@ -90,7 +90,7 @@ func TestOneBusesChecksLeaveRoomForAnothers(t *testing.T) {
 	declare(types, 1, "a", `true`, resource.ValidationReject)
 	declare(types, 2, "a", `true`, resource.ValidationReject)
 	for granted := true; granted; {
-		_, granted = types.checking.TryTake(fair.Request{Owner: types.Of(1).owner(), Amount: 64 << 10})
+		_, granted = types.checking.TryTake(fair.Request{Owner: types.Of(1).owner(t.Context()), Amount: 64 << 10})
 	}
 	if err := types.Of(1).Check(t.Context(), eventsOf(t, "a")); !errors.Is(err, refusal.ErrOverloaded) {
 		t.Errorf("the busy bus: %v", err)
