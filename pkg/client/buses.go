@@ -5,9 +5,14 @@ import (
 	"net/http"
 )
 
-// Buses returns every bus.
+// Buses returns every bus but SystemBus.
 func (c *Client) Buses(ctx context.Context) ([]Bus, error) {
 	return call[[]Bus](ctx, c, get("/buses", nil))
+}
+
+// AllBuses is Buses with SystemBus, if the token sees that.
+func (c *Client) AllBuses(ctx context.Context) ([]Bus, error) {
+	return call[[]Bus](ctx, c, get("/buses", values("all", "true")))
 }
 
 // Bus returns one bus.

@@ -1,5 +1,5 @@
-// Package client is the Go client of an eventbus. It publishes and reads events, manages buses and subscriptions, and
-// consumes pull subscriptions.
+// Package client is the Go client of an eventbus. It publishes and reads events, manages buses, subscriptions and
+// tokens, and consumes pull subscriptions.
 //
 // To consume, give [Client.Consume] a handler. [Client.Protocol] does the same for the CloudEvents SDK, and
 // [Client.Receive] leaves the leases to the caller.
@@ -10,9 +10,9 @@
 //
 // A request is made again after a 429 or a 503, no sooner than its Retry-After says, for as long as Config.RetryFor and
 // the context allow. A 503 leaves open whether the request took effect. So it is returned at once where a repeat could
-// act twice, or be refused because of the first: for creating a subscription, updating one at a version, a replay, a
-// redrive and every deletion. Publishing is repeated, since a duplicate is better than a loss. A request that got no
-// answer is not repeated.
+// act twice, or be refused because of the first: for creating a subscription or a token, updating a subscription at a
+// version, a replay, a redrive and every deletion. Publishing is repeated, since a duplicate is better than a loss. A
+// request that got no answer is not repeated.
 package client
 
 import (

@@ -58,8 +58,10 @@ type ConsumeOptions struct {
 // a message's lease until that is settled, and keeps trying while the bus is busy or away.
 //
 // When ctx ends it takes no more messages, waits for the running handlers, settles their messages and returns nil.
-// It stops in the same way, but returns the error, if the bus refuses it for good, as for a wrong token or a deleted
+// It stops in the same way, but returns the error, if the bus refuses it for good, as for a revoked token or a deleted
 // subscription. It also returns an error if a message could not be settled during the stop.
+//
+// Its token needs only ScopeConsume.
 func (c *Client) Consume(ctx context.Context, id string, o ConsumeOptions, handle Handler) error {
 	switch {
 	case handle == nil:

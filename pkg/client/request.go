@@ -84,7 +84,7 @@ func (r request) encode() ([]byte, error) {
 // open returns the response to r if its status is 2xx, and tries again while the bus is busy. The caller closes the body.
 func (c *Client) open(ctx context.Context, r request) (*http.Response, error) {
 	if strings.Contains(r.path+"/", "//") {
-		return nil, errors.New("the name of the bus, source or type, or the id of the subscription, is empty")
+		return nil, errors.New("the name of the bus, source, type, token or tenant, or the id of the subscription, is empty")
 	}
 	body, err := r.encode()
 	if err != nil {

@@ -7,7 +7,17 @@ import (
 
 // Sources returns the sources of a bus, or of every bus if bus is empty, in the order of their names.
 func (c *Client) Sources(ctx context.Context, bus string) ([]Source, error) {
-	return call[[]Source](ctx, c, get("/sources", values("bus", bus)))
+	return c.SourcesWhere(ctx, SourceQuery{Bus: bus})
+}
+
+// A SourceQuery selects sources. Its zero value selects all.
+type SourceQuery struct {
+	Bus, Tenant string
+}
+
+// SourcesWhere returns the sources that q selects, in the order of their names.
+func (c *Client) SourcesWhere(ctx context.Context, q SourceQuery) ([]Source, error) {
+	return call[[]Source](ctx, c, get("/sources", values("bus", q.Bus, "tenant", q.Tenant)))
 }
 
 // Source returns one source, with its secrets masked. Its sender posts to Client.URL followed by Source.Path.

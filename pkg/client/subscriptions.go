@@ -17,10 +17,11 @@ type SubscriptionQuery struct {
 	Search string // a part of the id, in any case
 	// Labels has terms of the forms KEY=VALUE and KEY, all of which must hold.
 	Labels []string
+	Tenant string
 }
 
 func (q SubscriptionQuery) values(state State) url.Values {
-	query := values("bus", q.Bus, "q", q.Search, "state", string(state))
+	query := values("bus", q.Bus, "tenant", q.Tenant, "q", q.Search, "state", string(state))
 	query["label"] = q.Labels
 	return query
 }

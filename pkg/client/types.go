@@ -8,6 +8,9 @@ import (
 // DefaultBus is the bus that always exists.
 const DefaultBus = resource.DefaultBus
 
+// SystemBus holds the events about the installation. It can be read and subscribed to, but not published to.
+const SystemBus = resource.SystemBus
+
 // A Position names an event in a bus's log, and is written as "42-0". Positions of one bus are ordered as numbers.
 type Position = resource.Position
 
@@ -212,6 +215,30 @@ type (
 	Difference = resource.Difference
 	// An AffectedEvent is one of those.
 	AffectedEvent = resource.AffectedEvent
+)
+
+// These are the API's forms of tokens and tenants.
+type (
+	// A Token is a stored token.
+	Token = resource.Token
+	// TokenSettings are the fields of a token that a client sets.
+	TokenSettings = resource.TokenSettings
+	// Rights are what a token may do, and to what.
+	Rights = resource.Rights
+	// A Scope names something that a token may do.
+	Scope = resource.Scope
+	// A Caller is the answer to Whoami. Its Scopes include those that ScopeAdmin implies.
+	Caller = resource.Caller
+	// A Tenant counts what has one tenant's name on it.
+	Tenant = resource.Tenant
+)
+
+// These are the values of Scope.
+const (
+	ScopePublish = resource.ScopePublish
+	ScopeRead    = resource.ScopeRead
+	ScopeConsume = resource.ScopeConsume
+	ScopeAdmin   = resource.ScopeAdmin
 )
 
 // These are the API's forms of the server's state.
