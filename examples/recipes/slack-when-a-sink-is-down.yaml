@@ -8,7 +8,7 @@ name: slack-when-a-sink-is-down
 bus: .system
 types: [eventbus.subscription.down, eventbus.subscription.recovered]
 transformer:
-  # The summary quotes the sink's answer, which must not become a link or a mention in Slack.
+  # The summary quotes the sink's answer, in which Slack must not find a mention or a link with a label.
   jq: '.data = {text: (.data.summary | gsub("&"; "&amp;") | gsub("<"; "&lt;") | gsub(">"; "&gt;"))}'
 sink: http://127.0.0.1:9090/slack # Put the URL of the channel's incoming webhook here.
 protocolsettings:

@@ -44,7 +44,9 @@ the bus, and shows those that the subscription would gain, lose or reshape.
 --prune deletes the subscriptions that no file names, with their backlog and
 dead letters, from the buses on which the files have a subscription. It does the
 same for sources and for declared types, and never deletes a bus. It comes last,
-and only if all else succeeded.`,
+and only if all else succeeded. Of a tenant's subscriptions it deletes only those
+that have a name, and only if the files have one of that tenant on that bus, so
+the endpoints that tenants have made for themselves stay.`,
 		Example: `  eventbus apply -f stars.yaml
   eventbus apply -f subscriptions/ --prune --dry-run
 
@@ -108,7 +110,21 @@ func (p *program) prepare(ctx context.Context, c *client.Client, o *applyOptions
 	for _, d := range definitions {
 		p.warn(d.head())
 	}
-	return plan(ctx, c, definitions, o.prune)
+	caller := p.caller(ctx, c)
+	steps, err := plan(ctx, c, caller, definitions)
+	if err != nil {
+		return nil, err
+	}
+	if o.prune {
+		deletions, spared, err := planPruning(ctx, c, steps)
+		if err != nil {
+			return nil, err
+		}
+		if steps = append(steps, deletions...); spared > 0 {
+			p.note("--prune leaves %s that no file names, as belonging to tenants", counted(spared, "resource"))
+		}
+	}
+	return steps, checkRights(caller, steps)
 }
 
 func checkNames(definitions []definition) error {

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -36,7 +38,9 @@ type step struct {
 
 	// onBus is the bus that the resource is on once the step is taken. A bus itself is on none.
 	onBus string
-	write func(context.Context, *client.Client) (writeResult, error)
+	// tenant is that of a subscription or a source once the step is taken.
+	tenant string
+	write  func(context.Context, *client.Client) (writeResult, error)
 	// next is a subscription as an update leaves it.
 	next subscription.Subscription
 	// planWarnings come from comparing the file with what is stored.
@@ -51,29 +55,33 @@ type writeResult struct {
 	warnings []dialects.Warning
 }
 
-// plan finds the steps, and all that can be known to be wrong without writing.
-func plan(ctx context.Context, c *client.Client, definitions []definition, prune bool) ([]step, error) {
+// A planning is what the plans of all definitions go by.
+type planning struct {
+	caller *access.Principal
+	// buses has the names of those that the caller sees, and of those that earlier steps make.
+	buses []string
+}
+
+// plan finds the steps that make the bus match the definitions, and the mistakes that can be known without writing.
+func plan(ctx context.Context, c *client.Client, caller *access.Principal, definitions []definition) ([]step, error) {
 	buses, err := busNames(ctx, c, nil, "")
 	if err != nil {
 		return nil, err
 	}
+	with := planning{caller: caller, buses: buses}
 	var steps []step
 	var faults []error
 	for _, d := range inWritingOrder(definitions) {
-		s, err := d.plan(ctx, c, buses)
+		s, err := d.plan(ctx, c, with)
 		if _, inFile := errors.AsType[*input.Error](err); err != nil && !inFile {
 			return nil, err
 		}
 		if h := d.head(); h.Resource == kindBus {
-			buses = append(buses, h.Name)
+			with.buses = append(with.buses, h.Name)
 		}
 		steps, faults = append(steps, s), append(faults, err)
 	}
-	if err := errors.Join(faults...); err != nil || !prune {
-		return steps, err
-	}
-	deletions, err := planPruning(ctx, c, steps)
-	return append(steps, deletions...), err
+	return steps, errors.Join(faults...)
 }
 
 func inWritingOrder(definitions []definition) []definition {
@@ -82,13 +90,29 @@ func inWritingOrder(definitions []definition) []definition {
 	})
 }
 
-// checkBus refuses the name of a bus that neither exists nor is in the files.
-func (h heading) checkBus(pointer, name string, buses []string) error {
-	if name == "" || slices.Contains(buses, name) {
+// checkBus refuses the name of a bus that neither exists nor is in the files. An empty one is the default bus, also for a
+// token that sees only another, so that a file means the same whoever applies it.
+func (h heading) checkBus(pointer, name string, with planning) error {
+	name = cmp.Or(name, resource.DefaultBus)
+	if slices.Contains(with.buses, name) {
 		return nil
 	}
-	return h.origin.At(pointer, 0, fmt.Sprintf("there is no bus %q, and `eventbus buses create` or a document with resource: bus makes one%s",
-		name, didYouMean(name, buses)))
+	if outside := outsideNarrowing("bus", name, with.caller.Describe().Buses); outside != nil {
+		return h.origin.At(pointer, 0, fmt.Sprintf("%v; write bus: with a name that it sees", outside))
+	}
+	remedy := ""
+	if with.caller.SeesAll() {
+		remedy = ", and `eventbus buses create` or a document with resource: bus makes one"
+	}
+	return h.origin.At(pointer, 0, fmt.Sprintf("there is no bus %q%s%s", name, remedy, didYouMean(name, with.buses)))
+}
+
+// checkUsersBus is checkBus for a source, a type or a reply, none of which the system bus takes.
+func (h heading) checkUsersBus(pointer, name string, with planning) error {
+	if name == resource.SystemBus {
+		return h.origin.At(pointer, 0, fmt.Sprintf("the bus %s holds only the events that eventbus makes about itself; use another bus", name))
+	}
+	return h.checkBus(pointer, name, with)
 }
 
 // found tells the answer that a resource does not exist from a failure to ask.
@@ -117,9 +141,12 @@ func (s *step) compareSettings(exists bool, stored, next any) (err error) {
 	return err
 }
 
+// writes reports whether the step changes something, or has to let the bus find that out.
+func (s *step) writes() bool { return s.Effect != unchanged || s.SecretsUnchecked }
+
 // take writes the step, unless that would change nothing.
 func (s *step) take(ctx context.Context, c *client.Client) error {
-	if s.Effect == unchanged && !s.SecretsUnchecked {
+	if !s.writes() {
 		return nil
 	}
 	result, err := s.write(ctx, c)

@@ -46,8 +46,8 @@ func defineSource(v input.Value) (definition, error) {
 
 // plan leaves it to the bus to compare the secrets, and shows only how many there are. One may be so short that its
 // fingerprint does not belong in the log of a CI job.
-func (d sourceDefinition) plan(ctx context.Context, c *client.Client, buses []string) (step, error) {
-	s := step{heading: d.heading, onBus: d.settings.Bus}
+func (d sourceDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
+	s := step{heading: d.heading, onBus: d.settings.Bus, tenant: d.settings.Tenant}
 	stored, err := c.Source(ctx, d.Name)
 	exists, err := found(err)
 	if err != nil {
@@ -61,7 +61,7 @@ func (d sourceDefinition) plan(ctx context.Context, c *client.Client, buses []st
 		written.Secrets = masksForFingerprints(written.Secrets)
 	}
 	next, err := source.Unmasked(written, withSourceStandIns(stored))
-	if err := errors.Join(d.origin.Locate(err), d.checkBus("/bus", d.settings.Bus, buses)); err != nil {
+	if err := errors.Join(d.origin.Locate(err), d.checkUsersBus("/bus", d.settings.Bus, with)); err != nil {
 		return s, err
 	}
 	s.SecretsUnchecked = exists && holdsSecret(d.settings)

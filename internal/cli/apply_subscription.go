@@ -15,6 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/client"
+	"github.com/eventbus/eventbus/pkg/dialects"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
@@ -46,7 +47,7 @@ func defineSubscription(v input.Value) (d subscriptionDefinition, err error) {
 	return d, nil
 }
 
-func (d subscriptionDefinition) plan(ctx context.Context, c *client.Client, buses []string) (step, error) {
+func (d subscriptionDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
 	stored, err := c.Subscription(ctx, d.Name)
 	exists, err := found(err)
 	var s step
@@ -55,11 +56,12 @@ func (d subscriptionDefinition) plan(ctx context.Context, c *client.Client, buse
 		return s, err
 	case exists:
 		s, err = d.planUpdate(stored)
+		s.planWarnings = append(s.planWarnings, d.keptTenantWarnings(stored, with)...)
 	default:
-		s, err = d.planCreation(buses)
+		s, err = d.planCreation(with)
 	}
-	if reply := d.settings.Reply; reply != nil {
-		err = errors.Join(err, d.checkBus("/reply/bus", reply.Bus, buses))
+	if reply := d.settings.Reply; reply != nil && reply.Bus != "" {
+		err = errors.Join(err, d.checkUsersBus("/reply/bus", reply.Bus, with))
 	}
 	return s, d.origin.Locate(err)
 }
@@ -70,9 +72,9 @@ func (d subscriptionDefinition) body() []byte {
 	return withFirstMember(withoutMembers(d.origin.JSON, "name", "id"), "name", d.Name)
 }
 
-func (d subscriptionDefinition) planCreation(buses []string) (step, error) {
-	s := step{heading: d.heading, onBus: cmp.Or(d.settings.Bus, resource.DefaultBus)}
-	if err := d.checkBus("/bus", d.settings.Bus, buses); err != nil {
+func (d subscriptionDefinition) planCreation(with planning) (step, error) {
+	s := step{heading: d.heading, onBus: cmp.Or(d.settings.Bus, resource.DefaultBus), tenant: cmp.Or(d.settings.Tenant, with.caller.Tenant())}
+	if err := d.checkBus("/bus", d.settings.Bus, with); err != nil {
 		return s, err
 	}
 	if _, err := d.settings.Compile(); err != nil {
@@ -92,7 +94,7 @@ func (d subscriptionDefinition) planCreation(buses []string) (step, error) {
 }
 
 func (d subscriptionDefinition) planUpdate(stored subscription.Subscription) (s step, err error) {
-	s = step{heading: d.heading, onBus: stored.Bus}
+	s = step{heading: d.heading, onBus: stored.Bus, tenant: stored.Tenant}
 	if d.settings.Sink == "" && d.settings.Protocol != subscription.ProtocolPull {
 		_, err := d.settings.Compile()
 		return s, err
@@ -126,6 +128,15 @@ func (d subscriptionDefinition) planUpdate(stored subscription.Subscription) (s 
 	before.SigningSecrets, after.SigningSecrets = shownSigningSecrets(stored, byFingerprint), shownSigningSecrets(s.next, byFingerprint)
 	err = s.compareSettings(true, before, after)
 	return s, err
+}
+
+// keptTenantWarnings is for a file that reads as if its subscription got the events of all.
+func (d subscriptionDefinition) keptTenantWarnings(stored subscription.Subscription, with planning) []dialects.Warning {
+	if d.settings.Tenant != "" || stored.Tenant == with.caller.Tenant() {
+		return nil
+	}
+	return []dialects.Warning{{Detail: fmt.Sprintf(
+		"%s keeps its tenant, which cannot change, and so gets only that one's events; write tenant: %s, or make a new subscription", d.Name, stored.Tenant)}}
 }
 
 // shownSettings returns the part of a subscription that a user sets, with its secrets masked.

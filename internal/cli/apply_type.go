@@ -32,9 +32,9 @@ func defineType(v input.Value) (definition, error) {
 	return d, v.Locate(err)
 }
 
-func (d typeDefinition) plan(ctx context.Context, c *client.Client, buses []string) (step, error) {
+func (d typeDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
 	s := step{heading: d.heading, onBus: d.Bus}
-	if err := d.checkBus("/bus", d.Bus, buses); err != nil {
+	if err := d.checkUsersBus("/bus", d.Bus, with); err != nil {
 		return s, err
 	}
 	stored, err := c.EventType(ctx, d.Bus, d.Name)

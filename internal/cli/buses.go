@@ -7,28 +7,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
 )
 
 func (p *program) busesCommand() *cobra.Command {
-	list := p.remote(&cobra.Command{
-		Use:               "list",
-		Aliases:           []string{"ls"},
-		Short:             "List the buses",
-		Example:           "  eventbus buses list",
-		Args:              takes(0, 0),
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, c *client.Client, _ []string) error {
-		buses, err := c.Buses(ctx)
-		if err == nil && p.json() {
-			p.out.JSON(buses)
-		} else if err == nil {
-			p.printBuses(buses...)
-		}
-		return err
-	})
 	get := p.remote(&cobra.Command{
 		Use:               "get NAME",
 		Short:             "Show one bus",
@@ -48,7 +33,40 @@ func (p *program) busesCommand() *cobra.Command {
 		Short:   "List, create, change and delete buses, each of which is a log of its own",
 		Example: `  eventbus buses list
   eventbus buses create audit --retention 90d --max-bytes 20GiB`,
-	}, list, get, p.createBusCommand(), p.updateBusCommand(), p.deleteBusCommand())
+	}, p.listBusesCommand(), get, p.createBusCommand(), p.updateBusCommand(), p.deleteBusCommand())
+}
+
+func (p *program) listBusesCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:               "list",
+		Aliases:           []string{"ls"},
+		Short:             "List the buses",
+		Example:           "  eventbus buses list\n  eventbus buses list --all",
+		Args:              takes(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "also "+resource.SystemBus+", which holds the events about the installation")
+	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		list := c.Buses
+		if all {
+			list = c.AllBuses
+		}
+		buses, err := list(ctx)
+		switch {
+		case err != nil:
+			return err
+		case p.json():
+			p.out.JSON(buses)
+		case len(buses) > 0:
+			p.printBuses(buses...)
+		case !all && p.caller(ctx, c).SeesBus(resource.SystemBus):
+			p.note("this token sees only %s, which --all lists", resource.SystemBus)
+		default:
+			p.note("none of the buses that this token is narrowed to exists yet")
+		}
+		return nil
+	})
 }
 
 func addBusSettings(cmd *cobra.Command, s *resource.BusSettings) {
@@ -69,7 +87,7 @@ func (p *program) createBusCommand() *cobra.Command {
 	}
 	addBusSettings(cmd, &settings)
 	cmd.Flags().Var((*count)(&settings.Shards), "shards", "how many replicas can share its deliveries; it cannot change later")
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		switch _, err := c.Bus(ctx, args[0]); {
 		case err == nil:
 			return withHint(fmt.Errorf("bus %s exists already", args[0]), "`eventbus buses update %s` changes it", args[0])
@@ -81,7 +99,7 @@ func (p *program) createBusCommand() *cobra.Command {
 			p.printBus(bus, created)
 		}
 		return err
-	})
+	}))
 }
 
 func (p *program) updateBusCommand() *cobra.Command {
@@ -95,7 +113,7 @@ func (p *program) updateBusCommand() *cobra.Command {
 		ValidArgsFunction: p.liveName(busNames),
 	}
 	addBusSettings(cmd, &settings)
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		changed := cmd.Flags().Changed
 		if !changed("retention") && !changed("max-bytes") && !changed("dedup-window") {
 			return misuse("say what to change, with --retention, --max-bytes or --dedup-window")
@@ -114,7 +132,7 @@ func (p *program) updateBusCommand() *cobra.Command {
 			p.printBus(bus, updated)
 		}
 		return err
-	})
+	}))
 }
 
 func (p *program) deleteBusCommand() *cobra.Command {
@@ -128,13 +146,13 @@ func (p *program) deleteBusCommand() *cobra.Command {
 		ValidArgsFunction: p.liveName(busNames),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "even if it holds events")
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		bus, err := c.Bus(ctx, args[0])
 		if err != nil {
 			return aboutBus(ctx, c, args[0], err)
 		}
 		// Where --force would not help, the bus gives the better reason.
-		if bus.Bytes > 0 && !force && bus.Subscriptions == 0 && bus.Name != resource.DefaultBus {
+		if bus.Bytes > 0 && !force && bus.Subscriptions == 0 && bus.Name != resource.DefaultBus && bus.Name != resource.SystemBus {
 			return withHint(fmt.Errorf("bus %s holds %s of events", bus.Name, formatSize(bus.Bytes)), "--force deletes them with it")
 		}
 		if err = c.DeleteBus(ctx, bus.Name); err == nil && p.json() {
@@ -143,7 +161,7 @@ func (p *program) deleteBusCommand() *cobra.Command {
 			p.out.Line("%s bus %s deleted", markGood, terminal.Bold.Of(bus.Name))
 		}
 		return err
-	})
+	}))
 }
 
 func (p *program) printBus(bus resource.Bus, e effect) {

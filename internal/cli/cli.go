@@ -116,6 +116,7 @@ sign in with EVENTBUS_TOKEN. Give them -o json for scripts.`,
 			p.applyCommand(), p.testCommand(), p.importCommand(), p.subscriptionsCommand(), p.deadLettersCommand(), p.replayCommand(),
 			p.resendCommand(), p.retryCommand(),
 		}},
+		{"Access:", []*cobra.Command{p.whoamiCommand(), p.tokensCommand(), p.tenantsCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {

@@ -21,7 +21,7 @@ func (p *program) completionCommand() *cobra.Command {
 		Short: "Print the script that completes commands and names in a shell",
 		Long: `Print the completion script for bash, zsh, fish or powershell. It completes
 commands and flags, and asks the bus for the names of subscriptions, sources,
-types and buses.`,
+types, buses, tokens and tenants.`,
 		Example: `  source <(eventbus completion bash)      # in ~/.bashrc; needs bash-completion
   source <(eventbus completion zsh)       # in ~/.zshrc, after compinit
   eventbus completion fish | source       # in ~/.config/fish/config.fish
@@ -67,6 +67,9 @@ func (p *program) live(list lister) cobra.CompletionFunc {
 		defer c.Close()
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
+		if p.useTokensBus(ctx, cmd, c) != nil {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
 		names, _ := list(ctx, c, args, prefix)
 		return slices.DeleteFunc(names, func(name string) bool {
 			return !strings.HasPrefix(name, prefix) || slices.Contains(args, name) || string(terminal.Escape(name)) != name

@@ -6,11 +6,14 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"iter"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/app"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/textfile"
@@ -24,6 +27,8 @@ const defaultURL = "http://" + app.DefaultListen
 type connection struct {
 	url, token, caFile string
 	tls                *tls.Config // in place of caFile
+	// caller is what the bus has said of the token, or nil if it has not been asked.
+	caller *access.Principal
 }
 
 // An action is the work of a command that calls a bus.
@@ -44,6 +49,9 @@ func (p *program) remote(cmd *cobra.Command, run action) *cobra.Command {
 			return err
 		}
 		defer c.Close()
+		if err := p.useTokensBus(cmd.Context(), cmd, c); err != nil {
+			return err
+		}
 		return run(cmd.Context(), c, args)
 	}
 	return cmd
@@ -82,30 +90,49 @@ const maxCandidates = 300
 // A lister returns the names that may be wanted, given the arguments so far and a part of the name.
 type lister func(ctx context.Context, c *client.Client, args []string, part string) ([]string, error)
 
-func subscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
-	subscriptions, err := client.Collect(c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}), maxCandidates)
+// namesWith returns the first names in a list that hold the part. An item whose name is empty is left out.
+func namesWith[T any](items iter.Seq2[T, error], part string, nameOf func(T) string) ([]string, error) {
 	var names []string
-	for _, s := range subscriptions {
-		names = append(names, s.ID)
-	}
-	return names, err
-}
-
-func pullSubscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
-	var names []string
-	for s, err := range c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}) {
+	for item, err := range items {
 		if err != nil || len(names) == maxCandidates {
 			return names, err
 		}
-		if s.Protocol == subscription.ProtocolPull {
-			names = append(names, s.ID)
+		if name := nameOf(item); name != "" && strings.Contains(name, part) {
+			names = append(names, name)
 		}
 	}
 	return names, nil
 }
 
+func subscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
+	return namesWith(c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}), part, func(s subscription.Subscription) string { return s.ID })
+}
+
+func pullSubscriptionNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
+	names, err := namesWith(c.Subscriptions(ctx, client.SubscriptionQuery{Search: part}), part, func(s subscription.Subscription) string {
+		if s.Protocol != subscription.ProtocolPull {
+			return ""
+		}
+		return s.ID
+	})
+	if client.HasStatus(err, http.StatusForbidden) {
+		// A worker's token may list nothing, but names its own.
+		return askCaller(ctx, c).Subscriptions(), err
+	}
+	return names, err
+}
+
+// busNames includes the system bus.
 func busNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]string, error) {
-	buses, err := c.Buses(ctx)
+	buses, err := c.AllBuses(ctx)
+	switch {
+	case client.HasStatus(err, http.StatusBadRequest):
+		// An earlier release has no system bus, and refuses to be asked for it.
+		buses, err = c.Buses(ctx)
+	case client.HasStatus(err, http.StatusForbidden):
+		// A producer's token may list nothing, but names its own.
+		return askCaller(ctx, c).Describe().Buses, err
+	}
 	var names []string
 	for _, b := range buses {
 		names = append(names, b.Name)
@@ -119,6 +146,10 @@ func orNearest(ctx context.Context, c *client.Client, err error, kind, name stri
 		return err
 	}
 	names, listErr := list(ctx, c, nil, "")
+	if client.HasStatus(listErr, http.StatusForbidden) {
+		// The bus's own words would send this token to a list that it may not read.
+		return fmt.Errorf("there is no %s %q", kind, name)
+	}
 	if listErr != nil || slices.Contains(names, name) {
 		return err
 	}
@@ -129,10 +160,23 @@ func orNearest(ctx context.Context, c *client.Client, err error, kind, name stri
 }
 
 func aboutSubscription(ctx context.Context, c *client.Client, name string, err error) error {
+	if client.HasStatus(err, http.StatusNotFound) {
+		if outside := outsideNarrowing("subscription", name, askCaller(ctx, c).Subscriptions()); outside != nil {
+			return outside
+		}
+	}
 	return orNearest(ctx, c, err, "subscription", name, subscriptionNames, "subscriptions")
 }
 
 func aboutBus(ctx context.Context, c *client.Client, name string, err error) error {
+	if client.HasStatus(err, http.StatusNotFound) {
+		switch outside := outsideNarrowing("bus", name, askCaller(ctx, c).Describe().Buses); {
+		case outside != nil && name == resource.DefaultBus:
+			return withHint(outside, "name another; most commands take it as --bus or from EVENTBUS_BUS")
+		case outside != nil:
+			return outside
+		}
+	}
 	return orNearest(ctx, c, err, "bus", name, busNames, "buses")
 }
 

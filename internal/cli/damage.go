@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/damage"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -23,6 +24,10 @@ For a store that is stopped, use ` + "`eventbus check`.",
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, c *client.Client, _ []string) error {
+		// The bus leaves the damage out for a narrowed token, which must not pass for a sound store.
+		if err := p.caller(ctx, c).May(access.ReadAll); err != nil {
+			return err
+		}
 		stats, err := c.Stats(ctx)
 		switch {
 		case err != nil:

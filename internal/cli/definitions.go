@@ -68,9 +68,8 @@ func (h heading) head() heading { return h }
 // A definition is a resource as a user wrote it.
 type definition interface {
 	head() heading
-	// plan compares the definition with what is stored. buses has the names of those that will exist by then. A fault
-	// in the file is an *input.Error, or several of them joined.
-	plan(ctx context.Context, c *client.Client, buses []string) (step, error)
+	// plan compares the definition with what is stored. A fault in the file is an *input.Error, or several of them joined.
+	plan(ctx context.Context, c *client.Client, with planning) (step, error)
 }
 
 // readDefinitions reads every file, so that all mistakes show at once. An empty

@@ -101,16 +101,12 @@ func (p *program) hintFor(cmd *cobra.Command, err error) string {
 	}
 	problem, ok := errors.AsType[*client.Problem](err)
 	switch {
-	case !ok:
-		return ""
-	case problem.Foreign:
+	case ok && problem.Foreign:
 		return "that is not how a bus answers; check --url or EVENTBUS_URL, and whether it needs https://"
-	case problem.Status == http.StatusUnauthorized:
-		return "put one of the bus's tokens in EVENTBUS_TOKEN, without its scope in front"
-	case problem.Status == http.StatusPreconditionFailed:
+	case ok && problem.Status == http.StatusPreconditionFailed:
 		return "someone else changed it just now; run the command again"
 	}
-	return ""
+	return p.accessHint(cmd, err)
 }
 
 // printFault prints each of the errors that err joins, with a caret where one has a column.

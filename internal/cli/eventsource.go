@@ -17,6 +17,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -33,6 +34,8 @@ type eventSource struct {
 	typ, source, id, subject, contentType string
 	attributes                            []string
 	data                                  string
+	// tenant is given to each event, wherever that is from.
+	tenant string
 
 	fromFlags bool
 	selection
@@ -81,6 +84,9 @@ func (p *program) events(ctx context.Context, s *eventSource) iter.Seq2[inputEve
 	return func(yield func(inputEvent, error) bool) {
 		if s.fromFlags {
 			e, err := p.buildEvent(ctx, s)
+			if err == nil {
+				e, err = s.withTenant(e, input.Value{})
+			}
 			yield(inputEvent{Event: e}, err)
 		}
 		for _, file := range s.files {
@@ -89,12 +95,27 @@ func (p *program) events(ctx context.Context, s *eventSource) iter.Seq2[inputEve
 				if err == nil {
 					e, err = parseEvent(v)
 				}
+				if err == nil {
+					e, err = s.withTenant(e, v)
+				}
 				if !yield(inputEvent{e, v}, err) || err != nil {
 					return
 				}
 			}
 		}
 	}
+}
+
+// withTenant refuses an event that names another tenant than the flag, since it would reach the wrong customer.
+func (s *eventSource) withTenant(e event.Event, origin input.Value) (event.Event, error) {
+	if s.tenant == "" {
+		return e, nil
+	}
+	claimed, err := tenant.Claim(e, s.tenant)
+	if errors.Is(err, tenant.ErrOther) {
+		return e, origin.At("/"+tenant.Extension, 0, fmt.Sprintf("the event has the tenant %.140q, and --tenant says %s; leave one out", tenant.Of(e), s.tenant))
+	}
+	return claimed, origin.Locate(err)
 }
 
 // parseEvent also takes an event as `tail` and `deadletters list` print it with -o json.

@@ -2,10 +2,12 @@ package cli
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/input"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
@@ -16,6 +18,14 @@ type filterValues [len(filterFlags)][]string
 func (v *filterValues) addFlags(cmd *cobra.Command) {
 	for i, flag := range filterFlags {
 		cmd.Flags().StringArrayVar(&v[i], flag.dialect, nil, flag.usage)
+	}
+}
+
+// requireTenant adds the condition that an event is the tenant's, unless name is empty.
+func (v *filterValues) requireTenant(name string) {
+	if name != "" {
+		exact := slices.IndexFunc(filterFlags[:], func(f filterFlag) bool { return f.dialect == "exact" })
+		v[exact] = append(v[exact], tenant.Extension+"="+name)
 	}
 }
 

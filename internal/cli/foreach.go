@@ -18,6 +18,7 @@ type collection struct {
 var (
 	subscriptionsByName = collection{subscriptionNames, aboutSubscription}
 	sourcesByName       = collection{sourceNames, aboutSource}
+	tokensByName        = collection{tokenNames, aboutToken}
 )
 
 // forEach makes cmd call do for each resource that it names, until one fails.

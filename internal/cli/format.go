@@ -2,13 +2,18 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
@@ -85,10 +90,23 @@ func relative(t time.Time) string {
 	}
 }
 
-// headline names an event by its three required attributes.
+// commaList writes names with commas between them.
+func commaList[T ~string](names []T) terminal.Text {
+	texts := make([]string, len(names))
+	for i, name := range names {
+		texts[i] = string(name)
+	}
+	return terminal.Escape(strings.Join(texts, ", "))
+}
+
+// headline names an event by its three required attributes, and by its tenant if it has one.
 func headline(e event.Event) terminal.Text {
-	return terminal.Format("%s  %s %s  %s %s",
+	text := terminal.Format("%s  %s %s  %s %s",
 		terminal.Bold.Of(e.Type()), terminal.Dim.Of("id"), e.ID(), terminal.Dim.Of("source"), e.Source())
+	if name := tenant.Of(e); name != "" {
+		text += terminal.Format("  %s %s", terminal.Dim.Of("tenant"), name)
+	}
+	return text
 }
 
 // payload returns an event's data on one line.
@@ -112,6 +130,17 @@ func (p *program) printEvent(lead terminal.Text, e event.Event, full bool) {
 	} else if data := payload(e); data != "" {
 		p.out.Fit("  %s", data)
 	}
+}
+
+// printStored is printEvent for an event of a log. A system event has a sentence for people, which says more than the start
+// of its data.
+func (p *program) printStored(bus string, lead terminal.Text, e event.Event, full bool) {
+	if bus != resource.SystemBus || full {
+		p.printEvent(lead, e, full)
+		return
+	}
+	p.out.Line("%s  %s", lead, headline(e))
+	p.out.Fit("  %s", cmp.Or(gjson.Get(e.Data().Bytes, "summary").Str, payload(e)))
 }
 
 func (p *program) printEventJSON(indent terminal.Text, e event.Event) {
@@ -188,4 +217,24 @@ func (d *details) row(shown bool, label, format string, args ...any) {
 	if shown {
 		d.Row(terminal.Dim.Of(label), terminal.Format(format, args...))
 	}
+}
+
+// A tenantTable has a column for the tenant after the first, unless none of its rows would fill that.
+type tenantTable struct {
+	*terminal.Table
+	hasTenants bool
+}
+
+func newTenantTable(hasTenants bool, headings ...string) tenantTable {
+	if hasTenants {
+		headings = slices.Insert(slices.Clone(headings), 1, "TENANT")
+	}
+	return tenantTable{terminal.NewTable(headings...), hasTenants}
+}
+
+func (t tenantTable) row(tenant string, cells ...any) {
+	if t.hasTenants {
+		cells = slices.Insert(cells, 1, any(cell(tenant)))
+	}
+	t.Row(cells...)
 }

@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -55,7 +57,7 @@ func (p *program) receiveCommand() *cobra.Command {
 		Short:      "Print the events of a pull subscription, or forward them to a local program",
 		Long: `Take the events of a pull subscription, print them, and acknowledge each once it
 is written. Other workers of the subscription do not get those; to look without
-taking, use tail.
+taking, use tail. A token needs only the scope consume.
 
 With --forward it posts each event to a program, as the bus would to a webhook,
 and settles it by the answer. A 2xx acknowledges it. 400, 413, 415 and 422 make
@@ -100,13 +102,8 @@ func (r *receiver) run(ctx context.Context, c *client.Client, id string) error {
 		defer f.sender.Close()
 		handle = f.handle
 	}
-	// A bus that does not answer now is more likely the wrong address than restarting, so this is not tried again.
-	switch s, err := c.Subscription(ctx, id); {
-	case err != nil:
+	if err := r.checkSubscription(ctx, c, id); err != nil {
 		return err
-	case s.Protocol != subscription.ProtocolPull:
-		return withHint(fmt.Errorf("%s delivers to a sink, and is not a pull subscription", id),
-			"`eventbus subscriptions create NAME --pull` makes one, and `eventbus tail` shows a bus's events without one")
 	}
 	r.notes.Line("Receiving from %s %s", terminal.Bold.Of(id), terminal.Dim.Of("(Ctrl-C stops)"))
 	err := c.Consume(ctx, id, client.ConsumeOptions{
@@ -116,6 +113,24 @@ func (r *receiver) run(ctx context.Context, c *client.Client, id string) error {
 		OnError:     r.warn,
 	}, handle)
 	return errors.Join(cmp.Or(r.failure, r.hurry.Err()), err)
+}
+
+// checkSubscription asks once, since a bus that does not answer now is more likely the wrong address than restarting.
+func (r *receiver) checkSubscription(ctx context.Context, c *client.Client, id string) error {
+	s, err := c.Subscription(ctx, id)
+	if err != nil && !client.HasStatus(err, http.StatusForbidden) {
+		return err
+	}
+	caller := r.caller(ctx, c)
+	// A worker's token may consume a subscription without being able to read it.
+	if denial := caller.May(access.Consume); denial != nil || err != nil || s.Protocol == subscription.ProtocolPull {
+		return denial
+	}
+	hint := "`eventbus tail` shows a bus's events without one"
+	if create := createAdvice(caller); create != "" {
+		hint = fmt.Sprintf("`%s --pull` makes one, and %s", create, hint)
+	}
+	return withHint(fmt.Errorf("%s delivers to a sink, and is not a pull subscription", id), "%s", hint)
 }
 
 func (r *receiver) printMessage(_ context.Context, m client.Message) error {

@@ -51,12 +51,14 @@ A pipe is sent as it comes. Events go in their order, in batches; if one is
 refused, all before it are accepted and none after it.`,
 		Example: `  eventbus send --type order.paid --data '{"total": 250}'
   eventbus send -t user.renamed -s /crm --subject u17 -a region=eu -d @payload.json
+  eventbus send --tenant acme --type invoice.paid --data '{"total": 250}'
   eventbus send events.ndjson more/
   tail -f events.ndjson | eventbus send --bus audit`,
 		Args:    takes(0, -1),
 		PreRunE: func(cmd *cobra.Command, args []string) error { return o.choose(cmd, args, p.Stdin) },
 	}
 	o.addFlags(cmd)
+	p.addTenantFlag(cmd, &o.tenant, "give each event, also from files, to the tenant with this `name`")
 	p.addBusFlag(cmd, &o.bus)
 	cmd.Flags().Var(&o.skip, "skip", "leave out the first events, to go on where an earlier run stopped")
 	cmd.Flags().Var(&o.patience, "retry-for", "how long to keep trying a bus that is busy or restarting")

@@ -3,9 +3,11 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -40,39 +42,42 @@ func aboutSource(ctx context.Context, c *client.Client, name string, err error) 
 }
 
 func (p *program) listSourcesCommand() *cobra.Command {
-	var bus string
+	var query client.SourceQuery
 	cmd := &cobra.Command{
 		Use:               "list",
 		Aliases:           []string{"ls"},
 		Short:             "List the sources, with the URLs that their senders post to",
-		Example:           "  eventbus sources list\n  eventbus sources list --bus payments",
+		Example:           "  eventbus sources list\n  eventbus sources list --bus payments\n  eventbus sources list --tenant acme",
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	cmd.Flags().StringVarP(&bus, "bus", "b", "", "only those of the bus with this `name`")
+	cmd.Flags().StringVarP(&query.Bus, "bus", "b", "", "only those of the bus with this `name`")
 	completeFlag(cmd, "bus", p.live(busNames))
+	p.addTenantFlag(cmd, &query.Tenant, "only those of the tenant with this `name`")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		sources, err := c.Sources(ctx, bus)
+		sources, err := c.SourcesWhere(ctx, query)
 		switch {
-		case err != nil && bus != "":
-			return aboutBus(ctx, c, bus, err)
+		case err != nil && query.Bus != "":
+			return aboutBus(ctx, c, query.Bus, err)
 		case err != nil:
 			return err
 		case p.json():
 			p.out.JSON(sources)
 		case len(sources) > 0:
 			p.printSources(c, sources)
-		case bus == "":
-			p.note("there are no sources yet; `eventbus sources create` or `eventbus apply` makes one")
+		case query.Tenant != "":
+			p.note("no source is like that")
+		case query.Bus != "":
+			p.note("bus %s has no sources", query.Bus)
 		default:
-			p.note("bus %s has no sources", bus)
+			p.note("there are no sources yet%s", p.ifAllowed(ctx, c, access.ManageBus, "; `eventbus sources create` or `eventbus apply` makes one"))
 		}
 		return nil
 	})
 }
 
 func (p *program) printSources(c *client.Client, sources []resource.Source) {
-	table := terminal.NewTable("NAME", "KIND", "BUS", ">SECRETS", "URL")
+	table := newTenantTable(slices.ContainsFunc(sources, func(s resource.Source) bool { return s.Tenant != "" }), "NAME", "KIND", "BUS", ">SECRETS", "URL")
 	for _, s := range sources {
 		secrets, url := markNeutral, terminal.Escape(webhookURL(c, s))
 		if len(s.Secrets) > 0 {
@@ -81,9 +86,9 @@ func (p *program) printSources(c *client.Client, sources []resource.Source) {
 		if s.Kind == resource.SourceNATS {
 			url = streamText(s)
 		}
-		table.Row(terminal.Bold.Of(s.Name), s.Kind, s.Bus, secrets, url)
+		table.row(s.Tenant, terminal.Bold.Of(s.Name), s.Kind, s.Bus, secrets, url)
 	}
-	p.out.Table("", table)
+	p.out.Table("", table.Table)
 }
 
 // webhookURL returns where the sender of a source posts, or "" for a source that takes no webhooks.

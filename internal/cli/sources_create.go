@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -26,6 +27,8 @@ type writtenSource struct {
 	// Secret is set if the command made it up, and can never be read again.
 	Secret string `json:"secret,omitempty"`
 }
+
+const sourceTenantUsage = "give its events to the tenant with this `name`, whichever the sender names"
 
 func (p *program) createSourceCommand() *cobra.Command {
 	var flags sourceFlags
@@ -52,9 +55,10 @@ choose it themselves, so give the one that they show.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags.add(cmd)
+	p.addTenantFlag(cmd, &flags.tenant, sourceTenantUsage)
 	cmd.Flags().StringVarP(&file, "file", "f", "", "a `file` that holds the source, or - for standard input")
 	p.addBusFlag(cmd, &flags.bus)
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
+	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) (err error) {
 		var d sourceDefinition
 		switch {
 		case file == "" && flags.kind.value == "":
@@ -79,7 +83,7 @@ choose it themselves, so give the one that they show.`,
 			return err
 		}
 		return p.writeSource(cmd, c, d, &flags, 0)
-	})
+	}))
 }
 
 // readSource returns the source in a file that has the name, or that has none. The file's other values are left to apply.
@@ -140,11 +144,12 @@ leaked. To change it without refusing a webhook meanwhile, use rotate.`,
 		ValidArgsFunction: p.liveName(sourceNames),
 	}
 	flags.add(cmd)
+	p.addTenantFlag(cmd, &flags.tenant, sourceTenantUsage)
 	cmd.Flags().StringVarP(&flags.bus, "bus", "b", "", "the `name` of the bus that its events go to from now on")
 	completeFlag(cmd, "bus", p.live(busNames))
 	var settings []*pflag.Flag
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { settings = append(settings, f) })
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
 		if !slices.ContainsFunc(settings, func(f *pflag.Flag) bool { return f.Changed }) {
 			return misuse("say what to change, such as with --attribute or --secret-file")
 		}
@@ -155,7 +160,7 @@ leaked. To change it without refusing a webhook meanwhile, use rotate.`,
 		d := sourceDefinition{settings: stored.SourceSettings}
 		d.Name, d.settings.Bus = stored.Name, cmp.Or(flags.bus, stored.Bus)
 		return p.writeSource(cmd, c, d, &flags, stored.Version)
-	})
+	}))
 }
 
 // writeSource stores d as the flags change it. version is that of the stored source, and 0 for a new one.
@@ -212,6 +217,7 @@ func (p *program) printWrittenSource(s writtenSource, origin input.Value, outcom
 	}
 	d.row(s.Kind == resource.SourceNATS, "reads", "%s", streamText(s.Source))
 	d.row(true, "bus", "%s", s.Bus)
+	d.row(s.Tenant != "", "tenant", "%s", s.Tenant)
 	p.out.Table("  ", &d.Table)
 	if s.Secret != "" {
 		p.noteSecretShownOnce()

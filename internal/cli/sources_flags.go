@@ -18,13 +18,13 @@ type sourceFlags struct {
 
 	kind, verify, start        choice
 	secret                     secretFlags
-	bus, split                 string
+	bus, tenant, split         string
 	attributes                 []string
 	hmac                       resource.HMACVerification
 	url, stream, subject, user string
 }
 
-// add gives cmd the flags but for --bus, whose default differs between commands.
+// add gives cmd the flags but for --bus, whose default differs between commands, and --tenant, which asks the bus for names.
 func (f *sourceFlags) add(cmd *cobra.Command) {
 	f.set = cmd.Flags()
 	f.kind = oneOf("", string(resource.SourceGitHub), string(resource.SourceGitLab), string(resource.SourceStripe), string(resource.SourceShopify),
@@ -50,7 +50,7 @@ func (f *sourceFlags) add(cmd *cobra.Command) {
 // overlay returns s with the settings that the flags change. A secret that is not empty replaces all others.
 func (f *sourceFlags) overlay(s resource.SourceSettings, secret string) (_ resource.SourceSettings, err error) {
 	s.Kind, s.Start = cmp.Or(resource.SourceKind(f.kind.value), s.Kind), cmp.Or(f.start.value, s.Start)
-	f.copyChanged(map[string]*string{"split": &s.Split, "nats-url": &s.URL, "stream": &s.Stream, "subject": &s.Subject})
+	f.copyChanged(map[string]*string{"tenant": &s.Tenant, "split": &s.Split, "nats-url": &s.URL, "stream": &s.Stream, "subject": &s.Subject})
 	if s.Verify, err = f.verification(s.Verify); err != nil {
 		return s, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
@@ -34,7 +35,7 @@ For github, gitlab and generic, a secret is made up unless you give one.`,
 	}
 	secret.add(cmd)
 	cmd.Flags().BoolVar(&finish, "finish", false, "drop every secret but the newest")
-	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
 		if finish && (cmd.Flags().Changed("secret") || cmd.Flags().Changed("secret-file")) {
 			return misuse("--finish keeps the newest secret, and takes none; to replace all at once, use `eventbus sources update`")
 		}
@@ -53,7 +54,7 @@ For github, gitlab and generic, a secret is made up unless you give one.`,
 			return err
 		}
 		return p.beginRotation(ctx, c, stored, given)
-	})
+	}))
 }
 
 func (p *program) beginRotation(ctx context.Context, c *client.Client, stored resource.Source, secret string) (err error) {

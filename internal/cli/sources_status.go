@@ -22,17 +22,29 @@ func (p *program) sourceStatusCommand() *cobra.Command {
 The counts are those since each replica of the bus started.`,
 		Example: `  eventbus sources status repo
   eventbus sources status repo -o json | jq .refusals`,
-	}, func(ctx context.Context, c *client.Client, name string) (resource.SourceStatus, error) {
-		return c.SourceStatus(ctx, name)
+	}, func(ctx context.Context, c *client.Client, name string) (sourceStatus, error) {
+		status, err := c.SourceStatus(ctx, name)
+		if err != nil {
+			return sourceStatus{}, err
+		}
+		s, err := c.Source(ctx, name)
+		return sourceStatus{status, s.Tenant}, err
 	}, p.printSourceStatus)
 }
 
-func (p *program) printSourceStatus(s resource.SourceStatus, index int) {
+// A sourceStatus is what `sources status -o json` prints.
+type sourceStatus struct {
+	resource.SourceStatus
+	Tenant string `json:"tenant,omitempty"`
+}
+
+func (p *program) printSourceStatus(s sourceStatus, index int) {
 	if index > 0 {
 		p.out.Line("")
 	}
 	p.out.Line("%s is a %s source on bus %s", terminal.Bold.Of(s.Name), s.Kind, s.Bus)
 	var d details
+	d.row(s.Tenant != "", "tenant", "%s", s.Tenant)
 	if r := s.Reader; r != nil {
 		d.row(true, "reader", "%s", describeReader(*r))
 		d.row(r.Consumer != "", "consumer", "%s, with %s pending", r.Consumer, counted(r.Pending, "message"))

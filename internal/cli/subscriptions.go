@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -84,7 +85,8 @@ func (p *program) deleteSubscriptionCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "even if it has a backlog or dead letters, which go with it")
 	return forEach(p, subscriptionsByName, cmd, func(ctx context.Context, c *client.Client, name string) (none subscription.Subscription, _ error) {
-		if !force {
+		// A token that cannot delete is left for the bus to refuse, since --force would not help it.
+		if !force && p.caller(ctx, c).May(access.Manage) == nil {
 			switch s, err := c.Status(ctx, name); {
 			case err != nil:
 				return none, err

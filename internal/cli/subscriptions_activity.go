@@ -50,13 +50,14 @@ func (p *program) attemptsCommand() *cobra.Command {
 	})
 }
 
-// cell keeps one long id from widening a whole column. -o json has all of it.
+// cellWidth keeps one long id from widening a whole column. -o json has all of it.
+const cellWidth = 40
+
 func cell(text string) terminal.Text {
-	const width = 40
 	if text == "" {
 		return markNeutral
 	}
-	return terminal.Escape(text).Clip(width)
+	return terminal.Escape(text).Clip(cellWidth)
 }
 
 func (p *program) backlogCommand() *cobra.Command {

@@ -3,8 +3,10 @@ package cli
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,12 +21,14 @@ import (
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
-// filterFlags are the dialects that fit on a command line.
-var filterFlags = [...]struct {
+// A filterFlag is a dialect that fits on a command line.
+type filterFlag struct {
 	dialect, usage string
 	// operand turns the flag's value into the dialect's.
 	operand func(flag, text string) (json.RawMessage, error)
-}{
+}
+
+var filterFlags = [...]filterFlag{
 	{"exact", "a `path=text` that must be equal", pathOperand},
 	{"prefix", "a `path=text` that it must start with", pathOperand},
 	{"suffix", "a `path=text` that it must end with", pathOperand},
@@ -57,18 +61,22 @@ func (p *program) createSubscriptionCommand() *cobra.Command {
 	var to destinationFlags
 	var filters filterValues
 	cmd := &cobra.Command{
-		Use:        "create NAME (--sink URL | --pull)",
+		Use:        "create [NAME] (--sink URL | --pull)",
 		SuggestFor: []string{"add", "new"},
 		Short:      "Create a simple subscription from flags",
 		Long: `Create a subscription from flags. An event must pass all the filters given.
 Events go to a webhook, to a subject of a NATS server, or to workers that pull.
-For transformers, credentials and the rest, write a file and use apply.`,
+For transformers, credentials and the rest, write a file and use apply.
+
+A tenant's subscription needs no name, and with a tenant's token it takes none:
+the bus makes its id.`,
 		Example: `  eventbus subscriptions create big --sql "data.total > 100" --sink ` + defaultSink + `
   eventbus subscriptions create eu --type order.paid --exact data.region=eu --start earliest \
       --sink https://example.com/hook
   eventbus subscriptions create jobs --type job.queued --pull --label team=ops
+  eventbus subscriptions create --tenant acme --type invoice.paid --sink https://acme.example/hook
   eventbus subscriptions create mirror --sink nats://nats.example.com:4222 --subject 'orders.<$.type>'`,
-		Args:              takes(1, 1),
+		Args:              takes(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := cmd.Flags()
@@ -88,9 +96,13 @@ For transformers, credentials and the rest, write a file and use apply.`,
 	f.StringVar(&s.Description, "description", "", "a `text` that says what it is for")
 	f.StringArrayVarP(&labels, "label", "l", nil, "a `key=value` by which lists can select it; may be repeated")
 	f.Var(&start, "start", "begin in the past: "+pointForms)
+	p.addTenantFlag(cmd, &s.Tenant, "make it the subscription of the tenant with this `name`, which takes only that one's events")
 	p.addBusFlag(cmd, &s.Bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
-		s.Name, s.Start = args[0], string(start)
+		s.Name, s.Start = append(args, "")[0], string(start)
+		if s.Name == "" && s.Tenant == "" && p.caller(ctx, c).Tenant() == "" {
+			return misuse("an argument is missing: the subscription's name, which only a tenant's can do without")
+		}
 		if err := to.fill(&s); err != nil {
 			return err
 		}
@@ -114,11 +126,8 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		p.warn(d.heading)
 		stored, err := c.CreateSubscriptionJSON(ctx, body)
 		switch {
-		case client.HasStatus(err, http.StatusConflict) && exists(ctx, c, s.Name):
-			return withHint(fmt.Errorf("subscription %s exists already", s.Name),
-				"to change it, edit what `eventbus subscriptions get %s` prints and give that to `eventbus apply -f`", s.Name)
 		case err != nil:
-			return aboutBus(ctx, c, s.Bus, refusal(d.origin, err))
+			return d.explainRefusal(ctx, c, err)
 		case p.json():
 			p.out.JSON(stored)
 		case to.pull:
@@ -128,6 +137,21 @@ For transformers, credentials and the rest, write a file and use apply.`,
 		}
 		return nil
 	})
+}
+
+// explainRefusal puts the bus's refusal of a new subscription in the terms of the command line.
+func (d subscriptionDefinition) explainRefusal(ctx context.Context, c *client.Client, err error) error {
+	if client.HasStatus(err, http.StatusConflict) && exists(ctx, c, d.Name) {
+		return withHint(fmt.Errorf("subscription %s exists already", d.Name),
+			"to change it, edit what `eventbus subscriptions get %s` prints and give that to `eventbus apply -f`", d.Name)
+	}
+	problem, refused := errors.AsType[*client.Problem](err)
+	if refused && slices.ContainsFunc(problem.Faults, func(f client.Fault) bool { return f.Pointer == "/bus" }) {
+		if _, missing := c.Bus(ctx, d.settings.Bus); client.HasStatus(missing, http.StatusNotFound) {
+			return aboutBus(ctx, c, d.settings.Bus, missing)
+		}
+	}
+	return refusal(d.origin, err)
 }
 
 // destinationFlags are those of create that do not map straight to a field.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -31,6 +32,7 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 		Example: `  eventbus subscriptions list
   eventbus subscriptions list --state down
   eventbus subscriptions list --label team=billing --label tier
+  eventbus subscriptions list --tenant acme
 
   # A copy of them all that apply takes back, with secrets masked
   eventbus subscriptions list -o json | jq '.[].subscription' > all.json`,
@@ -39,6 +41,7 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&query.Bus, "bus", "b", "", "only those of the bus with this `name`")
 	completeFlag(cmd, "bus", p.live(busNames))
+	p.addTenantFlag(cmd, &query.Tenant, "only those of the tenant with this `name`")
 	cmd.Flags().StringArrayVarP(&query.Labels, "label", "l", nil, "only those with this `key[=value]`; may be repeated, and all must hold")
 	state.add(cmd, "state", "", "only those in this state")
 	cmd.Flags().Var(&limit, "limit", "list at most so many")
@@ -59,8 +62,8 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 			p.out.JSON(rows)
 		case len(rows) > 0:
 			p.printSubscriptions(rows)
-		case query.Bus+query.Search+state.value == "" && len(query.Labels) == 0:
-			p.note("there are no subscriptions yet; `eventbus subscriptions create` or `eventbus apply` makes one")
+		case query.Bus+query.Tenant+query.Search+state.value == "" && len(query.Labels) == 0:
+			p.note("%s", emptyListNote(p.caller(ctx, c)))
 		case strings.Contains(strings.Join(query.Labels, " "), ","):
 			p.note("no subscription is like that; a comma is part of a label's value, so repeat --label to ask for several")
 		default:
@@ -68,6 +71,16 @@ func (p *program) listSubscriptionsCommand() *cobra.Command {
 		}
 		return nil
 	})
+}
+
+func emptyListNote(caller *access.Principal) string {
+	switch {
+	case createAdvice(caller) == "":
+		return "this token sees no subscriptions"
+	case caller.Tenant() != "":
+		return "there are no subscriptions yet; `eventbus subscriptions create` makes one"
+	}
+	return "there are no subscriptions yet; `eventbus subscriptions create` or `eventbus apply` makes one"
 }
 
 // withSubscriptions joins statuses to their subscriptions. Both lists are in the order of the ids.
@@ -95,7 +108,7 @@ func (p *program) printSubscriptions(rows []listed) {
 	if slices.ContainsFunc(rows, func(row listed) bool { return len(row.Status.Labels) > 0 }) {
 		headings = append(headings, "LABELS")
 	}
-	table := terminal.NewTable(headings...)
+	table := newTenantTable(slices.ContainsFunc(rows, func(row listed) bool { return row.Status.Tenant != "" }), headings...)
 	for _, row := range rows {
 		s := row.Status
 		state := healthText(s)
@@ -107,9 +120,9 @@ func (p *program) printSubscriptions(rows []listed) {
 		}
 		cells := []any{terminal.Bold.Of(s.ID), s.Bus, state, number(s.Delivered), alarming(s.Backlog, terminal.Yellow),
 			alarming(s.DeadLetters, terminal.Red), destination(row.Subscription), labelsText(s.Labels).Clip(listedLabelsWidth)}
-		table.Row(cells[:len(headings)]...)
+		table.row(s.Tenant, cells[:len(headings)]...)
 	}
-	p.out.Table("", table)
+	p.out.Table("", table.Table)
 }
 
 // listedLabelsWidth keeps a subscription with many labels to one line of a list. Its status shows them all.
@@ -182,6 +195,7 @@ func (p *program) printStatus(s resource.Status, index int, keys ...subscription
 	}
 	p.out.Line("%s on bus %s is %s", terminal.Bold.Of(s.ID), s.Bus, state)
 	var d details
+	d.row(s.Tenant != "", "tenant", "%s", s.Tenant)
 	d.row(s.Description != "", "description", "%s", strings.Join(strings.Fields(s.Description), " "))
 	d.row(len(s.Labels) > 0, "labels", "%s", labelsText(s.Labels))
 	d.row(!s.Until.IsZero() && s.Backlog > 0, "next try", "%s, %s", clock(s.Until), relative(s.Until))
@@ -201,7 +215,7 @@ func (p *program) printStatus(s resource.Status, index int, keys ...subscription
 	}
 	d.row(s.Damage != "", "damage", "%s; a resume clears this note", terminal.Red.Of(s.Damage))
 	d.row(s.Position != 0 && s.Lag == 0, "position", "%s, up to date", s.Position)
-	d.row(s.Lag > 0, "position", "%s, %s behind", s.Position, terminal.Yellow.Of(counted(s.Lag, "event")))
+	d.row(s.Lag > 0, "position", "%s, %s", s.Position, describeLag(s))
 	d.row(!s.Indexed, "filter", "not indexed, so it is tried on every event")
 	if failed := s.FilterErrors; failed != nil {
 		d.row(true, "filter errors", "%s; the last, at %s: %s", terminal.Yellow.Of(number(failed.Count)), failed.Last.Position, failed.Last.Detail)
@@ -215,6 +229,14 @@ func (p *program) printStatus(s resource.Status, index int, keys ...subscription
 	}
 	d.signingKeys(keys)
 	p.out.Table("  ", &d.Table)
+}
+
+// describeLag gives no number where it may be wrong: a tenant's token is shown 1 for any lag.
+func describeLag(s resource.Status) terminal.Text {
+	if s.Tenant != "" && s.Lag == 1 {
+		return terminal.Yellow.Of("not up to date")
+	}
+	return terminal.Format("%s behind", terminal.Yellow.Of(counted(s.Lag, "event")))
 }
 
 func describeWorkers(pull resource.PullStatus, id string) terminal.Text {

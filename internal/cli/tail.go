@@ -20,7 +20,7 @@ const maxLast = 10_000
 type tailer struct {
 	*program
 	client            *client.Client
-	bus               string
+	bus, tenant       string
 	query             client.EventQuery // After moves along with what was printed
 	last, end         count
 	from, to          point
@@ -48,6 +48,9 @@ A point is ` + pointForms + `.`,
   eventbus tail --type order.paid --from 2h
   eventbus tail --sql "data.email = 'ada@example.com'" --from 7d --no-follow
 
+  # Who has changed what, and what has gone wrong
+  eventbus tail --bus .system
+
   # Copy a day's events to another bus
   eventbus tail --from 2026-03-01 --to 2026-03-02 -o json | eventbus send --bus staging`,
 		Args:              takes(0, 0),
@@ -71,10 +74,12 @@ A point is ` + pointForms + `.`,
 	f.StringVarP(&t.query.Type, "type", "t", "", "only events of this `type`")
 	f.StringVarP(&t.query.Source, "source", "s", "", "only events from this `source`")
 	f.StringVar(&t.query.ID, "id", "", "only events with this `id`")
+	p.addTenantFlag(cmd, &t.tenant, "only events of the tenant with this `name`")
 	t.filters.addFlags(cmd)
 	f.BoolVarP(&t.verbose, "verbose", "v", false, "print each event in full")
 	p.addBusFlag(cmd, &t.bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		t.filters.requireTenant(t.tenant)
 		filter, err := p.searchFilter(&t.filters)
 		if err != nil {
 			return err
@@ -198,7 +203,7 @@ func (t *tailer) print(stored resource.StoredEvent) error {
 	if t.json() {
 		t.out.JSONLine(stored)
 	} else {
-		t.printEvent(stamp(stored.Accepted, stored.Position), stored.Event, t.verbose)
+		t.printStored(t.bus, stamp(stored.Accepted, stored.Position), stored.Event, t.verbose)
 	}
 	if t.printed++; t.printed == int(t.end) {
 		return errEnough

@@ -76,6 +76,7 @@ mistake in a file or a transformer that fails.`,
 	cmd.Flags().StringVar(&o.name, "name", "", "try only the subscription with this `name`")
 	cmd.Flags().BoolVar(&o.brief, "brief", false, "give each verdict on one line")
 	o.addFlags(cmd)
+	cmd.Flags().Var(tenantValue{(*singleValue)(&o.tenant)}, "tenant", "give each event, also from files, to the tenant with this `name`")
 	p.addOutputFlag(cmd)
 	return cmd
 }

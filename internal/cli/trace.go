@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -18,11 +19,12 @@ const maxAttemptsShown = 3
 
 type tracer struct {
 	*program
-	client            *client.Client
-	bus, subscription string
-	query             client.EventQuery
-	limit             count
-	explain           bool
+	client                    *client.Client
+	caller                    *access.Principal
+	bus, subscription, tenant string
+	query                     client.EventQuery
+	limit                     count
+	explain                   bool
 	// anyBus is set if nothing says which bus is meant.
 	anyBus bool
 }
@@ -38,7 +40,7 @@ retry, or the clause that turned it away.
 
 Name the event by its position or its id. An id is looked for in every bus,
 unless --bus names one. Without either, it is the newest event, or the newest
-with the --source and --type given.`,
+with the --source, --type and --tenant given.`,
 		Example: `  eventbus trace
   eventbus trace 42-0
   eventbus trace --source /shop --id order-1017
@@ -52,13 +54,21 @@ with the --source and --type given.`,
 	f.StringVar(&t.query.ID, "id", "", "the event's `id`, which may look like a position here")
 	f.StringVarP(&t.query.Source, "source", "s", "", "the event's `source`")
 	f.StringVarP(&t.query.Type, "type", "t", "", "the event's `type`")
+	p.addTenantFlag(cmd, &t.tenant, "the `name` of the event's tenant")
 	f.StringVar(&t.subscription, "subscription", "", "only the subscription with this `name`, in full")
 	f.BoolVar(&t.explain, "explain", false, "show every clause of every filter")
 	f.Var(&t.limit, "limit", "list at most so many subscriptions, those that matched first")
 	completeFlag(cmd, "subscription", p.live(subscriptionNames))
 	p.addBusFlag(cmd, &t.bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		t.client, t.anyBus = c, t.subscription == "" && !f.Changed("bus")
+		var filters filterValues
+		filters.requireTenant(t.tenant)
+		filter, err := p.searchFilter(&filters)
+		if err != nil {
+			return err
+		}
+		t.client, t.caller, t.query.Filter = c, p.caller(ctx, c), string(filter)
+		t.anyBus = t.subscription == "" && !f.Changed("bus")
 		if t.subscription != "" && !f.Changed("bus") {
 			status, err := c.Status(ctx, t.subscription)
 			if err != nil {
@@ -106,19 +116,12 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 		}
 		q.ID = args[0]
 	}
-	buses := []string{t.bus}
-	if t.anyBus && q.ID != "" {
-		var err error
-		if buses, err = busNames(ctx, t.client, nil, ""); err != nil {
-			return nil, err
-		}
-	}
-	found, err := t.find(ctx, buses, q)
+	found, buses, err := t.findInBuses(ctx, q)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(found) == 0:
-		return nil, cmp.Or(notThere, neverArrived(buses, q))
+		return nil, cmp.Or(notThere, t.neverArrived(buses, q))
 	case len(found) > maxNamesakes:
 		found = found[:maxNamesakes]
 		t.note("more than %d events have this id, and these are the newest; `eventbus tail --id` lists all", maxNamesakes)
@@ -146,9 +149,13 @@ func (t *tracer) print(trace resource.Trace) {
 	if trace.Bus != t.bus {
 		lead += terminal.Format(" on bus %s", terminal.Bold.Of(trace.Bus))
 	}
-	t.printEvent(lead, trace.Event, false)
-	if trace.Total == 0 {
+	t.printStored(trace.Bus, lead, trace.Event, false)
+	switch {
+	case trace.Total == 0 && t.caller.SeesWholeBuses():
 		t.out.Line("\nBus %s has no subscriptions, so it went nowhere.", trace.Bus)
+		return
+	case trace.Total == 0:
+		t.out.Line("\nThis token sees no subscription on bus %s.", trace.Bus)
 		return
 	}
 	t.out.Line("")
@@ -206,6 +213,7 @@ func (t *tracer) printDetails(trace resource.Trace, fate resource.Fate) {
 		t.out.Line("%s%s eventbus %s %s %s", indent, terminal.Dim.Of(purpose), command, fate.ID, trace.Position)
 	}
 	switch {
+	case t.caller.May(access.Manage) != nil:
 	case fate.Outcome == resource.DeadLettered:
 		offer("to try again:", "deadletters redrive")
 	case fate.Outcome == resource.Retrying:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/client"
 )
@@ -31,6 +32,27 @@ type busSearch struct {
 	bus            string
 	next           func() (client.EventPage, error, bool)
 	percent, found int
+}
+
+// findInBuses is find in the buses that the command line means, which it also returns. The system bus is searched only for
+// an id that no other has, so that the audit trail slows no usual trace.
+func (t *tracer) findInBuses(ctx context.Context, q client.EventQuery) (found []place, buses []string, err error) {
+	if !t.anyBus || q.ID == "" {
+		found, err = t.find(ctx, []string{t.bus}, q)
+		return found, []string{t.bus}, err
+	}
+	all, err := busNames(ctx, t.client, nil, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	if buses = withoutSystemBus(all); len(buses) == 0 {
+		buses = []string{t.bus}
+	}
+	found, err = t.find(ctx, buses, q)
+	if err == nil && len(found) == 0 && len(all) > len(buses) {
+		found, err = t.find(ctx, []string{resource.SystemBus}, q)
+	}
+	return found, buses, err
 }
 
 // find returns the newest event that q selects and, if q has an id, some older ones, newest first. The buses take turns,
@@ -79,14 +101,18 @@ func (t *tracer) find(ctx context.Context, buses []string, q client.EventQuery) 
 	return found, nil
 }
 
-func neverArrived(buses []string, q client.EventQuery) error {
+func (t *tracer) neverArrived(buses []string, q client.EventQuery) error {
 	var wanted []string
-	for _, a := range [][2]string{{"id", q.ID}, {"source", q.Source}, {"type", q.Type}} {
+	for _, a := range [][2]string{{"id", q.ID}, {"source", q.Source}, {"type", q.Type}, {"tenant", t.tenant}} {
 		if a[1] != "" {
 			wanted = append(wanted, fmt.Sprintf("%s %q", a[0], a[1]))
 		}
 	}
 	switch what := strings.Join(wanted, " and "); {
+	case wanted == nil && t.caller.Tenant() != "":
+		return fmt.Errorf("bus %s has no events of the tenant %s", buses[0], t.caller.Tenant())
+	case wanted == nil && (buses[0] == resource.SystemBus || t.caller.May(access.Publish) != nil):
+		return fmt.Errorf("bus %s has no events", buses[0])
 	case wanted == nil:
 		return withHint(fmt.Errorf("bus %s has no events", buses[0]), "send one with `eventbus send --type hello`")
 	case len(buses) > 1:

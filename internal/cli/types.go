@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -31,16 +32,7 @@ func (p *program) typesCommand() *cobra.Command {
 // typesOf returns the types of the bus that a flag names, which has its value only once the command runs.
 func typesOf(bus *string) collection {
 	names := func(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
-		var names []string
-		for t, err := range c.EventTypes(ctx, *bus) {
-			if err != nil || len(names) == maxCandidates {
-				return names, err
-			}
-			if strings.Contains(t.Type, part) {
-				names = append(names, t.Type)
-			}
-		}
-		return names, nil
+		return namesWith(c.EventTypes(ctx, *bus), part, func(t resource.EventType) string { return t.Type })
 	}
 	return collection{names, func(ctx context.Context, c *client.Client, name string, err error) error {
 		// The same answer comes if it is the bus that is missing.
@@ -71,8 +63,10 @@ func (p *program) listTypesCommand() *cobra.Command {
 			return aboutBus(ctx, c, bus, err)
 		case p.json():
 			p.out.JSON(types)
+		case len(types) == 0 && bus == resource.SystemBus:
+			p.note("bus %s has seen no event lately", bus)
 		case len(types) == 0:
-			p.note("bus %s has seen no event lately, and has no declared type; `eventbus types declare` adds one", bus)
+			p.note("bus %s has seen no event lately, and has no declared type%s", bus, p.ifAllowed(ctx, c, access.ManageBus, "; `eventbus types declare` adds one"))
 		default:
 			p.printTypes(types)
 		}
