@@ -94,6 +94,10 @@ func TestCommandsFitATokenThatIsNarrowedToAnotherBus(t *testing.T) {
 	for _, line := range []string{"buses create orders", "buses delete orders", "damage", "tokens list", "tenants delete acme"} {
 		sh.run(line).exits(1).says("needs a token with no narrowing", "eventbus whoami").omits("--force", "buses update")
 	}
+	sh.run("subscriptions create audit --pull --bus .system").exits(0)
+	earlier := "trace --bus .system --subscription audit --type eventbus.bus.created"
+	admin.run(earlier).exits(0).says("eventbus resend audit")
+	sh.run(earlier).exits(0).omits("eventbus resend")
 	reader := admin.withNewToken("--scope read --bus orders,crm")
 	reader.start("tail").exits(1).says("narrowed to crm, orders", "--bus")
 	reader.ok("trace", "o1").says("on bus orders")

@@ -214,10 +214,13 @@ func (t *tracer) printDetails(trace resource.Trace, fate resource.Fate) {
 	}
 	switch {
 	case t.caller.May(access.Manage) != nil:
-	case fate.Outcome == resource.DeadLettered:
-		offer("to try again:", "deadletters redrive")
+		// Nothing is offered that the bus would refuse this token.
 	case fate.Outcome == resource.Retrying:
 		offer("to try now:", "retry")
+	case t.caller.MaySendByHand(trace.Bus) != nil:
+		// The other offers write to the log.
+	case fate.Outcome == resource.DeadLettered:
+		offer("to try again:", "deadletters redrive")
 	case fate.Outcome == resource.Earlier && alone:
 		offer("to send it now:", "resend")
 	case fate.Outcome == resource.Delivered && t.subscription != "":
