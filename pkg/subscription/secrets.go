@@ -131,12 +131,15 @@ func (s Subscription) Replacing(old Subscription) (Subscription, error) {
 	for _, fixed := range [...]struct{ name, written, stored string }{
 		{"name", s.Name, cmp.Or(old.Name, old.ID)},
 		{"bus", s.Bus, cmp.Or(old.Bus, defaultBus)},
-		{"tenant", s.Tenant, old.Tenant},
+		{"tenant", s.Tenant, cmp.Or(old.Tenant, s.Tenant)},
 		{"start", s.Start, cmp.Or(old.Start, defaultStart)},
 	} {
 		if fixed.written != "" && fixed.written != fixed.stored {
 			p.Addf("/"+fixed.name, "%s cannot change from %q; leave it out, or make a new subscription", fixed.name, fixed.stored)
 		}
+	}
+	if old.Tenant == "" && s.Tenant != "" {
+		p.Addf("/tenant", "tenant cannot change, and this subscription has none; leave it out, or make a new subscription")
 	}
 	s.ID, s.Name, s.Bus, s.Tenant, s.Start = old.ID, old.Name, old.Bus, old.Tenant, old.Start
 	if s.ProtocolSettings.Mode != delivery.Batch && s.Delivery.Batch == old.Delivery.Batch {
