@@ -265,7 +265,7 @@ func TestAMillionEntriesLeaveLittleInMemory(t *testing.T) {
 
 func TestLaneAndMarksComeBack(t *testing.T) {
 	marks, open := Marks{1, 2, 3}, []Entry{{Pos: 9}, {Pos: 4, GivenUp: true, Due: 5}}
-	progress := Progress{1, 2, 3, 4, 5, resource.Loss{Count: 6, From: 7, To: 8}, 9, true, Replay{10, 11, 12, 13}, 14, 15, 16, 17, "no", Repair{7, "a part is missing"}, Tally{18, 19, 20, 21}, 22, resource.FilterErrors{Count: 3, Last: resource.FilterError{Position: 9, Detail: "wrong kind"}}, 23, 0.5}
+	progress := Progress{1, 2, 3, 4, 5, resource.Loss{Count: 6, From: 7, To: 8}, 9, true, Replay{10, 11, 12, 13}, 14, 15, 16, 17, "no", Repair{7, "a part is missing"}, Tally{18, 19, 20, 21}, 22, resource.FilterErrors{Count: 3, Last: resource.FilterError{Position: 9, Detail: "wrong kind"}}, 23, 0.5, true}
 	leases := []Lease{{Open: 1, Receipt: Receipt{1, 15: 2}, Since: 24, Until: 25}}
 	commit := AppendLane(AppendLeases(AppendLane(AppendMarks(nil, marks), 1, &progress, open), 1, leases), 2, &progress, nil)
 	state, err := Restore([][]byte{commit, AppendLaneGone(nil, 2)})

@@ -26,6 +26,7 @@ const (
 	recordLaneLeases
 	recordLaneAsked
 	recordLaneAllowedRate
+	recordLaneAlarm
 )
 
 // Marks are a shard's places in the log.
@@ -60,6 +61,8 @@ type Progress struct {
 	AskedAt int64
 	// AllowedRate is the requests a second that the sink's handshake has allowed. It is 0 for any number.
 	AllowedRate float64
+	// AlarmOpen is set while the last system event about the sink says that it is down.
+	AlarmOpen bool
 }
 
 // A Tally says how many dead letters the store must have for a subscription. It rises after they are stored and falls
@@ -125,6 +128,9 @@ func AppendLane(commit []byte, lane uint64, p *Progress, open []Entry) []byte {
 	if p.AllowedRate != 0 {
 		commit = codec.Fixed(codec.Fixed(append(commit, recordLaneAllowedRate), lane), math.Float64bits(p.AllowedRate))
 	}
+	if p.AlarmOpen {
+		commit = codec.Fixed(append(commit, recordLaneAlarm), lane)
+	}
 	return commit
 }
 
@@ -147,6 +153,8 @@ func (lane *Lane) readAddition(kind uint64, r *codec.Reader) {
 		p.AskedAt = int64(r.Uint())
 	case recordLaneAllowedRate:
 		p.AllowedRate = math.Float64frombits(r.Fixed())
+	case recordLaneAlarm:
+		p.AlarmOpen = true
 	}
 }
 
@@ -277,7 +285,7 @@ func Restore(commits [][]byte) (State, error) {
 				id := r.Fixed()
 				state.Lanes[id] = readLane(&r)
 			case recordLaneRepair, recordLaneTally, recordLanePace, recordLaneFilterErrors,
-				recordLaneLeases, recordLaneAsked, recordLaneAllowedRate:
+				recordLaneLeases, recordLaneAsked, recordLaneAllowedRate, recordLaneAlarm:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {
 					lane.readAddition(kind, &r)
 				} else {

@@ -1,7 +1,6 @@
 package bus
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +19,6 @@ import (
 
 var busName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
 
-func isBusName(name string) bool { return busName.MatchString(name) || name == resource.SystemBus }
-
 // PutBus makes a bus or changes its settings.
 func (e *Engine) PutBus(ctx context.Context, name string, settings resource.BusSettings) (_ resource.Bus, created bool, err error) {
 	defer explain(&err)
@@ -29,63 +26,55 @@ func (e *Engine) PutBus(ctx context.Context, name string, settings resource.BusS
 		return resource.Bus{}, false, refusal.BadInput("", "%.140q is no name for a bus: use 1 to 128 letters, digits, -, _ and dots, and no dot first", name)
 	}
 	var old *catalog.Bus
+	var written resource.BusSettings
 	err = e.catalog.Edit(ctx, func() error {
 		old = e.catalog.KnownBus(name)
-		return e.writeBus(ctx, name, settings, old)
+		written, err = e.writeBus(ctx, name, settings, old)
+		return err
 	})
 	if err != nil {
 		return resource.Bus{}, false, err
 	}
-	e.recordBus(ctx, old, e.catalog.KnownBus(name))
+	if old == nil {
+		e.recordBus(ctx, name, sysevents.BusCreated, sysevents.Created(written))
+	} else if old.Settings != written {
+		e.recordBus(ctx, name, sysevents.BusUpdated, sysevents.Updated(old.Settings, written, sysevents.NoSecrets))
+	}
 	b, err := e.Bus(ctx, name)
 	return b, old == nil, err
 }
 
-// recordBus is given nil for a bus that did not exist, or no longer does.
-func (e *Engine) recordBus(ctx context.Context, old, next *catalog.Bus) {
-	var report sysevents.Report
-	switch {
-	case old == nil && next != nil:
-		report.Type, report.Change = sysevents.BusCreated, sysevents.Created(next.Settings)
-	case old != nil && next == nil:
-		report.Type, report.Change = sysevents.BusDeleted, sysevents.Deleted(old.Settings)
-	case old != nil && old.Settings != next.Settings:
-		report.Type, report.Change = sysevents.BusUpdated, sysevents.Updated(old.Settings, next.Settings, sysevents.NoSecrets)
-	default:
-		return
-	}
-	name := cmp.Or(old, next).Name
-	report.Subject = sysevents.Subject{ID: name, Bus: name}
-	e.system.Record(ctx, report)
-}
-
-func (e *Engine) writeBus(ctx context.Context, name string, given resource.BusSettings, old *catalog.Bus) error {
+func (e *Engine) writeBus(ctx context.Context, name string, given resource.BusSettings, old *catalog.Bus) (resource.BusSettings, error) {
 	settings, err := completeSettings(name, given, old, e.catalog.Buses(), logBudget{e.store.LogBudget(), e.store.SystemLogBudget()})
 	if err != nil {
-		return err
+		return settings, err
 	}
 	uid := store.NewID()
-	if old != nil {
+	switch {
+	case old != nil:
 		uid = old.UID
+	case name == resource.SystemBus:
+		uid = store.SystemBusID
 	}
 	// The log comes first, so that no replica ever knows a bus without one.
 	err = e.store.Log(uid).Configure(ctx, eventlog.Capacity(settings.MaxBytes), time.Duration(settings.DedupWindow))
 	if err != nil {
-		return err
+		return settings, err
 	}
 	err = e.catalog.PutBus(ctx, name, uid, settings, old)
-	if errors.Is(err, store.ErrConflict) && old == nil {
+	if errors.Is(err, store.ErrConflict) && old == nil && uid != store.SystemBusID {
 		// Another request has made the bus, with a log of its own.
 		e.logger.Failure(e.ctx, messageOrphans, e.store.DropBus(ctx, uid))
 	}
-	return err
+	return settings, err
 }
 
 func (e *Engine) ensureDefaultBus(ctx context.Context, shards int) error {
 	return e.catalog.Edit(ctx, func() error {
 		b := e.catalog.KnownBus(resource.DefaultBus)
 		if b == nil {
-			return e.writeBus(ctx, resource.DefaultBus, resource.BusSettings{Shards: shards}, nil)
+			_, err := e.writeBus(ctx, resource.DefaultBus, resource.BusSettings{Shards: shards}, nil)
+			return err
 		}
 		if shards != 0 && shards != b.Settings.Shards {
 			return fmt.Errorf("the default bus was made with %d shards, and that cannot change: leave out --shards", b.Settings.Shards)
@@ -150,7 +139,7 @@ func (e *Engine) DeleteBus(ctx context.Context, name string) (err error) {
 	if err != nil {
 		return err
 	}
-	e.recordBus(ctx, deleted, nil)
+	e.recordBus(ctx, name, sysevents.BusDeleted, sysevents.Deleted(deleted.Settings))
 	ctx = context.WithoutCancel(ctx)
 	return errors.Join(e.store.DropBus(ctx, deleted.UID), e.dropOrphanedTypes(ctx))
 }

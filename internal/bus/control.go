@@ -75,6 +75,8 @@ func (e *Engine) control(ctx context.Context, id string, report sysevents.Report
 	if err != nil {
 		return resource.Status{}, refusal.Explain(err)
 	}
-	e.record(ctx, &changed, report)
+	if report.Type != sysevents.SubscriptionPaused || changed.PausedAt == 0 {
+		e.record(ctx, &changed, report)
+	}
 	return e.Status(ctx, id)
 }

@@ -98,7 +98,7 @@ type Engine struct {
 	cancel        context.CancelFunc
 	stopping      atomic.Bool
 	stopListening func()
-	stopRecording func(context.Context)
+	stopRecording func()
 	loops         sync.WaitGroup
 }
 
@@ -131,9 +131,9 @@ func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e := &Engine{
 		store: config.Store, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
 		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())), stopListening: func() {},
-		stopRecording: func(context.Context) {},
+		stopRecording: func() {},
 		evictions:     shard.NewEvictions(), creatingToken: semaphore.NewWeighted(1),
-		tenantCap: tenantCap{limit: cmp.Or(config.MaxTenantSubscriptions, DefaultTenantSubscriptions), pending: map[string]int{}},
+		tenantCap: tenantCap{limit: cmp.Or(config.MaxTenantSubscriptions, DefaultTenantSubscriptions), pending: map[string][]string{}},
 		egress: dispatch.Egresses{
 			Operator: dispatch.Egress{Sender: config.Sender, NATS: natssink.NewPool(config.NATSSinks)},
 			Tenants:  dispatch.Egress{Sender: config.TenantSender, NATS: natssink.NewPool(config.TenantNATSSinks)},

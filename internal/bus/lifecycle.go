@@ -47,8 +47,10 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	if e.MaxEventSize() < event.MaxSize {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())
 	}
+	// An external store may have got its format by this replica's joining.
+	e.logger.Failure(ctx, messageNoSystemBus, e.ensureSystemBus(ctx))
 	e.store.Damage.Listen(e.noteDamage)
-	e.stopRecording = e.startRecording()
+	e.stopRecording = e.system.Start(e.ctx)
 	e.intake.Start(e.ctx)
 	e.loops.Go(func() { e.catalog.Follow(e.ctx) })
 	e.loops.Go(func() { e.types.KeepSaving(e.ctx) })
@@ -80,7 +82,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	}
 	e.intake.Close(ctx)
 	err := e.cluster.Leave(ctx)
-	e.stopRecording(ctx)
+	e.stopRecording()
 	e.types.Close(ctx)
 	e.pull.Close()
 	e.stopListening()

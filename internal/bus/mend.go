@@ -128,6 +128,9 @@ func (e *Engine) recoverBus(ctx context.Context, uid store.ID) (bool, error) {
 	}
 
 	name, settings := catalog.StandInName(uid), resource.BusSettings{Retention: maxRetention}
+	if uid == store.SystemBusID {
+		name = resource.SystemBus
+	}
 	settings.MaxBytes, err = log.Limit(ctx)
 	if err == nil {
 		settings.Shards, err = e.store.CountShards(ctx, uid, maxShards)
@@ -137,7 +140,7 @@ func (e *Engine) recoverBus(ctx context.Context, uid store.ID) (bool, error) {
 	}
 	for _, s := range subs {
 		settings.Shards = max(settings.Shards, s.Shard.Number+1)
-		if spec, _ := s.Decode(); isBusName(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
+		if spec, _ := s.Decode(); busName.MatchString(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
 			name = spec.Bus
 		}
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/damage"
-	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -158,11 +157,6 @@ func (o *shardOpener) List() (ids []store.ShardID) {
 		}
 	}
 	return ids
-}
-
-func (o *shardOpener) Light(id store.ShardID) bool {
-	b := o.registry.bus(resource.SystemBus)
-	return b != nil && b.UID == id.Bus
 }
 
 func (o *shardOpener) Deleted(ctx context.Context, bus store.ID) (bool, error) {

@@ -58,14 +58,20 @@ func (e *Engine) PutSource(ctx context.Context, name string, written resource.So
 		return resource.Source{}, false, err
 	}
 	if old == nil {
-		e.system.Record(ctx, sysevents.Report{Type: sysevents.SourceCreated, Subject: sourceSubject(stored), Change: sysevents.Created(source.Masked(stored.Settings))})
+		e.system.Record(ctx, sysevents.Report{
+			Type: sysevents.SourceCreated, Subject: sourceSubject(stored), Version: stored.Revision,
+			Change: sysevents.Created(source.Masked(stored.Settings)),
+		})
 	} else if old != stored {
 		// It has no tenant if that has changed, since neither of the two may learn of the other.
 		subject := sourceSubject(stored)
 		if old.Settings.Tenant != subject.Tenant {
 			subject.Tenant = ""
 		}
-		e.system.Record(ctx, sysevents.Report{Type: sysevents.SourceUpdated, Subject: subject, Change: sysevents.Updated(old.Settings, stored.Settings, source.Masked)})
+		e.system.Record(ctx, sysevents.Report{
+			Type: sysevents.SourceUpdated, Subject: subject, Version: stored.Revision,
+			Change: sysevents.Updated(old.Settings, stored.Settings, source.Masked),
+		})
 	}
 	return e.describeSource(stored), old == nil, nil
 }

@@ -67,13 +67,13 @@ func (e *Engine) CreateSubscription(ctx context.Context, spec subscription.Subsc
 	}
 	e.system.Record(ctx, sysevents.Report{
 		Type: sysevents.SubscriptionCreated, Subject: sysevents.Subject{ID: spec.ID, Bus: spec.Bus, Tenant: spec.Tenant},
-		Change: sysevents.Created(spec.MaskedWithURLs()),
+		Version: spec.Version, Change: sysevents.Created(spec.MaskedWithURLs()),
 	})
 	return spec, b.log.MarkRevision(ctx)
 }
 
 func (e *Engine) storeNew(ctx context.Context, id string, record catalog.SubscriptionRecord) (version uint64, err error) {
-	release, err := e.tenantCap.reserve(record.Tenant, e.catalog.CountOfTenant)
+	release, err := e.tenantCap.reserve(e.catalog, record.Tenant, id)
 	if err != nil {
 		return 0, err
 	}
@@ -113,7 +113,10 @@ func (e *Engine) UpdateSubscription(ctx context.Context, id string, spec subscri
 	next, err := e.editSubscription(ctx, id, version, func(old subscription.Subscription, _ error) (subscription.Subscription, error) {
 		replaced = old
 		// A stand-in has lost its tenant with the rest.
-		if s := e.catalog.KnownSubscription(id); s != nil && s.IsStandIn() {
+		if s := e.catalog.KnownSubscription(id); s != nil && s.IsStandIn() && spec.Tenant != "" {
+			if err := e.checkHeir(ctx, s, spec.Tenant); err != nil {
+				return old, err
+			}
 			old.Tenant = spec.Tenant
 		}
 		return spec.Replacing(old)
@@ -169,7 +172,9 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 		if err != nil {
 			return err
 		}
-		e.record(ctx, s, sysevents.Report{Type: sysevents.SubscriptionUpdated, Change: sysevents.Updated(old, next, subscription.Subscription.MaskedWithURLs)})
+		e.record(ctx, s, sysevents.Report{
+			Type: sysevents.SubscriptionUpdated, Version: next.Version, Change: sysevents.Updated(old, next, subscription.Subscription.MaskedWithURLs),
+		})
 		return b.log.MarkRevision(ctx)
 	})
 	return next, err

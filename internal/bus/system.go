@@ -2,7 +2,6 @@ package bus
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -34,18 +33,6 @@ func (e *Engine) wireSystem() *sysevents.Recorder {
 	})
 }
 
-// startRecording returns a function that stores the last system events, for which the logs must still be open.
-func (e *Engine) startRecording() (stop func(context.Context)) {
-	running, cancel := context.WithCancel(e.ctx)
-	var recorder sync.WaitGroup
-	recorder.Go(func() { e.system.Run(running) })
-	return func(ctx context.Context) {
-		cancel()
-		recorder.Wait()
-		e.system.Close(ctx)
-	}
-}
-
 // ensureSystemBus makes it once no replica of format 1 is left, which would take it for a user's.
 func (e *Engine) ensureSystemBus(ctx context.Context) error {
 	if !e.store.Upgraded() || e.catalog.KnownBus(resource.SystemBus) != nil {
@@ -56,7 +43,8 @@ func (e *Engine) ensureSystemBus(ctx context.Context) error {
 		if e.catalog.KnownBus(resource.SystemBus) != nil || e.catalog.Damaged() {
 			return nil
 		}
-		return e.writeBus(ctx, resource.SystemBus, resource.BusSettings{}, nil)
+		_, err := e.writeBus(ctx, resource.SystemBus, resource.BusSettings{}, nil)
+		return err
 	})
 }
 
@@ -80,6 +68,10 @@ func (e *Engine) noteViolation(bus store.ID, eventType string, v *resource.Viola
 
 func sourceSubject(s *catalog.Source) sysevents.Subject {
 	return sysevents.Subject{ID: s.Name, Bus: s.Settings.Bus, Tenant: s.Settings.Tenant}
+}
+
+func (e *Engine) recordBus(ctx context.Context, name string, what sysevents.Type, change sysevents.Change) {
+	e.system.Record(ctx, sysevents.Report{Type: what, Subject: sysevents.Subject{ID: name, Bus: name}, Change: change})
 }
 
 // record puts something that the caller has done to a subscription on the audit trail.

@@ -38,7 +38,7 @@ func (r *rig) troubles() (types []string) {
 	return types
 }
 
-func TestASinkThatWasDownBeforeARestartIsReportedWhenItIsBack(t *testing.T) {
+func TestDownAndRecoveredAlternateThroughResumesAndRestarts(t *testing.T) {
 	r := newRig(t)
 	r.sink.answer("s", always(http.StatusBadGateway))
 	r.subscribe("s", "delivery: {retry: {backoff: 10ms, maxbackoff: 10ms}}")
@@ -46,9 +46,18 @@ func TestASinkThatWasDownBeforeARestartIsReportedWhenItIsBack(t *testing.T) {
 	if data := r.awaitSystemEvent("subscription.down", "s"); !strings.Contains(data, "The subscription s is down: the sink answered 502") {
 		t.Errorf("the data is %s", data)
 	}
-	check(t, r.stop())
+	awaitDown := func() {
+		r.awaitStatus("s", "to be down", func(s resource.Status) bool { return s.State == resource.Down })
+	}
+	r.resume("s")
+	awaitDown()
+	r.restart()
+	r.publish(r.events(8, "t", "")...)
+	awaitDown()
+	r.pause("s")
+	r.restart()
 	r.sink.answer("s", always(http.StatusOK))
-	r.start()
+	r.resume("s")
 	r.settled("s")
 	r.restart()
 	equalIDs(t, "the troubles", r.troubles(), []string{"subscription.down", "subscription.recovered"})
@@ -112,4 +121,14 @@ func TestTheSystemBusTakesNoRoomFromTheOthers(t *testing.T) {
 	if _, _, err := r.PutBus(r.ctx, resource.SystemBus, resource.BusSettings{MaxBytes: 2 * size}); err == nil {
 		t.Error("it has grown beyond --max-store")
 	}
+}
+
+func TestTheSystemBusKeepsItsEventsWhenItsRecordIsLost(t *testing.T) {
+	r := newRig(t, onNATS)
+	r.subscribe("s")
+	check(t, r.stop())
+	r.lose("bus.=system")
+	r.start()
+	r.awaitSystemEvent("subscription.created", "s")
+	equal(t, "the users' buses", len(must(r.Buses(r.ctx, false))(t)), 1)
 }

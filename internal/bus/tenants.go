@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/tenant"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // DefaultTenantSubscriptions is how many one tenant may have unless the Config says otherwise.
@@ -28,30 +30,56 @@ const (
 // A tenantCap keeps each tenant within its number of subscriptions, also while many requests make one at once.
 type tenantCap struct {
 	limit int
-	// mu guards pending, which counts the subscriptions that are being stored.
+	// mu guards pending, which has by tenant the ids of the subscriptions that are being stored.
 	mu      sync.Mutex
-	pending map[string]int
+	pending map[string][]string
 }
 
 // reserve holds a place for a new subscription until release is called.
-func (c *tenantCap) reserve(tenant string, count func(string) int) (release func(), err error) {
+func (c *tenantCap) reserve(known *catalog.Catalog, tenant, id string) (release func(), err error) {
 	if tenant == "" {
 		return func() {}, nil
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if count(tenant)+c.pending[tenant] >= c.limit {
+	if known.CountOfTenant(tenant, c.pending[tenant]...) >= c.limit {
 		return nil, refusal.New(ErrConflict, "the tenant %s has %d subscriptions, which is its limit: delete one first", tenant, c.limit)
 	}
-	c.pending[tenant]++
+	c.pending[tenant] = append(c.pending[tenant], id)
 	return func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.pending[tenant]--
-		if c.pending[tenant] == 0 {
+		i := slices.Index(c.pending[tenant], id)
+		c.pending[tenant] = slices.Delete(c.pending[tenant], i, i+1)
+		if len(c.pending[tenant]) == 0 {
 			delete(c.pending, tenant)
 		}
 	}, nil
+}
+
+// checkHeir keeps a wrong guess at a stand-in's tenant from giving one customer the backlog or the dead letters of another.
+func (e *Engine) checkHeir(ctx context.Context, standIn *catalog.Subscription, name string) error {
+	var samples []event.Event
+	letters, _, lettersErr := e.DeadLetters(ctx, standIn.ID, DeadLetterChoice{}, "", defaultPage)
+	waiting, _, err := e.Backlog(ctx, standIn.ID, "", defaultPage)
+	if err := cmp.Or(lettersErr, err); err != nil {
+		return err
+	}
+	for _, letter := range letters {
+		samples = append(samples, letter.Event)
+	}
+	for _, w := range waiting {
+		switch stored, err := e.Event(ctx, e.busName(standIn.Shard.Bus), w.Position); {
+		case err == nil:
+			samples = append(samples, stored.Event)
+		case !errors.Is(err, ErrNotFound):
+			return err
+		}
+	}
+	if i := slices.IndexFunc(samples, func(ev event.Event) bool { return tenant.Of(ev) != name }); i >= 0 {
+		return refusal.BadInput("/tenant", "the stand-in holds an event whose tenant is %.128q, so it cannot be given to %s", tenant.Of(samples[i]), name)
+	}
+	return nil
 }
 
 // Tenants returns a page, by name, of those that have a subscription, a source or a token, and the cursor of the next

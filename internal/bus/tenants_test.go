@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -123,10 +125,37 @@ func TestATenantStaysWithinItsSubscriptionsWhenManyAreMadeAtOnce(t *testing.T) {
 		})
 	}
 	makers.Wait()
-	if made := r.catalog.CountOfTenant("acme"); made == 0 || made > 5 {
+	if made := r.catalog.CountOfTenant("acme"); made != 5 {
 		t.Errorf("the tenant has %d subscriptions", made)
 	}
 	r.subscribe("other", "tenant: globex")
+}
+
+// lose removes a record of the catalog and its copy without a trace.
+func (r *rig) lose(key string) {
+	check(r.t, r.stream("KV_eventbus_catalog").Purge(r.ctx, jetstream.WithPurgeSubject("$KV.eventbus_catalog."+key)))
+	check(r.t, r.stream("EVENTBUS_CATALOG_COPY").Purge(r.ctx, jetstream.WithPurgeSubject("eventbus.catalog."+key)))
+}
+
+func TestAStandInGoesOnlyToTheTenantWhoseEventsItHolds(t *testing.T) {
+	r := newRig(t, onNATS)
+	r.subscribe("s", "tenant: acme")
+	r.pause("s")
+	r.publish(r.event("t", ofTenant(`"acme"`)))
+	r.awaitStatus("s", "a backlog", func(s resource.Status) bool { return s.Backlog == 1 })
+	check(t, r.stop())
+	r.lose("subscription.s")
+	r.start()
+	r.await("a stand-in", func() bool { return len(r.catalog.IDs("")) == 1 })
+	id := r.catalog.IDs("")[0]
+	r.publish(r.event("t", ofTenant(`"globex"`)), r.event("t", ofTenant(`"acme"`)))
+	if _, err := r.UpdateSubscription(r.ctx, id, r.spec(id, "tenant: globex"), 0); err == nil || !strings.Contains(err.Error(), `"acme"`) {
+		t.Fatalf("giving it to another tenant: %v", err)
+	}
+	r.update(id, "tenant: acme")
+	r.resume(id)
+	r.settled(id)
+	equalIDs(t, "the deliveries", slices.Sorted(slices.Values(r.sink.accepted(id))), []string{"0000001", "0000003"})
 }
 
 func (r *rig) createToken(name string, expires time.Time) resource.Token {

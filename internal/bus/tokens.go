@@ -123,11 +123,11 @@ func (e *Engine) revokeTokens(ctx context.Context, chosen func(*catalog.Token) b
 				return err
 			}
 			revoked = append(revoked, t.Token)
-			e.system.Record(ctx, sysevents.Report{
-				Type: sysevents.TokenDeleted, Subject: sysevents.Subject{ID: t.Name, Tenant: t.Tenant}, Change: sysevents.Deleted(t.Token),
-			})
 		}
 		return nil
 	})
+	for _, t := range revoked {
+		e.system.Record(ctx, sysevents.Report{Type: sysevents.TokenDeleted, Subject: sysevents.Subject{ID: t.Name, Tenant: t.Tenant}, Change: sysevents.Deleted(t)})
+	}
 	return revoked, err
 }

@@ -55,14 +55,19 @@ func sortOnce(sorted *[]string, ids iter.Seq[string]) []string {
 	return *sorted
 }
 
-// CountOfTenant returns how many subscriptions a tenant has.
-func (c *Catalog) CountOfTenant(tenant string) int {
+// CountOfTenant returns how many subscriptions a tenant has, or would have with those of some more ids.
+func (c *Catalog) CountOfTenant(tenant string, more ...string) (count int) {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	if ids := c.tenants[tenant]; ids != nil {
-		return len(ids.members)
+		count = len(ids.members)
 	}
-	return 0
+	for _, id := range more {
+		if c.subscriptions[id] == nil {
+			count++
+		}
+	}
+	return count
 }
 
 // Tenants returns the names of those that have subscriptions, in no order.

@@ -48,9 +48,10 @@ func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
 	// No shard has to wait for this to succeed.
 	c.logger.Failure(ctx, "the leases of a deleted bus could not be removed", c.forgetDeletedBuses(ctx, all, leases))
 
+	// The system bus has so little work that it must not count when the others are spread.
 	var light, others []store.ShardID
 	for _, id := range all {
-		if c.shards.Light(id) {
+		if id.Bus == store.SystemBusID {
 			light = append(light, id)
 		} else {
 			others = append(others, id)

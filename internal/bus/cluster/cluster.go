@@ -27,8 +27,6 @@ const Topic = "leases"
 type Shards interface {
 	// List returns the shards of all buses, in the same order on every replica.
 	List() []store.ShardID
-	// Light reports whether a shard has so little work that it must not count when the others are spread.
-	Light(store.ShardID) bool
 	// Deleted reports whether a bus that List leaves out is gone for certain, and is not just too new to be known here.
 	Deleted(ctx context.Context, bus store.ID) (bool, error)
 	// Open prepares a shard that this replica has claimed.

@@ -69,8 +69,11 @@ func (p *replies) publish(ctx context.Context, events []event.Event, request Req
 			continue
 		}
 		claimed, err := tenant.Claim(e, cmp.Or(p.tenant, request.Tenant))
-		if err != nil {
+		if errors.Is(err, tenant.ErrOther) {
 			return refusal.BadInput("/tenant", "%v; have the sink leave tenant out", err)
+		}
+		if err != nil {
+			return err
 		}
 		events[i] = claimed
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -49,6 +50,10 @@ func (ls *Logs) Ready() error {
 // noteStalled is for a write that NATS left unanswered for as long as it was repeated.
 func (g *Log) noteStalled() {
 	ls := g.logs
+	// Every replica writes to the system bus, and can serve all producers without it.
+	if g.name == resource.SystemBus {
+		return
+	}
 	if ls.config.Store.Writable() != nil || g.deleted() || !ls.stalled.add(g) {
 		return
 	}

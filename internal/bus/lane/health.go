@@ -51,6 +51,8 @@ type health struct {
 
 	// downSince is 0 while the sink is up.
 	downSince int64
+	// alarmedAt is when this owner last raised an alarm, or 0.
+	alarmedAt int64
 	// ramp is the concurrency that the sink has earned since it came back. It is 0 when that sets no limit.
 	ramp int
 	// gone holds the lane from a verdict of Gone until the next resume, so also before its pause is stored.

@@ -1,6 +1,10 @@
 package lane
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/eventbus/eventbus/internal/backlog"
+)
 
 func TestASinkCountsAsHangingOnlyWhenItHasDoneSoTwice(t *testing.T) {
 	timeout, answer := Answer{Took: 30_000}, Answer{Took: 5, Code: 200}
@@ -28,5 +32,37 @@ func TestASlowSuccessWithoutACodeIsNotHanging(t *testing.T) {
 	}
 	if h.standing() != Slow {
 		t.Errorf("the speed is %d", h.standing())
+	}
+}
+
+func TestASinkThatFlapsRaisesOneAlarmAMinute(t *testing.T) {
+	state, _ := backlog.Restore(nil)
+	set := NewSet(state, func(int64) int64 { return 0 })
+	set.AllowFormat2()
+	l := set.Add(1, nil, nil)
+	for _, step := range []struct {
+		at      int64
+		down    bool
+		verdict Verdict
+		want    Alarm
+	}{
+		{1000, true, Retry, AlarmRaised},
+		{2000, true, Retry, NoAlarm},
+		{3000, false, Retry, NoAlarm}, // Somebody has resumed it.
+		{4000, false, Done, AlarmCleared},
+		{5000, true, Retry, NoAlarm},
+		{6000, false, Done, NoAlarm},
+		{60_999, true, Retry, NoAlarm},
+		{61_000, true, Retry, AlarmRaised},
+		{200_000, true, Retry, NoAlarm},
+		{201_000, false, Reject, AlarmCleared},
+	} {
+		l.health.downSince = 0
+		if step.down {
+			l.health.downSince = step.at
+		}
+		if got := l.NextAlarm(step.verdict, step.at); got != step.want {
+			t.Errorf("%+v: got %d", step, got)
+		}
 	}
 }

@@ -230,10 +230,6 @@ func (l *Lane) Removed() bool { return l.mode == removed }
 // SinkDown reports whether the sink is taken to be down, and is being probed.
 func (l *Lane) SinkDown() bool { return l.health.down() }
 
-// MayHaveBeenDown is SinkDown for a lane that was just restored. The journal has the number of failures in a row, but not
-// whether they were of different events.
-func (l *Lane) MayHaveBeenDown() bool { return l.progress.Failures >= downAfter }
-
 func (l *Lane) paused() bool {
 	return l.mode != configured || l.control.PauseReason != "" || l.health.gone
 }

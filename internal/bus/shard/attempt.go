@@ -144,7 +144,7 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	}
 	h.reportLossLocked(loss, "the log no longer has them")
 	if slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent }) {
-		h.reportHealthLocked(wasDown, response)
+		h.reportHealthLocked(wasDown, response, now)
 	}
 }
 

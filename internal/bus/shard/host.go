@@ -51,8 +51,6 @@ type laneHost struct {
 	workers *list.List
 	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
 	graceUsed bool
-	// awaitsRecovery is set while the last word about the sink, also from an earlier owner, may be that it is down.
-	awaitsRecovery bool
 	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
 	awaitsPump bool
 }

@@ -21,7 +21,6 @@ func (s *Shard) subscriptions() []*catalog.Subscription {
 func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 	h := &laneHost{shard: s}
 	h.lane = s.set.Add(lane.ID(uid), saved, h)
-	h.awaitsRecovery = h.lane.MayHaveBeenDown()
 	s.hosts[uid] = h
 	return h
 }

@@ -16,18 +16,19 @@ func (h *laneHost) noteLocked(what sysevents.Type, count uint64, detail string) 
 	h.shard.config.System.Note(sysevents.Report{Type: what, Subject: subject, Count: count, Detail: resource.Clip(detail)})
 }
 
-// reportHealthLocked follows an answer of the sink. A resume or an edit also ends the state down, and the sink has then
-// recovered only once it takes an event.
-func (h *laneHost) reportHealthLocked(wasDown bool, response dispatch.Response) {
+// reportHealthLocked follows a request to the sink.
+func (h *laneHost) reportHealthLocked(wasDown bool, response dispatch.Response, now int64) {
 	logger := h.shard.config.Logger
 	switch down := h.lane.SinkDown(); {
 	case down && !wasDown:
 		logger.WarnLimited("a sink is down, and is being probed", "subscription", h.nameLocked(), "error", resource.Clip(response.Detail))
-		h.noteLocked(sysevents.SubscriptionDown, 0, response.Detail)
-		h.awaitsRecovery = true
-	case wasDown && !down, h.awaitsRecovery && response.Verdict == lane.Done:
+	case wasDown && !down:
 		logger.InfoLimited("a sink is back", "subscription", h.nameLocked())
+	}
+	switch h.lane.NextAlarm(response.Verdict, now) {
+	case lane.AlarmRaised:
+		h.noteLocked(sysevents.SubscriptionDown, 0, response.Detail)
+	case lane.AlarmCleared:
 		h.noteLocked(sysevents.SubscriptionRecovered, 0, "")
-		h.awaitsRecovery = false
 	}
 }

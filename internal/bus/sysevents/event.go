@@ -81,7 +81,9 @@ type Report struct {
 	// Count is how many events, requests or findings it stands for, and Detail says more about the last of them.
 	Count  uint64
 	Detail string
-	Change Change
+	// Version is that of a subscription or a source after a write. The events of concurrent writes may come in any order.
+	Version uint64
+	Change  Change
 }
 
 // data is that of every system event.
@@ -91,6 +93,7 @@ type data struct {
 	Bus     string `json:"bus,omitempty"`
 	Count   uint64 `json:"count,omitempty"`
 	Detail  string `json:"detail,omitempty"`
+	Version uint64 `json:"version,omitempty"`
 	Change
 }
 
@@ -120,7 +123,7 @@ func (d *draft) event() (event.Event, error) {
 		{Name: "datacontenttype", Value: "application/json"},
 		{Name: "actor", Value: d.actor}, {Name: tenant.Extension, Value: d.Subject.Tenant},
 	}, func(a event.Attribute) bool { return a.Value == "" })
-	text := codec.JSON(data{Summary: d.summary(), Bus: d.Subject.Bus, Count: d.Count, Detail: d.Detail, Change: d.Change})
+	text := codec.JSON(data{Summary: d.summary(), Bus: d.Subject.Bus, Count: d.Count, Detail: d.Detail, Version: d.Version, Change: d.Change})
 	return event.New(attributes, event.Data{Kind: event.JSONData, Bytes: string(text)})
 }
 

@@ -49,8 +49,10 @@ type Recorder struct {
 	bytes    int
 }
 
-// New returns a Recorder that stores nothing until Run.
-func New(config Config) *Recorder { return &Recorder{config: config, wake: background.NewSignal()} }
+// New returns a Recorder that stores nothing until Start.
+func New(config Config) *Recorder {
+	return &Recorder{config: config, wake: background.NewSignal(), throttle: newThrottle()}
+}
 
 // Record is for something that the caller of a request has done. It returns once the event is stored, unless that takes
 // long: what was done stands in any case, and the event then follows.
@@ -71,6 +73,7 @@ func (r *Recorder) Record(ctx context.Context, report Report) {
 	select {
 	case <-d.done:
 	case <-timer.C:
+		r.failing.Store(true)
 	}
 }
 
@@ -98,39 +101,47 @@ func (r *Recorder) enqueueLocked(d *draft, limit int) (queued bool) {
 	return true
 }
 
-// Run stores events until ctx ends.
-func (r *Recorder) Run(ctx context.Context) {
+// Start stores events in the background until stop is called, which stores the last ones.
+func (r *Recorder) Start(ctx context.Context) (stop func()) {
+	// A write that is cut short may still succeed, so a stop lets the one in flight end, and does not repeat it.
+	writing, cutShort := context.WithCancel(ctx)
+	running, cancel := context.WithCancel(writing)
+	var writer sync.WaitGroup
+	writer.Go(func() { r.run(running, writing) })
+	return func() {
+		defer cutShort()
+		defer time.AfterFunc(patience, cutShort).Stop()
+		cancel()
+		writer.Wait()
+		if err := r.flush(writing, r.throttle.releaseAll); err != nil {
+			r.config.Logger.Error(messageDropped, "error", err)
+		}
+		r.failing.Store(true)
+	}
+}
+
+const messageDropped = "system events were dropped"
+
+func (r *Recorder) run(running, writing context.Context) {
 	var logged uint64
-	for r.wake.Wait(ctx, background.PollInterval) {
-		err := r.flush(ctx, time.Now())
+	for r.wake.Wait(running, background.PollInterval) {
+		err := r.flush(writing, func() []Report { return r.throttle.release(time.Now()) })
 		r.failing.Store(err != nil)
 		if dropped := r.dropped.Load(); dropped > logged {
 			r.config.Logger.ErrorLimited(messageDropped, "count", dropped-logged)
 			logged = dropped
 		}
 		if err != nil {
-			r.config.Logger.Failure(ctx, "system events could not be stored yet", err)
-			background.Sleep(ctx, background.RetryPause)
+			r.config.Logger.Failure(running, "system events could not be stored yet", err)
+			background.Sleep(running, background.RetryPause)
 		}
 	}
 }
 
-const messageDropped = "system events were dropped"
-
-// Close stores what is queued or held back. It comes after Run has returned.
-func (r *Recorder) Close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := r.flush(ctx, time.Now().Add(quietTime)); err != nil {
-		r.config.Logger.Error(messageDropped, "error", err)
-	}
-	r.failing.Store(true)
-}
-
-// flush empties the queue, after adding the reports that were held until the given time.
-func (r *Recorder) flush(ctx context.Context, until time.Time) error {
+// flush empties the queue, after adding the reports that release gives under the lock.
+func (r *Recorder) flush(ctx context.Context, release func() []Report) error {
 	r.mu.Lock()
-	for _, report := range r.throttle.release(until) {
+	for _, report := range release() {
 		r.enqueueLocked(newDraft(report, "", time.Now()), maxQueuedTrouble)
 	}
 	r.mu.Unlock()
@@ -154,11 +165,15 @@ func (r *Recorder) nextBatch() (batch []*draft) {
 }
 
 func (r *Recorder) store(ctx context.Context, batch []*draft) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var events []event.Event
 	for _, d := range batch {
 		e, err := d.event()
 		if err != nil {
 			r.config.Logger.ErrorLimited(messageDropped, "type", d.Type, "error", err)
+			r.dropped.Add(1)
 			continue
 		}
 		events = append(events, e)
@@ -181,7 +196,7 @@ func (r *Recorder) dequeue(batch []*draft) {
 
 var (
 	descQueued  = prometheus.NewDesc("eventbus_system_events_queued", "System events that wait to be stored.", nil, nil)
-	descDropped = prometheus.NewDesc("eventbus_system_events_dropped_total", "System events for which the queue had no room.", nil, nil)
+	descDropped = prometheus.NewDesc("eventbus_system_events_dropped_total", "System events that were given up, as when the queue had no room.", nil, nil)
 )
 
 // Describe and Collect make the Recorder a prometheus.Collector.

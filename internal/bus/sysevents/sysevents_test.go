@@ -12,14 +12,15 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
 func TestThrottle(t *testing.T) {
-	const down, back, dead, tick = SubscriptionDown, SubscriptionRecovered, SubscriptionDeadLettered, Type("")
-	var th throttle
+	const dead, tick = SubscriptionDeadLettered, Type("")
+	th := newThrottle()
 	for _, step := range []struct {
 		second int64
 		Type
@@ -35,18 +36,7 @@ func TestThrottle(t *testing.T) {
 		{120, tick, "", "deadlettered a 1"},
 		{180, tick, "", ""},
 		{181, dead, "a", "deadlettered a 1"},
-
-		// However a sink flaps, down and recovered alternate, and the last of them is true.
-		{200, down, "c", "down c 1"},
-		{201, back, "c", "recovered c 1"},
-		{202, down, "c", ""},
-		{203, back, "c", ""},
-		{204, down, "c", ""},
-		{260, tick, "", "down c 1"},
-		{261, back, "c", "recovered c 1"},
-		{262, down, "c", ""},
-		{263, back, "c", ""},
-		{400, tick, "", ""},
+		{241, tick, "", ""},
 	} {
 		now, report := time.Unix(step.second, 0), Report{Type: step.Type, Subject: Subject{ID: step.id}, Count: 1}
 		var stored []Report
@@ -68,6 +58,49 @@ func TestThrottle(t *testing.T) {
 	}
 }
 
+func TestThousandsThatKeepFailingAreReportedLessOftenAndLoseNoCount(t *testing.T) {
+	const subjects, seconds = 2000, 600
+	th, events, counted := newThrottle(), 0, uint64(0)
+	store := func(reports ...Report) {
+		for _, r := range reports {
+			events, counted = events+1, counted+r.Count
+		}
+	}
+	for second := range int64(seconds) {
+		for n := second % 10; n < subjects; n += 10 {
+			if r := (Report{Type: SubscriptionLost, Subject: Subject{ID: fmt.Sprint(n)}, Count: 1}); th.admit(r, time.Unix(second, 0)) {
+				store(r)
+			}
+		}
+		store(th.release(time.Unix(second, 0))...)
+	}
+	if most := subjects + repeatsAtOnce + seconds*repeatsPerSecond; events > most || events < 2*subjects {
+		t.Errorf("there are %d events, want from %d to %d", events, 2*subjects, most)
+	}
+	if store(th.releaseAll()...); counted != subjects*seconds/10 {
+		t.Errorf("they count %d", counted)
+	}
+}
+
+func TestAStopRepeatsNoWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stored := 0
+		r := New(Config{Enabled: func() bool { return true }, Logger: limitlog.New(slog.New(slog.DiscardHandler)),
+			Publish: func(ctx context.Context, events []event.Event) error {
+				stored += len(events)
+				background.Sleep(ctx, patience/4)
+				return ctx.Err()
+			}})
+		stop := r.Start(t.Context())
+		r.Note(Report{Type: SubscriptionDown})
+		synctest.Wait()
+		r.Note(Report{Type: SubscriptionRecovered})
+		if stop(); stored != 2 {
+			t.Errorf("%d events are stored", stored)
+		}
+	})
+}
+
 func TestEventsOutlastAnOutageInOrderAndWithinTheirBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var away atomic.Bool
@@ -83,8 +116,7 @@ func TestEventsOutlastAnOutageInOrderAndWithinTheirBound(t *testing.T) {
 				}
 				return nil
 			}})
-		ctx, stop := context.WithCancel(t.Context())
-		go r.Run(ctx)
+		ctx, stop := t.Context(), r.Start(t.Context())
 		record := func(id string) time.Duration {
 			began := time.Now()
 			r.Record(ctx, Report{Type: BusCreated, Subject: Subject{ID: id}})
@@ -98,17 +130,12 @@ func TestEventsOutlastAnOutageInOrderAndWithinTheirBound(t *testing.T) {
 			t.Errorf("requests waited for %s and %s", first, second)
 		}
 		for n := 0; r.dropped.Load() == 0; n++ {
-			r.Note(Report{Type: SubscriptionDown, Subject: Subject{ID: strconv.Itoa(n)}, Detail: strings.Repeat("x", maxQueued/100)})
+			r.Note(Report{Type: SubscriptionDown, Subject: Subject{ID: strconv.Itoa(n)}, Detail: strings.Repeat("x", 100<<10)})
 		}
 		record("last")
-		for _, d := range r.queue {
-			d.Detail = d.Detail[:min(len(d.Detail), 1)]
-		}
 		away.Store(false)
-		time.Sleep(time.Minute)
 		stop()
-		synctest.Wait()
-		if got := strings.Join(subjects, " "); !strings.HasPrefix(got, "before first second 0 1 2 ") || !strings.HasSuffix(got, " 36 last") {
+		if got := strings.Join(subjects, " "); !strings.HasPrefix(got, "before first second 0 1 2 ") || !strings.HasSuffix(got, " 244 last") {
 			t.Errorf("these are stored: %s", got)
 		}
 	})

@@ -1,15 +1,30 @@
 package sysevents
 
-import "time"
+import (
+	"time"
 
-// quietTime is how long after a report of trouble the next of its kind and subject waits.
-const quietTime = time.Minute
+	"golang.org/x/time/rate"
+)
+
+const (
+	// quietTime is how long after a report of trouble the next of its kind and subject waits.
+	quietTime = time.Minute
+	// repeatsPerSecond bounds those later reports together, so that thousands of subscriptions which keep failing do not
+	// push the audit trail out of its log. Each then waits longer, and has a higher count.
+	repeatsPerSecond = 4
+	repeatsAtOnce    = 100
+)
 
 // A throttle lets the first report of some trouble through, and sums up those that follow. It has no lock and no clock.
 type throttle struct {
 	quiet map[topic]*quietSpell
 	// ending has the spells in the order in which they end.
-	ending []*quietSpell
+	ending  []*quietSpell
+	repeats *rate.Limiter
+}
+
+func newThrottle() throttle {
+	return throttle{quiet: map[topic]*quietSpell{}, repeats: rate.NewLimiter(repeatsPerSecond, repeatsAtOnce)}
 }
 
 type topic struct {
@@ -20,52 +35,58 @@ type topic struct {
 type quietSpell struct {
 	topic
 	until time.Time
-	// held is set if a report has come since the spell began. It is the last one, with the count of all.
-	held *Report
+	// count sums up the reports that have come since the spell began, and detail is that of the last.
+	count  uint64
+	detail string
 }
 
-// admit reports whether r is to be stored now.
+// admit reports whether r is to be stored now. One without a count is a change of state, which would no longer be true
+// if it were held back.
 func (t *throttle) admit(r Report, now time.Time) bool {
-	if r.Type == SubscriptionRecovered {
-		// If nobody was told that the sink went down again, nobody needs to hear that it is back.
-		spell := t.quiet[topic{SubscriptionDown, r.Subject}]
-		if spell == nil || spell.held == nil {
-			return true
-		}
-		spell.held = nil
-		return false
-	}
-	spell := t.quiet[topic{r.Type, r.Subject}]
-	switch {
+	switch spell := t.quiet[topic{r.Type, r.Subject}]; {
+	case r.Count == 0:
 	case spell == nil:
 		t.begin(topic{r.Type, r.Subject}, now)
-		return true
-	case spell.held == nil:
-		spell.held = new(r)
 	default:
-		spell.held.Count, spell.held.Detail = spell.held.Count+r.Count, r.Detail
+		spell.count, spell.detail = spell.count+r.Count, r.Detail
+		return false
 	}
-	return false
+	return true
 }
 
 func (t *throttle) begin(about topic, now time.Time) {
-	if t.quiet == nil {
-		t.quiet = map[topic]*quietSpell{}
-	}
 	spell := &quietSpell{topic: about, until: now.Add(quietTime)}
 	t.quiet[about], t.ending = spell, append(t.ending, spell)
 }
 
-// release returns the reports that were held in the spells which have ended by now.
+// release returns the reports that were held back, and are due.
 func (t *throttle) release(now time.Time) (due []Report) {
 	for len(t.ending) > 0 && !now.Before(t.ending[0].until) {
 		spell := t.ending[0]
+		if spell.count > 0 && !t.repeats.AllowN(now, 1) {
+			break
+		}
 		t.ending[0], t.ending = nil, t.ending[1:]
 		delete(t.quiet, spell.topic)
-		if spell.held != nil {
-			due = append(due, *spell.held)
+		if spell.count > 0 {
+			due = append(due, spell.report())
 			t.begin(spell.topic, now)
 		}
 	}
 	return due
+}
+
+// releaseAll is for a stop.
+func (t *throttle) releaseAll() (due []Report) {
+	for _, spell := range t.ending {
+		if spell.count > 0 {
+			due = append(due, spell.report())
+		}
+	}
+	*t = newThrottle()
+	return due
+}
+
+func (s *quietSpell) report() Report {
+	return Report{Type: s.Type, Subject: s.Subject, Count: s.count, Detail: s.detail}
 }
