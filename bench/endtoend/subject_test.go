@@ -103,7 +103,7 @@ func serveArgs(dir, sync string) []string {
 
 // startBus runs the serve command inside this binary, where it can be profiled.
 func startBus(tb testing.TB, name string, w workload, sync string) *subject {
-	cmd := child(serveArgs(seededDir(tb, w), sync)...)
+	cmd := child(append(serveArgs(seededDir(tb, w), sync), w.flags...)...)
 	cmd.Env = append(cmd.Env, profileVariable+"="+filepath.Join(*profiles, strings.ReplaceAll(tb.Name(), "/", "-")+"-"+name))
 	s := start(tb, name, w, cmd)
 	if s.profiled = *profiles != ""; s.profiled {
@@ -130,7 +130,7 @@ func seededDir(tb testing.TB, w workload) string {
 	seed := filepath.Join(scratch, fmt.Sprint(w.name, w.subscriptions))
 	if _, err := os.Stat(seed); err != nil {
 		dir := tb.TempDir()
-		s := start(tb, "seed", w, child(serveArgs(dir, notSyncing)...))
+		s := start(tb, "seed", w, child(append(serveArgs(dir, notSyncing), w.flags...)...))
 		check(tb, share(w.subscriptions+w.paused, func(n int, _ *[]byte) error {
 			return post(s.url+"/subscriptions", "application/json", w.subscription(n))
 		}))

@@ -31,15 +31,21 @@ func account(n int) string { return accountPrefix + strconv.Itoa(1_000_000 + n)[
 type template struct {
 	head string
 	rest []string
+	// tenant adds the extension, with the tenant of the account.
+	tenant bool
 }
 
 func newTemplate(text string) template {
 	head, tail, _ := strings.Cut(text, idMark)
-	return template{head, strings.Split(tail, accountMark)}
+	return template{head: head, rest: strings.Split(tail, accountMark)}
 }
 
 func (t template) append(dst []byte, id, account string) []byte {
-	dst = append(append(append(dst, t.head...), id...), t.rest[0]...)
+	dst = append(append(dst, t.head...), id...)
+	if t.tenant {
+		dst = append(append(dst, `","tenant":"`...), tenantOf(account)...)
+	}
+	dst = append(dst, t.rest[0]...)
 	for _, part := range t.rest[1:] {
 		dst = append(append(dst, account...), part...)
 	}
@@ -57,6 +63,8 @@ type workload struct {
 	sinks int
 	// paused more subscriptions follow the others, and all of them match a notice.
 	paused int
+	// flags are what the bus needs for it, besides those of serveArgs.
+	flags []string
 }
 
 // orders has 1 KiB events. Its filters test the type and two members of the data, the second at its end, and

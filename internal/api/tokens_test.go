@@ -48,7 +48,7 @@ func TestAStoredTokenLastsUntilItIsRevoked(t *testing.T) {
 	// The bus asks for the body once the token has passed.
 	slow := b.Dial("POST /evaluate HTTP/1.1\r\nHost: bus\r\nExpect: 100-continue\r\n" + strings.Join(ci, ": ") + "\r\nContent-Length: 11\r\n\r\n")
 	answers := bufio.NewReader(slow)
-	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != 100 {
+	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != http.StatusContinue {
 		t.Fatalf("got %v, %v", r, err)
 	}
 	kept := b.Do("GET", "/tokens", "").Body + b.Do("DELETE", "/tokens/ci", "").Want(200).Body
@@ -59,7 +59,7 @@ func TestAStoredTokenLastsUntilItIsRevoked(t *testing.T) {
 		t.Errorf("the worker got %q, %v", answer, err)
 	}
 	_, _ = io.WriteString(slow, `{"last": 1}`)
-	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != 401 {
+	if r, err := http.ReadResponse(answers, nil); err != nil || r.Body.Close() != nil || r.StatusCode != http.StatusUnauthorized {
 		t.Errorf("a request that held its body back got %v, %v", r, err)
 	}
 	b.Do("GET", "/whoami", "", ci...).Want(401, "revoked")
