@@ -16,8 +16,8 @@ import (
 )
 
 // The embedded server leaves replaced and deleted records in its blocks. So a change of key stops it and rewrites the
-// blocks themselves, each of which is replaced whole or not at all. That also keeps every revision, and takes one sync for
-// a block where writing through the server would take one for each record.
+// blocks themselves, each of which is replaced whole or not at all. That also keeps every revision, and syncs once for each
+// block, where writing through the server would sync for each record.
 
 // checkKeysInFiles refuses a missing key before the server starts, because a server rewrites what it opens. Whatever it
 // cannot read here is checked again once the server runs.

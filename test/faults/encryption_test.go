@@ -211,7 +211,7 @@ func TestAKeyWaitsForTheLastReleaseToGo(t *testing.T) {
 	replicas[0].refusesToStart(t, "format 2")
 }
 
-// TestStartsWithAndWithoutAKey reports the times that docs/encryption.md gives.
+// TestStartsWithAndWithoutAKey reports how long starts take, with and without a change of key.
 func TestStartsWithAndWithoutAKey(t *testing.T) {
 	needsLongForm(t)
 	measure := func(t *testing.T, stocking, flags []string) {
