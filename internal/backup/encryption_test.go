@@ -131,7 +131,7 @@ func (c *customer) plant(b bus) {
 	b.Subscribe(fill(`{"name": "kept", "sink": "SINK/SECRET-first", ` + oauth + `}`))
 	b.Do("PUT", "/subscriptions/kept", fill(`{"name": "kept", "sink": "SINK/SECRET-path", `+oauth+`}`)).Want(200)
 	b.Subscribe(fill(`{"name": "deleted", "sink": "SINK/SECRET-deleted", ` + oauth + `}`))
-	b.Subscribe(fill(`{"name": "refused", "sink": "ELSEWHERE/SECRET-path?key=SECRET-query", "config": {"retry": {"final": [400]}, "signingsecrets": ["SIGNING"]},
+	b.Subscribe(fill(`{"name": "refused", "sink": "ELSEWHERE/SECRET-path?key=SECRET-query", "signingsecrets": ["SIGNING"],
 		"protocolsettings": {"headers": {"X-Api-Key": "SECRET-header"}},
 		"sinkcredential": {"credentialtype": "PLAIN", "identifier": "user", "secret": "SECRET-password"}}`))
 	b.Subscribe(fill(`{"name": "unreachable", "sink": "` + closedURL() + `/SECRET-path"}`))
