@@ -188,12 +188,13 @@ func TestARestoreFitsASmallerServerOrSaysWhatItNeeds(t *testing.T) {
 	}
 
 	report := must(tryRestore(t.Context(), file, store.Config{URL: config.URL, MaxBytes: 200 << 20}, noProgress))
-	if len(report.Resized) != 1 || report.Resized[0].To > 100<<20 || report.Events != sampleEvents {
+	// The system's bus comes first, and has events of its own.
+	if len(report.Resized) != 2 || report.Resized[1].To > 100<<20 || report.Events < sampleEvents {
 		t.Fatalf("the report is %+v", report)
 	}
 	b := start(t, config)
 	b.wantSample()
-	b.Do("GET", "/buses/default", "").Want(200, fmt.Sprint(`"maxbytes":`, report.Resized[0].To))
+	b.Do("GET", "/buses/default", "").Want(200, fmt.Sprint(`"maxbytes":`, report.Resized[1].To))
 	b.Do("PUT", "/buses/another", "{}").Want(201)
 }
 

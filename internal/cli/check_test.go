@@ -19,7 +19,7 @@ func TestCheckListsRepairMendsAndARunningBusTells(t *testing.T) {
 	sh.ok("damage").says("no replica has found damage")
 	sh.start("check", "--data-dir", dir).exits(1).says("in use")
 	bus.Stop()
-	sh.ok("check", "--data-dir", dir).says("sound, with 1 subscription and 3 events in 1 log")
+	sh.ok("check", "--data-dir", dir).says("sound, with 1 subscription and 5 events in 2 logs")
 
 	remove := func(stream string) {
 		if err := os.RemoveAll(filepath.Join(dir, "jetstream", "$G", "streams", stream)); err != nil {
@@ -31,8 +31,8 @@ func TestCheckListsRepairMendsAndARunningBusTells(t *testing.T) {
 		sh.start("check", "--data-dir", dir).exits(3).says("subscription waiting", "nothing is lost", "nothing was changed", "--repair")
 	}
 	report := decoded[check.Report](sh.with("EVENTBUS_DATA_DIR", dir).ok("check", "--repair", "-o", "json"))[0]
-	if !report.Repaired || len(report.Findings) != 4 || report.Subscriptions != 1 {
-		t.Errorf("got %+v, want the stream and its three records repaired", report)
+	if !report.Repaired || len(report.Findings) != 5 || report.Subscriptions != 1 {
+		t.Errorf("got %+v, want the stream and its four records repaired", report)
 	}
 	sh.ok("check", "--data-dir", dir).says("sound")
 
