@@ -170,8 +170,12 @@ func TestAStoreWithGapsIsBackedUpWithThem(t *testing.T) {
 	conn := must(nats.Connect(config.URL))
 	defer conn.Close()
 	js := must(jetstream.New(conn))
-	log := must(js.Stream(t.Context(), must(js.StreamNameBySubject(t.Context(), "eventbus.log.*"))))
-	ok(t, log.DeleteMsg(t.Context(), positions[1].Seq()))
+	for info := range js.ListStreams(t.Context(), jetstream.WithStreamListSubject("eventbus.log.*")).Info() {
+		// The other log is the system's.
+		if info.State.LastSeq >= positions[3].Seq() {
+			ok(t, must(js.Stream(t.Context(), info.Config.Name)).DeleteMsg(t.Context(), positions[1].Seq()))
+		}
+	}
 
 	target := embedded(t)
 	must(tryRestore(t.Context(), b.backup(), target, noProgress))
