@@ -1333,7 +1333,8 @@ paths:
       tags: [server]
       summary: A backup of the whole store
       description: |
-        Streams a consistent backup while the bus goes on working, for `eventbus restore`. It holds every secret in clear.
+        Streams a consistent backup while the bus goes on working, for `eventbus restore`. It holds every event in clear,
+        and every secret too unless the bus has `--encryption-key-file`.
         If the bus cannot finish, it ends the file with the cause and breaks the connection, and a restore refuses that file.
         A replica takes 2 backups at once, and answers a third with 429. It drops a client that has not read 64 KiB in a minute.
       x-scope: admin

@@ -5,6 +5,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
+	"github.com/eventbus/eventbus/internal/store"
 )
 
 // Resized is a bus whose maxbytes was changed.
@@ -16,8 +17,13 @@ type Resized struct {
 
 const mebibyte = 1 << 20
 
-// fitBuses changes the buses' maxbytes where the restored store needs that. The budget for logs is now budget.
-func (c *contents) fitBuses(budget, was int64) ([]Resized, error) {
+// fitBuses changes the buses' maxbytes where the restored store needs that. The budget for logs is now budget, and the
+// system bus has a room of its own besides.
+func (c *contents) fitBuses(budget, was, system int64) ([]Resized, error) {
+	if l := c.logs[store.SystemBusID.String()]; l != nil {
+		own := eventlog.Capacity(min(system, l.bus.Settings.MaxBytes))
+		budget, was = budget+own, was+own
+	}
 	resized, err := c.shrinkBuses(budget, was)
 	if err != nil {
 		return nil, err

@@ -51,13 +51,15 @@ func Verify(ctx context.Context, file io.ReaderAt, size int64, keys *keyring.Rin
 }
 
 func (c *contents) report() Report {
-	r := Report{Time: c.manifest.Time, Buses: len(c.logs), Subscriptions: len(c.catalog.subscriptions), Resized: []Resized{}}
+	r := Report{Time: c.manifest.Time, Subscriptions: len(c.catalog.subscriptions), Resized: []Resized{}}
 	r.Keys = slices.Sorted(maps.Keys(c.needed))
 	if c.staysSealed && len(r.Keys) > 0 {
 		r.Subscriptions = c.manifest.Subscriptions
 	}
 	for _, l := range c.logs {
-		r.Events += l.events
+		if l.bus.UID != store.SystemBusID {
+			r.Buses, r.Events = r.Buses+1, r.Events+l.events
+		}
 	}
 	return r
 }

@@ -188,8 +188,8 @@ func TestARestoreFitsASmallerServerOrSaysWhatItNeeds(t *testing.T) {
 	}
 
 	report := must(tryRestore(t.Context(), file, store.Config{URL: config.URL, MaxBytes: 200 << 20}, noProgress))
-	// The system's bus comes first, and has events of its own.
-	if len(report.Resized) != 2 || report.Resized[1].To > 100<<20 || report.Events < sampleEvents {
+	// The system's bus comes first.
+	if len(report.Resized) != 2 || report.Resized[1].To > 100<<20 || report.Events != sampleEvents {
 		t.Fatalf("the report is %+v", report)
 	}
 	b := start(t, config)

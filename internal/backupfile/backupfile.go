@@ -7,6 +7,7 @@ package backupfile
 import (
 	"errors"
 	"hash/crc32"
+	"slices"
 	"time"
 )
 
@@ -92,6 +93,14 @@ type Manifest struct {
 	MaxBytes           int64 `json:"maxbytes"`
 	MaxBacklogBytes    int64 `json:"maxbacklogbytes"`
 	MaxDeadLetterBytes int64 `json:"maxdeadletterbytes"`
+}
+
+// systemBus is what Log.Bus is for the log of system events.
+const systemBus = "1"
+
+// Buses counts those of users.
+func (m Manifest) Buses() int {
+	return len(slices.DeleteFunc(slices.Clone(m.Logs), func(l Log) bool { return l.Bus == systemBus }))
 }
 
 // A Log is the range of a bus's packs that count. When it is empty, First is Last + 1.

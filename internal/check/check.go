@@ -9,6 +9,7 @@ import (
 
 	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -67,14 +68,17 @@ func (r *Report) examine(ctx context.Context, st *store.Store) error {
 	if err != nil {
 		return err
 	}
-	r.Buses, r.Subscriptions = len(found.Logs), found.Subscriptions
+	r.Subscriptions = found.Subscriptions
 	lasting := slices.Compact(found.Lasting) // Each shard of a bus finds the same in its log.
 	for _, name := range slices.Sorted(maps.Keys(found.Logs)) {
 		events, gaps, err := readLog(ctx, name, found.Logs[name])
 		if err != nil {
 			return err
 		}
-		r.Events, lasting = r.Events+events, append(lasting, gaps...)
+		if name != resource.SystemBus {
+			r.Buses, r.Events = r.Buses+1, r.Events+events
+		}
+		lasting = append(lasting, gaps...)
 	}
 	r.Accepted, err = noteLasting(ctx, st, lasting)
 	return err

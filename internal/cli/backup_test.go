@@ -27,22 +27,21 @@ func TestBackupAndRestore(t *testing.T) {
 	sh.ok("subscriptions", "create", "jobs", "--pull")
 	sh.ok("send", "--type", "t")
 	file, dir := sh.file("bus.backup", "an older one"), filepath.Join(sh.dir, "restored")
-	sh.ok("backup", file).says("saved 2 buses and 1 subscription")
+	sh.ok("backup", file).says("saved 1 bus and 1 subscription")
 	if info, err := os.Stat(file); err != nil || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v, with %v", info, err)
 	}
 	bus.Do("GET", "/metrics", "").Want(200, `eventbus_backups_total{outcome="finished"} 1`, "\neventbus_last_backup_timestamp_seconds 1.")
 
-	// The other bus and the other event are the system's, which tells of the subscription.
-	sh.ok("restore", file, "--verify", "-o", "json").says(`"events": 2`)
-	sh.with("EVENTBUS_DATA_DIR", dir).ok("restore", file).says("restored 2 buses, 1 subscription and 2 events", "eventbus serve --data-dir")
+	sh.ok("restore", file, "--verify", "-o", "json").says(`"events": 1`)
+	sh.with("EVENTBUS_DATA_DIR", dir).ok("restore", file).says("restored 1 bus, 1 subscription and 1 event", "eventbus serve --data-dir")
 	sh.start("restore", file, "--data-dir", dir).exits(1).says("already has data")
 	restored := apptest.Start(t, func(c *app.Config) { c.Store.DataDir = dir })
 	restored.Do("POST", "/subscriptions/jobs/receive", `{"wait": "30s"}`).Want(200, `"type":"t"`)
 
 	piped := sh.start("backup", "-")
 	<-piped.done
-	sh.pipe(piped.stdout.String(), "restore", "-", "--data-dir", filepath.Join(sh.dir, "piped")).exits(0).says("restored 2 buses, 1 subscription")
+	sh.pipe(piped.stdout.String(), "restore", "-", "--data-dir", filepath.Join(sh.dir, "piped")).exits(0).says("1 event")
 }
 
 func TestABackupThatFailsKeepsTheOlderFile(t *testing.T) {

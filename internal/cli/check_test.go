@@ -19,7 +19,7 @@ func TestCheckListsRepairMendsAndARunningBusTells(t *testing.T) {
 	sh.ok("damage").says("no replica has found damage")
 	sh.start("check", "--data-dir", dir).exits(1).says("in use")
 	bus.Stop()
-	sh.ok("check", "--data-dir", dir).says("sound, with 1 subscription and 5 events in 2 logs")
+	sh.ok("check", "--data-dir", dir).says("sound, with 1 subscription and 3 events in 1 log")
 
 	remove := func(stream string) {
 		if err := os.RemoveAll(filepath.Join(dir, "jetstream", "$G", "streams", stream)); err != nil {

@@ -64,8 +64,11 @@ func (r *Restore) open(ctx context.Context, config Config) (err error) {
 	return s.deleteStreams(ctx)
 }
 
-// LogBudgets returns the bytes that all logs may take together, and those that they could in the backup's store.
-func (r *Restore) LogBudgets() (now, was int64) { return r.store.layout.logs(), r.was.logs() }
+// LogBudgets returns the bytes that the logs of users' buses may take together, those that they could in the backup's store,
+// and what the system bus now has besides.
+func (r *Restore) LogBudgets() (now, was, system int64) {
+	return r.store.layout.logs(), r.was.logs(), r.store.layout.systemLog()
+}
 
 // A Volume is how much there is to be written.
 type Volume struct {

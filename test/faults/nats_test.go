@@ -17,6 +17,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/eventbus/eventbus/internal/store"
 )
 
 // natsConfigVariable turns the test binary into a nats-server with that configuration file.
@@ -227,7 +229,7 @@ func (c natsCluster) awaitWhole(t *testing.T) (logLeader *natsServer) {
 			if leader < 0 || len(s.Cluster.Replicas) != len(c)-1 || slices.ContainsFunc(s.Cluster.Replicas, func(p *jetstream.PeerInfo) bool { return !p.Current }) {
 				return fmt.Errorf("the stream %s is not on all servers", s.Config.Name)
 			}
-			if strings.HasPrefix(s.Config.Name, "EVENTBUS_LOG_") {
+			if strings.HasPrefix(s.Config.Name, "EVENTBUS_LOG_") && s.Config.Name != "EVENTBUS_LOG_"+store.SystemBusID.String() {
 				logLeader = c[leader]
 			}
 		}
