@@ -172,6 +172,24 @@ func TestAReplicaThatMissedANewKeyStopsAndWritesNothing(t *testing.T) {
 	}
 }
 
+func TestADamagedEncryptionRecordDoesNotTurnEncryptionOff(t *testing.T) {
+	t.Parallel()
+	s := startExternal(t, t.TempDir()).open(Config{Keys: ringOf(t, "a")})
+	wantSealed := func(table *Table, key string) {
+		t.Helper()
+		put(t, table, key, "a secret")
+		if r, err := table.getStored(background, key); keyring.KeyOf(r.Value) != s.keys.First() {
+			t.Errorf("%s is stored as %q, %v", key, r.Value, err)
+		}
+	}
+	revision := put(t, s.Catalog, encryptionKey, "no JSON")
+	wantSealed(s.Tokens, NewID().String())
+	wantSealed(s.Catalog, "source.s")
+	_, err := s.Catalog.Delete(background, encryptionKey, revision, 0)
+	ok(t, err)
+	wantSealed(s.Tokens, NewID().String())
+}
+
 func TestAKeyIsRefusedBesideAReplicaOfFormat1(t *testing.T) {
 	t.Parallel()
 	x := startExternal(t, t.TempDir())

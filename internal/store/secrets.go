@@ -41,11 +41,15 @@ type encryption struct {
 // decodeEncryption takes a record that is missing or unreadable for that of a store without a key. What is sealed still
 // names its own.
 func decodeEncryption(value []byte) encryption {
-	var e encryption
-	if json.Unmarshal(value, &e) != nil || e.Key == "" {
-		return encryption{Format: format2, Key: keyring.None}
+	if e, readable := parseEncryption(value); readable {
+		return e
 	}
-	return e
+	return encryption{Format: format2, Key: keyring.None}
+}
+
+func parseEncryption(value []byte) (e encryption, readable bool) {
+	err := json.Unmarshal(value, &e)
+	return e, err == nil && e.Key != ""
 }
 
 // writingKey is the key of the newest encryption record that this replica has read.
@@ -61,12 +65,13 @@ func (w *writingKey) get() keyring.ID {
 	return w.id
 }
 
-// learn returns the key that holds now, which a record from a follower that lags does not change.
+// learn returns the key that holds now, which a record from a follower that lags does not change. Nor does one that
+// is deleted or unreadable, since damage must not turn encryption off.
 func (w *writingKey) learn(r Record) keyring.ID {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if r.Revision > w.revision {
-		w.id, w.revision = decodeEncryption(r.Value).Key, r.Revision
+	if e, readable := parseEncryption(r.Value); readable && r.Revision > w.revision {
+		w.id, w.revision = e.Key, r.Revision
 	}
 	return w.id
 }
