@@ -16,6 +16,7 @@ import (
 	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
 
 	"github.com/eventbus/eventbus/internal/apptest"
@@ -65,10 +66,21 @@ func TestMain(m *testing.M) {
 type tab struct {
 	t   *testing.T
 	ctx context.Context
+	// world is where scripts run, if that is not the tab's own page.
+	world runtime.ExecutionContextID
+	// harmless has parts of the messages that the browser may log about refused requests and frames.
+	harmless []string
 }
 
 // openTab opens a route of the console. Chromium logs every refused request, so a test names the statuses it expects.
 func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab {
+	t.Helper()
+	b := blankTab(t, refusals...)
+	b.load(chromedp.Navigate(bus.URL + "/#" + route))
+	return b
+}
+
+func blankTab(t *testing.T, refusals ...int) *tab {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("a browser is slow, and the API's own tests cover the routes that it calls")
@@ -83,9 +95,9 @@ func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab
 	t.Cleanup(closeTab)
 	b := &tab{t: t, ctx: ctx}
 
-	harmless := []string{"ERR_NETWORK_CHANGED"} // see load
+	b.harmless = []string{"ERR_NETWORK_CHANGED"} // see load
 	for _, status := range refusals {
-		harmless = append(harmless, fmt.Sprint("status of ", status))
+		b.harmless = append(b.harmless, fmt.Sprint("status of ", status))
 	}
 	const lastMessage = "the test has ended"
 	messages := chromedp.Console(ctx)
@@ -95,7 +107,7 @@ func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab
 			if err != nil || message.Text == lastMessage {
 				return
 			}
-			expected := message.Source == "network" && slices.ContainsFunc(harmless, func(text string) bool {
+			expected := (message.Source == "network" || message.Source == "security") && slices.ContainsFunc(b.harmless, func(text string) bool {
 				return strings.Contains(message.Text, text)
 			})
 			if !expected && message.Type != chromedp.ConsoleDebug && message.Type != chromedp.ConsoleInfo {
@@ -105,7 +117,6 @@ func openTab(t *testing.T, bus *apptest.Bus, route string, refusals ...int) *tab
 	})
 	// Tests run side by side, so each tab has to behave as the one in front.
 	b.do(command(emulation.SetFocusEmulationEnabled, emulation.SetFocusEmulationEnabledParams{Enabled: true}), chromedp.EmulateViewport(1200, 720))
-	b.load(chromedp.Navigate(bus.URL + "/#" + route))
 	return b
 }
 
@@ -151,7 +162,7 @@ func (b *tab) try(script string, texts ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
 	source := "(async () => {" + finder + fmt.Sprintf(script, literals...) + "})().then(String)"
-	return chromedp.Run(ctx, chromedp.Evaluate[string](source, chromedp.EvalAwaitPromise))
+	return chromedp.Run(ctx, chromedp.Evaluate[string](source, chromedp.EvalAwaitPromise, func(p *runtime.EvaluateParams) { p.ContextID = b.world }))
 }
 
 func (b *tab) run(script string, texts ...string) string {
@@ -233,6 +244,24 @@ func (b *tab) visit(route string) {
 	b.run(`const before = location.hash;
 		location.hash = %s;
 		if (location.hash !== before) await new Promise((shown) => addEventListener('hashchange', shown, {once: true}))`, route)
+}
+
+// buttons returns the texts of the page's buttons.
+func (b *tab) buttons() string {
+	b.t.Helper()
+	return b.run(`return [...document.querySelectorAll('main button.button')].filter((e) => e.checkVisibility() && e.textContent).map((e) => e.textContent)`)
+}
+
+// wantUsable fails the test if the page is wider than the screen, or has a control that a screen reader could not name.
+func (b *tab) wantUsable(page string) {
+	b.t.Helper()
+	if b.run(`return document.documentElement.scrollWidth > innerWidth`) != "false" {
+		b.t.Errorf("%s is wider than the screen", page)
+	}
+	if unnamed := b.run(`return [...document.querySelectorAll('a, button, input:not([type=hidden]), select, textarea, progress')]
+		.filter((e) => !(e.ariaLabel || e.labels?.length || e.matches('a, button') && e.textContent)).map((e) => e.outerHTML)`); unnamed != "" {
+		b.t.Errorf("%s has controls without a name: %s", page, unnamed)
+	}
 }
 
 // wantInOrder fails the test unless text has all the parts, one after another.

@@ -27,7 +27,7 @@ func TestEveryFileIsServedWithItsTypeAndThePolicy(t *testing.T) {
 		}
 		answer := get(http.MethodGet, target, "")
 		header := answer.Header()
-		if answer.Code != http.StatusOK || header.Get("Content-Type") == "" || header.Get("Content-Security-Policy") != securityPolicy {
+		if answer.Code != http.StatusOK || header.Get("Content-Type") == "" || header.Get("Content-Security-Policy") != securityPolicy+"; frame-ancestors 'none'" {
 			t.Errorf("%s: status %d with %v", target, answer.Code, header)
 		}
 		if again := get(http.MethodGet, target, header.Get("ETag")); again.Code != http.StatusNotModified {

@@ -39,6 +39,11 @@ func TestModules(t *testing.T) {
 				"data.items[*].sku <> 'a'", 'data.a + 1 > 2', '{"cel": "true"}', '[ {"tag": "a"}]'].filter((text) => !looksLikeFilter(text))`, ""},
 		{"other searches are taken for text", `const {looksLikeFilter} = await import('./console/lib/filtertext.js');
 			return ['', 'u3@example.com', 'order.paid', 'not in stock', '"total":42', 'looks like rain', 'https://example.com/?a=b', '[1,2]', '<img>'].filter(looksLikeFilter)`, ""},
+		{"the bus's words become a customer's, and a sink's stay its own", `const {plainReason, plainRefusal} = await import('./console/portal/wording.js');
+			return [plainReason('out of attempts (3): the sink answered 500: no sink has a loopback or private address'),
+				plainReason('lookup sink.example: no such host'), plainRefusal({status: 429})].join('|')`,
+			"The endpoint answered 500: no sink has a loopback or private address|Lookup sink.example: no such host|" +
+				"That was too many requests in a short time. Wait a minute, and try again."},
 		{"rates break at a restart and at a pause", `
 			const at = (second, accepted, id) => record({time: new Date(1000 * second).toISOString(), accepted, delivered: 0, failed: 0, replicas: [{id}]});
 			at(1, 100, 'a'); at(2, 110, 'a'); at(3, 900, 'b'); at(4, 905, 'b'); at(60, 2000, 'b');
@@ -71,17 +76,13 @@ func TestEveryPageFitsAPhoneAndNamesItsControls(t *testing.T) {
 		{"/sources/repo", "tbody"},
 		{"/types", "tbody"},
 		{"/types/order.paid", ".code"},
+		{"/tenants", ".empty"},
+		{"/tokens", ".command"},
 		{"/playground", ".clause"},
 	} {
 		b.visit(page[0])
 		b.see(page[1], "")
-		if b.run(`return document.documentElement.scrollWidth > innerWidth`) != "false" {
-			t.Errorf("%s is wider than the screen", page[0])
-		}
-		if unnamed := b.run(`return [...document.querySelectorAll('a, button, input:not([type=hidden]), select, textarea, progress')]
-			.filter((e) => !(e.ariaLabel || e.labels?.length || e.matches('a, button') && e.textContent)).map((e) => e.outerHTML)`); unnamed != "" {
-			t.Errorf("%s has controls without a name: %s", page[0], unnamed)
-		}
+		b.wantUsable(page[0])
 	}
 
 	background := func() string { return b.run(`return getComputedStyle(document.body).backgroundColor`) }

@@ -56,8 +56,7 @@ func TestSigningIn(t *testing.T) {
 	} {
 		b.visit(page.route)
 		b.see(page.selector, page.text)
-		buttons := b.run(`return [...document.querySelectorAll('main button.button')].filter((e) => e.checkVisibility() && e.textContent).map((e) => e.textContent)`)
-		if buttons != page.buttons {
+		if buttons := b.buttons(); buttons != page.buttons {
 			t.Errorf("%s offers a reader %q, want %q", page.route, buttons, page.buttons)
 		}
 	}
@@ -70,5 +69,6 @@ func TestSigningIn(t *testing.T) {
 	b.visit("/")
 	b.click("button", "Back up")
 	b.see("dialog .command", "eventbus backup")
+	b.see("dialog", "in clear, unless the bus has an encryption key")
 	b.gone("dialog a", "Download")
 }

@@ -1,10 +1,8 @@
 // Calls the REST API.
 
 import { decode } from './json.js';
+import { savedToken } from './session.js';
 
-// A proxy may serve several buses under one origin, and none may be sent another's token.
-const TOKEN_KEY = `eventbus.token:${location.pathname}`;
-const SCOPES_KEY = `eventbus.scopes:${location.pathname}`;
 // A request that hangs would otherwise stop a page's polling without a word.
 const TIMEOUT_MS = 60_000;
 // The members of answers that hold what users wrote, and so stay JSON text.
@@ -18,23 +16,9 @@ export class APIError extends Error {
   }
 }
 
-export const savedToken = () => sessionStorage.getItem(TOKEN_KEY);
-
-/** Keeps a token, and the names of its scopes as the bus lists them. */
-export function saveToken(token, scopes) {
-  sessionStorage.setItem(TOKEN_KEY, token);
-  sessionStorage.setItem(SCOPES_KEY, scopes ?? '');
-}
-
-/** Says whether to offer what needs a scope. Where the scopes are not known, all is offered, and the bus decides. */
-export function may(scope) {
-  const scopes = sessionStorage.getItem(SCOPES_KEY);
-  return !scopes || scopes.split(' ').includes(scope);
-}
-
 let unauthorized;
 
-/** Sets what happens when the bus asks for a token. */
+/** Sets what happens when the bus refuses the session's token, which the handler is given. */
 export function onUnauthorized(handler) {
   unauthorized = handler;
 }
@@ -61,7 +45,8 @@ export async function open(method, url, { query, body, headers, signal, token })
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
   signal.throwIfAborted();
-  if (response.status === 401 && token === undefined) unauthorized();
+  // The refusal of a token that has since been replaced says nothing about the new one.
+  if (response.status === 401 && token === undefined && bearer === savedToken()) unauthorized(bearer);
   throw new APIError(response.status, problem.detail ?? `The bus answered with status ${response.status}.`, problem.errors);
 }
 

@@ -11,10 +11,13 @@ export const href = {
   types: (bus) => `#/types${queryString({ bus })}`,
   type: (bus, type) => path`#/types/${type}` + queryString({ bus }),
   playground: (query) => `#/playground${queryString(query)}`,
+  tokens: (query) => `#/tokens${queryString(query)}`,
 };
 
 // The address of the page that is shown. After a navigation it differs from the browser's until `hashchange` fires.
 let shown;
+
+export const shownAddress = () => shown;
 
 /**
  * Takes the browser's address for the page that is about to be shown, and returns "#/section/id?query" as
@@ -35,6 +38,6 @@ export function enterRoute() {
 /** Records a page's state in the address without leaving the page, so that it can be reloaded and shared. */
 export function remember(address) {
   if (location.hash !== shown) return; // the page is being left, and must not undo that
-  history.replaceState(null, '', address);
+  history.replaceState(history.state, '', address);
   shown = location.hash;
 }

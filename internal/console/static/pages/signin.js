@@ -1,27 +1,26 @@
 // Asks for a token.
 
-import { APIError, request, saveToken, savedToken } from '../lib/api.js';
+import { APIError } from '../lib/api.js';
 import { h } from '../lib/dom.js';
+import { savedToken } from '../lib/session.js';
+import { identify } from '../lib/whoami.js';
 import { whileBusy } from '../ui/controls.js';
 import { textField } from '../ui/fields.js';
+import { whyCannotRead } from './barred.js';
 
-const REFUSALS = new Map([
-  [401, 'The bus does not know this token. Enter the secret alone, without the scope in front of it.'],
-  [403, 'This token may only publish. The console needs one with the read or the admin scope.'],
-]);
+const UNKNOWN = 'The bus does not know this token. Enter the secret alone, without the scope in front of it.';
 
+/** `onSignedIn` gets the token, and what `identify` says of it. */
 export function signInPage(onSignedIn) {
   const field = textField({ label: 'Token', pointer: '/token', type: 'password', autocomplete: 'current-password' });
   const submit = h('button.button.primary', { type: 'submit' }, 'Sign in');
-  const refuse = (error) => field.annotate({ errors: [{ detail: REFUSALS.get(error.status) ?? error.message }] });
+  const refuse = (error) => field.annotate({ errors: [{ detail: error.status === 401 ? UNKNOWN : error.message }] });
 
   async function signIn() {
     const token = field.input.value.trim();
-    // fetch refuses other characters in a header before it asks the bus.
-    if (!/^[ -~]+$/.test(token)) throw new APIError(400, token ? 'A token has only ASCII characters. Copy it again.' : 'Enter a token.');
-    const { headers } = await request('GET', 'stats', { token });
-    saveToken(token, headers.get('Eventbus-Scopes'));
-    onSignedIn();
+    const identity = await identify(token);
+    if (!identity.caller.scopes.includes('read')) throw new APIError(403, whyCannotRead(identity.caller));
+    onSignedIn(token, identity);
   }
   const onsubmit = (event) => {
     event.preventDefault();

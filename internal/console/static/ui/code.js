@@ -1,11 +1,11 @@
 // Shows JSON, shell commands and other text to copy.
 
-import { savedToken } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { count } from '../lib/format.js';
 import { format, tokens } from '../lib/json.js';
+import { savedToken } from '../lib/session.js';
 import { iconButton } from './controls.js';
-import { toast } from './toast.js';
+import { toast, toastWarning } from './toast.js';
 
 // Colouring makes an element per token. Past this many characters it would make typing and scrolling slow.
 export const MAX_COLOURED = 40_000;
@@ -40,19 +40,29 @@ export function colour(text, marks = []) {
   });
 }
 
-function copyable(block, text, label) {
-  const copy = async () => {
-    if (navigator.clipboard) {
-      await navigator.clipboard.writeText(text);
-    } else { // a page on plain HTTP has no clipboard API
-      document.addEventListener('copy', (copying) => {
-        copying.clipboardData.setData('text/plain', text);
-        copying.preventDefault();
-      }, { once: true });
-      document.execCommand('copy');
-    }
-    toast('Copied.');
+// This older way also works on plain HTTP, which has no clipboard API, and in a frame that is not allowed that API.
+function copyByCommand(text) {
+  const fill = (copying) => {
+    copying.clipboardData.setData('text/plain', text);
+    copying.preventDefault();
   };
+  document.addEventListener('copy', fill);
+  const copied = document.execCommand('copy');
+  document.removeEventListener('copy', fill);
+  return copied;
+}
+
+function copyable(block, text, label) {
+  async function copy() {
+    const written = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    if (written || copyByCommand(text)) {
+      toast('Copied.');
+    } else {
+      // A refresh may have kept an earlier element in place of `block`, so the text is found from the button.
+      getSelection().selectAllChildren(document.activeElement.closest('.code')?.firstChild ?? block);
+      toastWarning('The browser does not let this page copy. The text is selected, so copy it from there.');
+    }
+  }
   return h('div.code', block, iconButton('copy', label, copy));
 }
 

@@ -1,7 +1,8 @@
 // Buttons, search boxes and pickers.
 
-import { may, read } from '../lib/api.js';
+import { read } from '../lib/api.js';
 import { h, patch, uniqueID } from '../lib/dom.js';
+import { may, mayManageBuses, SYSTEM_BUS } from '../lib/session.js';
 import { poll } from '../lib/tasks.js';
 import { icon } from './icons.js';
 import { toastError } from './toast.js';
@@ -30,6 +31,9 @@ export function button(label, action, { symbol, kind = 'plain', disabled } = {})
 /** Is button for an action that changes something, and returns nothing if the token may not do that. */
 export const adminButton = (...described) => may('admin') && button(...described);
 
+/** Is adminButton for a change to a source or a type, which a token that is narrowed to subscriptions cannot make. */
+export const busAdminButton = (...described) => mayManageBuses() && button(...described);
+
 export function iconButton(symbol, label, action) {
   return Object.assign(button('', action, { symbol, kind: 'icon-only' }), { title: label, ariaLabel: label });
 }
@@ -47,6 +51,14 @@ export function searchBox(label, value, onInput) {
     h('input', { type: 'search', 'aria-label': label, placeholder: label, value, autocomplete: 'off', spellcheck: 'false', oninput }));
 }
 
+/** Returns the box that narrows a list to one tenant. */
+export function tenantBox(value, onInput) {
+  const element = searchBox('Tenant', value, onInput);
+  element.classList.add('tenant');
+  element.firstChild.replaceWith(icon('person'));
+  return element;
+}
+
 const options = (choices, current) => choices.map(([value, text]) => h('option', { value, selected: value === current }, text));
 
 /** Returns a drop-down list of [value, text] choices. */
@@ -61,15 +73,17 @@ export function segments(label, choices, current, onChange) {
     h('input', { type: 'radio', name, value, checked: value === current, onchange: () => { onChange(value); } }), text)));
 }
 
+const systemLast = (a, b) => (a === SYSTEM_BUS) - (b === SYSTEM_BUS);
+
 /** Returns a drop-down list of the buses. With `all`, the choice "" stands for every bus. */
 export function busPicker({ current, all, signal }, onChange) {
   const choices = (names) => [...new Set([...(all ? [''] : []), ...names])].map((name) => [name, name ? `Bus: ${name}` : 'All buses']);
   const element = select('Bus', choices([current]), current, onChange);
   // The page's own requests report whatever keeps this one from working.
   poll({ signal, interval: BUSES_RETRY_MS, report() {} }, async (run) => {
-    const buses = await read('buses', run);
+    const buses = await read('buses', run, { all: true });
     const chosen = element.value;
-    element.replaceChildren(...options(choices([...buses.map(({ name }) => name), chosen]), chosen));
+    element.replaceChildren(...options(choices([...buses.map(({ name }) => name).sort(systemLast), chosen]), chosen));
     return false;
   });
   return element;

@@ -5,7 +5,7 @@ import { whileBusy } from './controls.js';
 import { errorSlot } from './notice.js';
 
 /**
- * Opens a dialog. With `submit` it is a form, whose button is labelled `action`: it closes when submit succeeds, and
+ * Opens a dialog, and returns it. With `submit` it is a form, whose button is labelled `action`: it closes when submit succeeds, and
  * otherwise shows the error, unless `place(error)` has shown it at a field. Nothing is submitted while `ready()` is false.
  */
 export function dialog({ title, content, action, kind = 'primary', ready = () => true, submit, place, wide }) {
@@ -29,4 +29,5 @@ export function dialog({ title, content, action, kind = 'primary', ready = () =>
   element.addEventListener('close', () => element.remove());
   document.querySelector('main').append(element); // so that it goes with its page
   element.showModal();
+  return element;
 }

@@ -4,6 +4,7 @@ import { path, request } from '../lib/api.js';
 import { h } from '../lib/dom.js';
 import { fromNow, sentence } from '../lib/format.js';
 import { href } from '../lib/routes.js';
+import { seesBus } from '../lib/session.js';
 import { adminButton } from './controls.js';
 import { dialog } from './dialog.js';
 import { attemptParts } from './health.js';
@@ -34,6 +35,7 @@ function attemptItem(attempt) {
 /** Returns a table's cell that names an event and links to its trace. One that has left the log has only its position. */
 export function eventCell({ position, eventid, eventtype }, bus, subscription) {
   const address = href.events({ bus, position, subscription });
+  if (!seesBus(bus)) return h('div.clip', eventtype, h('span.aside.mono', eventid ?? position));
   return eventid ? h('div.clip', h('a.row-link', { href: address }, eventtype), h('span.aside.mono', eventid))
     : h('a.row-link.mono', { href: address }, position);
 }

@@ -3,7 +3,7 @@
 import { h } from '../lib/dom.js';
 import { count, fromNow, milliseconds, plural, sentence } from '../lib/format.js';
 import { href } from '../lib/routes.js';
-import { labelLinks } from './labels.js';
+import { labelLinks, tenantLink } from './labels.js';
 import { figure, table } from './layout.js';
 
 export const badge = (tone, text) => h(`span.badge.${tone}`, text);
@@ -81,8 +81,8 @@ function remark(status) {
  * `labelAddress("KEY=VALUE")` says where a click on a label leads.
  */
 export function statusTable(statuses, { brief, labelAddress } = {}) {
-  const about = ({ description, labels }) => !brief && (description || labels) && h('div.about',
-    labelLinks(labels, { address: labelAddress, most: LABELS_IN_A_ROW }), description && h('span.clip.hint', { title: description }, description));
+  const about = ({ tenant, description, labels }) => (tenant || (!brief && (description || labels))) && h('div.about', tenantLink(tenant),
+    !brief && labelLinks(labels, { address: labelAddress, most: LABELS_IN_A_ROW }), description && h('span.clip.hint', { title: description }, description));
   const columns = [
     ['Subscription', (s) => [h('div.clip.name', h('a.row-link', { href: href.subscription(s.id) }, s.id)), about(s)]],
     [['Health', 'grow'], (s) => [healthBadge(s), h('span.aside.optional', remark(s))]],

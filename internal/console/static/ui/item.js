@@ -3,12 +3,13 @@
 import { request } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { href } from '../lib/routes.js';
+import { seesBus } from '../lib/session.js';
 import { dialog } from './dialog.js';
 import { emptyState } from './layout.js';
 import { errorSlot } from './notice.js';
 import { toast } from './toast.js';
 
-export const busLink = (bus) => h('a', { href: href.events({ bus }) }, bus);
+export const busLink = (bus) => (seesBus(bus) ? h('a', { href: href.events({ bus }) }, bus) : h('span', bus));
 
 /**
  * Returns the frame's `elements`, and among them those for the page to fill: `health`, `facts`, `actions` and `summary`.

@@ -1,8 +1,9 @@
 // Boxes that tell of a problem or a state.
 
-import { APIError, savedToken } from '../lib/api.js';
+import { APIError } from '../lib/api.js';
 import { h, patch } from '../lib/dom.js';
 import { sentence } from '../lib/format.js';
+import { caller, savedToken } from '../lib/session.js';
 import { icon } from './icons.js';
 
 const SYMBOLS = { bad: 'alert', warn: 'alert', info: 'info' };
@@ -14,7 +15,7 @@ export const notice = (tone, ...content) => h(`div.notice.${tone}`, icon(SYMBOLS
 export function errorText(error) {
   if (!(error instanceof APIError)) reportError(error);
   const text = sentence(error.message);
-  return error.status === 403 && savedToken() ? `${text.replace(/\.?$/, '.')} Sign out, at the top right, to change tokens.` : text;
+  return error.status === 403 && savedToken() && caller() && !caller().tenant ? `${text.replace(/\.?$/, '.')} Sign out, at the top right, to change tokens.` : text;
 }
 
 /** Returns a place for an error, and `report(error)`, which shows it there; null clears it. */

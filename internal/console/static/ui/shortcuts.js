@@ -3,15 +3,6 @@
 import { h } from '../lib/dom.js';
 import { dialog } from './dialog.js';
 
-export const SECTIONS = [
-  { section: '', title: 'Overview', symbol: 'overview', key: 'o' },
-  { section: 'subscriptions', title: 'Subscriptions', symbol: 'subscriptions', key: 's' },
-  { section: 'sources', title: 'Sources', symbol: 'sources', key: 'r' },
-  { section: 'events', title: 'Events', symbol: 'events', key: 'e' },
-  { section: 'types', title: 'Types', symbol: 'types', key: 't' },
-  { section: 'playground', title: 'Playground', symbol: 'filter', key: 'p' },
-];
-
 const ACTIONS = new Map([
   ['/', { title: 'Search', run: () => document.querySelector('main input[type=search]')?.focus() }],
   ['j', { title: 'Next row', run: () => moveInRows(1) }],
@@ -24,30 +15,31 @@ function moveInRows(step) {
   links[Math.max(links.indexOf(document.activeElement) + step, 0)]?.focus();
 }
 
-export function showShortcuts() {
+export function showShortcuts(sections) {
   const line = (title, ...keys) => [h('dt', title), h('dd', keys.map((key) => h('kbd', key)))];
   dialog({
     title: 'Keyboard shortcuts',
     content: h('dl.shortcuts',
-      SECTIONS.map(({ title, key }) => line(`Go to ${title}`, 'g', key)),
+      sections.map(({ title, key }) => line(`Go to ${title}`, 'g', key)),
       [...ACTIONS].map(([key, { title }]) => line(title, key)),
       line('Open the row', 'Enter'),
       line('Close a trace or a dialog', 'Esc')),
   });
 }
 
-export function listenForShortcuts() {
+/** `sections()` returns those that the caller is offered, each with its `key`. */
+export function listenForShortcuts(sections) {
   let previous = '';
   addEventListener('keydown', (event) => {
     const typing = event.target.closest?.('input:not([type=checkbox], [type=radio]), textarea, select, dialog');
     if (typing || event.ctrlKey || event.metaKey || event.altKey) return;
-    const destination = previous === 'g' && SECTIONS.find(({ key }) => key === event.key);
+    const destination = previous === 'g' && sections().find(({ key }) => key === event.key);
     previous = event.key;
     if (destination) {
       location.hash = `#/${destination.section}`;
     } else if (ACTIONS.has(event.key)) {
       event.preventDefault();
-      ACTIONS.get(event.key).run();
+      ACTIONS.get(event.key).run(sections());
     }
   });
 }

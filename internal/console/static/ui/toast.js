@@ -1,13 +1,16 @@
 // Short messages about what an action did.
 
 import { h } from '../lib/dom.js';
-import { errorText } from './notice.js';
+import { forgetWithCaller } from '../lib/session.js';
 import { icon } from './icons.js';
+import { errorText } from './notice.js';
 
 const SHOWN_MS = { good: 5000, bad: 12_000 };
 const MAX_TOASTS = 3;
 
 export const toasts = h('div.toasts', { role: 'status' });
+
+forgetWithCaller(() => toasts.replaceChildren());
 
 function show(tone, content) {
   const element = h(`div.toast.${tone}`, icon(tone === 'good' ? 'check' : 'alert'), h('span', content));

@@ -4,6 +4,7 @@ import { h, patch } from '../../lib/dom.js';
 import { isSQL } from '../../lib/filtertext.js';
 import { count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
+import { SYSTEM_BUS } from '../../lib/session.js';
 import { latest, poll } from '../../lib/tasks.js';
 import { busPicker, button, select } from '../../ui/controls.js';
 import { publishCommand } from '../../ui/firststeps.js';
@@ -130,6 +131,7 @@ export function eventList(view, change, signal) {
   }
 
   function nothing() {
+    if (!narrowed() && view.bus === SYSTEM_BUS) return emptyState('events', 'No events yet', 'What people change, and what goes wrong, shows here at once.');
     if (!narrowed()) return emptyState('events', 'No events yet', 'Publish one, and it shows here at once:', publishCommand(view.bus));
     if (state === 'searching') return null;
     if (feed.older) return emptyState('search', 'No event fits so far', 'You can search further back.');

@@ -2,6 +2,7 @@
 
 import { h } from '../../lib/dom.js';
 import { href, remember } from '../../lib/routes.js';
+import { homeBus } from '../../lib/session.js';
 import { latest } from '../../lib/tasks.js';
 import { pageHeader } from '../../ui/layout.js';
 import { eventList } from './list.js';
@@ -9,7 +10,7 @@ import { tracePanel } from './trace.js';
 
 export function eventsPage({ query }, signal) {
   const { field = '', q = '', from = '', to = '', subscription = '' } = query;
-  const view = { bus: query.bus || 'default', field, q, from, to, position: '', subscription };
+  const view = { bus: query.bus || homeBus(), field, q, from, to, position: '', subscription };
   const nextTrace = latest(signal);
   const list = eventList(view, change, signal);
   const columns = h('div.events', list.element);

@@ -4,16 +4,18 @@ import { path, read } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
+import { SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
 import { jsonView } from '../../ui/code.js';
-import { adminButton, iconButton, searchBox } from '../../ui/controls.js';
+import { button, iconButton, searchBox } from '../../ui/controls.js';
 import { explanationTree } from '../../ui/explanation.js';
 import { mayChange, resendButton, retryButton, timeline, waits } from '../../ui/fate.js';
 import { outcomeBadge } from '../../ui/health.js';
 import { icon } from '../../ui/icons.js';
+import { tenantLink } from '../../ui/labels.js';
 import { emptyState, tabs, timestamp } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
-import { createDialog } from '../subscription/create.js';
+import { createDialog, mayCreate } from '../subscription/create.js';
 
 const SHOWN_FATES = 50;
 // A search costs a request for each subscription that it finds.
@@ -35,7 +37,7 @@ export function tracePanel(view, { change, close }, signal) {
     const { list, note } = await (view.subscription ? searchFates : allFates)(run);
     patch(fates, list.length > 0 ? [h('p.hint', note), list.map((fate) => fateItem(fate, view, acted))]
       : emptyState('subscriptions', view.subscription ? 'No subscription has such a name' : 'This bus has no subscriptions',
-        adminButton('New subscription', () => createDialog({ bus }, signal), { symbol: 'plus' })));
+        mayCreate() && button('New subscription', () => createDialog({ bus }, signal), { symbol: 'plus' })));
     unfoldSole(list);
     return list.some(mayChange) || Date.now() - actedAt < AFTER_ACTION_MS;
   });
@@ -53,9 +55,10 @@ export function tracePanel(view, { change, close }, signal) {
   }
 
   function describe({ event, acceptedat }) {
-    const { type, id, source: origin } = JSON.parse(event);
+    const { type, id, source: origin, tenant, actor } = JSON.parse(event);
     const fact = (name, value) => [h('dt', name), h('dd', value)];
     patch(heading, h('h2', type), h('dl', fact('ID', h('code', id)), fact('Source', h('code', origin)),
+      tenant && fact('Tenant', tenantLink(String(tenant))), bus === SYSTEM_BUS && actor && fact('Done by', h('code', actor)),
       fact('Accepted', [timestamp(acceptedat), ' at position ', h('code', position)])));
     source.append(jsonView(event));
   }

@@ -1,7 +1,7 @@
 // Downloads a backup, which may be far larger than the browser's memory.
 
-import { savedToken } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
+import { savedToken } from '../../lib/session.js';
 import { cliCommand } from '../../ui/code.js';
 import { dialog } from '../../ui/dialog.js';
 import { icon } from '../../ui/icons.js';
@@ -13,7 +13,9 @@ export function backupDialog() {
     title: 'Back up the bus',
     wide: true,
     content: [
-      h('p', 'A backup holds every bus, with its events, subscriptions, backlogs and dead letters. It holds the secrets too, so keep it safe.'),
+      h('p', 'A backup holds every bus, with its events, subscriptions, backlogs and dead letters. Keep it safe.'),
+      h('p', 'Its credentials and signing secrets are in clear, unless the bus has an encryption key. '
+        + 'With one they stay encrypted, and the restored bus needs the same ', h('code', '--encryption-key-file'), '.'),
       h('p', savedToken() ? ['A browser’s download cannot send your token. Run this with the token in ', h('code', 'EVENTBUS_TOKEN'), ':']
         : 'Download it here, or from a shell:'),
       cliCommand('backup', file),

@@ -4,8 +4,9 @@ import { read, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { bytes, compact, count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
+import { caller, homeBus, mayManageAll, SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
-import { adminButton } from '../../ui/controls.js';
+import { button } from '../../ui/controls.js';
 import { publishCommand, subscribeCommand } from '../../ui/firststeps.js';
 import { statusTable, worstFirst } from '../../ui/health.js';
 import { card, emptyState, figure, pageHeader, tiles } from '../../ui/layout.js';
@@ -28,7 +29,11 @@ const RATES = [
 ];
 
 export function overviewPage(route, signal) {
-  const charts = RATES.map(chart);
+  const { buses: ownBuses, subscriptions: ownSubscriptions } = caller();
+  const seesAll = !ownBuses && !ownSubscriptions;
+  // For a token that is narrowed to subscriptions, the bus counts only their deliveries.
+  const rates = RATES.filter(({ name }) => !ownSubscriptions || name === 'delivered');
+  const charts = rates.map(chart);
   const totals = h('div.totals');
   const damage = h('div.error-slot.damage');
   const health = h('div.list');
@@ -38,24 +43,25 @@ export function overviewPage(route, signal) {
   poll({ signal, interval: STATS_MS, report: statsErrors.report }, async (run) => {
     const stats = await read('stats', run);
     const runs = record(stats);
-    RATES.forEach(({ name }, i) => charts[i].update(runs, `${compact(stats[name])} since start`));
+    rates.forEach(({ name }, i) => charts[i].update(runs, `${compact(stats[name])} since start`));
     patch(damage, damageNotice(stats.damage));
     patch(totals, tiles(
-      ['Subscriptions', figure(stats.subscriptions), 'on all buses'],
+      ['Subscriptions', figure(stats.subscriptions), seesAll ? 'on all buses' : 'that this token sees'],
       ['Backlog', figure(stats.backlog), 'waiting for delivery'],
       ['Dead letters', figure(stats.deadletters, 'bad'), 'kept for a redrive'],
-      ['Replicas', figure(stats.replicas.length), `routing ${plural(stats.replicas.flatMap(({ owns }) => owns ?? []).length, 'shard')}`]));
+      ...(seesAll ? [replicasTile(stats.replicas)] : [])));
   });
 
   poll({ signal, interval: LISTS_MS, report: listErrors.report }, async (run) => {
-    const [{ statuses, partial }, all] = await Promise.all([leastHealthy(run), read('buses', run)]);
+    const [{ statuses, partial }, all] = await Promise.all([leastHealthy(run), read('buses', run, { all: homeBus() === SYSTEM_BUS })]);
     patch(health, statuses.length > 0 ? statusTable(statuses, { brief: true }) : firstSteps(),
       partial && h('p.pager', `Of the active subscriptions, only the first ${count(RANKED_SUBSCRIPTIONS)} by name are looked at.`));
     patch(buses, h('ul.buses', all.map(busItem)));
   });
 
   return h('div.page',
-    pageHeader('Overview', 'Traffic and health, over all buses and replicas.', adminButton('Back up', backupDialog, { symbol: 'download' })),
+    pageHeader('Overview', seesAll ? 'Traffic and health, over all buses and replicas.' : 'Traffic and health of what this token sees.',
+      mayManageAll() && button('Back up', backupDialog, { symbol: 'download' })),
     statsErrors.element,
     damage,
     h('div.charts', charts.map(({ element }) => element)),
@@ -64,6 +70,8 @@ export function overviewPage(route, signal) {
       card('Subscription health', h('a', { href: href.subscriptions() }, 'View all'), listErrors.element, health),
       card('Buses', null, buses)));
 }
+
+const replicasTile = (replicas) => ['Replicas', figure(replicas.length), `routing ${plural(replicas.flatMap(({ owns }) => owns ?? []).length, 'shard')}`];
 
 // The bus lists by name. When one page does not hold them all, the troubled states are asked for one by one.
 async function leastHealthy(signal) {
@@ -77,7 +85,7 @@ async function leastHealthy(signal) {
 function firstSteps() {
   return emptyState('subscriptions', 'Deliver your first event',
     ['Run ', h('code', 'eventbus listen'), ' for a sink that prints what it gets. Then subscribe, and publish:'],
-    subscribeCommand(), publishCommand('default'));
+    subscribeCommand(), publishCommand(homeBus()));
 }
 
 function busItem(bus) {

@@ -1,5 +1,7 @@
 // Turns the bus's running totals into rates. They are kept here, so the plots outlive a visit to another page.
 
+import { forgetWithCaller } from '../../lib/session.js';
+
 export const MAX_WINDOW_MS = 300_000;
 // Totals are read about once a second. A longer step means that nobody was looking, and is left as a gap.
 const MAX_STEP_MS = 6000;
@@ -9,6 +11,8 @@ const TOTALS = ['accepted', 'delivered', 'failed'];
 
 let recent = [];
 let runs = [];
+
+forgetWithCaller(() => { [recent, runs] = [[], []]; });
 
 /** Adds a reading of /stats. Returns the unbroken runs of {time, accepted, delivered, failed} rates, oldest first. */
 export function record(stats) {

@@ -4,25 +4,23 @@
 import { APIError, path, read } from '../../lib/api.js';
 import { readType } from '../../lib/eventtypes.js';
 import { entries, format } from '../../lib/json.js';
+import { homeBus, seesBus, sessionKey } from '../../lib/session.js';
+import { tabStorage } from '../../lib/storage.js';
 import { EXAMPLES } from './examples.js';
 
-const DRAFT_KEY = 'eventbus.playground';
-
-export const savedDraft = () => JSON.parse(sessionStorage.getItem(DRAFT_KEY)) ?? { bus: 'default', ...EXAMPLES[0] };
-
-export function saveDraft(draft) {
-  try {
-    sessionStorage.setItem(DRAFT_KEY, JSON.stringify(draft));
-  } catch {
-    sessionStorage.removeItem(DRAFT_KEY); // it is past the browser's quota, and an older draft would mislead
-  }
+export function savedDraft() {
+  const saved = JSON.parse(tabStorage.get(sessionKey('playground')));
+  // It may have been made with an earlier token, which saw other buses.
+  return saved && seesBus(saved.bus) ? saved : { bus: homeBus(), ...EXAMPLES[0] };
 }
+
+export const saveDraft = (draft) => tabStorage.set(sessionKey('playground'), JSON.stringify(draft));
 
 /**
  * Returns the parts of a draft that an address names: a type's example, or else a subscription's parts and the event at
  * a position or the newest. `current` is the draft that they will go into.
  */
-export async function linkedDraft({ subscription, bus = 'default', position, type }, current, signal) {
+export async function linkedDraft({ subscription, bus = homeBus(), position, type }, current, signal) {
   if (type) return typeDraft(bus, type, current, signal);
   const draft = { bus };
   if (subscription) {
@@ -43,9 +41,10 @@ async function typeDraft(bus, type, current, signal) {
   return { bus, event: format(example), ...(untouched && { ...starter, starter }) };
 }
 
-// A subscription's source and types are written as filters, so that all that selects is in one editor.
-function asFilters({ source, types = [], filters = '[]' }) {
+// A subscription's tenant, source and types are written as filters, so that all that selects is in one editor.
+function asFilters({ tenant, source, types = [], filters = '[]' }) {
   const restrictions = [
+    tenant && { exact: { tenant } },
     source && { exact: { source } },
     types.length > 0 && { any: types.map((type) => ({ exact: { type } })) },
   ].filter(Boolean).map((filter) => JSON.stringify(filter));

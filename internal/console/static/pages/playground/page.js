@@ -1,19 +1,20 @@
 // Tries a filter and a transformer on an event, as they are typed. The bus does the evaluating, with the code that routes.
 
-import { APIError, may, path, request } from '../../lib/api.js';
+import { APIError, path, request } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { compact, format, isObject, object } from '../../lib/json.js';
 import { href, remember } from '../../lib/routes.js';
+import { may, SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
-import { adminButton, busPicker, button } from '../../ui/controls.js';
+import { busPicker, button } from '../../ui/controls.js';
 import { editor } from '../../ui/editor.js';
 import { clauseMarks } from '../../ui/explanation.js';
 import { annotateFields } from '../../ui/fields.js';
 import { card, pageHeader } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
-import { createDialog } from '../subscription/create.js';
-import { linkedDraft, saveDraft, savedDraft } from './draft.js';
+import { createDialog, mayCreate } from '../subscription/create.js';
+import { linkedDraft, savedDraft, saveDraft } from './draft.js';
 import { examplePicker } from './picker.js';
 import { recentCard } from './recent.js';
 import { resultCards } from './result.js';
@@ -35,6 +36,7 @@ export function playgroundPage({ query }, signal) {
   const picker = busPicker({ current: draft.bus, signal }, (bus) => load({ bus }));
   const recent = recentCard({ ask, onChosen: (event) => load({ event: format(event) }), currentBus: () => draft.bus }, signal);
   const examples = examplePicker({ onExample: load, onType: openType }, signal);
+  const sendButton = button('Send the event', send, { symbol: 'send' });
   let link = query.subscription || query.position || query.type ? query : null;
 
   const report = (error) => {
@@ -66,6 +68,7 @@ export function playgroundPage({ query }, signal) {
       draft.bus = values.bus;
       if (![...picker.options].some(({ value }) => value === draft.bus)) picker.append(h('option', { value: draft.bus }, `Bus: ${draft.bus}`));
       picker.value = draft.bus;
+      sendButton.hidden = !may('publish') || draft.bus === SYSTEM_BUS;
       examples.offerTypesOf(draft.bus);
     }
     keep();
@@ -156,8 +159,8 @@ export function playgroundPage({ query }, signal) {
   return h('div.page',
     pageHeader('Playground', 'Nothing here is stored or sent until you say so.',
       examples.element, picker,
-      may('publish') && button('Send the event', send, { symbol: 'send' }),
-      adminButton('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
+      sendButton,
+      mayCreate() && button('Save as a subscription', save, { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('div.panes', pane('Filter', editors.filters), pane('Transformer', editors.transformer), pane('Event', editors.event)),
     h('div.panes', result.elements, recent.element));

@@ -54,7 +54,11 @@ export function sourceFields(source, buses) {
   const proof = () => kind.input.value === GENERIC && verify.input.value;
   const signsIn = (type) => () => isNATS() && signIn.input.value === type;
 
-  const identity = [kind, textMember('Bus', '/bus', { choices: buses })];
+  const identity = [
+    kind,
+    textMember('Bus', '/bus', { choices: buses }),
+    textMember('Tenant', '/tenant', { placeholder: 'None', hint: 'Each of its events gets this tenant.' }),
+  ];
   const access = [
     ...when(proof, verify),
     ...when(() => proof() === 'hmac',

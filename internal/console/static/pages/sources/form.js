@@ -2,6 +2,7 @@
 
 import { path, read } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
+import { homeBus } from '../../lib/session.js';
 import { dialog } from '../../ui/dialog.js';
 import { fieldRows, placeError } from '../../ui/fields.js';
 import { nameField, readyToSend } from '../../ui/members.js';
@@ -10,12 +11,10 @@ import { writeSource } from './api.js';
 import { sourceFields } from './fields.js';
 import { GENERIC, NATS, publicURL } from './kinds.js';
 
-const NEW_SOURCE = { kind: 'github', bus: 'default' };
-
 /** Opens the form for `source`, or with null for a new one. `onSaved` gets its name, and its secret if that was made up. */
 export async function sourceDialog(source, onSaved, signal) {
   const buses = await read('buses', signal);
-  const form = sourceFields(source ?? NEW_SOURCE, buses.map(({ name }) => name));
+  const form = sourceFields(source ?? { kind: 'github', bus: homeBus() }, buses.map(({ name }) => name));
   const [nameHint, templateHint] = [h('span'), h('p.hint')];
   const name = nameField({ label: 'Name', pointer: '/name', placeholder: 'repo', hint: nameHint });
   const shown = () => (source ? form.shown() : [name, ...form.shown()]);

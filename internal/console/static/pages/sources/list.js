@@ -3,8 +3,10 @@
 import { read, unlessMissing } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { href, remember } from '../../lib/routes.js';
+import { homeBus, SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
-import { adminButton, pager, searchBox } from '../../ui/controls.js';
+import { busAdminButton, pager, searchBox } from '../../ui/controls.js';
+import { tenantLink } from '../../ui/labels.js';
 import { emptyState, figure, pageHeader, table } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
 import { sourceURL } from './api.js';
@@ -42,13 +44,13 @@ export function sourcesPage({ query }, signal) {
 
   const draw = (sources) => patch(list, sources.length > 0 ? table('Sources', COLUMNS, sources.map(row)) : nothing());
 
-  function row({ name, kind, bus }) {
+  function row({ name, kind, bus, tenant }) {
     const status = statuses.get(name);
     const health = status && sourceHealth(status);
     return {
       key: name,
       cells: [
-        h('div.clip.name', h('a.row-link', { href: href.source(name) }, name)),
+        [h('div.clip.name', h('a.row-link', { href: href.source(name) }, name)), tenant && h('div.about', tenantLink(tenant))],
         health && [health.badge, h('span.aside.optional', health.remark)],
         KINDS.get(kind).title,
         bus,
@@ -71,7 +73,7 @@ export function sourcesPage({ query }, signal) {
 
   return h('div.page',
     pageHeader('Sources', 'Each one turns a sender’s webhooks, or the messages of a NATS stream, into events on a bus.',
-      adminButton('New source', () => sourceDialog(null, openNewSource, signal), { symbol: 'plus', kind: 'primary' })),
+      homeBus() !== SYSTEM_BUS && busAdminButton('New source', () => sourceDialog(null, openNewSource, signal), { symbol: 'plus', kind: 'primary' })),
     errors.element,
     h('section.card', h('div.toolbar', searchBox('Search by name', search, narrow)), list, pages.element));
 }

@@ -4,9 +4,10 @@ import { read } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { href } from '../../lib/routes.js';
 import { poll } from '../../lib/tasks.js';
-import { adminButton, linkButton } from '../../ui/controls.js';
+import { busAdminButton, linkButton } from '../../ui/controls.js';
 import { warningNotices } from '../../ui/diagnosis.js';
 import { busLink, itemFrame } from '../../ui/item.js';
+import { tenantLink } from '../../ui/labels.js';
 import { readSource, sourceURL } from './api.js';
 import { sourceDialog } from './form.js';
 import { KINDS, NATS } from './kinds.js';
@@ -41,12 +42,12 @@ export function sourcePage({ id: name }, signal) {
 
   function draw(source) {
     patch(frame.health, status && sourceHealth(status).badge);
-    patch(frame.facts, h('span', KINDS.get(source.kind).title), h('span', { 'aria-label': 'to' }, '→'), busLink(source.bus));
+    patch(frame.facts, h('span', KINDS.get(source.kind).title), h('span', { 'aria-label': 'to' }, '→'), busLink(source.bus), tenantLink(source.tenant));
     patch(frame.actions,
       linkButton('See the bus’s events', href.events({ bus: source.bus }), { symbol: 'events' }),
-      adminButton('Edit', edit, { symbol: 'edit' }),
-      source.secrets?.length > 0 && adminButton('Rotate the secret', rotate, { symbol: 'replay' }),
-      adminButton('Delete', () => confirmDeletion(source), { symbol: 'trash' }));
+      busAdminButton('Edit', edit, { symbol: 'edit' }),
+      source.secrets?.length > 0 && busAdminButton('Rotate the secret', rotate, { symbol: 'replay' }),
+      busAdminButton('Delete', () => confirmDeletion(source), { symbol: 'trash' }));
     patch(frame.summary,
       source.kind === NATS ? readerCard(source, status?.reader) : addressCard(source, secret),
       rotationNotice(source, polling.refresh),

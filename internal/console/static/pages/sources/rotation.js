@@ -2,7 +2,7 @@
 
 import { h } from '../../lib/dom.js';
 import { count, plural } from '../../lib/format.js';
-import { adminButton } from '../../ui/controls.js';
+import { busAdminButton } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { placeError } from '../../ui/fields.js';
 import { checked, readyToSend } from '../../ui/members.js';
@@ -50,5 +50,5 @@ export function rotationNotice(source, onSaved) {
   return older > 0 && notice('info',
     h('p', h('b', `${count(older + 1)} secrets are in force`)),
     h('p', 'End the rotation once the sender uses the newest.'),
-    adminButton('End the rotation', confirmEnd));
+    busAdminButton('End the rotation', confirmEnd));
 }

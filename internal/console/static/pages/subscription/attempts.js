@@ -34,7 +34,7 @@ export function attemptsTab({ id, url, bus, protocol, viewChanged }, query) {
   function nothing() {
     if (view.outcome) return emptyState('check', 'No recent failures', 'None of the attempts that the bus still has on record failed.');
     const when = protocol() === 'PULL' ? 'An event shows here once a worker has settled it, or its lease has run out. If the backlog stays empty while events come'
-      : 'Publish an event that passes the filter, and its delivery shows here. If events do come';
+      : 'Once an event passes the filter, its delivery shows here. If events do come';
     return emptyState('send', 'No recent attempts', `${when}, the Diagnosis tab says what turns them away.`, publishCommand(bus));
   }
 

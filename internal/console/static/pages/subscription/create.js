@@ -4,6 +4,7 @@ import { request } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
 import { compact } from '../../lib/json.js';
 import { href } from '../../lib/routes.js';
+import { caller, may } from '../../lib/session.js';
 import { busPicker } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { fieldRows, placeError } from '../../ui/fields.js';
@@ -12,15 +13,25 @@ import { readyToSend, selectionMembers, textMember, withMembers } from '../../ui
 import { protocolFields } from '../../ui/protocols.js';
 import { toast, toastWarning } from '../../ui/toast.js';
 
-/** Opens the dialog, which shows all that it will save. It is empty but for the given bus, and JSON texts if there are any. */
-export function createDialog({ bus, filters = '', transformer = '' }, signal) {
+/** Says whether the token may make a subscription of any name. */
+export const mayCreate = () => may('admin') && !caller().subscriptions;
+
+/**
+ * Opens the dialog, which shows all that it will save. It is empty but for the given bus, and a tenant and JSON texts if there
+ * are any. With `names`, the subscription gets one of those.
+ */
+export function createDialog({ bus, tenant, names, filters = '', transformer = '' }, signal) {
   const { protocol, groups: { destination, attempt, pace, retries, request: requests, credentials }, applies } = protocolFields();
-  const name = textMember('Name', '/name', { placeholder: 'large-orders', hint: 'It cannot change later. Left empty, the bus makes one up.' });
+  const name = textMember('Name', '/name', names ? { choices: names } : { placeholder: 'large-orders', hint: 'It cannot change later. Left empty, the bus makes one up.' });
+  name.load(names ? JSON.stringify(names[0]) : '');
+  const owner = textMember('Tenant', '/tenant', { placeholder: 'None', hint: 'It then gets only that tenant’s events. It cannot change later.' });
+  owner.load(tenant ? JSON.stringify(tenant) : '');
   const buses = Object.assign(busPicker({ current: bus, signal }, () => {}), { name: 'bus' });
   const editors = selectionMembers();
   editors.filters.load(filters);
   editors.transformer.load(transformer);
   const first = [
+    owner,
     protocol,
     ...destination,
     textMember('Start', '/start', { choices: ['latest', 'earliest'], hint: 'With earliest, the events already in the log are delivered too.' }),

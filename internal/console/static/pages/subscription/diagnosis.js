@@ -4,6 +4,7 @@ import { request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { count, fromNow } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
+import { SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
 import { button } from '../../ui/controls.js';
 import { LAST, matchShare, reasonList, warningNotices } from '../../ui/diagnosis.js';
@@ -21,7 +22,7 @@ export function diagnosisTab({ id, bus }) {
   let polling;
 
   function findings(sample) {
-    if (sample.scanned === 0) return emptyState('inbox', 'This bus has no events', 'Check that the producers send to it, or publish one.', publishCommand(bus));
+    if (sample.scanned === 0) return emptyState('inbox', 'This bus has no events', bus !== SYSTEM_BUS && 'Check that the producers send to it, or publish one.', publishCommand(bus));
     const [newest] = sample.samples;
     return [
       matchShare(sample),

@@ -28,6 +28,7 @@ export function subscriptionForm(secretButton) {
     ['About', 'For people. The list of subscriptions selects by label.', aboutMembers()],
     ['Destination', 'Where matching events go.', [protocol, ...groups.destination, ...groups.attempt]],
     ['Selection', 'An event must pass all of these. A change applies to the events accepted after it.', [
+      wide(textMember('Tenant', '/tenant', { readonly: true, placeholder: 'None: the events of all tenants', hint: 'It cannot change.' })),
       wide(textMember('Source', '/source', { placeholder: 'Any source' })),
       wide(textMember('Types', '/types', { codec: LINES, rows: 2, placeholder: 'Any type, or one on each line' })),
       filters,

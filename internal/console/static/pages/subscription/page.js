@@ -4,11 +4,12 @@ import { path, read, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { count, fromNow, plural, sentence } from '../../lib/format.js';
 import { href, remember } from '../../lib/routes.js';
+import { seesBus } from '../../lib/session.js';
 import { latest, poll } from '../../lib/tasks.js';
 import { adminButton, linkButton } from '../../ui/controls.js';
 import { deliversNothing, healthBadge, lastAsked, unattended } from '../../ui/health.js';
 import { busLink, itemFrame } from '../../ui/item.js';
-import { labelLinks } from '../../ui/labels.js';
+import { labelLinks, tenantLink } from '../../ui/labels.js';
 import { figure, tabs, tiles } from '../../ui/layout.js';
 import { notice } from '../../ui/notice.js';
 import { toast, toastError } from '../../ui/toast.js';
@@ -40,7 +41,7 @@ export function subscriptionPage({ id, query }, signal) {
     status = await read(`${url}/status`, run);
     if (!body.firstChild) body.append(sections(await request('GET', url, { signal: run })));
     patch(health, healthBadge(status));
-    patch(about, status.description && h('p.description', status.description), labelLinks(status.labels));
+    patch(about, status.description && h('p.description', status.description), tenantLink(status.tenant), labelLinks(status.labels));
     patch(actions, actionButtons(status));
     patch(summary, statusNotices(status, subscription), status.replay && replayProgress(status.replay), statusTiles(status, subscription.protocol),
       status.pull && workersPanel({ id, url }, status.pull));
@@ -64,9 +65,9 @@ export function subscriptionPage({ id, query }, signal) {
       { name: 'attempts', label: 'Attempts', ...attemptsTab(subject, query) },
       { name: 'backlog', label: ['Backlog', waitingCount], ...backlogTab(subject) },
       { name: 'deadletters', label: ['Dead letters', deadCount], ...deadLettersTab(subject, query) },
-      { name: 'diagnosis', label: 'Diagnosis', ...diagnosisTab(subject) },
+      seesBus(subject.bus) && { name: 'diagnosis', label: 'Diagnosis', ...diagnosisTab(subject) },
       { name: 'settings', label: 'Settings', ...settings },
-    ];
+    ].filter(Boolean);
     const nextTab = latest(signal);
     return tabs('Subscription', items, query.tab, (tab) => {
       current = items.find(({ name }) => name === tab);
@@ -103,7 +104,7 @@ export function subscriptionPage({ id, query }, signal) {
       adminButton('Replay', () => replayDialog(url, polling.refresh), { symbol: 'replay' }),
       adminButton('Send a test event', () => test.open(subscription.bus), { symbol: 'send' }),
       signs() && adminButton('Rotate the secret', rotate, { symbol: 'key' }),
-      linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
+      seesBus(subscription.bus) && linkButton('Try in the playground', href.playground({ subscription: id }), { symbol: 'filter' }),
       adminButton('Delete', confirmDeletion, { symbol: 'trash' }),
     ];
   }

@@ -1,7 +1,8 @@
 // Edits a subscription without overwriting another's change.
 
-import { may, request } from '../../lib/api.js';
+import { request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
+import { forgetWithCaller, may } from '../../lib/session.js';
 import { button, whileBusy } from '../../ui/controls.js';
 import { annotateFields, focusError, placeError } from '../../ui/fields.js';
 import { errorSlot, notice } from '../../ui/notice.js';
@@ -12,6 +13,7 @@ import { subscriptionForm } from './form.js';
 // The edits that were last left unsaved, so that a look at another page does not lose them.
 let unsaved = null;
 
+forgetWithCaller(() => { unsaved = null; });
 addEventListener('beforeunload', (event) => unsaved && event.preventDefault());
 
 /**

@@ -4,9 +4,10 @@ import { h, patch } from '../../lib/dom.js';
 import { readType, typeURL } from '../../lib/eventtypes.js';
 import { fromNow } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
+import { homeBus, SYSTEM_BUS } from '../../lib/session.js';
 import { poll } from '../../lib/tasks.js';
 import { jsonView } from '../../ui/code.js';
-import { adminButton, linkButton } from '../../ui/controls.js';
+import { busAdminButton, linkButton } from '../../ui/controls.js';
 import { warningNotices } from '../../ui/diagnosis.js';
 import { busLink, itemFrame } from '../../ui/item.js';
 import { card, figure, tiles, timestamp } from '../../ui/layout.js';
@@ -17,9 +18,10 @@ import { declaredBadge, validationOf } from './wording.js';
 const REFRESH_MS = 3000;
 
 export function typePage({ id: type, query }, signal) {
-  const bus = query.bus || 'default';
+  const bus = query.bus || homeBus();
   const frame = itemFrame({ noun: 'type', name: type, list: href.types(bus) }, signal);
-  const schema = jsonCard('Schema', 'None. Declare one to have events checked, and filters that read a path it rules out warned of.');
+  const schema = jsonCard('Schema', bus === SYSTEM_BUS ? 'System events have none.'
+    : 'None. Declare one to have events checked, and filters that read a path it rules out warned of.');
   const example = jsonCard('Example', 'None yet. Publish an event of this type, or give its schema examples.');
   const documents = h('div.beside', { hidden: true }, schema.element, example.element);
 
@@ -45,8 +47,8 @@ export function typePage({ id: type, query }, signal) {
   const actionButtons = (known) => [
     known.example && linkButton('Try in the playground', href.playground({ bus, type }), { symbol: 'filter' }),
     linkButton('See its events', href.events({ bus, field: 'type', q: type }), { symbol: 'events' }),
-    known.declared ? adminButton('Edit', edit, { symbol: 'edit' }) : adminButton('Declare', edit, { symbol: 'plus', kind: 'primary' }),
-    known.declared && adminButton('Delete the declaration', confirmDeletion, { symbol: 'trash' }),
+    known.declared ? busAdminButton('Edit', edit, { symbol: 'edit' }) : bus !== SYSTEM_BUS && busAdminButton('Declare', edit, { symbol: 'plus', kind: 'primary' }),
+    known.declared && busAdminButton('Delete the declaration', confirmDeletion, { symbol: 'trash' }),
   ];
 
   return h('div.page', frame.elements, documents);

@@ -1,10 +1,11 @@
 // A subscription's dead letters, to narrow down, look at, redrive and delete.
 
-import { may, read, request } from '../../../lib/api.js';
+import { read, request } from '../../../lib/api.js';
 import { h, patch } from '../../../lib/dom.js';
 import { filterJSON } from '../../../lib/filtertext.js';
 import { count, plural, sentence } from '../../../lib/format.js';
 import { href } from '../../../lib/routes.js';
+import { may } from '../../../lib/session.js';
 import { poll } from '../../../lib/tasks.js';
 import { jsonView } from '../../../ui/code.js';
 import { button, chosenChip, pager } from '../../../ui/controls.js';
