@@ -52,11 +52,12 @@ function showSignedOut() {
     show(({ section }) => endedLinkPage(!framed && (tokenIn(OWN) || !isPortalSection(section)) && useOwnToken));
     return;
   }
-  show(() => signInPage((token, identity) => {
+  show((route, signal) => signInPage((token, identity) => {
     keepToken(OWN, token);
+    if (signingIn) return; // A link has come meanwhile.
     beginSession({ slot, token, ...identity });
     navigate();
-  }));
+  }, signal));
   main.querySelector('[name=token]').focus();
 }
 

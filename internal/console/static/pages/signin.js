@@ -11,14 +11,14 @@ import { whyCannotRead } from './barred.js';
 const UNKNOWN = 'The bus does not know this token. Enter the secret alone, without the scope in front of it.';
 
 /** `onSignedIn` gets the token, and what `identify` says of it. */
-export function signInPage(onSignedIn) {
+export function signInPage(onSignedIn, signal) {
   const field = textField({ label: 'Token', pointer: '/token', type: 'password', autocomplete: 'current-password' });
   const submit = h('button.button.primary', { type: 'submit' }, 'Sign in');
   const refuse = (error) => field.annotate({ errors: [{ detail: error.status === 401 ? UNKNOWN : error.message }] });
 
   async function signIn() {
     const token = field.input.value.trim();
-    const identity = await identify(token);
+    const identity = await identify(token, signal);
     if (!identity.caller.scopes.includes('read')) throw new APIError(403, whyCannotRead(identity.caller));
     onSignedIn(token, identity);
   }
