@@ -25,6 +25,7 @@ export function attemptsTab({ id, bus }, refresh, signal) {
 
   async function load(run) {
     const attempts = await look(`${endpointURL(id)}/attempts`, run, { outcome, limit: SHOWN });
+    list.ariaBusy = null;
     const nothing = outcome ? emptyState('check', 'No recent failures', 'None of the recent attempts failed.')
       : emptyState('send', 'No recent attempts', 'Each request to your endpoint shows here, with its answer.');
     patch(list, attempts.length > 0 ? table('Attempts', COLUMNS, attempts.map(row)) : nothing,
@@ -33,6 +34,7 @@ export function attemptsTab({ id, bus }, refresh, signal) {
 
   const choice = segments('Outcome', [['', 'All'], ['failed', 'Failures']], outcome, (chosen) => {
     outcome = chosen;
+    list.ariaBusy = 'true'; // Its rows belong to the last choice.
     refresh();
   });
   return { panel: h('section.card', h('div.toolbar', choice), list), load };
