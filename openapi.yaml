@@ -1318,10 +1318,6 @@ paths:
       responses:
         "200":
           description: The totals.
-          headers:
-            Eventbus-Scopes:
-              description: The scopes that the request's token has, with spaces between them. `admin` brings the other two.
-              schema: {type: string, example: publish read}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Stats"}

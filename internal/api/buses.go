@@ -1,9 +1,7 @@
 package api
 
 import (
-	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -53,8 +51,6 @@ func deleteBus(c call) error {
 }
 
 func getStats(c call) error {
-	// The console signs in with this request, and then offers only what the token may do.
-	c.w.Header().Set("Eventbus-Scopes", strings.Trim(fmt.Sprint(c.caller.Describe().Scopes), "[]"))
 	stats, err := c.engine.Stats(c.ctx())
 	return answer(c, http.StatusOK, stats, err)
 }

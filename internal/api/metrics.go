@@ -3,6 +3,8 @@ package api
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/eventbus/eventbus/internal/quota"
 )
 
 type metrics struct {
@@ -21,11 +23,15 @@ func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
 		Name: "eventbus_http_tails",
 		Help: "Live tails that are open.",
 	}, func() float64 { return float64(s.tails.inUse()) })
-	return &metrics{refusals: factory.NewCounterVec(prometheus.CounterOpts{
+	m := &metrics{refusals: factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "eventbus_http_refusals_total",
 		Help: "Requests answered with an error, by HTTP status.",
 	}, []string{"code"}), capped: factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "eventbus_tenant_refusals_total",
 		Help: "Requests of tenants that were over a cap: requests, changes or waiting.",
 	}, []string{"cap"})}
+	for _, c := range []quota.Cap{quota.Requests, quota.Changes, quota.Waiting} {
+		m.capped.WithLabelValues(string(c))
+	}
+	return m
 }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -177,6 +178,11 @@ func TestATokenBeginsAndEndsOnEveryReplica(t *testing.T) {
 	if _, err := other.CreateToken(r.ctx, resource.Token{Name: "ci"}); !errors.Is(err, ErrConflict) {
 		t.Errorf("a second token of that name: %v", err)
 	}
+	// Writing the same record again, as a change of key does, ends nothing.
+	record := must(r.config.Store.Catalog.Get(r.ctx, "token.0"))(t)
+	must(r.config.Store.Catalog.Put(r.ctx, record.Key, record.Value, record.Revision))(t)
+	before := other.findToken(token)
+	check(t, cmp.Or(other.catalog.Latest(r.ctx), r.catalog.Latest(r.ctx), before.Check(time.Now()), request.Err()))
 	must(r.DeleteToken(r.ctx, "ci"))(t)
 	r.await("the other replica to end the request", func() bool { return errors.Is(context.Cause(request), access.ErrRevoked) })
 	r.createToken("ci", time.Time{})

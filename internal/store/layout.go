@@ -236,7 +236,10 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 	for _, bus := range buses {
 		info, err := s.streamInfo(ctx, s.Log(bus).stream)
 		if err == nil {
-			if reserved += info.Config.MaxBytes; info.Config.Replicas != s.layout.Replicas {
+			if bus != SystemBusID {
+				reserved += info.Config.MaxBytes
+			}
+			if info.Config.Replicas != s.layout.Replicas {
 				err = s.putStream(ctx, info.Config)
 			}
 		}

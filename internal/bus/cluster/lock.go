@@ -61,6 +61,10 @@ func (c *Cluster) deleteLockRecord(name string, self store.ID) {
 		if errors.Is(err, store.ErrNotFound) {
 			return
 		}
+		// A change of key writes every record again.
+		if errors.Is(err, store.ErrConflict) {
+			continue
+		}
 		c.logger.Failure(c.ctx, "a lock could not be released", err, "lock", name)
 		if !errors.Is(err, store.ErrUnavailable) || !background.Sleep(c.ctx, background.RetryPause) {
 			return

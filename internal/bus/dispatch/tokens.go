@@ -93,11 +93,11 @@ func (t tokenStore) Load(ctx context.Context) (delivery.Token, bool, error) {
 }
 
 func (t tokenStore) Save(ctx context.Context, token delivery.Token) error {
-	stored, err := t.table.Get(ctx, t.uid.String())
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
+	err := t.replace(ctx, token)
+	if errors.Is(err, store.ErrConflict) {
+		// A change of key writes each record again, once.
+		err = t.replace(ctx, token)
 	}
-	_, err = t.table.Put(ctx, t.uid.String(), codec.JSON(tokenRecord{store.Format1, token}), stored.Revision)
 	if err != nil {
 		return err
 	}
@@ -109,4 +109,13 @@ func (t tokenStore) Save(ctx context.Context, token delivery.Token) error {
 	// The token is stored, so the attempt can go on. ForgetOrphans finds it if it has to go.
 	t.logger.Failure(ctx, "a token may have outlived its subscription", err, "subscription", t.id)
 	return nil
+}
+
+func (t tokenStore) replace(ctx context.Context, token delivery.Token) error {
+	stored, err := t.table.Get(ctx, t.uid.String())
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	_, err = t.table.Put(ctx, t.uid.String(), codec.JSON(tokenRecord{store.Format1, token}), stored.Revision)
+	return err
 }

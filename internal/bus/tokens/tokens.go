@@ -42,6 +42,10 @@ func NewTable(refresh func(context.Context) error) *Table {
 // TokenChanged follows the catalog.
 func (t *Table) TokenChanged(old, next *catalog.Token) {
 	t.used.Store(true)
+	// A token never changes, but its record is written again when the key changes, or when it is restored from its copy.
+	if old != nil && next != nil && digestOf(old) == digestOf(next) && old.Format == next.Format {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old != nil {
