@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -76,12 +77,19 @@ func BenchmarkTenantList(b *testing.B) {
 
 // BenchmarkNoisyTenant measures the latency of one tenant's steady traffic: alone, and beside a tenant that has its full
 // quota of subscriptions. Those have sinks that hang, costly filters, paused backlogs, or a third of each. That tenant is
-// sent 200 small events a second, and two of 100 KB, each of which all its subscriptions are meant to take.
+// sent 200 small events a second, and two of 100 KB, each of which all its subscriptions are meant to take. The sinks
+// have answered before, begin to hang with the turn, and time out half way through it.
 func BenchmarkNoisyTenant(b *testing.B) {
 	const quota = 100
+	var hangs atomic.Bool
+	var answered atomic.Int64
 	hanging := serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // Until the body is read, the server does not notice that the bus has given up.
-		<-r.Context().Done()
+		if hangs.Load() {
+			<-r.Context().Done()
+		} else {
+			answered.Add(1)
+		}
 	}))
 	kinds := map[string]string{
 		"hanging": fmt.Sprintf(`"delivery":{"concurrency":1000,"timeout":%q}`, *window),
@@ -91,9 +99,12 @@ func BenchmarkNoisyTenant(b *testing.B) {
 	cases := []struct {
 		name  string
 		kinds []string
+		// small leaves the large events out. Costly filters then keep catching up, and falling behind again.
+		small bool
 		spread
 	}{
 		{name: "alone"}, {name: "hanging", kinds: []string{"hanging"}}, {name: "costly", kinds: []string{"costly"}},
+		{name: "costlysmall", kinds: []string{"costly"}, small: true},
 		{name: "paused", kinds: []string{"paused"}}, {name: "mixed", kinds: []string{"hanging", "costly", "paused"}},
 	}
 	bus := startBus(b, "bus", tenants(1), syncing)
@@ -101,15 +112,23 @@ func BenchmarkNoisyTenant(b *testing.B) {
 	for range *rounds {
 		for i := range cases {
 			c := &cases[i]
+			hangs.Store(false)
+			answers := answered.Load()
 			for n := 0; n < quota && c.kinds != nil; n++ {
 				name, kind := fmt.Sprint("noisy", n), c.kinds[n%len(c.kinds)]
 				bus.add(name, "noise", hanging, `"tenant":"noisy",`+kinds[kind])
-				if kind == "paused" {
+				switch kind {
+				case "paused":
 					check(b, post(bus.url+"/subscriptions/"+name+"/pause", "application/json", nil))
+				case "hanging":
+					check(b, post(bus.url+"/subscriptions/"+name+"/test", "application/json", nil))
+					answers++
 				}
 			}
+			eventually(b, "the sinks to answer once", func() bool { return answered.Load() == answers })
+			hangs.Store(true)
 			noise := make(chan error, 1)
-			go func() { noise <- bus.makeNoise(c.kinds != nil, 2**window) }()
+			go func() { noise <- bus.makeNoise(c.kinds != nil, c.small, 2**window) }()
 			var f *flight
 			bus.profile(func() { f = bus.steady(2 * *window) })
 			f.wait(b)
@@ -125,13 +144,13 @@ func BenchmarkNoisyTenant(b *testing.B) {
 	}
 }
 
-func (s *subject) makeNoise(wanted bool, d time.Duration) (err error) {
+func (s *subject) makeNoise(wanted, small bool, d time.Duration) (err error) {
 	const perSecond = 200
 	began := time.Now()
 	for n := 0; wanted && err == nil && time.Since(began) < d; n++ {
 		time.Sleep(time.Duration(n)*time.Second/perSecond - time.Since(began))
 		size := 100
-		if n%(perSecond/2) == 0 {
+		if !small && n%(perSecond/2) == perSecond/4 {
 			size = 100_000
 		}
 		err = post(s.url+"/events", structuredType,

@@ -84,7 +84,7 @@ func (r *run) More(owed int64, held int) int64 {
 // tryTurn reports whether a first turn was free.
 func (r *run) tryTurn() bool {
 	grant, free := turns.TryTake(request(r.ctx, firstTurn, 1))
-	r.turn = Turn{grant, time.Now()}
+	r.turn = Turn{grant, time.Now(), fair.OwnerOf(r.ctx)}
 	return free
 }
 

@@ -11,6 +11,9 @@ import (
 const (
 	// slice is how long a turn lasts. A step that cannot be interrupted, such as one pass over a large event, may add to it.
 	slice = time.Millisecond
+	// A tenant works for a quarter of the time, in slices that are as much shorter. A core that is busy throughout delays
+	// whatever the system wakes on it, and a customer must not be able to cause that.
+	tenantShare = 4
 	// workPerLook is how much work is done between looks at the clock.
 	workPerLook = 100_000
 	// longStep is the most work that one step may do in a turn.
@@ -24,6 +27,10 @@ var (
 	// longSteps takes the place of a turn during a long step, such as one of jq's regular expressions on a large text, so
 	// that only other such steps wait for it.
 	longSteps = fair.NewPool(1)
+	// tenants keeps each one to its share.
+	tenants = fair.NewPacer(slice / 2)
+	// steps spaces out a tenant's calls of Take. Each has a cost outside its turn, and one that comes later finds more to do.
+	steps = fair.NewPacer(slice)
 )
 
 // Work that has just arrived is in a class of its own, so that a crowd of long runs delays a short one by one slice.
@@ -46,11 +53,18 @@ func Usage() (used, capacity int64, waiting int) {
 type Turn struct {
 	grant fair.Grant
 	began time.Time
+	owner fair.Owner
 }
 
 // Take waits for a turn, or until ctx ends. It is for work that can stop by itself when the turn is over, and that
 // keeps nothing from one turn to the next. The caller releases the turn.
 func Take(ctx context.Context) (*Turn, error) {
+	if wait := steps.Charge(fair.OwnerOf(ctx), slice, time.Now()); wait > 0 {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+	}
 	t, err := await(ctx, turns, firstTurn)
 	return &t, err
 }
@@ -60,7 +74,7 @@ func await(ctx context.Context, pool *fair.Pool, class fair.Class) (Turn, error)
 		return Turn{}, err
 	}
 	grant, err := pool.Take(ctx, request(ctx, class, 1))
-	return Turn{grant, time.Now()}, err
+	return Turn{grant, time.Now(), fair.OwnerOf(ctx)}, err
 }
 
 func request(ctx context.Context, class fair.Class, amount int64) fair.Request {
@@ -70,10 +84,29 @@ func request(ctx context.Context, class fair.Class, amount int64) fair.Request {
 func (t *Turn) held() bool { return t.grant.Amount() > 0 }
 
 // Over reports whether the turn has had its slice.
-func (t *Turn) Over() bool { return time.Since(t.began) >= slice }
+func (t *Turn) Over() bool {
+	if t.owner.Tenant != 0 {
+		return time.Since(t.began) >= slice/tenantShare
+	}
+	return time.Since(t.began) >= slice
+}
 
 // Release ends the turn, unless it has ended.
 func (t *Turn) Release() {
-	t.grant.Release()
+	if rest := t.rest(); rest > 0 {
+		time.AfterFunc(rest, t.grant.Release)
+	} else {
+		t.grant.Release()
+	}
 	*t = Turn{}
+}
+
+// rest returns how long a tenant's place stays taken after its turn, with the core left free. Others wait no longer for
+// that than for anyone's slice.
+func (t *Turn) rest() time.Duration {
+	if !t.held() || t.owner.Tenant == 0 {
+		return 0
+	}
+	took := time.Since(t.began)
+	return min(tenants.Charge(t.owner, tenantShare*min(took, slice), t.began)-took, slice)
 }

@@ -56,6 +56,8 @@ func (d *Dispatcher) Compile(sub *catalog.Subscription) (*Plan, error) {
 			BatchSize: compiled.BatchSize, BatchWait: compiled.BatchWait.Milliseconds(), OrderBy: spec.Delivery.OrderBy,
 			Attempts: retry.Attempts, Backoff: retry.Backoff.Milliseconds(), MaxBackoff: retry.MaxBackoff.Milliseconds(),
 			MaxAge: retry.MaxAge.Milliseconds(), Handshake: spec.ProtocolSettings.Handshake != "",
+			// Each commit writes the windows out, and a tenant could make its hundred as large as it likes.
+			Frugal: spec.Tenant != "",
 		},
 		id: sub.ID, uid: sub.UID, shaper: compiled, replies: spec.Reply != nil,
 	}

@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"time"
+
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/fair"
 )
@@ -8,15 +10,31 @@ import (
 // maxSockets is more than one process can keep busy, and each costs a goroutine and buffers.
 const maxSockets = 8192
 
+// A tenant opens 100 connections a second, which is also enough to reach each of its sinks within a second of a start.
+const (
+	dialSpacing = 10 * time.Millisecond
+	dialBurst   = 4 * dialSpacing
+)
+
 // SocketBudget returns how many requests to sinks may be in flight. The rest of the file limit is for idle and
 // incoming connections, and for the store's files.
 func SocketBudget() int { return min(fileLimit()*3/10, maxSockets) }
 
 // Sockets shares the right to have a request in flight among the lanes of all shards. It is safe for concurrent use.
-type Sockets struct{ *fair.Pool }
+type Sockets struct {
+	*fair.Pool
+	dials *fair.Pacer
+}
 
 // NewSockets returns so many.
-func NewSockets(budget int) *Sockets { return &Sockets{fair.NewPool(int64(budget))} }
+func NewSockets(budget int) *Sockets {
+	return &Sockets{fair.NewPool(int64(budget)), fair.NewPacer(dialBurst)}
+}
+
+// ReserveDial returns how long an owner has to wait before it opens a connection.
+func (s *Sockets) ReserveDial(owner fair.Owner, now time.Time) time.Duration {
+	return s.dials.Charge(owner, dialSpacing, now)
+}
 
 // InUse counts the sockets that are taken.
 func (s *Sockets) InUse() int {

@@ -240,7 +240,11 @@ func (l *Lane) ownTime(now int64) int64 { return now - l.control.PausedFor }
 // windowSize comes on top of the jobs that workers hold. A webhook has some too, if it was a pull subscription until
 // lately. Those count toward a lane's share all the same, or leases would have no bound on a replica.
 func (l *Lane) windowSize() int {
-	size := min(max(2*l.policy.Concurrency*max(l.policy.BatchSize, 1), minWindow), maxWindow)
+	requests := l.policy.Concurrency
+	if l.policy.Frugal {
+		requests = min(requests, l.inFlight+1)
+	}
+	size := min(max(2*requests*max(l.policy.BatchSize, 1), minWindow), maxWindow)
 	switch {
 	case l.health.down():
 		size = minWindow

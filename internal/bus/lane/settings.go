@@ -13,9 +13,11 @@ type Policy struct {
 	Lease int64
 
 	Concurrency int
-	RateLimit   float64 // It counts requests a second, and 0 means no limit.
-	BatchSize   int     // It is 0 for a sink that takes no batches.
-	BatchWait   int64
+	// Frugal sizes the window by the requests that are in flight, and not by those that Concurrency would allow.
+	Frugal    bool
+	RateLimit float64 // It counts requests a second, and 0 means no limit.
+	BatchSize int     // It is 0 for a sink that takes no batches.
+	BatchWait int64
 	// Handshake is set if the sink has to allow requests first, and may then set a rate of its own.
 	Handshake bool
 

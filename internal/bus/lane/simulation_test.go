@@ -211,6 +211,7 @@ func (m *simulation) somePolicy() lane.Policy {
 		OrderBy: oneOf(m, "", "", "subject", "subject", lane.OneOrder), Attempts: oneOf(m, 0, 1, 3, 8),
 		Backoff: oneOf(m, int64(50), 1000, 20_000), MaxAge: oneOf(m, int64(2000), 60_000, 3_600_000),
 	}
+	p.Frugal = m.made%3 == 0
 	p.MaxBackoff = p.Backoff * oneOf(m, int64(1), 4, 30)
 	// Nobody can ask for workers or a handshake while an old replica may take over.
 	p.Handshake = !m.format1 && m.oneIn(6)

@@ -26,6 +26,7 @@ type attempt struct {
 	taken   *lane.Attempt
 	plan    *dispatch.Plan
 	speed   lane.Speed
+	opens   bool // It is a tenant's, and probably opens a connection.
 	socket  fair.Grant
 	context attemptContext
 
@@ -44,11 +45,16 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 		h.startFetchLocked(offer)
 		return true
 	}
+	may, opens := h.mayStartLocked(offer.InFlight())
+	if !may {
+		return false
+	}
 	socket, ok := h.acquireSocketLocked(offer)
 	if !ok {
 		return false
 	}
-	a := &attempt{host: h, plan: h.plan, speed: offer.Speed(), socket: socket, context: s.contexts.take(s.sending)}
+	h.dials.noteStart(opens)
+	a := &attempt{host: h, plan: h.plan, speed: offer.Speed(), opens: opens, socket: socket, context: s.contexts.take(s.sending)}
 	if h.awaitsPump && offer.InFlight() == 0 {
 		a.round = s.throttle.join(offer.LastTook())
 	}
@@ -144,6 +150,7 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	}
 	h.reportLossLocked(loss, "the log no longer has them")
 	if slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent }) {
+		h.dials.noteAnswer(response.Answer, a.opens)
 		h.reportHealthLocked(wasDown, response, now)
 	}
 }

@@ -47,6 +47,7 @@ type laneHost struct {
 	stopDeciding context.CancelFunc
 	// socketWait is nil unless the lane is queued for a socket.
 	socketWait *socketWait
+	dials      dials
 	// workers is the queue of those who wait for events. It is nil until one has come.
 	workers *list.List
 	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.

@@ -1,0 +1,60 @@
+package shard
+
+import (
+	"time"
+
+	"github.com/eventbus/eventbus/internal/bus/lane"
+)
+
+// Opening a connection costs the processor many times what a request on an open one does. A tenant whose hundred sinks
+// hang would open thousands in a moment, and again after each timeout, so its lanes take turns at that.
+
+// dials is what a tenant's lane knows of its connections. The shard's mu guards it.
+type dials struct {
+	// open is how many it probably has: one for each request that had to open one and was answered.
+	open int
+	// turn is when it may open another, or zero if it has not asked. So each lane has at most one place in the queue.
+	turn time.Time
+}
+
+// mayStart reports whether a request may begin beside so many others, and whether that will open a connection. reserve
+// returns the wait for a turn.
+func (d *dials) mayStart(inFlight int, now time.Time, reserve func() time.Duration) (may, opens bool) {
+	if inFlight < d.open {
+		return true, false
+	}
+	if d.turn.IsZero() {
+		d.turn = now.Add(reserve())
+	}
+	return !now.Before(d.turn), true
+}
+
+func (d *dials) noteStart(opens bool) {
+	if opens {
+		d.turn = time.Time{}
+	}
+}
+
+func (d *dials) noteAnswer(answer lane.Answer, opened bool) {
+	switch {
+	case answer.Verdict == lane.Retry && answer.Code == 0:
+		d.open = max(d.open-1, 0)
+	case opened:
+		d.open++
+	}
+}
+
+// mayStartLocked is mayStart for any lane. After a no, the lane is pumped when its turn has come.
+func (h *laneHost) mayStartLocked(inFlight int) (may, opens bool) {
+	if h.plan.Owner.Tenant == 0 {
+		return true, false
+	}
+	now := time.Now()
+	return h.dials.mayStart(inFlight, now, func() time.Duration {
+		wait := h.shard.config.Sockets.ReserveDial(h.plan.Owner, now)
+		if wait > 0 {
+			time.AfterFunc(wait, func() { h.input(func(int64) {}) })
+		}
+		return wait
+	})
+}
