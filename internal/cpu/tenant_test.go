@@ -14,7 +14,7 @@ func TestATenantWorksForAQuarterOfTheTime(t *testing.T) {
 	for tenant, want := range map[uint64]float64{0: 1, 7: 1.0 / tenantShare} {
 		synctest.Test(t, func(t *testing.T) {
 			const steps, step = 4000, 50 * time.Microsecond
-			tenants = fair.NewPacer(slice / 2) // Each virtual clock begins at the same time.
+			tenants = fair.NewPacer(slice/2, 2*slice) // Each virtual clock begins at the same time.
 			began := time.Now()
 			err := Run(fair.WithOwner(t.Context(), fair.Owner{Tenant: tenant, Subscription: 1}), func(m *Meter) {
 				for n := 0; n < steps && m.Spend(workPerLook+1); n++ {

@@ -28,9 +28,9 @@ var (
 	// that only other such steps wait for it.
 	longSteps = fair.NewPool(1)
 	// tenants keeps each one to its share.
-	tenants = fair.NewPacer(slice / 2)
+	tenants = fair.NewPacer(slice/2, 2*slice)
 	// steps spaces out a tenant's calls of Take. Each has a cost outside its turn, and one that comes later finds more to do.
-	steps = fair.NewPacer(slice)
+	steps = fair.NewPacer(slice, time.Minute)
 )
 
 // Work that has just arrived is in a class of its own, so that a crowd of long runs delays a short one by one slice.

@@ -28,7 +28,7 @@ type Sockets struct {
 
 // NewSockets returns so many.
 func NewSockets(budget int) *Sockets {
-	return &Sockets{fair.NewPool(int64(budget)), fair.NewPacer(dialBurst)}
+	return &Sockets{fair.NewPool(int64(budget)), fair.NewPacer(dialBurst, time.Minute)}
 }
 
 // ReserveDial returns how long an owner has to wait before it opens a connection.

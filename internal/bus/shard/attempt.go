@@ -3,6 +3,7 @@ package shard
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/dispatch"
 	"github.com/eventbus/eventbus/internal/bus/lane"
@@ -149,8 +150,11 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 		a.reportLocked(part, response, now)
 	}
 	h.reportLossLocked(loss, "the log no longer has them")
-	if slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent }) {
-		h.dials.noteAnswer(response.Answer, a.opens)
+	sent := slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent })
+	if a.plan.Owner.Tenant != 0 {
+		h.dials.noteEnd(a.opens, sent, response.Answer, time.Now())
+	}
+	if sent {
 		h.reportHealthLocked(wasDown, response, now)
 	}
 }

@@ -9,10 +9,15 @@ import (
 // Opening a connection costs the processor many times what a request on an open one does. A tenant whose hundred sinks
 // hang would open thousands in a moment, and again after each timeout, so its lanes take turns at that.
 
+// forgetConnectionsAfter is when the sender has closed those that were idle.
+const forgetConnectionsAfter = time.Minute
+
 // dials is what a tenant's lane knows of its connections. The shard's mu guards it.
 type dials struct {
-	// open is how many it probably has: one for each request that had to open one and was answered.
-	open int
+	// open is how many it probably has: one for each request that had to open one and was answered. opening counts such
+	// requests that are in flight.
+	open, opening int
+	answered      time.Time
 	// turn is when it may open another, or zero if it has not asked. So each lane has at most one place in the queue.
 	turn time.Time
 }
@@ -20,7 +25,10 @@ type dials struct {
 // mayStart reports whether a request may begin beside so many others, and whether that will open a connection. reserve
 // returns the wait for a turn.
 func (d *dials) mayStart(inFlight int, now time.Time, reserve func() time.Duration) (may, opens bool) {
-	if inFlight < d.open {
+	if inFlight == 0 && now.Sub(d.answered) > forgetConnectionsAfter {
+		d.open = 0
+	}
+	if inFlight-d.opening < d.open {
 		return true, false
 	}
 	if d.turn.IsZero() {
@@ -32,15 +40,25 @@ func (d *dials) mayStart(inFlight int, now time.Time, reserve func() time.Durati
 func (d *dials) noteStart(opens bool) {
 	if opens {
 		d.turn = time.Time{}
+		d.opening++
 	}
 }
 
-func (d *dials) noteAnswer(answer lane.Answer, opened bool) {
-	switch {
-	case answer.Verdict == lane.Retry && answer.Code == 0:
+// noteEnd follows every noteStart. An attempt sends nothing if, for one, its transformer drops the event.
+func (d *dials) noteEnd(opens, sent bool, answer lane.Answer, now time.Time) {
+	if opens {
+		d.opening--
+	}
+	switch unanswered := answer.Verdict == lane.Retry && answer.Code == 0; {
+	case !sent && opens:
+		d.turn = now // The turn was not used.
+	case !sent:
+	case unanswered:
 		d.open = max(d.open-1, 0)
-	case opened:
-		d.open++
+	case opens:
+		d.open, d.answered = d.open+1, now
+	default:
+		d.answered = now
 	}
 }
 

@@ -8,33 +8,43 @@ import (
 )
 
 func TestALaneWaitsOnlyForTheConnectionsThatItLacks(t *testing.T) {
-	start := time.Unix(1000, 0)
+	const waits, opens, reuses = "waits", "opens", "reuses"
 	var d dials
-	reserved := 0
-	may := func(inFlight int, after time.Duration) (may, opens bool) {
-		return d.mayStart(inFlight, start.Add(after), func() time.Duration {
+	now, inFlight, reserved := time.Unix(1000, 0), 0, 0
+	start := func(when string, after time.Duration, want string, wantReserved int) {
+		t.Helper()
+		now = now.Add(after)
+		may, opening := d.mayStart(inFlight, now, func() time.Duration {
 			reserved++
 			return time.Second
 		})
-	}
-	want := func(step string, may, opens, wantMay, wantOpens bool, wantReserved int) {
-		t.Helper()
-		if may != wantMay || opens != wantOpens || reserved != wantReserved {
-			t.Errorf("%s: may %t, opens %t, with %d turns reserved", step, may, opens, reserved)
+		got := waits
+		if may {
+			got = map[bool]string{true: opens, false: reuses}[opening]
+			d.noteStart(opening)
+			inFlight++
+		}
+		if got != want || reserved != wantReserved {
+			t.Fatalf("%s it %s, with %d turns reserved", when, got, reserved)
 		}
 	}
-	ok, opens := may(0, 0)
-	want("the first request", ok, opens, false, true, 1)
-	ok, opens = may(0, time.Second-1)
-	want("just before its turn", ok, opens, false, true, 1)
-	ok, opens = may(0, time.Second)
-	want("at its turn", ok, opens, true, true, 1)
-	d.noteStart(opens)
-	d.noteAnswer(lane.Answer{Verdict: lane.Retry, Code: 500}, opens)
-	ok, opens = may(0, time.Second)
-	want("after any answer", ok, opens, true, false, 1)
-	d.noteStart(opens)
-	d.noteAnswer(lane.Answer{Verdict: lane.Retry}, opens)
-	ok, opens = may(0, time.Second)
-	want("after a timeout", ok, opens, false, true, 2)
+	end := func(how string, sent bool, code uint16) {
+		inFlight--
+		d.noteEnd(how == opens, sent, lane.Answer{Verdict: lane.Retry, Code: code}, now)
+	}
+	start("at first", 0, waits, 1)
+	start("just before its turn", time.Second-1, waits, 1)
+	start("at its turn", 1, opens, 1)
+	end(opens, false, 0)
+	start("after a dropped event", 0, opens, 1)
+	start("beside one that opens", 0, waits, 2)
+	start("at its second turn", time.Second, opens, 2)
+	end(opens, true, 500)
+	start("after any answer, while the other still opens", 0, reuses, 2)
+	end(reuses, true, 0)
+	start("after a timeout", 0, waits, 3)
+	end(opens, true, 500)
+	start("soon after an answer", time.Second, reuses, 3)
+	end(reuses, true, 500)
+	start("after a long rest, with the turn that it kept", time.Hour, opens, 3)
 }

@@ -76,6 +76,9 @@ func (s *Shard) putVersion(sub *catalog.Subscription, plan *dispatch.Plan, match
 	h.matchers = matchers
 	h.setRecordLocked(sub)
 	if failure == nil {
+		if h.plan != nil && h.plan.Policy.Sink != plan.Policy.Sink {
+			h.dials.open = 0
+		}
 		h.plan = plan
 		h.lane.Configure(&plan.Policy, now)
 	} else {
