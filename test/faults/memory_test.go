@@ -223,9 +223,12 @@ func hostileMix(t *testing.T, stringBytes int, limit int64) {
 	deliverOne()
 	t.Logf("before any event: %d MiB", node.peakMemory(t)>>20)
 
-	ctx, stop := context.WithTimeout(t.Context(), duration)
+	ctx, stop := context.WithTimeout(t.Context(), duration+patience)
 	defer stop()
 	var accepted, refused atomic.Int64
+	heavyEnough := func() bool {
+		return accepted.Load() > crowded*48<<20 && sink.hung.Load() > 1000 && sink.slow.Load() > 0
+	}
 	var producing sync.WaitGroup
 	bodies := hostileBodies()
 	for n := range producers {
@@ -242,16 +245,18 @@ func hostileMix(t *testing.T, stringBytes int, limit int64) {
 		})
 	}
 	var latencies []time.Duration
-	for ctx.Err() == nil {
+	// Which kinds get the saturated processor first is luck, so the load goes on until each has had its turn.
+	for began := time.Now(); ctx.Err() == nil && (time.Since(began) < duration || !heavyEnough()); {
 		latencies = append(latencies, deliverOne())
 	}
+	stop()
 	producing.Wait()
 	slices.Sort(latencies)
 	t.Logf("meanwhile %d events, one after the other, reached a healthy sink on another bus: the median took %v, and the slowest %v",
 		len(latencies), latencies[len(latencies)/2], latencies[len(latencies)-1])
 	t.Logf("%d MiB were accepted and %d requests refused; %d requests hung, %d slow ones and %d others were answered",
 		accepted.Load()>>20, refused.Load(), sink.hung.Load(), sink.slow.Load(), sink.ok.Load())
-	check(t, expect(accepted.Load() > crowded*48<<20 && sink.hung.Load() > 1000 && sink.slow.Load() > 0, "the load was too light to show much"))
+	check(t, expect(heavyEnough(), "the load was too light to show much"))
 }
 
 // hostileBodies are batches: of small events, of one large event, of as many as a request takes, and of a long list.
