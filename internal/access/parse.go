@@ -1,11 +1,12 @@
 package access
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/tenant"
@@ -14,10 +15,6 @@ import (
 
 // maxNarrowing bounds each list of a token, all of which every replica keeps in memory.
 const maxNarrowing = 100
-
-// validName is that of tokens, buses and subscriptions. The names that the server gives to tokens have a colon, and so
-// differ from all of these.
-var validName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
 
 // ParseToken reads the valid JSON of a request for a token. The error is an *event.InputError, or several of them joined.
 func ParseToken(object string, now time.Time) (t resource.Token, err error) {
@@ -65,22 +62,24 @@ func readScope(dst *resource.Scope) strictjson.Reader {
 }
 
 func readName(dst *string) strictjson.Reader {
-	return func(v strictjson.Value) {
-		strictjson.Text(dst)(v)
-		if v.Kind() == strictjson.AText && !validName.MatchString(*dst) {
-			v.Refuse("%.140q is no name: use 1 to 128 ASCII letters, digits, hyphens, underscores and dots, and no dot first", *dst)
-		}
-	}
+	return strictjson.Checked(dst, checkName)
 }
 
 func readBusName(dst *string) strictjson.Reader {
-	return func(v strictjson.Value) {
-		if v.Kind() == strictjson.AText && jsonscan.Unquote(v.Raw()) == resource.SystemBus {
-			*dst = resource.SystemBus
-			return
+	return strictjson.Checked(dst, func(name string) error {
+		if name == resource.SystemBus {
+			return nil
 		}
-		readName(dst)(v)
+		return checkName(name)
+	})
+}
+
+// checkName lets none through that the server gives to a token, since those have a colon.
+func checkName(name string) error {
+	if !naming.Valid(name) {
+		return fmt.Errorf("%.140q is no name: use 1 to 128 ASCII letters, digits, hyphens, underscores and dots, and no dot first", name)
 	}
+	return nil
 }
 
 func readExpiry(dst *time.Time, now time.Time) strictjson.Reader {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"time"
 
@@ -13,16 +12,15 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/sysevents"
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-var busName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
-
 // PutBus makes a bus or changes its settings.
 func (e *Engine) PutBus(ctx context.Context, name string, settings resource.BusSettings) (_ resource.Bus, created bool, err error) {
 	defer explain(&err)
-	if !busName.MatchString(name) && e.catalog.KnownBus(name) == nil {
+	if !naming.Valid(name) && e.catalog.KnownBus(name) == nil {
 		return resource.Bus{}, false, refusal.BadInput("", "%.140q is no name for a bus: use 1 to 128 letters, digits, -, _ and dots, and no dot first", name)
 	}
 	var old *catalog.Bus

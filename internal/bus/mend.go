@@ -9,6 +9,7 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/damage"
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -140,7 +141,7 @@ func (e *Engine) recoverBus(ctx context.Context, uid store.ID) (bool, error) {
 	}
 	for _, s := range subs {
 		settings.Shards = max(settings.Shards, s.Shard.Number+1)
-		if spec, _ := s.Decode(); busName.MatchString(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
+		if spec, _ := s.Decode(); naming.Valid(spec.Bus) && e.catalog.KnownBus(spec.Bus) == nil {
 			name = spec.Bus
 		}
 	}

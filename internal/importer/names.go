@@ -8,11 +8,9 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 )
-
-// maxName is the limit on the name of a subscription or a bus.
-const maxName = 128
 
 var (
 	foreign = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
@@ -25,7 +23,7 @@ func validName(name, suffix string) string {
 		name = accent.ReplaceAllString(norm.NFD.String(name), "")
 		name = strings.Trim(foreign.ReplaceAllString(name, "-"), ".-")
 	}
-	return name[:min(len(name), maxName-len(suffix))] + suffix
+	return name[:min(len(name), naming.MaxLength-len(suffix))] + suffix
 }
 
 // assignNames gives each draft a valid name of its own. Those that are left out take part too, so that mending one,

@@ -5,11 +5,11 @@ package source
 import (
 	"errors"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/suggest"
@@ -22,8 +22,6 @@ const (
 	maxAttributes   = 16
 	maxPlaceholders = 32
 )
-
-var validName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
 
 // A Source is compiled settings. It is immutable, and safe for concurrent use.
 type Source struct {
@@ -46,7 +44,7 @@ func Path(name string) string { return "/sources/" + name + "/events" }
 // of them joined.
 func Compile(name string, settings resource.SourceSettings) (*Source, error) {
 	var p strictjson.Problems
-	if !validName.MatchString(name) {
+	if !naming.Valid(name) {
 		p.Addf("", "%.140q is no name for a source: use 1 to 128 letters, digits, -, _ and dots, and no dot first", name)
 	}
 	s := &Source{name: name, preset: presets[settings.Kind]}

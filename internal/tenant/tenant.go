@@ -5,21 +5,19 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"regexp"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/fair"
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // Extension is the attribute that names an event's tenant.
 const Extension = "tenant"
 
-var validName = regexp.MustCompile(`^[A-Za-z0-9_-][A-Za-z0-9_.-]{0,127}$`)
-
 // CheckName refuses a name that no tenant may have.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if !naming.Valid(name) {
 		return fmt.Errorf("%.140q is no name for a tenant: use 1 to 128 ASCII letters, digits, hyphens, underscores and dots, and no dot first", name)
 	}
 	return nil

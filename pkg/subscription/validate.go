@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -17,7 +18,7 @@ import (
 )
 
 const (
-	maxName = 128 // a name goes into URLs, storage keys and log lines
+	maxName = naming.MaxLength
 
 	// These bound what one subscription adds to the index and to memory.
 	maxSource = 4096
@@ -67,10 +68,7 @@ func (s *Subscription) check(p *problems) {
 }
 
 func checkName(p *problems, pointer, name string) {
-	foreign := func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '-' && r != '_' && r != '.'
-	}
-	if len(name) > maxName || strings.HasPrefix(name, ".") || strings.ContainsFunc(name, foreign) {
+	if name != "" && !naming.Valid(name) {
 		p.Addf(pointer, "a name is 1 to %d ASCII letters, digits, hyphens, underscores and dots, and does not start with a dot", maxName)
 	}
 }
