@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/naming"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/strictjson"
@@ -23,18 +22,12 @@ func ParseToken(object string, now time.Time) (t resource.Token, err error) {
 		v.Object(
 			strictjson.Field("name", readName(&t.Name)),
 			strictjson.Field("scopes", readSet(&t.Scopes, readScope)),
-			strictjson.Field("buses", readSet(&t.Buses, readBusName)),
-			strictjson.Field("subscriptions", readSet(&t.Subscriptions, readName)),
-			strictjson.Field("tenant", strictjson.Checked(&t.Tenant, tenant.CheckName)),
-			strictjson.Field("expires", readExpiry(&t.Expires, now)),
+			strictjson.NotNull("buses", readSet(&t.Buses, readBusName)),
+			strictjson.NotNull("subscriptions", readSet(&t.Subscriptions, readName)),
+			strictjson.NotNull("tenant", strictjson.Checked(&t.Tenant, tenant.CheckName)),
+			strictjson.NotNull("expires", readExpiry(&t.Expires, now)),
 		)
 	}))
-	for name, value := range jsonscan.Members(object) {
-		// A variable that is not set, in YAML or jq, makes a member null. That must not widen a token.
-		if value == "null" && slices.Contains([]string{"buses", "subscriptions", "tenant", "expires"}, name) {
-			p.Addf("/"+name, "%s is empty; give it a value, or leave it out", name)
-		}
-	}
 	switch {
 	case len(p) > 0:
 	case t.Scopes == nil:

@@ -24,12 +24,17 @@ type Reader func(Value)
 
 // A Member is one that an object may have.
 type Member struct {
-	name string
-	read Reader
+	name    string
+	read    Reader
+	notNull bool
 }
 
 // Field returns the member of the given name.
-func Field(name string, read Reader) Member { return Member{name, read} }
+func Field(name string, read Reader) Member { return Member{name: name, read: read} }
+
+// NotNull is Field for a member whose absence widens something. A variable that is not set, in YAML or jq, makes a member
+// null, which is then refused.
+func NotNull(name string, read Reader) Member { return Member{name: name, read: read, notNull: true} }
 
 // Ignore is the Reader of a member that the server sets, so that what was read can be written back.
 func Ignore(Value) {}
@@ -114,13 +119,16 @@ func (v Value) members() iter.Seq2[string, Value] {
 	}
 }
 
-// Object reads each member with its field's reader. A null member is absent.
+// Object reads each member with its field's reader. A null member is absent, unless its field is NotNull.
 func (v Value) Object(fields ...Member) {
 	for name, member := range v.members() {
-		if i := slices.IndexFunc(fields, func(f Member) bool { return f.name == name }); i < 0 {
+		switch i := slices.IndexFunc(fields, func(f Member) bool { return f.name == name }); {
+		case i < 0:
 			member.refuseUnknown(name, fields)
-		} else if member.Kind() != null {
+		case member.Kind() != null:
 			fields[i].read(member)
+		case fields[i].notNull:
+			member.Refuse("%s is empty; give it a value, or leave it out", name)
 		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/eventbus/eventbus/internal/document"
-	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/tenant"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -55,12 +54,6 @@ func Parse(body []byte) (Subscription, error) {
 	if err := strictjson.Read(string(documents[0].JSON), homes, s.read); err != nil {
 		return Subscription{}, err
 	}
-	for name, value := range jsonscan.Members(string(documents[0].JSON)) {
-		// A variable that is not set, in YAML or jq, makes a member null. That must not send one customer the events of all.
-		if name == "tenant" && value == "null" {
-			return Subscription{}, &event.InputError{Pointer: "/tenant", Detail: "tenant is empty; give it a value, or leave it out"}
-		}
-	}
 	s.fillDefaults()
 	stored, err := json.Marshal(s)
 	if err != nil {
@@ -89,7 +82,7 @@ func (s *Subscription) read(v strictjson.Value) {
 	v.Object(
 		strictjson.Field("name", strictjson.Text(&s.Name)),
 		strictjson.Field("bus", strictjson.Text(&s.Bus)),
-		strictjson.Field("tenant", strictjson.Checked(&s.Tenant, tenant.CheckName)),
+		strictjson.NotNull("tenant", strictjson.Checked(&s.Tenant, tenant.CheckName)),
 		strictjson.Field("description", strictjson.Text(&s.Description)),
 		strictjson.Field("labels", strictjson.Texts(&s.Labels)),
 		strictjson.Field("source", s.readSource),
