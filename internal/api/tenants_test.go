@@ -24,6 +24,7 @@ func TestWhatATenantMakesIsItsOwn(t *testing.T) {
 	b.Do("POST", "/subscriptions", plain+`, "config": {"a": "`+strings.Repeat("x", 32<<10)+`"}}`, acme...).Want(413, "32 KiB")
 	for _, unset := range []string{`null`, `""`} {
 		b.Do("POST", "/subscriptions", plain+`, "tenant": `+unset+`}`).Want(400, `"/tenant"`)
+		b.Do("PUT", "/sources/repo", `{"kind": "github", "secrets": ["s"], "tenant": `+unset+`}`).Want(400, `"/tenant"`)
 	}
 	b.Do("GET", "/subscriptions?tenant=", "").Want(400, "no name for a tenant")
 

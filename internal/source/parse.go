@@ -30,7 +30,7 @@ func Parse(name, object string) (s resource.SourceSettings, err error) {
 		v.Object(
 			strictjson.Field("kind", strictjson.Text(&s.Kind)),
 			strictjson.Field("bus", strictjson.Text(&s.Bus)),
-			strictjson.Field("tenant", strictjson.Checked(&s.Tenant, tenant.CheckName)),
+			strictjson.NotNull("tenant", strictjson.Checked(&s.Tenant, tenant.CheckName)),
 			strictjson.Field("secrets", strictjson.List(&s.Secrets, strictjson.Text[string])),
 			strictjson.Field("verify", readVerification(&s.Verify)),
 			strictjson.Field("attributes", strictjson.Texts(&s.Attributes)),
