@@ -106,7 +106,7 @@ func (t *Table) rewriteRecord(ctx context.Context, r Record) error {
 // keepVersion keeps a subscription's ETag through a rewrite. Its record leaves the version out while that is the
 // record's own revision.
 func keepVersion(r Record, value []byte) []byte {
-	if !strings.HasPrefix(r.Key, subscriptionKeys) || !gjson.ValidBytes(value) || gjson.GetBytes(value, "version").Uint() != 0 {
+	if !strings.HasPrefix(r.Key, SubscriptionKeys) || !gjson.ValidBytes(value) || gjson.GetBytes(value, "version").Uint() != 0 {
 		return value
 	}
 	versioned, err := sjson.SetBytes(value, "version", r.Revision)

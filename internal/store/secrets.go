@@ -14,16 +14,18 @@ import (
 // The records that hold secrets are sealed whole as a Table writes them, and opened as it reads them. The catalog's copy
 // and a backup take them as they are stored.
 
+// These begin the keys of the catalog's records that hold secrets.
 const (
-	subscriptionKeys = "subscription."
-	sourceKeys       = "source."
-	encryptionKey    = "encryption"
+	SubscriptionKeys = "subscription."
+	SourceKeys       = "source."
 )
+
+const encryptionKey = "encryption"
 
 // holdsSecrets is true of subscriptions and sources, and of OAuth tokens, whose keys are bare IDs.
 func holdsSecrets(key string) bool {
 	if strings.Contains(key, ".") {
-		return strings.HasPrefix(key, subscriptionKeys) || strings.HasPrefix(key, sourceKeys)
+		return strings.HasPrefix(key, SubscriptionKeys) || strings.HasPrefix(key, SourceKeys)
 	}
 	_, err := ParseID(key)
 	return err == nil

@@ -14,8 +14,8 @@ type keyPrefix string
 
 const (
 	busKeys          keyPrefix = "bus."
-	subscriptionKeys keyPrefix = "subscription."
-	sourceKeys       keyPrefix = "source."
+	subscriptionKeys keyPrefix = store.SubscriptionKeys
+	sourceKeys       keyPrefix = store.SourceKeys
 	eventTypeKeys    keyPrefix = "type."
 	tokenKeys        keyPrefix = "token."
 )
