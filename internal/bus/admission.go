@@ -25,9 +25,11 @@ func (e *Engine) check(ctx context.Context, spec *subscription.Subscription) err
 		}
 	}
 	spec.Warnings, spec.Version = compiled.Warnings, 0
-	if size := len(codec.JSON(spec)); spec.Tenant != "" && size > maxTenantSpec {
-		return &event.InputError{TooLarge: true, Detail: fmt.Sprintf(
-			"the subscription would be stored as %d bytes, and the limit for a tenant's is %d KiB; split it into several", size, maxTenantSpec>>10)}
+	if spec.Tenant != "" {
+		if size := len(codec.JSON(spec)); size > maxTenantSpec {
+			return &event.InputError{TooLarge: true, Detail: fmt.Sprintf(
+				"the subscription would be stored as %d bytes, and the limit for a tenant's is %d KiB; split it into several", size, maxTenantSpec>>10)}
+		}
 	}
 	if spec.Reply != nil {
 		if err := e.checkReply(ctx, spec.Reply); err != nil {
