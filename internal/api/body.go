@@ -97,7 +97,7 @@ func (b *buffer) recycle() {
 
 // readBody reads a body of at most limit bytes, both as sent and decompressed. It then checks the token again, since a
 // client could otherwise outlive its revocation by holding the body back.
-func (s *Server) readBody(c call, limit int) (*buffer, error) {
+func (c call) readBody(limit int) (*buffer, error) {
 	body, err := c.decodeBody(limit)
 	if err != nil {
 		return nil, err
@@ -194,9 +194,9 @@ func bodyError(err error, limit int) error {
 }
 
 // withBody reads the body of a request that is not ingest. It is valid until h returns.
-func (s *Server) withBody(h func(c call, body []byte) error) handler {
+func withBody(h func(c call, body []byte) error) handler {
 	return func(c call) error {
-		body, err := s.readBody(c, maxDocumentSize)
+		body, err := c.readBody(maxDocumentSize)
 		if err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ func (s *Server) routeEventGrid() {
 	post := func(pattern string, rule access.Rule, h handler, query ...string) {
 		s.router.Method(http.MethodPost, pattern, s.guard(rule, knowing(append(query, "api-version"), versioned(h))))
 	}
-	settling := func(action pull.Action) handler { return lingering(longLinger, s.withBody(gridSettling(action))) }
+	settling := func(action pull.Action) handler { return lingering(longLinger, withBody(gridSettling(action))) }
 
 	post("/topics/{bus}:publish", access.Publish, func(c call) error { return s.ingest(c, c.param("bus"), answerPublished) }, "access_token")
 	const subscription = "/topics/{bus}/eventsubscriptions/{id}"
@@ -108,7 +108,7 @@ func (s *Server) readGridReceive(c call) (want pull.Want, err error) {
 		return want, err
 	}
 	// A body may have no fields. Until it is read, net/http does not notice that its client has gone.
-	body, err := s.readBody(c, maxDocumentSize)
+	body, err := c.readBody(maxDocumentSize)
 	if err != nil {
 		return want, err
 	}

@@ -30,7 +30,7 @@ func (s *Server) ingest(c call, busName string, respond func(c call, scratch []b
 	if origin.Hops, err = hops(c.r.Header); err != nil {
 		return err
 	}
-	body, err := s.readBody(c, event.MaxRequestSize)
+	body, err := c.readBody(event.MaxRequestSize)
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (s *Server) receive(c call) error {
 
 // readReceive lets go of the body before it returns, since thousands of requests may wait.
 func (s *Server) readReceive(c call) (want pull.Want, acks []string, err error) {
-	body, err := s.readBody(c, maxDocumentSize)
+	body, err := c.readBody(maxDocumentSize)
 	if err != nil {
 		return want, nil, err
 	}
