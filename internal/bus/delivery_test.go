@@ -353,7 +353,7 @@ func TestAHandoverWaitsForAHangingSinkAndServesTheOthers(t *testing.T) {
 	r.subscribe("untried", "types: [t]")
 	r.publish(r.event("first", ""))
 	r.await("a request in flight", func() bool { return len(r.sink.received("hanging")) == 1 })
-	s := r.registry.allShards()[0]
+	s := r.userShards()[0]
 	s.HandOver()
 	r.publish(r.events(50, "t", "")...)
 	equal(t, "delivered meanwhile", r.settled("untried").Delivered, 50)

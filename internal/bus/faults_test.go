@@ -251,7 +251,7 @@ func TestFailedBackgroundWritesAreLogged(t *testing.T) {
 	must(r.jetStream().UpdateStream(r.ctx, jetstream.StreamConfig{Name: "EVENTBUS_ATTEMPTS", Subjects: []string{"elsewhere"}}))(t)
 	r.publish(r.event("t", ""))
 	equal(t, "delivered", r.settled("s").Delivered, 1)
-	r.registry.allShards()[0].SaveAttempts(r.ctx)
+	r.userShards()[0].SaveAttempts(r.ctx)
 	r.logged("the attempt log could not be written")
 }
 

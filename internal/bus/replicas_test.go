@@ -51,12 +51,15 @@ func (r *rig) replica() *rig {
 	return other
 }
 
-// awaitSpread waits until each replica runs so many shards, besides that of the system bus.
+// userShards leaves out the shard of the system bus, which any replica may run.
+func (r *rig) userShards() []*shard.Shard {
+	return slices.DeleteFunc(r.registry.allShards(), func(s *shard.Shard) bool { return s.BusName() == resource.SystemBus })
+}
+
+// awaitSpread waits until each replica runs so many shards.
 func awaitSpread(each int, replicas ...*rig) {
 	replicas[0].await("the shards to be spread", func() bool {
-		return !slices.ContainsFunc(replicas, func(r *rig) bool {
-			return len(slices.DeleteFunc(r.registry.allShards(), func(s *shard.Shard) bool { return s.BusName() == resource.SystemBus })) != each
-		})
+		return !slices.ContainsFunc(replicas, func(r *rig) bool { return len(r.userShards()) != each })
 	})
 }
 

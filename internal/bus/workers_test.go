@@ -72,7 +72,7 @@ func (r *rig) awaitWorkers(name string, count int) {
 func ownerAndOther(t *testing.T) (owner, other *rig) {
 	owner = newRig(t, onNATS)
 	other = owner.replica()
-	equal(t, "the other's shards", len(other.registry.allShards()), 0)
+	equal(t, "the other's shards", len(other.userShards()), 0)
 	return owner, other
 }
 
@@ -217,7 +217,7 @@ func TestWorkersGetEachEventOnceAndInOrderWhileShardsMove(t *testing.T) {
 	for range 2 {
 		publish()
 		third := first.replica()
-		third.await("a shard", func() bool { return len(third.registry.allShards()) > 0 })
+		third.await("a shard", func() bool { return len(third.userShards()) > 0 })
 		publish()
 		check(t, third.stop())
 	}
