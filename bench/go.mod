@@ -8,6 +8,7 @@ require (
 	cel.dev/cel-go v0.33.4
 	github.com/cloudevents/sdk-go/sql/v2 v2.16.2
 	github.com/cloudevents/sdk-go/v2 v2.16.2
+	github.com/google/pprof v0.0.0-20261207092506-5fc685c84086
 	github.com/nats-io/nats-server/v2 v2.15.3
 	github.com/nats-io/nats.go v1.56.0
 	github.com/tidwall/gjson v1.21.0

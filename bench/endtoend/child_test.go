@@ -36,8 +36,8 @@ const (
 	profileVariable = "ENDTOEND_PROFILE"
 )
 
-// runChild is "eventbus serve" with a profiler, or a baseline: "relay SINK N", "consumers SINK N DIR" or
-// "nats DIR SYNC".
+// runChild is "eventbus serve" with a profiler, a server of a cluster, "node CONFIG", or a baseline: "relay SINK N",
+// "securerelay SINK N DIR", "batchrelay SINK N", "pipe SINK N", "consumers SINK N DIR" or "nats DIR SYNC".
 func runChild(args []string) {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
@@ -48,17 +48,26 @@ func runChild(args []string) {
 	if args[0] == "nats" {
 		runUntil(stop, natsServer(args[1], args[2]))
 	}
+	if args[0] == "node" {
+		profileOnSignal(os.Getenv(profileVariable))
+		runUntil(stop, clusterNode(args[1]))
+	}
 	sinks := make([]string, must(strconv.Atoi(args[2])))
 	for n := range sinks {
 		sinks[n] = fmt.Sprintf("%s/%d", args[1], n)
 	}
-	var take func(body []byte) error
-	if args[0] == "relay" {
-		take = relay(sinks)
-	} else {
-		take = consumers(sinks, args[3])
+	switch args[0] {
+	case "relay":
+		runUntil(stop, serve(intake(relay(sinks))))
+	case "securerelay":
+		runUntil(stop, serveTLS(intake(relay(sinks)), args[3]))
+	case "batchrelay":
+		runUntil(stop, serve(batchRelay(sinks, splitByAccount)))
+	case "pipe":
+		runUntil(stop, serve(batchRelay(sinks, keepWhole)))
+	default:
+		runUntil(stop, serve(intake(consumers(sinks, args[3]))))
 	}
-	runUntil(stop, serve(intake(take)))
 }
 
 func runUntil(stop <-chan os.Signal, url string) {
@@ -120,14 +129,22 @@ func intake(take func(body []byte) error) http.HandlerFunc {
 // relay is the least that gets an event to its sink with net/http. It stores nothing and parses nothing: it
 // searches the bytes for the account, and forwards them on a kept connection before it answers.
 func relay(sinks []string) func([]byte) error {
+	routes := routesTo(sinks)
+	return func(body []byte) error { return post(routes[string(accountIn(body))], structuredType, body) }
+}
+
+// routesTo returns the sinks by their accounts.
+func routesTo(sinks []string) map[string]string {
 	routes := map[string]string{}
 	for n, url := range sinks {
 		routes[account(n)] = url
 	}
-	return func(body []byte) error {
-		at := bytes.Index(body, []byte(accountPrefix))
-		return post(routes[string(body[at:at+len(accountMark)])], structuredType, body)
-	}
+	return routes
+}
+
+func accountIn(body []byte) []byte {
+	at := bytes.Index(body, []byte(accountPrefix))
+	return body[at : at+len(accountMark)]
 }
 
 // consumers is the usual design: one stream, and for each subscription a durable consumer that decodes every event

@@ -42,6 +42,9 @@ func send(method, url, contentType string, body []byte, headers ...string) error
 		return err
 	}
 	request.Header.Set("Content-Type", contentType)
+	if request.URL.Scheme == "https" && authorization != "" {
+		request.Header.Set("Authorization", authorization)
+	}
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
@@ -95,9 +98,16 @@ func (f *flight) appendEvent(dst []byte, i int) []byte {
 }
 
 // flood posts the flight as fast as the subject answers, with batch events in a request.
-func (f *flight) flood(url string, batch int) error {
-	url += "/events"
+func (f *flight) flood(url string, batch int) error { return f.floodAll([]string{url}, batch) }
+
+// floodAll is flood through a load balancer, which gives each request to the next replica.
+func (f *flight) floodAll(replicas []string, batch int) error {
+	urls := make([]string, len(replicas))
+	for i, url := range replicas {
+		urls[i] = url + "/events"
+	}
 	return share((f.events+batch-1)/batch, func(n int, buffer *[]byte) error {
+		url := urls[n%len(urls)]
 		if batch == 1 {
 			*buffer = f.appendEvent((*buffer)[:0], n)
 			return post(url, structuredType, *buffer)

@@ -27,16 +27,16 @@ func inBatches(s *subject) *contender { return &contender{subject: s, batch: bat
 func (c *contender) turn() (rate, cpu float64) {
 	before := c.cpu()
 	f := theSink.expect(c.workload, c.events)
-	check(c.tb, f.flood(c.url, c.batch))
+	check(c.tb, f.floodAll(c.urls(), c.batch))
 	rate = f.wait(c.tb)
 	time.Sleep(rest)
-	c.events = max(int(rate*window.Seconds()), producers*c.batch)
+	c.events = max(int(rate*window.Seconds())/c.batch, producers) * c.batch
 	return rate, float64((c.cpu() - before).Microseconds()) / float64(f.events)
 }
 
 // warm opens the connections, and reaches every subscription once, so that the turns see a steady state.
 func (c *contender) warm() {
-	c.events = max(c.workload.subscriptions, 1000)
+	c.events = max(c.workload.subscriptions*max(c.workload.run, 1), 1000)
 	c.turn()
 }
 

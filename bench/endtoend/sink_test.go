@@ -126,7 +126,9 @@ func serve(handler http.Handler) (url string) {
 
 // expect starts the clock of a flight in which each event is for one of the workload's subscriptions.
 func (s *sink) expect(w workload, events int) *flight {
-	return s.register(&flight{events: events, templates: w.templates, target: scatter(w.subscriptions), fanout: 1})
+	spread := scatter(w.subscriptions)
+	target := func(i int) int { return spread(i / max(w.run, 1)) }
+	return s.register(&flight{events: events, templates: w.templates, target: target, fanout: 1})
 }
 
 func (s *sink) register(f *flight) *flight {
@@ -154,6 +156,10 @@ func (s *sink) hang(hits func(subscription int) bool) (end func()) {
 }
 
 func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.Header.Get("Content-Type"), batchType) {
+		s.takeBatch(w, r)
+		return
+	}
 	var head [64]byte // holds the id, which is every event's second member
 	n, _ := io.ReadFull(r.Body, head[:])
 	if _, err := io.Copy(io.Discard, r.Body); err != nil {
@@ -173,6 +179,29 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		fault := fmt.Errorf("the event %s… %w", string(head[:n]), err)
+		s.fault.CompareAndSwap(nil, &fault)
+	}
+	w.WriteHeader(http.StatusNoContent)
+}
+
+var batchBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func (s *sink) takeBatch(w http.ResponseWriter, r *http.Request) {
+	body := batchBuffers.Get().(*bytes.Buffer)
+	defer batchBuffers.Put(body)
+	body.Reset()
+	if _, err := body.ReadFrom(r.Body); err != nil {
+		return
+	}
+	subscription, err := strconv.Atoi(r.URL.Path[1:])
+	// No event is much shorter than eventSize, so the search for the next id can leap.
+	for rest := body.Bytes(); err == nil && len(rest) > eventSize/2; {
+		rest = rest[bytes.Index(rest, []byte(`"id":"`)):]
+		err = s.record(idOf(rest), subscription)
+		rest = rest[eventSize-64:]
+	}
+	if err != nil {
+		fault := fmt.Errorf("an event of a batch %w", err)
 		s.fault.CompareAndSwap(nil, &fault)
 	}
 	w.WriteHeader(http.StatusNoContent)

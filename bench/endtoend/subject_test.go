@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +37,8 @@ type subject struct {
 	url      string
 	pid      int
 	profiled bool
+	// replicas take events too. Their CPU, and that of the servers of NATS, counts as the subject's.
+	replicas, servers []*subject
 	// stop ends the process cleanly, ahead of the end of the benchmark.
 	stop func()
 }
@@ -103,7 +106,10 @@ func serveArgs(dir, sync string) []string {
 
 // startBus runs the serve command inside this binary, where it can be profiled.
 func startBus(tb testing.TB, name string, w workload, sync string) *subject {
-	cmd := child(append(serveArgs(seededDir(tb, w), sync), w.flags...)...)
+	return startProfiled(tb, name, w, child(append(serveArgs(seededDir(tb, w), sync), w.flags...)...))
+}
+
+func startProfiled(tb testing.TB, name string, w workload, cmd *exec.Cmd) *subject {
 	cmd.Env = append(cmd.Env, profileVariable+"="+filepath.Join(*profiles, strings.ReplaceAll(tb.Name(), "/", "-")+"-"+name))
 	s := start(tb, name, w, cmd)
 	if s.profiled = *profiles != ""; s.profiled {
@@ -158,9 +164,14 @@ func (s *subject) configure(settings string) {
 // profile runs a turn, under the profiler if that was asked for.
 func (s *subject) profile(turn func()) {
 	if s.profiled {
-		check(s.tb, syscall.Kill(s.pid, syscall.SIGUSR1))
+		toggle := func() {
+			for _, p := range s.processes() {
+				check(s.tb, syscall.Kill(p.pid, syscall.SIGUSR1))
+			}
+		}
+		toggle()
 		defer time.Sleep(time.Second) // the child writes its profiles
-		defer func() { check(s.tb, syscall.Kill(s.pid, syscall.SIGUSR1)) }()
+		defer toggle()
 	}
 	turn()
 }
@@ -172,7 +183,22 @@ func cpuTime(tb testing.TB, pid int) time.Duration {
 	return time.Duration(now.Nano())
 }
 
-func (s *subject) cpu() time.Duration { return cpuTime(s.tb, s.pid) }
+func (s *subject) processes() []*subject { return slices.Concat([]*subject{s}, s.replicas, s.servers) }
+
+func (s *subject) cpu() (total time.Duration) {
+	for _, p := range s.processes() {
+		total += cpuTime(s.tb, p.pid)
+	}
+	return total
+}
+
+func (s *subject) urls() []string {
+	urls := []string{s.url}
+	for _, replica := range s.replicas {
+		urls = append(urls, replica.url)
+	}
+	return urls
+}
 
 // The fields of /proc/PID/status that hold resident memory.
 const (

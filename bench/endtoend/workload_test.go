@@ -65,6 +65,10 @@ type workload struct {
 	paused int
 	// flags are what the bus needs for it, besides those of serveArgs.
 	flags []string
+	// secure subscriptions have their sink behind TLS.
+	secure bool
+	// run is the number of events in a row that match the same subscription, if that is more than one.
+	run int
 }
 
 // orders has 1 KiB events. Its filters test the type and two members of the data, the second at its end, and
@@ -148,5 +152,9 @@ func (w workload) subscription(n int) []byte {
 	if n < w.subscriptions {
 		settings = w.settings(n)
 	}
-	return fmt.Appendf(nil, `{"name":%q,"sink":"%s/%d",%s}`, subscriptionName(n), theSink.url(n%w.sinks), n, settings)
+	sink := theSink.url(n % w.sinks)
+	if w.secure {
+		sink = secureSink()
+	}
+	return fmt.Appendf(nil, `{"name":%q,"sink":"%s/%d",%s}`, subscriptionName(n), sink, n, settings)
 }
