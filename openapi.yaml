@@ -1235,6 +1235,8 @@ paths:
       responses:
         "201":
           description: The token, with its secret. No other answer has that.
+          headers:
+            Location: {required: true, schema: {type: string}}
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Token"}
@@ -1748,6 +1750,7 @@ components:
         name: {type: string}
         kind: {$ref: "#/components/schemas/SourceKind"}
         bus: {type: string}
+        tenant: {type: string}
         accepted: {type: integer, description: Events stored.}
         duplicates: {type: integer, description: Events that the bus's dedupwindow already had.}
         lastaccepted: {type: string, format: date-time}

@@ -64,18 +64,22 @@ func surfaceOf(file *ast.File) (lines []string) {
 	return lines
 }
 
-// surfaceBehindAliases describes each type that a file exports as an alias, under the same name, of an internal one.
-// Callers see that type and its methods as if they were declared here.
+// surfaceBehindAliases describes each type that a file exports as an alias of an internal one. Callers see that type and
+// its methods as if they were declared here, under the alias's name.
 func surfaceBehindAliases(t *testing.T, file *ast.File) (lines []string) {
 	for node := range ast.Preorder(file) {
 		alias, ok := node.(*ast.TypeSpec)
 		if !ok || !alias.Assign.IsValid() || !alias.Name.IsExported() {
 			continue
 		}
-		internal, _, _ := strings.Cut(types.ExprString(alias.Type), ".")
-		about := regexp.MustCompile(`^(type |field |func \(\*?)` + alias.Name.Name + `\b`)
+		internal, name, _ := strings.Cut(types.ExprString(alias.Type), ".")
+		about := regexp.MustCompile(`^(type |field |func \(\*?)` + name + `\b`)
 		eachSourceFile(t, "internal/"+internal, func(_ string, file *ast.File) {
-			lines = append(lines, slices.DeleteFunc(surfaceOf(file), func(line string) bool { return !about.MatchString(line) })...)
+			for _, line := range surfaceOf(file) {
+				if about.MatchString(line) {
+					lines = append(lines, about.ReplaceAllString(line, "${1}"+alias.Name.Name))
+				}
+			}
 		})
 	}
 	return lines

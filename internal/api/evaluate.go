@@ -87,10 +87,10 @@ func dryRun(c call, body []byte) error {
 	return answer(c, http.StatusOK, backtest, scanError(err))
 }
 
-// scanError does not call a slow filter a fault of the bus, which a client would try again.
+// scanError blames a slow filter on the request, as a search does. A client would retry a fault of the bus.
 func scanError(err error) error {
 	if errors.Is(err, diagnosis.ErrTooSlow) {
-		return refusal(http.StatusUnprocessableEntity, "%v", err)
+		return invalid("/filters", "%v", err)
 	}
 	return err
 }

@@ -167,7 +167,7 @@ func (l *ledger) work(b bus) func(context.Context) error {
 
 func redrive(b bus, id string) func(context.Context) error {
 	return func(ctx context.Context) error {
-		_, err := b.client.RedriveAll(ctx, id)
+		_, err := b.client.RedriveWhere(ctx, id, client.DeadLetterQuery{})
 		return err
 	}
 }
@@ -186,7 +186,7 @@ func churn(b bus, sink string) func(context.Context) error {
 			_, err = b.client.DeleteSubscription(ctx, "fleeting", 0)
 		}
 		if err == nil {
-			err = b.client.DeleteBus(ctx, "fleeting")
+			_, err = b.client.DeleteBus(ctx, "fleeting")
 		}
 		return err
 	}

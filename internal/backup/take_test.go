@@ -38,7 +38,7 @@ func (b bus) turnOver() {
 }
 
 func (b bus) deadLetters(id string) (positions []resource.Position) {
-	for _, letter := range must(client.Collect(b.client.DeadLetters(b.t.Context(), id), 0)) {
+	for _, letter := range must(client.Collect(b.client.DeadLetters(b.t.Context(), id, client.DeadLetterQuery{}), 0)) {
 		positions = append(positions, letter.Position)
 	}
 	return positions
@@ -67,7 +67,7 @@ func TestABackupThatStallsHoldsUpNothingAndEndsWithTheLatestState(t *testing.T) 
 		b.turnOver()
 		must(b.client.DeleteDeadLetters(t.Context(), "rejected", b.deadLetters("rejected")[1:4]))
 		must(b.client.DeleteSubscription(t.Context(), "deleted", 0))
-		ok(t, b.client.DeleteBus(t.Context(), "zz-deleted"))
+		must(b.client.DeleteBus(t.Context(), "zz-deleted"))
 		b.Do("PUT", "/buses/new", "{}").Want(201)
 		b.Subscribe("{name: new, bus: new, protocol: PULL}")
 		b.publish("new", 3, 10)
@@ -108,7 +108,7 @@ func TestDeadLettersThatAreRedrivenLateInABackupDoNotComeBack(t *testing.T) {
 
 	// The second block is copied in the last pass over the logs, just before the cut.
 	steps, stalledAt := []func(){addBlock, func() {
-		must(b.client.RedriveAll(t.Context(), "s"))
+		must(b.client.RedriveWhere(t.Context(), "s", client.DeadLetterQuery{}))
 		b.awaitStatus("s", "deliver", func(s resource.Status) bool { return s.Delivered == 6 && s.DeadLetters == 0 })
 	}}, headerSize
 	file := must(takeSlowly(t, config, func(received int) {

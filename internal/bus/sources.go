@@ -201,7 +201,7 @@ func (e *Engine) SourceStatus(ctx context.Context, name string) (status resource
 		parts[i] = response.Source
 	}
 	status = intake.Sum(parts)
-	status.Name, status.Kind, status.Bus = name, s.Settings.Kind, s.Settings.Bus
+	status.Name, status.Kind, status.Bus, status.Tenant = name, s.Settings.Kind, s.Settings.Bus, s.Settings.Tenant
 	if s.Settings.Kind == resource.SourceNATS && status.Reader == nil {
 		// No replica has taken the source up yet, or the one that had it has just gone.
 		status.Reader = &resource.SourceReader{State: resource.ReaderConnecting, Consumer: intake.ConsumerOf(s)}

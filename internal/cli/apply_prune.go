@@ -47,10 +47,11 @@ func (p *pruning) findSources(ctx context.Context, c *client.Client) error {
 	if len(p.buses[kindSource]) == 0 {
 		return nil // A bus of an earlier release has no route to ask.
 	}
-	sources, err := c.Sources(ctx, "")
+	sources, err := c.Sources(ctx, client.SourceQuery{})
 	for _, s := range sources {
 		p.consider(candidate{identity: identity{Resource: kindSource, Name: s.Name}, onBus: s.Bus, tenant: s.Tenant}, func(ctx context.Context, c *client.Client) error {
-			return c.DeleteSource(ctx, s.Name)
+			_, err := c.DeleteSource(ctx, s.Name)
+			return err
 		})
 	}
 	return err
@@ -81,7 +82,8 @@ func (p *pruning) findTypes(ctx context.Context, c *client.Client) error {
 		}
 		for _, t := range slices.DeleteFunc(types, func(t client.EventType) bool { return !t.Declared }) {
 			p.consider(candidate{identity: identity{Resource: kindType, Name: t.Type, Bus: bus}, onBus: bus}, func(ctx context.Context, c *client.Client) error {
-				return c.DeleteEventType(ctx, bus, t.Type)
+				_, err := c.DeleteEventType(ctx, bus, t.Type)
+				return err
 			})
 		}
 	}

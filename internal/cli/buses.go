@@ -155,7 +155,7 @@ func (p *program) deleteBusCommand() *cobra.Command {
 		if bus.Bytes > 0 && !force && bus.Subscriptions == 0 && bus.Name != resource.DefaultBus && bus.Name != resource.SystemBus {
 			return withHint(fmt.Errorf("bus %s holds %s of events", bus.Name, formatSize(bus.Bytes)), "--force deletes them with it")
 		}
-		if err = c.DeleteBus(ctx, bus.Name); err == nil && p.json() {
+		if bus, err = c.DeleteBus(ctx, bus.Name); err == nil && p.json() {
 			p.out.JSON(bus)
 		} else if err == nil {
 			p.out.Line("%s bus %s deleted", markGood, terminal.Bold.Of(bus.Name))

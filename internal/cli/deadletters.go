@@ -73,7 +73,7 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		letters, err := firstOf(p, c.DeadLettersWhere(ctx, args[0], q), limit)
+		letters, err := firstOf(p, c.DeadLetters(ctx, args[0], q), limit)
 		switch {
 		case err != nil:
 			return aboutSubscription(ctx, c, args[0], err)
@@ -178,7 +178,7 @@ func (p *program) printDeadLetterChange(name, participle string, total, remainin
 
 func deadLetterPositions(ctx context.Context, c *client.Client, args []string, _ string) ([]string, error) {
 	const most = 100 // each comes with its whole event
-	letters, err := client.Collect(c.DeadLetters(ctx, args[0]), most)
+	letters, err := client.Collect(c.DeadLetters(ctx, args[0], client.DeadLetterQuery{}), most)
 	var positions []string
 	for _, letter := range letters {
 		positions = append(positions, letter.Position.String())

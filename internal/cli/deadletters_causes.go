@@ -36,7 +36,7 @@ func (p *program) deadLetterQuery(cmd *cobra.Command, s *selectorFlags) (q clien
 	}
 	q = client.DeadLetterQuery{Cause: resource.DeadLetterCause(s.cause.value), Status: int(s.status), From: time.Time(s.from), To: time.Time(s.to)}
 	q.Filter, err = p.searchFilter(&s.filters)
-	return q, q.Cause != "" || q.Status != 0 || !q.From.IsZero() || !q.To.IsZero() || q.Filter != nil, err
+	return q, q != client.DeadLetterQuery{}, err
 }
 
 func (p *program) deadLetterCausesCommand() *cobra.Command {

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -29,20 +28,20 @@ func (v *filterValues) requireTenant(name string) {
 	}
 }
 
-// searchFilter returns the filter of a search, or nil for none. A search that finds nothing looks the same whether the
+// searchFilter returns the filter of a search, or nothing for none. A search that finds nothing looks the same whether the
 // filter is right or not, so its warnings are printed.
-func (p *program) searchFilter(v *filterValues) (json.RawMessage, error) {
+func (p *program) searchFilter(v *filterValues) (string, error) {
 	text, err := filtersJSON(v[:])
 	if text == nil {
-		return nil, err
+		return "", err
 	}
 	origin := input.Value{JSON: text}
 	filter, err := dialects.Compile(text)
 	if err != nil {
-		return nil, origin.Locate(err)
+		return "", origin.Locate(err)
 	}
 	for _, warning := range filter.Warnings() {
 		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), warning.Detail)
 	}
-	return text, nil
+	return string(text), nil
 }

@@ -49,7 +49,7 @@ printed, and the exit code is 1.`,
 	}
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&options.Sink, "sink", "", "the `URL` for those that have none; {name} in it stands for each one's name")
-	cmd.Flags().StringVar(&options.Bus, "bus", "", "the `name` of the bus for all, in place of the bus or broker that each names")
+	cmd.Flags().StringVarP(&options.Bus, "bus", "b", "", "the `name` of the bus for all, in place of the bus or broker that each names")
 	cmd.Flags().BoolVar(&options.Disabled, "disabled", false, "convert the disabled ones too; pause them once they are applied")
 	format.add(cmd, "output", "o", "YAML documents, or a JSON array")
 	return cmd

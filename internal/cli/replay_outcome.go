@@ -39,7 +39,7 @@ func replayDeadLetters(ctx context.Context, c *client.Client, before, after reso
 		return made, nil
 	}
 	var newest []resource.Position
-	for letter, err := range c.DeadLetters(ctx, after.ID) {
+	for letter, err := range c.DeadLetters(ctx, after.ID, client.DeadLetterQuery{}) {
 		if err != nil {
 			return 0, err
 		}

@@ -107,7 +107,7 @@ func (o *serveOptions) addTenantFlags(f *pflag.FlagSet) {
 	f.Var(&o.allowTenantSinks, "allow-tenant-sink", "private ranges that the sinks of tenants may be in; --allow-sink does not count for them")
 	f.Var((*count)(&c.MaxTenantSubscriptions), "max-tenant-subscriptions", "the subscriptions that one tenant may have")
 	f.Var((*count)(&q.Requests), "max-tenant-requests", "the requests that one tenant's tokens may make in a second, on each replica")
-	f.Var((*count)(&q.Changes), "max-tenant-changes", "those of them in a minute that change a subscription or send by hand")
+	f.Var((*count)(&q.Changes), "max-tenant-changes", "those of them in a minute that change a subscription, or test, resend, replay or redrive")
 	f.Var((*count)(&q.Waiting), "max-tenant-waiting", "the tails and waiting workers that one tenant may have on each replica")
 	f.Var((*words)(&c.FrameAncestors), "frame-ancestors", "origins whose pages may embed the portal, such as https://app.example.com")
 }

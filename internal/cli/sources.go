@@ -29,7 +29,7 @@ func (p *program) sourcesCommand() *cobra.Command {
 }
 
 func sourceNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]string, error) {
-	sources, err := c.Sources(ctx, "")
+	sources, err := c.Sources(ctx, client.SourceQuery{})
 	var names []string
 	for _, s := range sources {
 		names = append(names, s.Name)
@@ -55,7 +55,7 @@ func (p *program) listSourcesCommand() *cobra.Command {
 	completeFlag(cmd, "bus", p.live(busNames))
 	p.addTenantFlag(cmd, &query.Tenant, "only those of the tenant with this `name`")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
-		sources, err := c.SourcesWhere(ctx, query)
+		sources, err := c.Sources(ctx, query)
 		switch {
 		case err != nil && query.Bus != "":
 			return aboutBus(ctx, c, query.Bus, err)
@@ -133,11 +133,7 @@ func (p *program) deleteSourceCommand() *cobra.Command {
 		Short:   "Delete a source; the events that it took stay on the bus",
 		Example: "  eventbus sources delete repo",
 	}, func(ctx context.Context, c *client.Client, name string) (resource.Source, error) {
-		s, err := c.Source(ctx, name)
-		if err != nil {
-			return s, err
-		}
-		return s, c.DeleteSource(ctx, name)
+		return c.DeleteSource(ctx, name)
 	}, func(s resource.Source, _ int) {
 		p.out.Line("%s source %s deleted", markGood, terminal.Bold.Of(s.Name))
 	})

@@ -22,23 +22,12 @@ func (p *program) sourceStatusCommand() *cobra.Command {
 The counts are those since each replica of the bus started.`,
 		Example: `  eventbus sources status repo
   eventbus sources status repo -o json | jq .refusals`,
-	}, func(ctx context.Context, c *client.Client, name string) (sourceStatus, error) {
-		status, err := c.SourceStatus(ctx, name)
-		if err != nil {
-			return sourceStatus{}, err
-		}
-		s, err := c.Source(ctx, name)
-		return sourceStatus{status, s.Tenant}, err
+	}, func(ctx context.Context, c *client.Client, name string) (resource.SourceStatus, error) {
+		return c.SourceStatus(ctx, name)
 	}, p.printSourceStatus)
 }
 
-// A sourceStatus is what `sources status -o json` prints.
-type sourceStatus struct {
-	resource.SourceStatus
-	Tenant string `json:"tenant,omitempty"`
-}
-
-func (p *program) printSourceStatus(s sourceStatus, index int) {
+func (p *program) printSourceStatus(s resource.SourceStatus, index int) {
 	if index > 0 {
 		p.out.Line("")
 	}

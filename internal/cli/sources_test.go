@@ -141,12 +141,12 @@ func TestAStatusShowsAReaderAndKeepsOutsideTextHarmless(t *testing.T) {
 	var printed strings.Builder
 	p := &program{out: terminal.NewPrinter(&printed, func(string) string { return "" })}
 	const outside, escaped = "a\x1b[2J\n", `a\x1b[2J\n`
-	p.printSourceStatus(sourceStatus{SourceStatus: resource.SourceStatus{
+	p.printSourceStatus(resource.SourceStatus{
 		Name: "orders", Kind: resource.SourceNATS, Bus: "default",
 		Reader:       &resource.SourceReader{State: resource.ReaderFailing, Error: outside, Consumer: "c", Pending: 1200},
 		Refusals:     []resource.SourceRefusal{{Time: time.Now(), Cause: resource.RefusedInvalid, Detail: outside, Delivery: outside}},
 		LastFallback: &resource.SourceFallback{Time: time.Now(), Detail: outside},
-	}}, 0)
+	}, 0)
 	if got := printed.String(); strings.Count(got, escaped) != 4 || !strings.Contains(got, "failing: "+escaped) || !strings.Contains(got, "1,200 messages pending") {
 		t.Errorf("it printed %q", got)
 	}

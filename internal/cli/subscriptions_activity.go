@@ -1,7 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+
+	"github.com/eventbus/eventbus/internal/bus"
 
 	"github.com/spf13/cobra"
 
@@ -23,13 +26,13 @@ func (p *program) attemptsCommand() *cobra.Command {
 		ValidArgsFunction: p.liveName(subscriptionNames),
 	}
 	cmd.Flags().BoolVar(&failed, "failed", false, "only those that failed")
-	cmd.Flags().Var(&limit, "limit", "list at most so many, newest first")
+	cmd.Flags().Var(&limit, "limit", "list at most so many, newest first; 0 is the most, 1,000")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		var outcome resource.Outcome
+		query := client.AttemptQuery{Limit: cmp.Or(int(limit), bus.MaxPage)}
 		if failed {
-			outcome = resource.Failed
+			query.Outcome = resource.Failed
 		}
-		attempts, err := c.AttemptsWhere(ctx, args[0], outcome, int(limit))
+		attempts, err := c.Attempts(ctx, args[0], query)
 		switch {
 		case err != nil:
 			return aboutSubscription(ctx, c, args[0], err)

@@ -84,7 +84,7 @@ A point is ` + pointForms + `.`,
 		if err != nil {
 			return err
 		}
-		t.client, t.query.Filter = c, string(filter)
+		t.client, t.query.Filter = c, filter
 		if err := t.run(ctx); !errors.Is(err, errEnough) {
 			return aboutBus(ctx, c, t.bus, unlessInterrupted(err))
 		}

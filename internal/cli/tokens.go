@@ -127,7 +127,7 @@ func (p *program) revokeTokenCommand() *cobra.Command {
 		Long: `Revoke a token. Every replica refuses it within 2 s, and ends the tails and
 workers that use it. The subscriptions and tokens that it has made stay.`,
 		Example: "  eventbus tokens revoke billing-worker",
-	}, (*client.Client).RevokeToken, func(t resource.Token, _ int) {
+	}, (*client.Client).DeleteToken, func(t resource.Token, _ int) {
 		p.out.Line("%s token %s revoked", markGood, terminal.Bold.Of(t.Name))
 	})
 }

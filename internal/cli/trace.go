@@ -67,7 +67,7 @@ with the --source, --type and --tenant given.`,
 		if err != nil {
 			return err
 		}
-		t.client, t.caller, t.query.Filter = c, p.caller(ctx, c), string(filter)
+		t.client, t.caller, t.query.Filter = c, p.caller(ctx, c), filter
 		t.anyBus = t.subscription == "" && !f.Changed("bus")
 		if t.subscription != "" && !f.Changed("bus") {
 			status, err := c.Status(ctx, t.subscription)

@@ -176,7 +176,7 @@ func (p *program) deleteTypeCommand() *cobra.Command {
 		case !t.Declared:
 			return t, fmt.Errorf("type %s is not declared, so there is nothing to delete; it is listed because the bus has seen it lately", name)
 		}
-		return t, c.DeleteEventType(ctx, bus, name)
+		return c.DeleteEventType(ctx, bus, name)
 	}, func(t resource.EventType, _ int) {
 		p.out.Line("%s type %s is no longer declared", markGood, terminal.Bold.Of(t.Type))
 	})

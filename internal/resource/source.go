@@ -114,9 +114,10 @@ const (
 
 // A SourceStatus sums up all replicas. It counts since each replica started.
 type SourceStatus struct {
-	Name string     `json:"name"`
-	Kind SourceKind `json:"kind"`
-	Bus  string     `json:"bus"`
+	Name   string     `json:"name"`
+	Kind   SourceKind `json:"kind"`
+	Bus    string     `json:"bus"`
+	Tenant string     `json:"tenant,omitempty"`
 	// Accepted and Duplicates count events.
 	Accepted     uint64    `json:"accepted"`
 	Duplicates   uint64    `json:"duplicates"`

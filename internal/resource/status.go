@@ -80,12 +80,12 @@ type Loss struct {
 	To    Position `json:"to"`
 }
 
-// Join returns the loss that covers both.
-func (l Loss) Join(other Loss) Loss {
-	if l.Count == 0 || other.Count == 0 {
-		return cmp.Or(l, other)
+// JoinLosses returns the loss that covers both. As a method it would be part of the public client.
+func JoinLosses(a, b Loss) Loss {
+	if a.Count == 0 || b.Count == 0 {
+		return cmp.Or(a, b)
 	}
-	return Loss{Count: l.Count + other.Count, From: min(l.From, other.From), To: max(l.To, other.To)}
+	return Loss{Count: a.Count + b.Count, From: min(a.From, b.From), To: max(a.To, b.To)}
 }
 
 // FilterErrors counts the events on which the filter failed, as it does on a value of the wrong kind. A missing value

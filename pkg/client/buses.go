@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"net/http"
 )
 
 // Buses returns every bus but SystemBus.
@@ -22,11 +21,10 @@ func (c *Client) Bus(ctx context.Context, name string) (Bus, error) {
 
 // PutBus creates a bus or replaces its settings.
 func (c *Client) PutBus(ctx context.Context, name string, s BusSettings) (Bus, error) {
-	return call[Bus](ctx, c, request{method: http.MethodPut, path: route("buses", name), body: s, repeatable: true})
+	return call[Bus](ctx, c, put(route("buses", name), s))
 }
 
-// DeleteBus deletes a bus with its log.
-func (c *Client) DeleteBus(ctx context.Context, name string) error {
-	_, _, err := c.exchange(ctx, request{method: http.MethodDelete, path: route("buses", name)})
-	return err
+// DeleteBus deletes a bus with its log, and returns what it was.
+func (c *Client) DeleteBus(ctx context.Context, name string) (Bus, error) {
+	return call[Bus](ctx, c, del(route("buses", name)))
 }

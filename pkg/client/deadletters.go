@@ -12,17 +12,16 @@ import (
 
 // A DeadLetterQuery selects dead letters of a subscription. Its zero value selects all.
 type DeadLetterQuery struct {
-	Cause  DeadLetterCause `json:"cause,omitempty"`
-	Status int             `json:"status,omitempty"` // the sink's last
+	Cause  DeadLetterCause
+	Status int // the sink's last HTTP status
 	// From and To are about when events became dead letters, and are included.
-	From time.Time `json:"from,omitzero"`
-	To   time.Time `json:"to,omitzero"`
-	// Filter is as in a subscription's filters, such as {"sql": "data.total > 100"}.
-	Filter json.RawMessage `json:"filter,omitempty"`
+	From, To time.Time
+	// Filter is JSON, as in a subscription's filters, such as {"sql": "data.total > 100"}.
+	Filter string
 }
 
 func (q DeadLetterQuery) values() url.Values {
-	query := values("cause", string(q.Cause), "filter", string(q.Filter))
+	query := values("cause", string(q.Cause), "filter", q.Filter)
 	if q.Status != 0 {
 		query.Set("status", strconv.Itoa(q.Status))
 	}
@@ -34,13 +33,8 @@ func (q DeadLetterQuery) values() url.Values {
 	return query
 }
 
-// DeadLetters yields a subscription's dead letters, oldest first.
-func (c *Client) DeadLetters(ctx context.Context, id string) iter.Seq2[DeadLetter, error] {
-	return c.DeadLettersWhere(ctx, id, DeadLetterQuery{})
-}
-
-// DeadLettersWhere is DeadLetters for those that q selects.
-func (c *Client) DeadLettersWhere(ctx context.Context, id string, q DeadLetterQuery) iter.Seq2[DeadLetter, error] {
+// DeadLetters yields those of a subscription's dead letters that q selects, oldest first.
+func (c *Client) DeadLetters(ctx context.Context, id string, q DeadLetterQuery) iter.Seq2[DeadLetter, error] {
 	return list[DeadLetter](ctx, c, route("subscriptions", id, "deadletters"), q.values())
 }
 
@@ -56,14 +50,15 @@ func (c *Client) Redrive(ctx context.Context, id string, positions []Position) (
 	return c.redrive(ctx, id, map[string][]Position{"positions": append([]Position{}, positions...)})
 }
 
-// RedriveAll is Redrive for all of a subscription's dead letters.
-func (c *Client) RedriveAll(ctx context.Context, id string) (Redrive, error) {
-	return c.redrive(ctx, id, nil)
-}
-
-// RedriveWhere is Redrive for those that q selects.
+// RedriveWhere is Redrive for those that q selects, which are all if q is the zero value.
 func (c *Client) RedriveWhere(ctx context.Context, id string, q DeadLetterQuery) (Redrive, error) {
-	return c.redrive(ctx, id, q)
+	return c.redrive(ctx, id, struct {
+		Cause  DeadLetterCause `json:"cause,omitempty"`
+		Status int             `json:"status,omitempty"`
+		From   time.Time       `json:"from,omitzero"`
+		To     time.Time       `json:"to,omitzero"`
+		Filter json.RawMessage `json:"filter,omitempty"`
+	}{q.Cause, q.Status, q.From, q.To, json.RawMessage(q.Filter)})
 }
 
 func (c *Client) redrive(ctx context.Context, id string, body any) (Redrive, error) {
@@ -84,12 +79,7 @@ func (c *Client) DeleteDeadLetters(ctx context.Context, id string, positions []P
 	return c.deleteDeadLetters(ctx, id, query)
 }
 
-// DeleteAllDeadLetters deletes all of a subscription's dead letters, and counts them.
-func (c *Client) DeleteAllDeadLetters(ctx context.Context, id string) (int, error) {
-	return c.deleteDeadLetters(ctx, id, nil)
-}
-
-// DeleteDeadLettersWhere deletes those that q selects, and counts them.
+// DeleteDeadLettersWhere is DeleteDeadLetters for those that q selects, which are all if q is the zero value.
 func (c *Client) DeleteDeadLettersWhere(ctx context.Context, id string, q DeadLetterQuery) (int, error) {
 	return c.deleteDeadLetters(ctx, id, q.values())
 }

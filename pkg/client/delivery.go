@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"strconv"
@@ -14,9 +15,15 @@ func (c *Client) Backlog(ctx context.Context, id string) iter.Seq2[WaitingEvent,
 	return list[WaitingEvent](ctx, c, route("subscriptions", id, "backlog"), values())
 }
 
-// AttemptsWhere is Attempts for only those with an outcome, such as OutcomeFailed. An empty one is any.
-func (c *Client) AttemptsWhere(ctx context.Context, id string, outcome Outcome, limit int) ([]Attempt, error) {
-	query := values("outcome", string(outcome), "limit", strconv.Itoa(limit))
+// An AttemptQuery selects attempts of a subscription. Its zero value selects the latest 100.
+type AttemptQuery struct {
+	Outcome Outcome // OutcomeDelivered, OutcomeFailed or OutcomeDropped
+	Limit   int     // up to 1,000
+}
+
+// Attempts returns the latest of a subscription's attempts that q selects, newest first.
+func (c *Client) Attempts(ctx context.Context, id string, q AttemptQuery) ([]Attempt, error) {
+	query := values("outcome", string(q.Outcome), "limit", strconv.Itoa(cmp.Or(q.Limit, pageSize)))
 	return call[[]Attempt](ctx, c, get(route("subscriptions", id, "attempts"), query))
 }
 
@@ -44,4 +51,24 @@ func (c *Client) RetryAll(ctx context.Context, id string) (Status, error) {
 // eventbus.test. Trace says what becomes of it.
 func (c *Client) SendTest(ctx context.Context, id string, e *event.Event) (StoredEvent, error) {
 	return call[StoredEvent](ctx, c, post(route("subscriptions", id, "test"), map[string]*event.Event{"event": e}))
+}
+
+// Status returns a subscription's progress and health.
+func (c *Client) Status(ctx context.Context, id string) (Status, error) {
+	return call[Status](ctx, c, get(route("subscriptions", id, "status"), nil))
+}
+
+// Pause holds a subscription's deliveries.
+func (c *Client) Pause(ctx context.Context, id string) (Status, error) {
+	return call[Status](ctx, c, repeatablePost(route("subscriptions", id, "pause"), nil))
+}
+
+// Resume ends a pause, or the wait that a sink asked for.
+func (c *Client) Resume(ctx context.Context, id string) (Status, error) {
+	return call[Status](ctx, c, repeatablePost(route("subscriptions", id, "resume"), nil))
+}
+
+// Replay starts to deliver a range of the log again.
+func (c *Client) Replay(ctx context.Context, id string, r ReplayRange) (Status, error) {
+	return call[Status](ctx, c, post(route("subscriptions", id, "replay"), r))
 }

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"net/http"
 )
 
 // EventTypes yields the types that are declared for a bus or that it has lately seen, in the order of their names.
@@ -18,11 +17,11 @@ func (c *Client) EventType(ctx context.Context, bus, name string) (EventType, er
 
 // PutEventType declares a type or replaces its declaration.
 func (c *Client) PutEventType(ctx context.Context, bus, name string, s EventTypeSettings) (EventType, error) {
-	return call[EventType](ctx, c, request{method: http.MethodPut, path: route("buses", bus, "types", name), body: s, repeatable: true})
+	return call[EventType](ctx, c, put(route("buses", bus, "types", name), s))
 }
 
-// DeleteEventType deletes the declaration of a type. Events of that type are still accepted, without a check.
-func (c *Client) DeleteEventType(ctx context.Context, bus, name string) error {
-	_, _, err := c.exchange(ctx, request{method: http.MethodDelete, path: route("buses", bus, "types", name)})
-	return err
+// DeleteEventType deletes the declaration of a type, and returns what it was. Events of that type are still accepted,
+// without a check.
+func (c *Client) DeleteEventType(ctx context.Context, bus, name string) (EventType, error) {
+	return call[EventType](ctx, c, del(route("buses", bus, "types", name)))
 }

@@ -41,6 +41,14 @@ func post(path string, body any) request {
 	return request{method: http.MethodPost, path: path, body: body}
 }
 
+func put(path string, body any) request {
+	return request{method: http.MethodPut, path: path, body: body, repeatable: true}
+}
+
+func del(path string) request {
+	return request{method: http.MethodDelete, path: path}
+}
+
 func repeatablePost(path string, body any) request {
 	return request{method: http.MethodPost, path: path, body: body, repeatable: true}
 }

@@ -70,10 +70,10 @@ func TestLeasesAndDeadLettersByHand(t *testing.T) {
 	awaitFate(t, c, "a", client.OutcomeDeadLettered, "no")
 
 	// A list that a caller has filtered down to nothing must not mean all.
-	if must(c.DeleteDeadLetters(ctx, "jobs", nil)) != 0 || must(c.Redrive(ctx, "jobs", nil)).Redriven != 0 || must(c.DeleteAllDeadLetters(ctx, "jobs")) != 1 {
+	if must(c.DeleteDeadLetters(ctx, "jobs", nil)) != 0 || must(c.Redrive(ctx, "jobs", nil)).Redriven != 0 || must(c.DeleteDeadLettersWhere(ctx, "jobs", client.DeadLetterQuery{})) != 1 {
 		t.Error("an empty list of positions took a dead letter")
 	}
-	if got := must(c.RedriveAll(ctx, "jobs")); got.Redriven != 0 || len(must(c.Attempts(ctx, "jobs", 10))) != 2 {
+	if got := must(c.RedriveWhere(ctx, "jobs", client.DeadLetterQuery{})); got.Redriven != 0 || len(must(c.Attempts(ctx, "jobs", client.AttemptQuery{}))) != 2 {
 		t.Errorf("redrove %+v, or the two attempts are not listed", got)
 	}
 }
@@ -83,7 +83,7 @@ func TestEveryInternalTypeThatACallerMeetsHasANameHere(t *testing.T) {
 	named := map[string]bool{"Duration": true} // as subscription.Duration
 	for node := range ast.Preorder(file) {
 		if alias, ok := node.(*ast.TypeSpec); ok {
-			named[alias.Name.Name] = true
+			named[alias.Type.(*ast.SelectorExpr).Sel.Name] = true
 		}
 	}
 	seen := map[reflect.Type]bool{}

@@ -88,28 +88,3 @@ func ifMatch(version uint64) map[string]string {
 	}
 	return map[string]string{"If-Match": `"` + strconv.FormatUint(version, 10) + `"`}
 }
-
-// Status returns a subscription's progress and health.
-func (c *Client) Status(ctx context.Context, id string) (Status, error) {
-	return call[Status](ctx, c, get(route("subscriptions", id, "status"), nil))
-}
-
-// Pause holds a subscription's deliveries.
-func (c *Client) Pause(ctx context.Context, id string) (Status, error) {
-	return call[Status](ctx, c, repeatablePost(route("subscriptions", id, "pause"), nil))
-}
-
-// Resume ends a pause, or the wait that a sink asked for.
-func (c *Client) Resume(ctx context.Context, id string) (Status, error) {
-	return call[Status](ctx, c, repeatablePost(route("subscriptions", id, "resume"), nil))
-}
-
-// Replay starts to deliver a range of the log again.
-func (c *Client) Replay(ctx context.Context, id string, r ReplayRange) (Status, error) {
-	return call[Status](ctx, c, post(route("subscriptions", id, "replay"), r))
-}
-
-// Attempts returns a subscription's latest attempts, newest first. The limit is from 1 to 1,000.
-func (c *Client) Attempts(ctx context.Context, id string, limit int) ([]Attempt, error) {
-	return c.AttemptsWhere(ctx, id, "", limit)
-}

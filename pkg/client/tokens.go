@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"net/http"
 )
 
 // Whoami describes the client's own token. It needs no scope.
@@ -34,7 +33,7 @@ func (c *Client) Token(ctx context.Context, name string) (Token, error) {
 	return call[Token](ctx, c, get(route("tokens", name), nil))
 }
 
-// RevokeToken deletes a stored token, and returns what it was. The streams and consumers that use it end with a 401.
-func (c *Client) RevokeToken(ctx context.Context, name string) (Token, error) {
-	return call[Token](ctx, c, request{method: http.MethodDelete, path: route("tokens", name)})
+// DeleteToken revokes a stored token, and returns what it was. The streams and consumers that use it end with a 401.
+func (c *Client) DeleteToken(ctx context.Context, name string) (Token, error) {
+	return call[Token](ctx, c, del(route("tokens", name)))
 }

@@ -40,7 +40,7 @@ func TestAWorkerNeedsOnlyConsumeAndEndsWithItsToken(t *testing.T) {
 		status := must(admin.Status(ctx, "jobs"))
 		return status.Delivered == 1 && status.Pull.Waiting == 1
 	})
-	must(admin.RevokeToken(ctx, token.Name))
+	must(admin.DeleteToken(ctx, token.Name))
 	apptest.Eventually(t, "the worker to end", func() bool { return len(ended) > 0 })
 	if err := <-ended; !client.HasStatus(err, http.StatusUnauthorized) || !strings.Contains(err.Error(), "revoked") || errs.has("tried again") {
 		t.Errorf("the worker ended with %v, after %q", err, errs.text)

@@ -25,8 +25,8 @@ type (
 	BusSettings = resource.BusSettings
 	// Accepted is the answer to Publish.
 	Accepted = resource.Accepted
-	// A Receipt tells a producer where one event was stored. The receipt of a Message is another thing.
-	Receipt = resource.Receipt
+	// An AcceptedEvent tells a producer where one event was stored.
+	AcceptedEvent = resource.Receipt
 	// A StoredEvent is an event as the log holds it.
 	StoredEvent = resource.StoredEvent
 	// A Fault points at a part of a request's body that is wrong, or is unlikely to do what was meant.
@@ -249,6 +249,6 @@ type (
 	Replica = resource.Replica
 	// A Finding is one piece of damage to the store.
 	Finding = damage.Finding
-	// A Kind is the part of the store that a Finding is about, such as "log" or "journal".
-	Kind = damage.Kind
+	// A FindingKind is the part of the store that a Finding is about, such as "log" or "journal".
+	FindingKind = damage.Kind
 )

@@ -61,9 +61,9 @@ func TestOnlyWhatIsSafeToRepeatIsRepeated(t *testing.T) {
 		"update any version":  {func(c *Client) error { _, err := c.UpdateSubscriptionJSON(ctx, "a", nil, 0); return err }, true},
 		"update at a version": {func(c *Client) error { _, err := c.UpdateSubscriptionJSON(ctx, "a", nil, 3); return err }, false},
 		"create":              {func(c *Client) error { _, err := c.CreateSubscriptionJSON(ctx, nil); return err }, false},
-		"delete":              {func(c *Client) error { return c.DeleteBus(ctx, "a") }, false},
+		"delete":              {func(c *Client) error { _, err := c.DeleteBus(ctx, "a"); return err }, false},
 		"replay":              {func(c *Client) error { _, err := c.Replay(ctx, "a", ReplayRange{}); return err }, false},
-		"redrive":             {func(c *Client) error { _, err := c.RedriveAll(ctx, "a"); return err }, false},
+		"redrive":             {func(c *Client) error { _, err := c.RedriveWhere(ctx, "a", DeadLetterQuery{}); return err }, false},
 	} {
 		for status, repeated := range map[int]bool{429: true, 503: c.after503, 500: false, 409: false} {
 			synctest.Test(t, func(t *testing.T) {

@@ -116,7 +116,7 @@ func stock(t *testing.T, r *replica) contents {
 	c.stockTurnedLog(t, r, sink)
 
 	must(r.PutBus(t.Context(), "deleted", resource.BusSettings{}))
-	check(t, r.DeleteBus(t.Context(), "deleted"))
+	must(r.DeleteBus(t.Context(), "deleted"))
 	subscribe("deleted", "source: nobody")
 	must(r.DeleteSubscription(t.Context(), "deleted", 0))
 

@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 const deadBytesMetric = `eventbus_store_bytes{store="deadletters"}`
@@ -210,7 +211,7 @@ func TestARedriveGoesAtTheSinksPace(t *testing.T) {
 				sinks[name].delay.Store(int64(delay))
 				redriving.Go(func() {
 					began := time.Now()
-					result, err := node.RedriveAll(ctx, name)
+					result, err := node.RedriveWhere(ctx, name, client.DeadLetterQuery{})
 					t.Logf("to a sink that takes %s: %+v in %.1f s", delay, result, time.Since(began).Seconds())
 					if err != nil || result != (resource.Redrive{Redriven: count}) {
 						t.Errorf("the redrive of %s gave %+v, %v", name, result, err)
@@ -244,7 +245,7 @@ func TestMemoryWithManyRedrivesAtOnce(t *testing.T) {
 	var redriving sync.WaitGroup
 	for n := range subscriptions {
 		redriving.Go(func() {
-			if result, err := node.RedriveAll(t.Context(), fmt.Sprint("s", n)); err != nil || result != (resource.Redrive{Redriven: 1}) {
+			if result, err := node.RedriveWhere(t.Context(), fmt.Sprint("s", n), client.DeadLetterQuery{}); err != nil || result != (resource.Redrive{Redriven: 1}) {
 				t.Errorf("the redrive of s%d gave %+v, %v", n, result, err)
 			}
 		})

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/resource"
+	"github.com/eventbus/eventbus/pkg/client"
 )
 
 // A jam is a paused subscription, and the events that were accepted for it.
@@ -89,7 +90,7 @@ func (j *jam) release(reason string) (dead int, lost uint64) {
 func (j *jam) redrive() {
 	j.t.Helper()
 	await(j.t, func() error {
-		_, err := j.node.RedriveAll(j.t.Context(), jammed)
+		_, err := j.node.RedriveWhere(j.t.Context(), jammed, client.DeadLetterQuery{})
 		s := j.node.awaitStatus(j.t, jammed, "settle", settledAt(j.last))
 		return errors.Join(err, expect(s.Delivered >= uint64(len(j.accepted)), "the redriven events are not all delivered: %+v", s))
 	})

@@ -158,7 +158,9 @@ func (r *replica) awaitStatus(t *testing.T, id, what string, ok func(resource.St
 
 func (r *replica) deadLetters(t *testing.T, id string) []resource.DeadLetter {
 	t.Helper()
-	return eventually(t, func() ([]resource.DeadLetter, error) { return client.Collect(r.DeadLetters(t.Context(), id), 0) })
+	return eventually(t, func() ([]resource.DeadLetter, error) {
+		return client.Collect(r.DeadLetters(t.Context(), id, client.DeadLetterQuery{}), 0)
+	})
 }
 
 func (r *replica) get(path string) ([]byte, error) {

@@ -242,7 +242,8 @@ func TestAMigrationSurvivesBeingKilled(t *testing.T) {
 func deleteAgain(t *testing.T, r *replica) {
 	t.Helper()
 	_, err := r.DeleteSubscription(t.Context(), "deleted", 0)
-	for _, err := range []error{err, r.DeleteBus(t.Context(), "deleted")} {
+	_, deleteErr := r.DeleteBus(t.Context(), "deleted")
+	for _, err := range []error{err, deleteErr} {
 		check(t, expect(err == nil || client.HasStatus(err, http.StatusNotFound), "deleting again: %v", err))
 	}
 }

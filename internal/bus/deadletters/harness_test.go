@@ -133,7 +133,7 @@ func (s *testShard) Note(changes []Change) {
 	defer s.mu.Unlock()
 	for _, c := range changes {
 		key := goneKey{c.Subscription, c.Exit}
-		s.noted.tallies[c.Subscription], s.noted.gone[key] = c.Tally, s.noted.gone[key].Join(c.Gone)
+		s.noted.tallies[c.Subscription], s.noted.gone[key] = c.Tally, resource.JoinLosses(s.noted.gone[key], c.Gone)
 	}
 }
 

@@ -73,7 +73,7 @@ func (b *Box) audit(ctx context.Context, tallies map[store.ID]backlog.Tally) (fo
 	}
 	for _, key := range found.unreadable {
 		if id, p := key.Subscription(), key.Position(); p != 0 && tallies[id] == (backlog.Tally{}) {
-			found.vanished[id] = found.vanished[id].Join(resource.Loss{Count: 1, From: p, To: p})
+			found.vanished[id] = resource.JoinLosses(found.vanished[id], resource.Loss{Count: 1, From: p, To: p})
 		}
 	}
 	return found, nil

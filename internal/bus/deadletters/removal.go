@@ -46,7 +46,7 @@ type cut struct {
 
 func goneBy(cuts []cut) (gone resource.Loss) {
 	for _, c := range cuts {
-		gone = gone.Join(c.gone)
+		gone = resource.JoinLosses(gone, c.gone)
 	}
 	return gone
 }
@@ -82,7 +82,7 @@ func (m *removal) cut(ctx context.Context, a *account, r record, positions []res
 			list.EventBytes += int(m.index.copies[e.Position].size)
 			return false
 		}
-		c.gone = c.gone.Join(resource.Loss{Count: 1, From: e.Position, To: e.Position})
+		c.gone = resource.JoinLosses(c.gone, resource.Loss{Count: 1, From: e.Position, To: e.Position})
 		m.release(e.Position)
 		return true
 	})

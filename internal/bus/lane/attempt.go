@@ -195,7 +195,7 @@ func (l *Lane) endAttempt(a *Attempt, sent []*job, now int64) (_ []*job, loss re
 		case Unreadable:
 			l.storeFailed(readingEvents, part.Detail, now)
 		case Missing:
-			loss = loss.Join(l.lose(j))
+			loss = resource.JoinLosses(loss, l.lose(j))
 		}
 	}
 	return sent, loss

@@ -117,7 +117,7 @@ func (l *Lane) DeadLettersLost(letters []DeadLetter, why string, now int64) (los
 		return loss
 	}
 	for _, letter := range letters {
-		loss = loss.Join(l.lose(letter.job))
+		loss = resource.JoinLosses(loss, l.lose(letter.job))
 	}
 	l.NoteError("events were lost: "+why, now)
 	l.compact()
@@ -158,7 +158,7 @@ func (l *Lane) DeadLettersGone(gone resource.Loss) resource.Loss {
 	gone.Count = min(gone.Count, l.progress.DeadLettered)
 	if gone.Count > 0 {
 		l.progress.DeadLettered -= gone.Count
-		l.progress.Lost = l.progress.Lost.Join(gone)
+		l.progress.Lost = resource.JoinLosses(l.progress.Lost, gone)
 		l.touch()
 	}
 	return gone

@@ -289,7 +289,7 @@ func (l *Lane) end(j *job) {
 // lose ends a job that neither the sink nor a dead letter will get, and returns that loss.
 func (l *Lane) lose(j *job) resource.Loss {
 	loss := resource.Loss{Count: 1, From: j.Known(), To: j.Known()}
-	l.progress.Lost = l.progress.Lost.Join(loss)
+	l.progress.Lost = resource.JoinLosses(l.progress.Lost, loss)
 	l.end(j)
 	return loss
 }

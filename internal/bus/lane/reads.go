@@ -96,7 +96,7 @@ func (c *ChunkLoad) Missing() Gap {
 		return Gap{RedoFrom: l.redo(), EarlierReplays: l.control.Replay.Number > 1}
 	}
 	loss := l.queues.Discard(c.chunk)
-	l.progress.Lost = l.progress.Lost.Join(loss)
+	l.progress.Lost = resource.JoinLosses(l.progress.Lost, loss)
 	l.touch()
 	return Gap{Lost: loss}
 }

@@ -82,7 +82,7 @@ func (l *Lane) redo() resource.Position {
 // Miss counts events that the lane's filter will never see as matches that are lost, since any of them may have been one.
 func (l *Lane) Miss(loss resource.Loss) {
 	l.progress.Matched += loss.Count
-	l.progress.Lost = l.progress.Lost.Join(loss)
+	l.progress.Lost = resource.JoinLosses(l.progress.Lost, loss)
 	l.touch()
 }
 

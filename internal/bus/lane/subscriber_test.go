@@ -286,7 +286,7 @@ func (s *subscriber) scanStep(step lane.ScanStep, undecided bool) {
 		case p.Index() > 0:
 			// A replay's cursor stops just after its last event, within that event's message.
 		case undecided && ev.redrivenFor == nil:
-			result.Missed = result.Missed.Join(resource.Loss{Count: 1, From: p, To: p})
+			result.Missed = resource.JoinLosses(result.Missed, resource.Loss{Count: 1, From: p, To: p})
 			s.promises.missed(match{p, step.Replay})
 		case s.selects(p), ev.redrivenFor == s && p < step.AddressedUntil:
 			result.Matches = append(result.Matches, w.entryOf(p))

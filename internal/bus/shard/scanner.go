@@ -244,7 +244,7 @@ func (c *scanner) needs(m *matcher, p resource.Position) bool {
 func (l *scannedLane) wants(p resource.Position) bool { return p >= l.step.From && p < l.result.UpTo }
 
 func (l *scannedLane) miss(loss resource.Loss, why string) {
-	l.result.Missed, l.why = l.result.Missed.Join(loss), why
+	l.result.Missed, l.why = resource.JoinLosses(l.result.Missed, loss), why
 }
 
 // missRemoved counts the messages from from up to until, which the log should have had.
