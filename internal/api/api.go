@@ -13,7 +13,6 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/eventbus/eventbus/internal/access"
@@ -28,6 +27,7 @@ type Config struct {
 	FrameAncestors []string             // the origins whose pages may embed the console
 	AllowHosts     []string             // names that may reach a server without tokens, beyond localhost and IP addresses
 	Registry       *prometheus.Registry // served as /metrics; nil means a new one
+	EngineMetrics  *prometheus.Registry // served with it after Attach; nil means none
 	Tracer         trace.Tracer         // nil means no spans
 	Logger         *slog.Logger         // nil means slog.Default
 }
@@ -71,7 +71,7 @@ func New(config Config) *Server {
 	s.draining, s.drain = context.WithCancel(context.Background())
 	registry := cmp.Or(config.Registry, prometheus.NewRegistry())
 	s.metrics = newMetrics(registry, s)
-	s.addRoutes(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
+	s.addRoutes(serveMetrics(registry, cmp.Or(config.EngineMetrics, prometheus.NewRegistry())))
 	if err := checkRules(s.router); err != nil {
 		panic(err)
 	}

@@ -27,7 +27,7 @@ func (s *Server) backup(c call) error {
 	defer out.end()
 	defer context.AfterFunc(s.draining, func() {
 		cancel(errStopping)
-		out.hurry()
+		out.cutShort()
 	})()
 
 	err := c.engine.Backup(ctx, out)
@@ -59,7 +59,7 @@ func (d *download) Write(p []byte) (n int, err error) {
 	}
 	for n < len(p) && err == nil {
 		var written int
-		if err = d.allow(backupWriteTimeout); err == nil {
+		if err = d.setDeadline(backupWriteTimeout); err == nil {
 			written, err = d.w.Write(p[n:min(n+backupPiece, len(p))])
 		}
 		n += written
@@ -73,7 +73,7 @@ func (d *download) Write(p []byte) (n int, err error) {
 	return n, err
 }
 
-func (d *download) allow(timeout time.Duration) error {
+func (d *download) setDeadline(timeout time.Duration) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.fixed {
@@ -83,12 +83,12 @@ func (d *download) allow(timeout time.Duration) error {
 	return d.control.SetWriteDeadline(time.Now().Add(timeout))
 }
 
-// hurry ends a write that waits for a stalled client.
-func (d *download) hurry() {
-	_ = d.allow(backupGrace) // It fails only if the connection has gone, which ends the write too.
+// cutShort ends a write that waits for a stalled client.
+func (d *download) cutShort() {
+	_ = d.setDeadline(backupGrace) // It fails only if the connection has gone, which ends the write too.
 }
 
-// end keeps a late hurry away from the response, which must not be touched after its handler has returned.
+// end keeps a late cutShort away from the response, which must not be touched after its handler has returned.
 func (d *download) end() {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -49,8 +49,3 @@ func deleteBus(c call) error {
 	}
 	return answer(c, http.StatusOK, b, c.engine.DeleteBus(c.ctx(), b.Name))
 }
-
-func getStats(c call) error {
-	stats, err := c.engine.Stats(c.ctx())
-	return answer(c, http.StatusOK, stats, err)
-}

@@ -43,7 +43,7 @@ func (s selectors) choice(positions []resource.Position) (choice bus.DeadLetterC
 	if s.cause != nil {
 		only.Cause = resource.DeadLetterCause(*s.cause)
 		if !slices.Contains(resource.DeadLetterCauses, only.Cause) {
-			return choice, invalid("/cause", "cause cannot be %.40q; %s", *s.cause, alternatives(*s.cause, resource.DeadLetterCauseNames()))
+			return choice, invalid("/cause", "cause cannot be %.40q; %s", *s.cause, alternatives(*s.cause, resource.Names(resource.DeadLetterCauses)))
 		}
 	}
 	if s.status != nil {
@@ -120,8 +120,8 @@ func deleteDeadLetters(c call) error {
 	if err != nil {
 		return err
 	}
-	n, err := patiently(c, func() (int, error) { return c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), choice) })
-	return answer(c, http.StatusOK, map[string]int{"deleted": n}, afterSome(err, n, "deleted"))
+	n, err := withoutDeadlines(c, func() (int, error) { return c.engine.DeleteDeadLetters(c.ctx(), c.param("id"), choice) })
+	return answer(c, http.StatusOK, map[string]int{"deleted": n}, withCountSoFar(err, n, "deleted"))
 }
 
 func (s *Server) redrive(c call, body []byte) error {
@@ -133,12 +133,12 @@ func (s *Server) redrive(c call, body []byte) error {
 	ctx, cancel := context.WithCancel(c.ctx())
 	defer cancel()
 	defer context.AfterFunc(s.draining, cancel)()
-	result, err := patiently(c, func() (resource.Redrive, error) { return c.engine.Redrive(ctx, c.param("id"), choice) })
-	return answer(c, http.StatusAccepted, result, afterSome(err, result.Redriven, "redriven"))
+	result, err := withoutDeadlines(c, func() (resource.Redrive, error) { return c.engine.Redrive(ctx, c.param("id"), choice) })
+	return answer(c, http.StatusAccepted, result, withCountSoFar(err, result.Redriven, "redriven"))
 }
 
-// afterSome makes an error say how many dead letters were dealt with before it.
-func afterSome(err error, done int, participle string) error {
+// withCountSoFar makes an error say how many dead letters were dealt with before it.
+func withCountSoFar(err error, done int, participle string) error {
 	if err == nil || done == 0 {
 		return err
 	}
@@ -157,11 +157,12 @@ func readRedrive(body []byte) (bus.DeadLetterChoice, error) {
 	var filter json.RawMessage
 	err := readFields(body,
 		field{"positions", &texts, `a list of positions such as ["42-0"]`},
-		field{"cause", &s.cause, `a cause such as "timeout"`}, field{"status", &status, "an HTTP status such as 503"},
-		field{"from", &s.from, wantTime}, field{"to", &s.to, wantTime}, field{"filter", &filter, "a filter"})
-	if err == nil {
-		err = refuseNull(body, "cause", "status", "from", "to", "filter")
-	}
+		field{"cause", notNull{&s.cause}, `a cause such as "timeout"`},
+		field{"status", notNull{&status}, "an HTTP status such as 503"},
+		field{"from", notNull{&s.from}, wantTime},
+		field{"to", notNull{&s.to}, wantTime},
+		field{"filter", notNull{&filter}, "a filter"},
+	)
 	s.status = (*string)(status)
 	if filter != nil {
 		s.filter = new(string(filter))
@@ -171,18 +172,6 @@ func readRedrive(body []byte) (bus.DeadLetterChoice, error) {
 		return bus.DeadLetterChoice{}, err
 	}
 	return s.choice(chosen)
-}
-
-// lateAnswerTimeout is for writing the few bytes that answer a request which had no time limit.
-const lateAnswerTimeout = 10 * time.Second
-
-// patiently lifts the server's time limits from a request whose body is read, while work runs.
-func patiently[T any](c call, work func() (T, error)) (T, error) {
-	// These fail only for a connection that has no such limits, or is broken, which ends the work.
-	control := http.NewResponseController(c.w)
-	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
-	defer func() { _ = control.SetWriteDeadline(time.Now().Add(lateAnswerTimeout)) }()
-	return work()
 }
 
 // positions keeps nil, which means all, apart from an empty list, which means none.

@@ -16,7 +16,7 @@ func listStatuses(c call) error {
 	if err != nil {
 		return err
 	}
-	state, err := c.choice("state", resource.StateNames()...)
+	state, err := c.choice("state", resource.Names(resource.States)...)
 	if err != nil {
 		return err
 	}
@@ -97,10 +97,7 @@ func resend(c call, body []byte) error {
 
 func retry(c call, body []byte) error {
 	var given *resource.Position
-	if err := readFields(body, field{"position", &given, wantPosition}); err != nil {
-		return err
-	}
-	if err := refuseNull(body, "position"); err != nil {
+	if err := readFields(body, field{"position", notNull{&given}, wantPosition}); err != nil {
 		return err
 	}
 	if given != nil && *given == 0 {

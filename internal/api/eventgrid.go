@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus"
@@ -25,17 +24,17 @@ const gridDefaultWait = 60
 
 func (s *Server) routeEventGrid() {
 	post := func(pattern string, rule access.Rule, h handler, query ...string) {
-		s.router.Method(http.MethodPost, pattern, s.guard(rule, knowing(append(query, "api-version"), versioned(h))))
+		s.router.Method(http.MethodPost, pattern, s.guard(rule, withQuery(append(query, "api-version"), withAPIVersion(h))))
 	}
-	settling := func(action pull.Action) handler { return lingering(longLinger, withBody(gridSettling(action))) }
+	settle := func(action pull.Action) handler { return lingering(longLinger, withBody(gridSettleHandler(action))) }
 
 	post("/topics/{bus}:publish", access.Publish, func(c call) error { return s.ingest(c, c.param("bus"), answerPublished) }, "access_token")
 	const subscription = "/topics/{bus}/eventsubscriptions/{id}"
-	post(subscription+":receive", access.Consume, lingering(longLinger, waiting(s.gridReceive)), "maxEvents", "maxWaitTime")
-	post(subscription+":acknowledge", access.Consume, settling(pull.Ack))
-	post(subscription+":release", access.Consume, settling(pull.Release), "releaseDelayInSeconds")
-	post(subscription+":reject", access.Consume, settling(pull.Reject))
-	post(subscription+":renewLock", access.Consume, settling(pull.Extend))
+	post(subscription+":receive", access.Consume, lingering(longLinger, countWaiting(s.gridReceive)), "maxEvents", "maxWaitTime")
+	post(subscription+":acknowledge", access.Consume, settle(pull.Ack))
+	post(subscription+":release", access.Consume, settle(pull.Release), "releaseDelayInSeconds")
+	post(subscription+":reject", access.Consume, settle(pull.Reject))
+	post(subscription+":renewLock", access.Consume, settle(pull.Extend))
 }
 
 // isEventGrid goes by the path alone, so that it also holds for a request that is refused before it has a route.
@@ -51,8 +50,8 @@ func withPlainColons(r *http.Request) *http.Request {
 	return r
 }
 
-// versioned refuses other versions than ours, since a client that expects another form would misread the answer.
-func versioned(h handler) handler {
+// withAPIVersion refuses other versions than ours, since a client that expects another form would misread the answer.
+func withAPIVersion(h handler) handler {
 	return func(c call) error {
 		switch version := c.query.Get("api-version"); {
 		case version == "":
@@ -62,11 +61,6 @@ func versioned(h handler) handler {
 		}
 		return h(c)
 	}
-}
-
-func (c call) seconds(name string, unset int, most time.Duration) (time.Duration, error) {
-	n, err := c.number(name, unset, 0, int(most/time.Second))
-	return time.Duration(n) * time.Second, err
 }
 
 // answerPublished says 200, because Azure's clients take 202 for an error.
@@ -86,7 +80,7 @@ func gridQueue(c call) (bus.Queue, error) {
 }
 
 func (s *Server) gridReceive(c call) error {
-	want, err := s.readGridReceive(c)
+	want, err := readGridReceive(c)
 	if err != nil {
 		return err
 	}
@@ -100,7 +94,7 @@ func (s *Server) gridReceive(c call) error {
 	return s.handOut(c, queue, want, writeGridEvents)
 }
 
-func (s *Server) readGridReceive(c call) (want pull.Want, err error) {
+func readGridReceive(c call) (want pull.Want, err error) {
 	if want.Max, err = c.number("maxEvents", 1, 1, resource.MaxMessages); err != nil {
 		return want, err
 	}
@@ -132,8 +126,8 @@ func writeGridEvents(w *bufio.Writer, h pull.Handout) {
 	_, _ = w.Write(append(head, "]}\n"...))
 }
 
-// gridSettling returns the handler of the route for an action.
-func gridSettling(action pull.Action) func(call, []byte) error {
+// gridSettleHandler returns the handler of the route for an action.
+func gridSettleHandler(action pull.Action) func(call, []byte) error {
 	return func(c call, body []byte) error {
 		queue, err := gridQueue(c)
 		if err != nil {

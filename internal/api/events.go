@@ -15,7 +15,7 @@ import (
 func (s *Server) events(c call) error {
 	c.w.Header().Set("Vary", "Accept")
 	if c.r.Method == http.MethodGet && asksForStream(c.r.Header.Get("Accept")) {
-		return waiting(s.tails.limit(s.tail))(c)
+		return countWaiting(s.tails.limit(s.tail))(c)
 	}
 	return s.scans.limit(listEvents)(c)
 }

@@ -48,8 +48,25 @@ type field struct {
 	want string // what a good value looks like
 }
 
-// readFields reads a body strictly. A null member is absent, and of repeated
-// ones the first counts.
+// notNull wraps the destination of a field whose absence widens a request, as strictjson.NotNull does for a resource.
+type notNull struct{ into any }
+
+// read is given the member's JSON text.
+func (f field) read(value string) error {
+	if guarded, ok := f.into.(notNull); ok {
+		if value == "null" {
+			return invalid("/"+f.name, "%s is empty; give it a value, or leave it out", f.name)
+		}
+		f.into = guarded.into
+	}
+	if f.into != nil && value != "null" && json.Unmarshal([]byte(plainNumber(value)), f.into) != nil {
+		return invalid("/"+f.name, "%s is %.60s, and must be %s", f.name, value, f.want)
+	}
+	return nil
+}
+
+// readFields reads the body of an action, such as a replay, and refuses unknown members. A null member is absent. Of
+// repeated ones the first counts, which clients may rely on, and which package strictjson would refuse.
 func readFields(body []byte, fields ...field) error {
 	object, err := readObject(body)
 	if err != nil {
@@ -70,24 +87,14 @@ func readFields(body []byte, fields ...field) error {
 			faults = append(faults, unknownField(name, names))
 			continue
 		}
-		if f := fields[i]; !seen[i] && f.into != nil && value != "null" && json.Unmarshal([]byte(plainNumber(value)), f.into) != nil {
-			faults = append(faults, invalid("/"+name, "%s is %.60s, and must be %s", name, value, f.want))
+		if !seen[i] {
+			if err := fields[i].read(value); err != nil {
+				faults = append(faults, err)
+			}
 		}
 		seen[i] = true
 	}
 	return errors.Join(faults...)
-}
-
-// refuseNull is for members whose absence widens a request. A variable that is not set, in YAML or jq, makes one null.
-// The body has been read by readFields.
-func refuseNull(body []byte, names ...string) error {
-	object, _ := readObject(body)
-	for name, value := range jsonscan.Members(object) {
-		if value == "null" && slices.Contains(names, name) {
-			return invalid("/"+name, "%s is empty; give it a value, or leave it out", name)
-		}
-	}
-	return nil
 }
 
 // plainNumber writes 5.0 and 1e3 as 5 and 1000, which encoding/json would refuse for an integer. Other JSON stays as it is.

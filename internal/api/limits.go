@@ -34,7 +34,7 @@ const (
 // A budget counts bytes against maxBodyMemory.
 type budget struct {
 	used atomic.Int64
-	// These two are set instead in one tenant's part of a budget.
+	// One tenant's part of a budget leaves used at 0, and counts in these two.
 	whole  *budget
 	tenant *quota.Account
 }
@@ -110,8 +110,8 @@ func (g gate) limit(h handler) handler {
 }
 
 func (g gate) limitTenant(c call, h handler) error {
-	patience, cancel := context.WithTimeout(c.ctx(), g.wait)
-	place, err := g.tenants.Take(patience, fair.Request{Owner: fair.OwnerOf(c.ctx()), Amount: 1})
+	wait, cancel := context.WithTimeout(c.ctx(), g.wait)
+	place, err := g.tenants.Take(wait, fair.Request{Owner: fair.OwnerOf(c.ctx()), Amount: 1})
 	cancel()
 	if err != nil {
 		return cmp.Or(c.ctx().Err(), g.full)
@@ -125,8 +125,8 @@ func (g gate) inUse() int64 {
 	return tenants + int64(len(g.slots))
 }
 
-// waiting counts a request that waits for events against its tenant's cap on those.
-func waiting(h handler) handler {
+// countWaiting counts a request that waits for events against its tenant's cap on those.
+func countWaiting(h handler) handler {
 	return func(c call) error {
 		if c.account == nil {
 			return h(c)

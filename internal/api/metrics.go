@@ -1,8 +1,11 @@
 package api
 
 import (
+	"net/http"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/eventbus/eventbus/internal/quota"
 )
@@ -34,4 +37,24 @@ func newMetrics(registry prometheus.Registerer, s *Server) *metrics {
 		m.capped.WithLabelValues(string(c))
 	}
 	return m
+}
+
+// serveMetrics leaves the engine's metrics out during a start. They name buses and sources, and only an attached engine
+// can tell whether stored tokens close the bus.
+func serveMetrics(process, engine prometheus.Gatherer) handler {
+	starting := promhttp.HandlerFor(process, promhttp.HandlerOpts{})
+	running := promhttp.HandlerFor(prometheus.Gatherers{process, engine}, promhttp.HandlerOpts{})
+	return func(c call) error {
+		if c.engine == nil {
+			starting.ServeHTTP(c.w, c.r)
+		} else {
+			running.ServeHTTP(c.w, c.r)
+		}
+		return nil
+	}
+}
+
+func getStats(c call) error {
+	stats, err := c.engine.Stats(c.ctx())
+	return answer(c, http.StatusOK, stats, err)
 }

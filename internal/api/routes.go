@@ -24,7 +24,7 @@ type route struct {
 	early bool
 }
 
-func (s *Server) addRoutes(metrics http.Handler) {
+func (s *Server) addRoutes(metrics handler) {
 	const get, post, put, remove, options = http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete, http.MethodOptions
 	add := func(method, pattern string, r route) {
 		s.router.Method(method, pattern, r)
@@ -34,10 +34,10 @@ func (s *Server) addRoutes(metrics http.Handler) {
 	}
 	// Each of these takes the query parameters that the route knows.
 	reading := func(h handler, query ...string) route {
-		return s.guard(access.Read, lingering(shortLinger, knowing(query, h)))
+		return s.guard(access.Read, lingering(shortLinger, withQuery(query, h)))
 	}
 	under := func(rule access.Rule, h handler, query ...string) route {
-		return s.guard(rule, lingering(longLinger, knowing(query, h)))
+		return s.guard(rule, lingering(longLinger, withQuery(query, h)))
 	}
 	managing := func(h handler, query ...string) route { return under(access.Manage, h, query...) }
 	early := func(rule access.Rule, h http.Handler) route {
@@ -99,11 +99,11 @@ func (s *Server) addRoutes(metrics http.Handler) {
 	add(remove, "/subscriptions/{id}/deadletters", managing(whileValid(deleteDeadLetters), "position", "cause", "status", "from", "to", "filter"))
 	add(post, "/subscriptions/{id}/deadletters/redrive", managing(whileValid(lingering(shortLinger, withBody(s.redrive)))))
 
-	add(post, "/subscriptions/{id}/receive", s.guard(access.Consume, knowing(nil, waiting(s.receive))))
-	add(post, "/subscriptions/{id}/ack", under(access.Consume, withBody(settling(pull.Ack))))
-	add(post, "/subscriptions/{id}/release", under(access.Consume, withBody(settling(pull.Release))))
-	add(post, "/subscriptions/{id}/reject", under(access.Consume, withBody(settling(pull.Reject))))
-	add(post, "/subscriptions/{id}/extend", under(access.Consume, withBody(settling(pull.Extend))))
+	add(post, "/subscriptions/{id}/receive", s.guard(access.Consume, withQuery(nil, countWaiting(s.receive))))
+	add(post, "/subscriptions/{id}/ack", under(access.Consume, withBody(settleHandler(pull.Ack))))
+	add(post, "/subscriptions/{id}/release", under(access.Consume, withBody(settleHandler(pull.Release))))
+	add(post, "/subscriptions/{id}/reject", under(access.Consume, withBody(settleHandler(pull.Reject))))
+	add(post, "/subscriptions/{id}/extend", under(access.Consume, withBody(settleHandler(pull.Extend))))
 	s.routeEventGrid()
 
 	add(get, "/whoami", under(access.SignedIn, whoami))
@@ -115,8 +115,8 @@ func (s *Server) addRoutes(metrics http.Handler) {
 	add(remove, "/tenants/{tenant}", under(access.ManageAll, deleteTenant))
 
 	add(get, "/stats", reading(getStats))
-	s.router.Method(get, "/backup", s.guard(access.ManageAll, knowing(nil, whileValid(s.backup)))) // A HEAD would take one for nothing.
-	add(get, "/metrics", early(access.ReadAll, metrics))
+	s.router.Method(get, "/backup", s.guard(access.ManageAll, withQuery(nil, whileValid(s.backup)))) // A HEAD would take one for nothing.
+	add(get, "/metrics", route{server: s, rule: access.ReadAll, early: true, handle: metrics})
 	add(get, "/healthz", early(access.Public, text("text/plain; charset=utf-8", "ok\n")))
 	add(get, "/readyz", early(access.Public, http.HandlerFunc(s.readiness)))
 	add(get, "/openapi.yaml", early(access.Static, text("application/yaml", eventbus.OpenAPI)))

@@ -38,6 +38,7 @@ func TestWhatATenantMakesIsItsOwn(t *testing.T) {
 	b.Do("POST", "/events", order("1"), publisher...).Want(202)
 	b.Do("POST", "/subscriptions/"+id+"/test", `{}`, acme...).Want(202)
 	b.Do("PUT", "/sources/in", `{"kind": "generic", "verify": "none", "tenant": "acme"}`).Want(201)
+	b.Do("GET", "/sources/in/status", "").Want(200, `"tenant":"acme"`)
 	b.Do("POST", "/sources/in/events", `{"specversion": "1.0", "id": "3", "source": "/", "type": "t", "tenant": "globex"}`, "Content-Type", "application/cloudevents+json").Want(200)
 	for _, got := range sink.Wait("/", 3) {
 		if !strings.Contains(got.Body, `"tenant":"acme"`) {

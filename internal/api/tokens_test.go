@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/eventbus/eventbus/internal/api"
 	"github.com/eventbus/eventbus/internal/app"
@@ -112,5 +114,15 @@ func TestARouteWithoutARuleIsFound(t *testing.T) {
 	router.Get("/forgotten", http.NotFound)
 	if err := api.CheckRules(router); err == nil || !strings.Contains(err.Error(), "GET /forgotten") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheEnginesMetricsWaitUntilItsTokensAreKnown(t *testing.T) {
+	engineMetrics := prometheus.NewRegistry()
+	engineMetrics.MustRegister(prometheus.NewGauge(prometheus.GaugeOpts{Name: "names_a_bus"}))
+	w := httptest.NewRecorder()
+	api.New(api.Config{EngineMetrics: engineMetrics}).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "http://localhost/metrics", nil))
+	if body := w.Body.String(); !strings.Contains(body, "eventbus_http_tails") || strings.Contains(body, "names_a_bus") {
+		t.Errorf("during a start, got %d %s", w.Code, body)
 	}
 }

@@ -106,7 +106,7 @@ func (h *webhook) store() (err error) {
 	if origin.Hops, err = hops(h.r.Header); err != nil {
 		return err
 	}
-	if err := h.trust(); err != nil {
+	if err := h.chargeVerifiedBody(); err != nil {
 		return err
 	}
 	body := unsafe.String(unsafe.SliceData(h.body.bytes), len(h.body.bytes)) // Convert does not retain it.
@@ -136,9 +136,9 @@ func (h *webhook) answerText(text string) {
 	_, _ = io.WriteString(h.w, text) // Only a sender that has left can fail it.
 }
 
-// trust moves a verified body to the budget of producers, so that it leaves room for other sources while it waits for
+// chargeVerifiedBody moves a verified body to the budget of producers, so that it leaves room for other sources while it waits for
 // the store. Only now is it decompressed.
-func (h *webhook) trust() error {
+func (h *webhook) chargeVerifiedBody() error {
 	if !isGzip(h.r.Header) {
 		return h.body.moveTo(&h.server.bodies)
 	}

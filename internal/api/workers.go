@@ -24,7 +24,7 @@ const (
 )
 
 func (s *Server) receive(c call) error {
-	want, acks, err := s.readReceive(c)
+	want, acks, err := readReceive(c)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (s *Server) receive(c call) error {
 }
 
 // readReceive lets go of the body before it returns, since thousands of requests may wait.
-func (s *Server) readReceive(c call) (want pull.Want, acks []string, err error) {
+func readReceive(c call) (want pull.Want, acks []string, err error) {
 	body, err := c.readBody(maxDocumentSize)
 	if err != nil {
 		return want, nil, err
@@ -109,8 +109,8 @@ func writeMessages(w *bufio.Writer, h pull.Handout, failed []resource.FailedRece
 	_, _ = w.WriteString("}\n")
 }
 
-// settling returns the handler of the route for an action.
-func settling(action pull.Action) func(call, []byte) error {
+// settleHandler returns the handler of the route for an action.
+func settleHandler(action pull.Action) func(call, []byte) error {
 	return func(c call, body []byte) error {
 		queue, err := c.engine.Queue(c.ctx(), c.param("id"))
 		if err != nil {

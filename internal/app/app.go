@@ -89,12 +89,12 @@ func (a *App) start(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	registry := newRegistry(config.Version)
+	registry, engineMetrics := newRegistry(config.Version), prometheus.NewRegistry()
 	listenHost, _, _ := net.SplitHostPort(config.Listen) // it has been resolved
 	handler := api.New(api.Config{
 		Tokens: tokens, AllowHosts: append([]string{listenHost}, config.AllowHosts...),
 		Quotas: config.TenantQuotas, FrameAncestors: config.FrameAncestors,
-		Registry: registry, Tracer: tracer, Logger: config.Logger,
+		Registry: registry, EngineMetrics: engineMetrics, Tracer: tracer, Logger: config.Logger,
 	})
 	if err := a.listen(config, address, handler, registry); err != nil {
 		return err
@@ -114,7 +114,7 @@ func (a *App) start(ctx context.Context, config Config) error {
 	})
 	engine, err := bus.Start(ctx, bus.Config{
 		Store: st, Sender: sender, Shards: config.Shards, MaxConnections: config.MaxConnections,
-		Logger: config.Logger, Metrics: registry, Tracer: tracer,
+		Logger: config.Logger, Metrics: engineMetrics, Tracer: tracer,
 		NATSSinks:    natsConfig(senderConfig),
 		TenantSender: tenantSender, TenantNATSSinks: natsConfig(tenantConfig), MaxTenantSubscriptions: config.MaxTenantSubscriptions,
 	})

@@ -21,8 +21,8 @@ type selectorFlags struct {
 }
 
 func (s *selectorFlags) addFlags(cmd *cobra.Command) {
-	s.cause = oneOf(append([]string{""}, resource.DeadLetterCauseNames()...)...)
-	s.cause.add(cmd, "cause", "", "only those with this `cause`: "+strings.Join(resource.DeadLetterCauseNames(), ", "))
+	s.cause = oneOf(append([]string{""}, resource.Names(resource.DeadLetterCauses)...)...)
+	s.cause.add(cmd, "cause", "", "only those with this `cause`: "+strings.Join(resource.Names(resource.DeadLetterCauses), ", "))
 	cmd.Flags().Var(&s.status, "status", "only those whose sink last answered with this HTTP status")
 	cmd.Flags().Var(&s.from, "from", "only those given up at this time or later, or so long ago, such as 2h")
 	cmd.Flags().Var(&s.to, "to", "only those given up at this time or earlier")

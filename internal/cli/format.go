@@ -92,11 +92,7 @@ func relative(t time.Time) string {
 
 // commaList writes names with commas between them.
 func commaList[T ~string](names []T) terminal.Text {
-	texts := make([]string, len(names))
-	for i, name := range names {
-		texts[i] = string(name)
-	}
-	return terminal.Escape(strings.Join(texts, ", "))
+	return terminal.Escape(strings.Join(resource.Names(names), ", "))
 }
 
 // headline names an event by its three required attributes, and by its tenant if it has one.

@@ -24,7 +24,7 @@ type listed struct {
 func (p *program) listSubscriptionsCommand() *cobra.Command {
 	var query client.SubscriptionQuery
 	var limit count
-	state := oneOf(append([]string{""}, resource.StateNames()...)...)
+	state := oneOf(append([]string{""}, resource.Names(resource.States)...)...)
 	cmd := &cobra.Command{
 		Use:     "list [PART_OF_NAME]",
 		Aliases: []string{"ls"},
@@ -142,7 +142,7 @@ func healthText(s resource.Status) terminal.Text {
 	switch {
 	case s.State != resource.Active:
 		return stateText(s.State)
-	case s.Delivered+s.Dropped == 0 && (s.DeadLettered > 0 || s.Lost != nil):
+	case resource.DeliversNothing(s):
 		return terminal.Red.Of("active, delivering nothing")
 	case s.Failures > 0:
 		return terminal.Yellow.Of("active, failing")

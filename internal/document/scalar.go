@@ -28,9 +28,9 @@ const (
 	filter           // text, but for a pattern, which tells numbers from strings
 )
 
-// settle tells an event from a resource. Of those only a declared type has a field named type, and no event has an
+// resolve tells an event from a resource. Of those only a declared type has a field named type, and no event has an
 // object for an attribute.
-func (p place) settle(members []member) place {
+func (p place) resolve(members []member) place {
 	switch {
 	case p != resource:
 		return p

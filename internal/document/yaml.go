@@ -152,7 +152,7 @@ func (c *converter) appendMapping(dst []byte, n *yaml.Node, at place, depth int)
 	if err != nil {
 		return nil, err
 	}
-	at = at.settle(members)
+	at = at.resolve(members)
 	dst = append(dst, '{')
 	for i, m := range members {
 		if i > 0 {

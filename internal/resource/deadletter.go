@@ -38,14 +38,6 @@ var DeadLetterCauses = []DeadLetterCause{
 	CauseResponse, CauseTimeout, CauseConnection, CauseCredential, CauseTransformer, CauseWorker, CauseLease, CauseEvicted, CauseOther,
 }
 
-// DeadLetterCauseNames lists every DeadLetterCause as text.
-func DeadLetterCauseNames() (names []string) {
-	for _, cause := range DeadLetterCauses {
-		names = append(names, string(cause))
-	}
-	return names
-}
-
 // A DeadLetterGroup counts the dead letters of a subscription that have the same cause and status.
 type DeadLetterGroup struct {
 	Cause  DeadLetterCause `json:"cause"`

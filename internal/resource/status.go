@@ -20,14 +20,6 @@ const (
 // States lists every State.
 var States = []State{Active, Paused, Throttled, Down, Stalled}
 
-// StateNames lists every State as text.
-func StateNames() (names []string) {
-	for _, state := range States {
-		names = append(names, string(state))
-	}
-	return names
-}
-
 // Status is a subscription's progress and health.
 // Matched = Delivered + Dropped + DeadLettered + Lost.Count + Backlog; replays and redrives count as matches.
 type Status struct {
@@ -71,6 +63,12 @@ type Status struct {
 	Pull *PullStatus `json:"pull,omitempty"`
 	// Damage says what the store has lost of the subscription's state, until the next resume.
 	Damage string `json:"damage,omitempty"`
+}
+
+// DeliversNothing reports whether events have ended, and every one of them as a dead letter or a loss. The console has
+// the same rule, and a test holds it to this one.
+func DeliversNothing(s Status) bool {
+	return s.Delivered+s.Dropped == 0 && (s.DeadLettered > 0 || s.Lost != nil)
 }
 
 // A Loss counts the events that a storage limit ended, and gives the range that they lie in.

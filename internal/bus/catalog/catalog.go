@@ -104,7 +104,7 @@ func (c *Catalog) Buses() []*Bus {
 
 // ErrNoBus returns the refusal for a name that no bus has.
 func ErrNoBus(name string) error {
-	return refusal.New(refusal.ErrNotFound, "there is no bus %.128q: GET /buses lists them, and PUT /buses/{bus} makes one", name)
+	return refusal.New(refusal.ErrNotFound, "there is no bus %.128q: check the name, or have an admin make it with PUT /buses/{bus}", name)
 }
 
 // KnownSubscription returns a subscription as the copy has it, or nil.
@@ -128,7 +128,7 @@ func (c *Catalog) Subscription(ctx context.Context, id string) (*Subscription, e
 
 // ErrNoSubscription returns the refusal for an id that no subscription has.
 func ErrNoSubscription(id string) error {
-	return refusal.New(refusal.ErrNotFound, "there is no subscription %.128q: GET /subscriptions lists them", id)
+	return refusal.New(refusal.ErrNotFound, "there is no subscription %.128q: check the id, which a token with the scope read finds with GET /subscriptions", id)
 }
 
 // Subscriptions returns those of the copy that keep accepts, in no order. keep must not call the catalog.

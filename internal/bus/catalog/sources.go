@@ -75,7 +75,7 @@ func (c *Catalog) Source(ctx context.Context, name string) (*Source, error) {
 
 // ErrNoSource returns the refusal for a name that no source has.
 func ErrNoSource(name string) error {
-	return refusal.New(refusal.ErrNotFound, "there is no source %.128q: GET /sources lists them, and PUT /sources/{name} makes one", name)
+	return refusal.New(refusal.ErrNotFound, "there is no source %.128q: check the name, or have an admin make it with PUT /sources/{name}", name)
 }
 
 // Sources returns the sources that the copy has, by name. Unless bus is empty, they are only those of that bus.

@@ -24,9 +24,7 @@ var handoutWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil,
 
 // handOut waits for events, and answers with what write makes of them. Events that do not reach the worker go back.
 func (s *Server) handOut(c call, queue bus.Queue, want pull.Want, write func(*bufio.Writer, pull.Handout)) error {
-	// These fail only for a connection that has no such limits, or is broken, which ends the wait.
-	control := http.NewResponseController(c.w)
-	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
+	control := c.liftDeadlines()
 
 	// Unlike other requests this one ends as soon as its client stops sending, so that one which has gone takes no events.
 	ctx, cancel := c.caller.WhileValid(c.r.Context())

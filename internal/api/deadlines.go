@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"net/http"
 	"time"
 )
 
@@ -40,4 +41,22 @@ func lingeringContext(c call, linger time.Duration) (context.Context, context.Ca
 		stop()
 		cancel()
 	}
+}
+
+// lateAnswerTimeout is for writing the few bytes that answer a request which had no time limit.
+const lateAnswerTimeout = 10 * time.Second
+
+// withoutDeadlines lifts the server's time limits from a request whose body is read, while work runs.
+func withoutDeadlines[T any](c call, work func() (T, error)) (T, error) {
+	control := c.liftDeadlines()
+	defer func() { _ = control.SetWriteDeadline(time.Now().Add(lateAnswerTimeout)) }()
+	return work()
+}
+
+// liftDeadlines returns the means to set a new one.
+func (c call) liftDeadlines() *http.ResponseController {
+	control := http.NewResponseController(c.w)
+	// These fail only for a connection that has no deadlines, or is broken, which ends the request anyway.
+	_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{})
+	return control
 }
