@@ -158,9 +158,9 @@ func (lane *Lane) readAddition(kind uint64, r *codec.Reader) {
 	}
 }
 
-func readLane(r *codec.Reader) *Lane {
+func readLane(r *codec.Reader) Lane {
 	position := func() resource.Position { return resource.Position(r.Uint()) }
-	lane := &Lane{Progress: Progress{
+	lane := Lane{Progress: Progress{
 		Matched: r.Uint(), Delivered: r.Uint(), Dropped: r.Uint(), DeadLettered: r.Uint(), Expired: r.Uint(),
 		Lost:     resource.Loss{Count: r.Uint(), From: position(), To: position()},
 		Backfill: position(), Backfilled: r.Uint() != 0,
@@ -283,7 +283,7 @@ func Restore(commits [][]byte) (State, error) {
 				state.Marks = Marks{Next: resource.Position(r.Uint()), Last: resource.Position(r.Uint()), Floor: r.Uint()}
 			case recordLane:
 				id := r.Fixed()
-				state.Lanes[id] = readLane(&r)
+				state.Lanes[id] = new(readLane(&r))
 			case recordLaneRepair, recordLaneTally, recordLanePace, recordLaneFilterErrors,
 				recordLaneLeases, recordLaneAsked, recordLaneAllowedRate, recordLaneAlarm:
 				if lane := state.Lanes[r.Fixed()]; lane != nil {

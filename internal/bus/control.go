@@ -64,10 +64,10 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 }
 
 func (e *Engine) control(ctx context.Context, id string, report sysevents.Report, change func(*catalog.SubscriptionRecord) error) (resource.Status, error) {
-	var changed catalog.Subscription
+	var changed *catalog.Subscription
 	err := e.catalog.ChangeSubscription(ctx, id, func(r *catalog.SubscriptionRecord) error {
-		changed = catalog.Subscription{ID: id, SubscriptionRecord: *r}
-		if !e.sees(access.FromContext(ctx), &changed) {
+		changed = catalog.NewSubscription(id, *r)
+		if !e.sees(access.FromContext(ctx), changed) {
 			return catalog.ErrNoSubscription(id)
 		}
 		return change(r)
@@ -76,7 +76,7 @@ func (e *Engine) control(ctx context.Context, id string, report sysevents.Report
 		return resource.Status{}, refusal.Explain(err)
 	}
 	if report.Type != sysevents.SubscriptionPaused || changed.PausedAt == 0 {
-		e.record(ctx, &changed, report)
+		e.record(ctx, changed, report)
 	}
 	return e.Status(ctx, id)
 }

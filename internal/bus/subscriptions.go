@@ -147,11 +147,12 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 		if err := e.check(ctx, &next); err != nil {
 			return err
 		}
-		record := s.SubscriptionRecord
+		record := s.Record()
+		storedJSON := record.Spec
 		record.Spec, record.Tenant, record.Version = codec.JSON(next), next.Tenant, 0
 		// old differs from the stored spec by the secrets that have expired, and leaving those out is no change.
 		old.Version = 0
-		if bytes.Equal(record.Spec, s.Spec) || unreadable == nil && bytes.Equal(record.Spec, codec.JSON(old)) {
+		if bytes.Equal(record.Spec, storedJSON) || unreadable == nil && bytes.Equal(record.Spec, codec.JSON(old)) {
 			next.Version = s.Version
 			// This may be the repeat of a write that failed just before its mark.
 			return b.log.MarkRevision(ctx)
@@ -272,7 +273,7 @@ func (e *Engine) Subscriptions(ctx context.Context, q SubscriptionQuery) (page [
 		if len(page) == pageSize(q.Limit) || size > pageBytes {
 			return page, page[len(page)-1].ID, nil
 		}
-		page, size = append(page, e.specOf(s)), size+len(s.Spec)
+		page, size = append(page, e.specOf(s)), size+s.SpecSize()
 	}
 	return page, "", nil
 }

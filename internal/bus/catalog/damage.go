@@ -49,8 +49,10 @@ func (c *Catalog) DropUnreadable(ctx context.Context) error {
 	return nil
 }
 
+const standInPrefix = "recovered-"
+
 // StandInName returns the name for a bus or a subscription whose own is lost.
-func StandInName(uid store.ID) string { return "recovered-" + uid.String() }
+func StandInName(uid store.ID) string { return standInPrefix + uid.String() }
 
 // standInFilters do not compile. So a stand-in sends nothing, and the events that arrive meanwhile meet the filter
 // that replaces them.
@@ -61,7 +63,7 @@ const StandInAdvice = "the subscription's record was lost, and this one stands i
 
 // IsStandIn reports whether nobody has decided yet what becomes of a subscription whose record was lost.
 func (s *Subscription) IsStandIn() bool {
-	return s.ID == StandInName(s.UID) && strings.Contains(string(s.Spec), standInFilters)
+	return strings.HasPrefix(s.ID, standInPrefix) && s.ID == StandInName(s.UID) && strings.Contains(string(s.spec.json()), standInFilters)
 }
 
 // StandIn makes a record for a lane that has none, unless its subscription was deleted. Users can then decide about
@@ -81,7 +83,7 @@ func (c *Catalog) StandIn(ctx context.Context, shard store.ShardID, uid store.ID
 		return nil
 	}
 	spec := subscription.Subscription{ID: id, Name: id, Bus: b.Name, Filters: []byte(standInFilters)}
-	record := SubscriptionRecord{Format: store.Format1, UID: uid, Shard: shard, Spec: codec.JSON(spec), Resumes: resumes}
+	record := SubscriptionRecord{Format: store.Format1, UID: uid, Shard: shard, Spec: codec.JSON(spec), History: History{Resumes: resumes}}
 	_, err := c.PutSubscription(ctx, id, record, nil)
 	if errors.Is(err, store.ErrConflict) {
 		return c.Latest(ctx)

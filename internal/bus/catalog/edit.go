@@ -86,7 +86,7 @@ func (c *Catalog) ChangeSubscription(ctx context.Context, id string, change func
 		if err != nil {
 			return err
 		}
-		record := old.SubscriptionRecord
+		record := old.Record()
 		if err := change(&record); err != nil {
 			return err
 		}

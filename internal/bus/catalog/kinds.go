@@ -74,14 +74,13 @@ func (c *Catalog) applyBus(name string, r store.Record) error {
 	return nil
 }
 
-func (c *Catalog) applySubscription(id string, r store.Record) error {
+func (c *Catalog) applySubscription(id string, r store.Record) (err error) {
 	var next *Subscription
 	if r.Value != nil {
-		next = &Subscription{ID: id, revision: r.Revision}
-		if err := json.Unmarshal(r.Value, &next.SubscriptionRecord); err != nil {
+		if next, err = decodeSubscription(id, r.Value); err != nil {
 			return err
 		}
-		next.Version = cmp.Or(next.Version, r.Revision)
+		next.Version, next.revision = cmp.Or(next.Version, r.Revision), r.Revision
 	}
 	old := c.replaceSubscription(id, next)
 	c.watcher.SubscriptionChanged(old, next)
@@ -101,13 +100,13 @@ func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subsc
 	old = c.subscriptions[id]
 	if old != nil {
 		c.countByBus[old.Shard.Bus]--
-		c.bytes -= int64(len(old.Spec) + recordOverhead)
+		c.bytes -= int64(old.SpecSize() + recordOverhead)
 		delete(c.subscriptions, id)
 		delete(c.labels, id)
 	}
 	if next != nil {
 		c.countByBus[next.Shard.Bus]++
-		c.bytes += int64(len(next.Spec) + recordOverhead)
+		c.bytes += int64(next.SpecSize() + recordOverhead)
 		c.subscriptions[id] = next
 	}
 	if len(labels) > 0 {

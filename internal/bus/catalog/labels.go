@@ -18,9 +18,9 @@ type Metadata struct {
 // Metadata reads nothing else of the spec, so it works for one that Decode cannot read whole.
 func (s *Subscription) Metadata() Metadata {
 	var m Metadata
-	if bytes.Contains(s.Spec, []byte(`"labels"`)) || bytes.Contains(s.Spec, []byte(`"description"`)) {
+	if spec := s.spec.json(); bytes.Contains(spec, []byte(`"labels"`)) || bytes.Contains(spec, []byte(`"description"`)) {
 		// Decode meets the same error, and the subscription is then shown with a warning.
-		_ = json.Unmarshal(s.Spec, &m)
+		_ = json.Unmarshal(spec, &m)
 	}
 	return m
 }
@@ -32,7 +32,7 @@ func (s *Subscription) DeliversLike(other *Subscription) bool {
 
 // deliveryMembers returns the names and values of the spec's members in turn, without those that do not affect delivery.
 func (s *Subscription) deliveryMembers() (members []string) {
-	for name, value := range jsonscan.Members(string(s.Spec)) {
+	for name, value := range jsonscan.Members(string(s.spec.json())) {
 		if name != "description" && name != "labels" && name != "warnings" {
 			members = append(members, name, value)
 		}

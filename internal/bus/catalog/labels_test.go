@@ -13,8 +13,8 @@ import (
 func BenchmarkSelectByLabel(b *testing.B) {
 	c := &Catalog{subscriptions: map[string]*Subscription{}, labels: map[string]resource.LabelSet{}, countByBus: map[store.ID]int{}}
 	for i := range 100_000 {
-		s := &Subscription{ID: strconv.Itoa(i)}
-		s.Spec = fmt.Appendf(nil, `{"labels":{"env":"prod","team":"t%d","tier":"1"},"sink":"https://example.com/hook"}`, i%1000)
+		spec := fmt.Appendf(nil, `{"labels":{"env":"prod","team":"t%d","tier":"1"},"sink":"https://example.com/hook"}`, i%1000)
+		s := NewSubscription(strconv.Itoa(i), SubscriptionRecord{Spec: spec})
 		c.replaceSubscription(s.ID, s)
 	}
 	selector, err := resource.ParseLabelSelector([]string{"team=t7"})

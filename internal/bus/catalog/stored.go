@@ -29,6 +29,5 @@ func DecodeSubscription(key string, value []byte) (*Subscription, error) {
 	if !ok {
 		return nil, nil
 	}
-	s := &Subscription{ID: id}
-	return s, json.Unmarshal(value, &s.SubscriptionRecord)
+	return decodeSubscription(id, value)
 }

@@ -61,7 +61,7 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 		return response
 	}
 	if task.Owner.MaySend() && ctx.Err() == nil {
-		endSpan := d.startSpan(ctx, task.Plan.id, &message.Message)
+		endSpan := d.startSpan(ctx, task.Plan.sub.ID, &message.Message)
 		response = task.Plan.sink.Send(ctx, message)
 		endSpan(response)
 		if response.Error == "" || ctx.Err() == nil {
@@ -113,7 +113,7 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 			members = codec.Uints(members, uint64(item.Event.Accepted().UnixNano()))
 		}
 	}
-	m.ID = messageID(task.Plan.uid, members)
+	m.ID = messageID(task.Plan.sub.UID, members)
 	return m, true
 }
 
@@ -129,7 +129,7 @@ func (d *Dispatcher) load(ctx context.Context, task Task, part *lane.Part, memor
 		part.Result, part.Detail = lane.Unreadable, err.Error()
 	case !memory.cover(besides + len(item.Event.Record())):
 		return store.Item{}, out, false
-	case task.Plan.Policy.Pull && task.Plan.transforming == nil:
+	case task.Plan.Pull && task.Plan.transforming == nil:
 		// It is about to be copied into the answer, and so does not keep its pack in memory.
 		out, part.Result = item.Event, lane.Sent
 	default:
@@ -150,7 +150,7 @@ func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (
 		if cause := recover(); cause != nil {
 			result, detail = lane.TransformFailed, fmt.Sprint("the transformer failed by a fault in eventbus: ", cause)
 			d.config.Logger.ErrorLimited("a transformer panicked, so its event becomes a dead letter",
-				"subscription", plan.id, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+				"subscription", plan.sub.ID, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
 		}
 	}()
 	waited := false

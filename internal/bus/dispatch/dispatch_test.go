@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/backlog"
+	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/lane"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/fair"
@@ -58,7 +59,7 @@ func (s *script) Send(_ context.Context, m Request) Response {
 }
 
 func transformingPlan(owner uint64, shaper shaper, sink Sink) *Plan {
-	return &Plan{Owner: fair.Owner{Subscription: owner}, id: "s", shaper: shaper, sink: sink, transforming: make(chan struct{}, 1)}
+	return &Plan{Owner: fair.Owner{Subscription: owner}, sub: &catalog.Subscription{ID: "s"}, shaper: shaper, sink: sink, transforming: make(chan struct{}, 1)}
 }
 
 // run carries out one attempt at the events with the given ids.

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -18,31 +18,33 @@ import (
 
 // A webhook is a Sink that takes events by HTTP. It is the only part of the engine that knows what a status means.
 type webhook struct {
-	sender   *delivery.Sender
-	compiled *subscription.Compiled
-	token    tokenStore
-	replies  *replies // nil unless the subscription takes them
+	dispatcher *Dispatcher
+	sub        *catalog.Subscription
+	// prepared is nil until the first request, because most of 100,000 subscriptions are idle.
+	prepared atomic.Pointer[preparedWebhook]
+}
 
-	// The endpoint is prepared at its first use, because most of 100,000 subscriptions are idle.
-	prepare  sync.Once
+// A preparedWebhook is what the requests of a webhook need.
+type preparedWebhook struct {
 	endpoint *delivery.Endpoint
-	err      error
+	final    []int
+	replies  *replies // nil unless the subscription takes them
 }
 
 // newWebhook returns the sink of a subscription that has compiled.
 func (d *Dispatcher) newWebhook(sub *catalog.Subscription, spec subscription.Subscription, compiled *subscription.Compiled) Sink {
-	w := &webhook{sender: d.config.Egress.Of(spec.Tenant).Sender, compiled: compiled, token: tokenStore{d.config.Tokens, sub.ID, sub.UID}}
-	if spec.Reply != nil {
-		w.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, tenant: spec.Tenant, owner: sub.Owner()}
-	}
+	w := &webhook{dispatcher: d, sub: sub}
 	if spec.ProtocolSettings.Computed != nil {
-		return computedWebhook{w}
+		return computedWebhook{w, compiled}
 	}
 	return w
 }
 
 // A computedWebhook takes a part of its URL or its headers from each event.
-type computedWebhook struct{ *webhook }
+type computedWebhook struct {
+	*webhook
+	compiled *subscription.Compiled
+}
 
 func (w computedWebhook) Address(r *Request, accepted event.Event) (err error) {
 	r.Additions, err = w.compiled.Additions(accepted)
@@ -50,15 +52,43 @@ func (w computedWebhook) Address(r *Request, accepted event.Event) (err error) {
 }
 
 func (w *webhook) Send(ctx context.Context, r Request) Response {
-	w.prepare.Do(func() { w.endpoint, w.err = w.sender.Endpoint(w.compiled.Target, w.token) })
-	final := w.compiled.Retry.Final
+	p, err := w.prepare()
 	switch {
-	case w.err != nil:
-		return judge(delivery.Result{Err: w.err}, final)
-	case w.replies != nil:
-		return w.replies.send(ctx, w.endpoint, r, final)
+	case err != nil:
+		return judge(delivery.Result{Err: err}, nil)
+	case p.replies != nil:
+		return p.replies.send(ctx, p.endpoint, r, p.final)
 	}
-	return judge(w.endpoint.Send(ctx, r.Message), final)
+	return judge(p.endpoint.Send(ctx, r.Message), p.final)
+}
+
+// prepare reads the sink's settings from the record again, which is cheaper than keeping them for all that never send.
+func (w *webhook) prepare() (*preparedWebhook, error) {
+	if p := w.prepared.Load(); p != nil {
+		return p, nil
+	}
+	d, sub := w.dispatcher, w.sub
+	spec, err := sub.Decode()
+	if err != nil {
+		return nil, err
+	}
+	// These two may take long to compile, and the plan has them already.
+	spec.Filters, spec.Transformer = nil, nil
+	compiled, err := spec.Compile()
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := d.config.Egress.Of(spec.Tenant).Sender.Endpoint(compiled.Target, tokenStore{d.config.Tokens, sub.ID, sub.UID})
+	if err != nil {
+		return nil, err
+	}
+	p := &preparedWebhook{endpoint: endpoint, final: compiled.Retry.Final}
+	if spec.Reply != nil {
+		p.replies = &replies{dispatcher: d, bus: spec.Reply.Bus, tenant: spec.Tenant, owner: sub.Owner()}
+	}
+	// Requests that begin together must share one token and one handshake.
+	w.prepared.CompareAndSwap(nil, p)
+	return w.prepared.Load(), nil
 }
 
 // judge gives the verdict on an HTTP exchange. final lists the statuses that are not worth another attempt.

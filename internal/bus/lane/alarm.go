@@ -19,7 +19,7 @@ func (l *Lane) NextAlarm(verdict Verdict, now int64) (alarm Alarm) {
 	switch open := l.progress.AlarmOpen; {
 	case !l.set.format2:
 		return NoAlarm
-	case !open && l.health.down() && (l.health.alarmedAt == 0 || now-l.health.alarmedAt >= alarmPause):
+	case !open && l.health.down() && l.health.mayAlarm(now):
 		alarm, l.health.alarmedAt = AlarmRaised, now
 	case open && !l.health.down() && (verdict == Done || verdict == Reject):
 		alarm = AlarmCleared

@@ -55,6 +55,9 @@ func (l *Lane) Recount(now int64) {
 	if next.backlog == 0 && l.busyIndex >= 0 {
 		heap.Remove(&s.busy, l.busyIndex)
 	}
+	if next.backlog == 0 {
+		l.noteIdle()
+	}
 }
 
 func (s *Set) countState(state resource.State, change int) {

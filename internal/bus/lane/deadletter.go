@@ -2,6 +2,8 @@ package lane
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/millis"
@@ -171,9 +173,21 @@ func (l *Lane) Tally() backlog.Tally { return l.progress.Tally }
 func (l *Lane) SetTally(t backlog.Tally) {
 	if l.set.format2 && t != l.progress.Tally {
 		l.progress.Tally = t
+		l.set.noteTally(l.ID(), t)
 		l.touch()
 	}
 }
+
+func (s *Set) noteTally(id ID, t backlog.Tally) {
+	if t == (backlog.Tally{}) {
+		delete(s.tallies, id)
+	} else {
+		s.tallies[id] = t
+	}
+}
+
+// Tallies yields those of the lanes that are not zero, in no order.
+func (s *Set) Tallies() iter.Seq2[ID, backlog.Tally] { return maps.All(s.tallies) }
 
 // Queue counts the matches that are open, which leaves out the queued retries and delayed events, and those of them that
 // one more would have to wait behind. A batch that is still being filled holds nothing up.

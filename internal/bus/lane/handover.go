@@ -58,7 +58,7 @@ func (h *handover) enter(next phase) { h.phase, h.earlier = next, h.inFlight }
 // Start lets the lanes send and scan. The caller then pumps them all.
 func (s *Set) Start() {
 	s.handover.enter(running)
-	for _, l := range s.lanes {
+	for _, l := range s.awake {
 		l.requestScan()
 	}
 }
@@ -92,7 +92,7 @@ func (s *Set) AdvanceHandover() (drained bool) {
 // Close makes the lanes ask nothing more of their hosts.
 func (s *Set) Close() {
 	s.handover.enter(closed)
-	for _, l := range s.lanes {
+	for _, l := range s.awake {
 		l.saveAskedAt()
 	}
 }

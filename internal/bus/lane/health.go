@@ -94,6 +94,13 @@ func restoredHealth(p backlog.Progress) health {
 
 func (h *health) down() bool { return h.downSince != 0 }
 
+// untroubled reports whether nothing counts against the sink any more.
+func (h *health) untroubled(now int64) bool {
+	return h.speed != Hanging && len(h.failing) == 0 && h.ramp == 0 && !h.gone && h.mayAlarm(now)
+}
+
+func (h *health) mayAlarm(now int64) bool { return h.alarmedAt == 0 || now-h.alarmedAt >= alarmPause }
+
 // concurrency returns how many of the allowed requests the sink may have at once.
 func (h *health) concurrency(allowed int) int {
 	switch {

@@ -39,7 +39,7 @@ func TestASinkThatFlapsRaisesOneAlarmAMinute(t *testing.T) {
 	state, _ := backlog.Restore(nil)
 	set := NewSet(state, func(int64) int64 { return 0 })
 	set.AllowFormat2()
-	l := set.Add(1, nil, nil)
+	l := set.Add(new(Seat), 1, nil, nil)
 	for _, step := range []struct {
 		at      int64
 		down    bool

@@ -7,7 +7,7 @@
 // [Lane.Pump]. So the same inputs always give the same outputs, which the scripts in testdata and the simulation
 // rely on.
 //
-// A [Set] and its lanes are for one goroutine at a time.
+// A lane that has nothing to do rests on its [Seat], and is woken for its next input. A [Set] and its lanes are for one goroutine at a time.
 package lane
 
 // A Host does a lane's work in the world. None of its methods may block. But for [Offer.Take], none may call the

@@ -26,23 +26,25 @@ func (s *Set) Changed() bool { return len(s.unsaved) > 0 || s.chunksStored || s.
 // Commit appends the changes to buffer. A snapshot carries everything, and replaces the commits before it. Commits
 // must reach the journal in the order in which they were made.
 func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
+	c := Commit{Data: backlog.AppendMarks(buffer, s.marks), Marks: s.marks, Routed: s.unmatched(), Freed: s.ledger.TakeFreed()}
 	if snapshot {
-		for _, l := range s.lanes {
-			if l.progress != (backlog.Progress{}) {
+		for _, seat := range s.seats {
+			if l := seat.lane; l == nil {
+				c.Data = seat.progress.AppendTo(c.Data)
+			} else if l.progress != (backlog.Progress{}) {
 				l.touch()
 				l.queues.Rewind()
 			}
 		}
 	}
-	c := Commit{Data: backlog.AppendMarks(buffer, s.marks), Marks: s.marks, Routed: s.unmatched(), Freed: s.ledger.TakeFreed()}
 	var window []backlog.Entry
 	var leases []backlog.Lease
 	for _, l := range s.unsaved {
 		l.unsaved = false
 		if l.mode == removed {
-			c.Data = backlog.AppendLaneGone(c.Data, uint64(l.id))
+			c.Data = backlog.AppendLaneGone(c.Data, uint64(l.ID()))
 			if l.progress.Matched > 0 {
-				c.Removed = append(c.Removed, l.id)
+				c.Removed = append(c.Removed, l.ID())
 			}
 			continue
 		}
@@ -50,9 +52,9 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 		for _, j := range l.window {
 			window = append(window, j.journalEntry())
 		}
-		c.Data = backlog.AppendLane(c.Data, uint64(l.id), &l.progress, window)
+		c.Data = backlog.AppendLane(c.Data, uint64(l.ID()), &l.progress, window)
 		leases = l.appendLeases(leases[:0])
-		c.Data = backlog.AppendLeases(c.Data, uint64(l.id), leases)
+		c.Data = backlog.AppendLeases(c.Data, uint64(l.ID()), leases)
 	}
 	c.Data = s.ledger.AppendChanges(c.Data)
 	s.unsaved, s.committed, s.chunksStored = nil, s.marks, false

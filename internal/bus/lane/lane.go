@@ -26,10 +26,10 @@ type ID uint64
 // A Lane is one subscription at work. Each of its matches is either a job in its window or an entry in its queues,
 // until it is delivered, dropped, made a dead letter or lost.
 type Lane struct {
-	id   ID
+	seat *Seat
 	set  *Set
 	host Host
-	// index is the lane's place in its set's list.
+	// index is the lane's place among its set's lanes that are awake.
 	index int
 	// While the lane has a backlog, busyIndex is its place in the set's heap, and no entry lies before low.
 	busyIndex int
@@ -66,8 +66,8 @@ type Lane struct {
 
 	// mayHoldGivenUp spares most pumps the search for jobs that need a dead letter.
 	mayHoldGivenUp bool
-	// unsaved is set while the lane is listed for the next commit.
-	unsaved bool
+	// unsaved is set while the lane is listed for the next commit, and listedIdle while it is for the next Rest.
+	unsaved, listedIdle bool
 }
 
 // A mode says whether a lane has a subscription to work for.
@@ -219,7 +219,7 @@ func (l *Lane) NoteDamage(detail string, now int64) {
 }
 
 // ID returns what the lane was added under.
-func (l *Lane) ID() ID { return l.id }
+func (l *Lane) ID() ID { return l.seat.id }
 
 // Backlog counts the matches that have not ended.
 func (l *Lane) Backlog() int { return len(l.window) + l.queues.Len() }

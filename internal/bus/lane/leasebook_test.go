@@ -113,7 +113,7 @@ func (p *promises) restoreLeases() {
 
 func (p *promises) checkLeases() {
 	w := p.of.world
-	if leased := p.of.lane.Leased(); leased != len(p.leases) {
+	if leased := p.of.lane().Leased(); leased != len(p.leases) {
 		p.violated("counts %d leases, and its workers hold %d", leased, len(p.leases))
 	}
 	for _, terms := range p.leases {

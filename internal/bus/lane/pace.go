@@ -51,13 +51,16 @@ func (p *pace) take(tokens int, now int64) {
 	p.lastAt = now
 }
 
-// followRate holds the lane to the lower of its own limit and the one that its sink has allowed.
-func (l *Lane) followRate() {
-	rate := l.policy.RateLimit
-	if allowed := l.progress.AllowedRate; allowed > 0 && (rate == 0 || allowed < rate) {
-		rate = allowed
+// rate is the lower of the lane's own limit and the one that its sink has allowed.
+func (l *Lane) rate() float64 {
+	if own, allowed := l.policy.RateLimit, l.progress.AllowedRate; allowed > 0 && (own == 0 || allowed < own) {
+		return allowed
 	}
-	l.pace.setRate(rate)
+	return l.policy.RateLimit
+}
+
+func (l *Lane) followRate() {
+	l.pace.setRate(l.rate())
 	l.notePace()
 }
 

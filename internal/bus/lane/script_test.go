@@ -83,7 +83,7 @@ func (c *script) do(command string, words []string) {
 	switch command {
 	case "subscribe": // subscribe [log=COUNT] [start=EVENT] [SETTING=VALUE...], where the log has so many events already
 		c.subscriber = &subscriber{id: 1, kinds: 1, compiles: true, sink: manual}
-		c.subscriber.policy = options.policy(lane.Policy{Sink: "a", Concurrency: 1, Backoff: 1000, MaxBackoff: 60_000, MaxAge: 3_600_000})
+		c.subscriber.policy = options.policy(lane.Policy{Sink: 'a', Concurrency: 1, Backoff: 1000, MaxBackoff: 60_000, MaxAge: 3_600_000})
 		for range options.number("log", 0) {
 			c.publish(logEvent{})
 		}
@@ -141,7 +141,7 @@ func (c *script) do(command string, words []string) {
 	case "hurry": // hurry EVENT makes the scans overdue that have not come to that event.
 		c.hurry(uint64(number(words[0])))
 	case "ask": // ask EVENT says whether the attempt that holds the event would go on after a wait.
-		c.note("is wanted: %t", s.lane.Wants(c.attemptAt(number(words[0])).taken, c.now))
+		c.note("is wanted: %t", s.lane().Wants(c.attemptAt(number(words[0])).taken, c.now))
 	case "evict": // evict EVENT gives up the log before that event.
 		c.evict(uint64(number(words[0])))
 	case "trim": // trim EVENT gives up the log before that event, as far as nothing needs it.
@@ -265,9 +265,9 @@ func (o options) duration(name string, otherwise int64) int64 {
 
 func (o options) policy(was lane.Policy) lane.Policy {
 	// A subscription with a lease is for workers, and has no sink.
-	lease, sink := o.duration("lease", was.Lease), o.text("sink", was.Sink)
+	lease, sink := o.duration("lease", was.Lease), uint64(o.text("sink", string(rune(was.Sink)))[0])
 	if lease > 0 {
-		sink = ""
+		sink = 0
 	}
 	return lane.Policy{
 		Pull: lease > 0, Lease: lease, Handshake: o.text("handshake", fmt.Sprint(was.Handshake)) == "true",

@@ -11,8 +11,12 @@ import (
 type Set struct {
 	random func(n int64) int64
 
-	// lanes is a list, not a map, so that whatever visits them all does so in the same order every time.
-	lanes []*Lane
+	// These are lists, not maps, so that whatever visits them all does so in the same order every time. awake has the
+	// lanes that do not rest, and idle those of them that may have run out of work.
+	seats       []*Seat
+	awake, idle []*Lane
+	// tallies has those of the lanes' progress that are not zero, so that summing them up wakes no lane.
+	tallies map[ID]backlog.Tally
 	// scans holds the lanes that have a backfill or a replay to read.
 	scans map[*Lane]scanState
 	// busy holds those that have a backlog.
@@ -44,21 +48,23 @@ type Set struct {
 // random(n) must return a number from 0 to n-1.
 func NewSet(state backlog.State, random func(n int64) int64) *Set {
 	s := &Set{random: random, scans: map[*Lane]scanState{}, marks: state.Marks, committed: state.Marks, ledger: state.Ledger}
-	s.census.States, s.jobBudget = map[resource.State]int{}, maxJobs
+	s.census.States, s.tallies, s.jobBudget = map[resource.State]int{}, map[ID]backlog.Tally{}, maxJobs
 	s.marks.Next = max(s.marks.Next, resource.At(1, 0))
 	return s
 }
 
-// Add makes a lane, from its part of the journal if it has one. The caller then calls SetControl, and Configure or
-// Suspend; without a record it calls KeepPlace.
-func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
-	l := &Lane{id: id, set: s, host: host, index: len(s.lanes), busyIndex: -1, queues: s.ledger.NewQueues(uint64(id))}
-	s.lanes = append(s.lanes, l)
+// Add makes a lane on a new seat, from its part of the journal if it has one. The caller then calls SetControl, and
+// Configure or Suspend; without a record it calls KeepPlace.
+func (s *Set) Add(seat *Seat, id ID, saved *backlog.Lane, host Host) *Lane {
+	*seat = Seat{id: id, index: int32(len(s.seats))}
+	s.seats = append(s.seats, seat)
+	l := s.newLane(seat, host)
 	if saved == nil {
 		return l
 	}
 	l.progress, l.queues, l.health = saved.Progress, saved.Queues, restoredHealth(saved.Progress)
 	l.pace.lastAt = saved.Progress.LastRequestAt
+	s.noteTally(id, saved.Progress.Tally)
 	for _, entry := range saved.Open {
 		l.window = append(l.window, &job{Entry: entry})
 		l.mayHoldGivenUp = l.mayHoldGivenUp || entry.GivenUp
@@ -72,11 +78,25 @@ func (s *Set) Add(id ID, saved *backlog.Lane, host Host) *Lane {
 	return l
 }
 
+func (s *Set) newLane(seat *Seat, host Host) *Lane {
+	seat.lane = &Lane{seat: seat, set: s, host: host, index: len(s.awake), busyIndex: -1, queues: s.ledger.NewQueues(uint64(seat.id))}
+	s.awake = append(s.awake, seat.lane)
+	return seat.lane
+}
+
+func (s *Set) dropAwake(l *Lane) {
+	last := len(s.awake) - 1
+	s.awake[l.index], s.awake[last].index = s.awake[last], l.index
+	s.awake[last], s.awake = nil, s.awake[:last]
+}
+
 // Remove ends a lane with its backlog.
 func (s *Set) Remove(l *Lane) {
-	last := len(s.lanes) - 1
-	s.lanes[l.index], s.lanes[last].index = s.lanes[last], l.index
-	s.lanes[last], s.lanes = nil, s.lanes[:last]
+	last := len(s.seats) - 1
+	s.seats[l.seat.index], s.seats[last].index = s.seats[last], l.seat.index
+	s.seats[last], s.seats = nil, s.seats[:last]
+	s.dropAwake(l)
+	delete(s.tallies, l.ID())
 	delete(s.scans, l)
 	s.jobs -= len(l.window)
 	l.mode, l.window, l.leases = removed, nil, nil
@@ -86,7 +106,7 @@ func (s *Set) Remove(l *Lane) {
 }
 
 // Len counts the lanes.
-func (s *Set) Len() int { return len(s.lanes) }
+func (s *Set) Len() int { return len(s.seats) }
 
 // ShareMemory tells the set how many there are on its replica.
 func (s *Set) ShareMemory(sets int) { s.jobBudget = maxJobs / max(sets, 1) }
@@ -104,9 +124,9 @@ func (s *Set) jobShare() int {
 // AllowFormat2 lets the lanes use what a replica of format 1 would misread in their journal.
 func (s *Set) AllowFormat2() { s.format2 = true }
 
-// PumpAll pumps every lane.
+// PumpAll pumps every lane that is awake.
 func (s *Set) PumpAll(now int64) {
-	for _, l := range s.lanes {
+	for _, l := range s.awake {
 		l.Pump(now)
 	}
 }

@@ -4,8 +4,8 @@ import "github.com/eventbus/eventbus/internal/resource"
 
 // A Policy is the part of a subscription that says how to deliver. It does not change once a lane has it.
 type Policy struct {
-	// Sink names the destination. When it changes, what was held against the old one is dropped.
-	Sink string
+	// Sink stands for the destination. When it changes, what was held against the old one is dropped.
+	Sink uint64
 
 	// With Pull there is no sink. Workers then hold up to Concurrency events, each for Lease unless they ask for another
 	// time, and RateLimit counts events.

@@ -207,7 +207,7 @@ func (m *simulation) create() {
 func (m *simulation) somePolicy() lane.Policy {
 	m.made++
 	p := lane.Policy{
-		Sink: fmt.Sprint("sink", m.made), Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 0, 3, 7.5, 40, 250),
+		Sink: uint64(m.made) + 1, Concurrency: oneOf(m, 1, 2, 5, 20), RateLimit: oneOf(m, 0, 0, 0, 0, 3, 7.5, 40, 250),
 		OrderBy: oneOf(m, "", "", "subject", "subject", lane.OneOrder), Attempts: oneOf(m, 0, 1, 3, 8),
 		Backoff: oneOf(m, int64(50), 1000, 20_000), MaxAge: oneOf(m, int64(2000), 60_000, 3_600_000),
 	}
@@ -217,7 +217,7 @@ func (m *simulation) somePolicy() lane.Policy {
 	p.Handshake = !m.format1 && m.oneIn(6)
 	switch {
 	case !m.format1 && m.oneIn(3):
-		p.Sink, p.Pull, p.Lease, p.Handshake = "", true, 2000, false
+		p.Sink, p.Pull, p.Lease, p.Handshake = 0, true, 2000, false
 	case m.oneIn(3):
 		p.BatchSize, p.BatchWait = oneOf(m, 3, 10), oneOf(m, int64(0), 200)
 	}
@@ -344,15 +344,15 @@ func (m *simulation) drain() {
 			s.replace(s.policy, true)
 		}
 		// An answer that was on its way may still pause the lane.
-		paused := func() bool { state, _, _ := s.lane.State(m.now); return state == resource.Paused }
+		paused := func() bool { state, _, _ := s.lane().State(m.now); return state == resource.Paused }
 		for !m.idle(s) {
 			if paused() {
 				s.resume()
 			}
 			// Slow workers may take longer over a whole backlog, so a lane that has halved it gets more time.
-			before := s.lane.Backlog()
+			before := s.lane().Backlog()
 			drained := m.runUntil(func() bool { return m.idle(s) || paused() }, patience)
-			if !drained && 2*s.lane.Backlog() >= before {
+			if !drained && 2*s.lane().Backlog() >= before {
 				violated("%s does not drain, though its sink is healthy: %+v", s.name, s.status())
 			}
 		}
@@ -366,7 +366,7 @@ func (m *simulation) checkCensus() {
 	for _, s := range m.subscribers {
 		status := s.status()
 		want.Backlog += status.Backlog
-		want.Leased += s.lane.Leased()
+		want.Leased += s.lane().Leased()
 		want.States[status.State]++
 	}
 	got := m.set.Census()
@@ -377,7 +377,7 @@ func (m *simulation) checkCensus() {
 }
 
 func (m *simulation) idle(s *subscriber) bool {
-	if s.lane.Backlog() > 0 || s.lane.Unmatched() < m.end() || s.lane.Backfilling() {
+	if s.lane().Backlog() > 0 || s.lane().Unmatched() < m.end() || s.lane().Backfilling() {
 		return false
 	}
 	replay := s.status().Replay

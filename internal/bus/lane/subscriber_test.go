@@ -32,7 +32,12 @@ type subscriber struct {
 	// transform may be nil. It returns Sent, Dropped or TransformFailed, or Untried to close a batch early.
 	transform func(index int, p resource.Position) lane.Result
 
-	lane     *lane.Lane
+	seat *lane.Seat
+	// given is what the lane was last told, which the record is ahead of during a change.
+	given struct {
+		policy  lane.Policy
+		control lane.Control
+	}
 	timer    int
 	promises promises
 	crew
@@ -47,18 +52,32 @@ func (w *world) subscribe(s *subscriber, start resource.Position) {
 	s.pump()
 }
 
+func (s *subscriber) lane() *lane.Lane {
+	if l := s.seat.Lane(); l != nil {
+		return l
+	}
+	return s.world.set.Wake(s.seat, s, new(s.given.policy), s.given.control)
+}
+
+func (s *subscriber) setControl() {
+	s.lane().SetControl(s.control)
+	s.given.control = s.control
+}
+
 func (s *subscriber) open(saved *backlog.Lane) {
-	s.lane = s.world.set.Add(s.id, saved, s)
-	s.lane.SetControl(s.control)
+	s.seat = new(lane.Seat)
+	s.world.set.Add(s.seat, s.id, saved, s)
+	s.setControl()
 	s.load()
 }
 
 func (s *subscriber) load() {
 	if s.compiles {
 		s.promises.configured()
-		s.lane.Configure(new(s.policy), s.world.now)
+		s.lane().Configure(new(s.policy), s.world.now)
+		s.given.policy = s.policy
 	} else {
-		s.lane.Suspend("it does not compile", s.world.now)
+		s.lane().Suspend("it does not compile", s.world.now)
 	}
 }
 
@@ -80,7 +99,8 @@ func (s *subscriber) replace(policy lane.Policy, compiles bool) {
 func (s *subscriber) delete() {
 	w := s.world
 	w.subscribers = slices.DeleteFunc(w.subscribers, func(other *subscriber) bool { return other == s })
-	w.set.Remove(s.lane)
+	w.set.Remove(s.lane())
+	w.deleted = append(w.deleted, &subscriber{world: w, name: "deleted", seat: s.seat})
 	w.commitSoon()
 }
 
@@ -108,9 +128,9 @@ func (s *subscriber) resume() {
 func (s *subscriber) retry(p resource.Position) {
 	s.promises.endHold()
 	if p == 0 {
-		s.lane.RetryAll()
+		s.lane().RetryAll()
 	} else {
-		s.lane.Retry(p, s.world.now)
+		s.lane().Retry(p, s.world.now)
 	}
 	s.pump()
 }
@@ -122,7 +142,7 @@ func (s *subscriber) replay(from, to resource.Position) {
 }
 
 func (s *subscriber) controlChanged() {
-	s.lane.SetControl(s.control)
+	s.setControl()
 	s.pump()
 }
 
@@ -134,7 +154,7 @@ func (s *subscriber) selects(p resource.Position) bool {
 
 func (s *subscriber) matches(p resource.Position) bool { return p >= s.control.Start && s.selects(p) }
 
-func (s *subscriber) status() resource.Status { return s.lane.Status(s.world.now) }
+func (s *subscriber) status() resource.Status { return s.lane().Status(s.world.now) }
 
 func (s *subscriber) note(format string, args ...any) {
 	if s.world.history != nil {
@@ -144,7 +164,7 @@ func (s *subscriber) note(format string, args ...any) {
 
 func (s *subscriber) pump() {
 	if !s.world.leaseLapsed {
-		s.lane.Pump(s.world.now)
+		s.lane().Pump(s.world.now)
 	}
 	s.world.commitSoon()
 }
@@ -154,7 +174,7 @@ func (s *subscriber) SetTimer(at int64) {
 	timer := s.timer
 	s.world.after(at-s.world.now, func() {
 		if timer == s.timer {
-			s.lane.TimerFired()
+			s.lane().TimerFired()
 			s.pump()
 		}
 	})
@@ -216,7 +236,7 @@ func (s *subscriber) deadLettersAnswered(letters []lane.DeadLetter, refused bool
 	w := s.world
 	for _, letter := range letters {
 		switch {
-		case s.lane.Removed():
+		case s.lane().Removed():
 		case refused:
 			s.note("cannot store the dead letter of %s", entryText(letter.Entry))
 		case w.deadLettersFull:
@@ -229,11 +249,11 @@ func (s *subscriber) deadLettersAnswered(letters []lane.DeadLetter, refused bool
 	}
 	switch {
 	case refused:
-		s.lane.DeadLettersRefused(letters, "no room", w.now)
+		s.lane().DeadLettersRefused(letters, "no room", w.now)
 	case w.deadLettersFull:
-		s.lane.DeadLettersLost(letters, "no room", w.now)
+		s.lane().DeadLettersLost(letters, "no room", w.now)
 	default:
-		s.lane.DeadLettersStored(letters)
+		s.lane().DeadLettersStored(letters)
 	}
 }
 
@@ -242,7 +262,7 @@ func (s *subscriber) StorePause() {
 	w.writes++
 	w.later(func() {
 		w.writes--
-		if resumes == s.control.Resumes && !s.lane.Removed() {
+		if resumes == s.control.Resumes && !s.lane().Removed() {
 			s.note("stores its pause")
 			s.pause(lane.ReasonGone)
 		}
@@ -253,16 +273,16 @@ func (s *subscriber) Scan() { s.world.later(s.scan) }
 
 func (s *subscriber) scan() {
 	w := s.world
-	step, ok := s.lane.NextScan()
+	step, ok := s.lane().NextScan()
 	w.commitSoon()
 	switch {
 	case !ok:
-		s.lane.Recount(w.now)
+		s.lane().Recount(w.now)
 	case step.From >= step.Until:
 		w.after(50, s.scan)
 	case w.storeDown:
 		s.note("cannot scan")
-		s.lane.ScanFailed("the store is down", w.now)
+		s.lane().ScanFailed("the store is down", w.now)
 		s.pump()
 		w.after(500, s.scan)
 	default:
@@ -276,7 +296,7 @@ func (s *subscriber) scan() {
 // scanStep reads some of a step. With undecided, the filter is tried on none of the events.
 func (s *subscriber) scanStep(step lane.ScanStep, undecided bool) {
 	w := s.world
-	if !s.lane.Awaits(step) {
+	if !s.lane().Awaits(step) {
 		return
 	}
 	var result lane.ScanResult
@@ -294,7 +314,7 @@ func (s *subscriber) scanStep(step lane.ScanStep, undecided bool) {
 	}
 	s.note("scans %d to %d", step.From.Seq(), p.Seq()-1)
 	result.UpTo = p
-	s.lane.Scanned(step, result, w.now)
+	s.lane().Scanned(step, result, w.now)
 	s.pump()
 }
 
@@ -340,7 +360,7 @@ func (a *attempt) send() {
 		return
 	}
 	sent := false
-	for i := 0; i < len(parts) && !w.leaseLapsed && !s.lane.Removed(); i++ {
+	for i := 0; i < len(parts) && !w.leaseLapsed && !s.lane().Removed(); i++ {
 		part := &parts[i]
 		w.event(part.Entry.Pos)
 		switch {
@@ -400,7 +420,7 @@ func (a *attempt) settle(answer lane.Answer) {
 	}
 	a.noteResults(answer)
 	s.promises.settled(a, answer)
-	s.lane.Settle(a.taken, answer, w.now)
+	s.lane().Settle(a.taken, answer, w.now)
 	s.pump()
 }
 

@@ -41,10 +41,10 @@ var actionNames = []string{
 }
 
 func (s *subscriber) ask(w *worker) {
-	w.busy = s.policy.Pull && !s.world.moving && !s.lane.Removed()
+	w.busy = s.policy.Pull && !s.world.moving && !s.lane().Removed()
 	if w.busy {
 		s.queue = append(s.queue, w)
-		s.lane.WorkerAsked(w.max, s.world.now)
+		s.lane().WorkerAsked(w.max, s.world.now)
 		s.pump()
 	}
 }
@@ -97,7 +97,7 @@ func (s *subscriber) startFetch(offer lane.Offer) {
 
 func (a *attempt) handOut() {
 	s, w, parts := a.of, a.of.world, a.taken.Parts
-	wanted := s.lane.Wants(a.taken, w.now)
+	wanted := s.lane().Wants(a.taken, w.now)
 	var receipts []lane.Receipt
 	var taken []*holding
 	for i, part := range parts {
@@ -113,7 +113,7 @@ func (a *attempt) handOut() {
 		}
 	}
 	s.promises.handedOut(a, taken)
-	s.lane.HandOut(a.taken, receipts, a.worker.lease, w.now)
+	s.lane().HandOut(a.taken, receipts, a.worker.lease, w.now)
 	s.pump()
 	for i := 0; i < len(taken) && s.work != nil; i++ {
 		s.work(taken[i])
@@ -126,10 +126,10 @@ func (a *attempt) handOut() {
 // settle reports false if the shard is moving, so that the worker has to try again.
 func (s *subscriber) settle(h *holding, settlement lane.Settlement) bool {
 	w := s.world
-	if w.moving || s.lane.Removed() {
+	if w.moving || s.lane().Removed() {
 		return false
 	}
-	running := s.lane.SettleLeases([]lane.Receipt{h.receipt}, settlement, w.now)[0]
+	running := s.lane().SettleLeases([]lane.Receipt{h.receipt}, settlement, w.now)[0]
 	if running {
 		s.note("takes the %s of %d", actionNames[settlement.Action], h.entry.Pos.Seq())
 	} else {

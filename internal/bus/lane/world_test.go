@@ -34,6 +34,7 @@ type world struct {
 	chunks      map[backlog.Ref][]byte
 	lastChunk   uint64
 	subscribers []*subscriber
+	deleted     []*subscriber
 
 	storeDown, deadLettersFull, leaseLapsed bool
 	sockets                                 int
@@ -126,7 +127,7 @@ func (w *world) open() {
 	}
 	// These were deleted after the last commit.
 	for _, id := range slices.Sorted(maps.Keys(state.Lanes)) {
-		w.set.Remove(w.set.Add(lane.ID(id), state.Lanes[id], nil))
+		w.set.Remove(w.set.Add(new(lane.Seat), lane.ID(id), state.Lanes[id], nil))
 	}
 	w.set.Start()
 	w.pumpAll()
@@ -199,12 +200,12 @@ func (w *world) route() {
 			p := resource.At(seq, 0)
 			ev := w.event(p)
 			for _, s := range w.subscribers {
-				tried := ev.redrivenFor == nil && p >= s.control.Start && s.compiles && !s.lane.Backfilling()
+				tried := ev.redrivenFor == nil && p >= s.control.Start && s.compiles && !s.lane().Backfilling()
 				if tried && s.costly && w.chance(10) == 1 {
 					s.note("falls behind at %d", seq)
-					s.lane.FallBehind(p)
+					s.lane().FallBehind(p)
 				} else if ev.redrivenFor == s || tried && s.selects(p) {
-					s.lane.Take(w.entryOf(p), func() lane.Key { return lane.Key(ev.key) }, w.now)
+					s.lane().Take(w.entryOf(p), func() lane.Key { return lane.Key(ev.key) }, w.now)
 					takers = append(takers, s)
 				}
 			}
@@ -263,6 +264,7 @@ func (w *world) commit() {
 
 		snapshot := w.commits == 0 || w.chance(20) == 1
 		commit := w.set.Commit(nil, snapshot)
+		w.set.Rest(w.now)
 		for _, s := range w.subscribers {
 			s.promises.commitCut()
 		}
@@ -340,10 +342,10 @@ func (w *world) carryDelayed(letters []lane.DeadLetter) (rest []lane.DeadLetter,
 	for _, letter := range letters {
 		s, one := w.hostOf(letter.Lane), []lane.DeadLetter{letter}
 		switch {
-		case s.lane.Removed() || !s.lane.Delayed(letter, w.now):
+		case s.lane().Removed() || !s.lane().Delayed(letter, w.now):
 			rest = append(rest, letter)
 		case w.storeDown || w.leaseLapsed:
-			s.lane.Spared(one, w.now)
+			s.lane().Spared(one, w.now)
 			ok = false
 		default:
 			s.note("carries %d to %d", letter.Entry.Pos.Seq(), len(w.log)+1)
@@ -351,7 +353,7 @@ func (w *world) carryDelayed(letters []lane.DeadLetter) (rest []lane.DeadLetter,
 			copied.redrivenFor, copied.origin = s, letter.Entry.Known()
 			w.publish(copied)
 			s.promises.end(letter.Entry, carried)
-			s.lane.Carried(one)
+			s.lane().Carried(one)
 		}
 		s.pump()
 	}
@@ -364,7 +366,7 @@ func (w *world) cut(s *subscriber, count int) {
 		return
 	}
 	s.note("gives way by %d", count)
-	w.eviction = w.set.BeginCuts([]lane.Cut{{Lane: s.lane, Count: count}}, "evicted")
+	w.eviction = w.set.BeginCuts([]lane.Cut{{Lane: s.lane(), Count: count}}, "evicted")
 	if w.eviction != nil {
 		w.evictSome(0, w.now+500)
 	}
@@ -375,7 +377,7 @@ func (w *world) hurry(seq uint64) {
 	w.set.SetHorizon(resource.At(seq, 0))
 	overdue := w.set.Overdue()
 	for _, s := range w.subscribers {
-		if step, ok := overdue[s.lane]; ok {
+		if step, ok := overdue[s.seat.Lane()]; ok {
 			s.note("is overdue")
 			s.scanStep(step, !s.compiles)
 		}
@@ -405,14 +407,15 @@ func (w *world) storeDeadLetters(letters []lane.DeadLetter, evicting bool) bool 
 	return !refused
 }
 
-// hostOf also finds a stand-in for a subscriber that was deleted, whose lane must ignore what it is told.
+// hostOf also finds a subscriber that was deleted, whose lane must ignore what it is told.
 func (w *world) hostOf(l *lane.Lane) *subscriber {
-	for _, s := range w.subscribers {
-		if s.lane == l {
+	for _, s := range slices.Concat(w.subscribers, w.deleted) {
+		if s.seat.Lane() == l {
 			return s
 		}
 	}
-	return &subscriber{world: w, name: "deleted", lane: l}
+	violated("the lane of s%d was put to rest while it was still in use", l.ID())
+	return nil
 }
 
 // setLeaseLapsed begins or ends an outage, in which the replica cannot know that it still owns the shard.

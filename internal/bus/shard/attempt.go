@@ -42,7 +42,7 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 	if s.sending.Err() != nil || offer.Replayed() && s.dead.HoldsReplay(h.uid()) {
 		return false
 	}
-	if h.plan.Policy.Pull {
+	if h.plan.Pull {
 		h.startFetchLocked(offer)
 		return true
 	}
@@ -101,7 +101,7 @@ func (h *laneHost) socketFreed(wait *socketWait, socket fair.Grant) (taken bool)
 		return false
 	}
 	wait.granted = socket
-	s.pumpLocked(h.lane, now())
+	s.pumpLocked(h.lane(), now())
 	taken = h.socketWait != wait
 	if !taken {
 		h.socketWait = nil
@@ -128,7 +128,7 @@ func (a *attempt) StillWanted() bool {
 	s := a.host.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return a.host.lane.Wants(a.taken, now())
+	return a.host.lane().Wants(a.taken, now())
 }
 
 func (a *attempt) MaySend() bool { return a.host.shard.config.Lease.Valid() }
@@ -140,10 +140,10 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	s.throttle.leave(a.round)
 	h.graceUsed = a.evicted
 
-	wasDown := h.lane.SinkDown()
-	loss := h.lane.Settle(a.taken, response.Answer, now)
+	wasDown := h.lane().SinkDown()
+	loss := h.lane().Settle(a.taken, response.Answer, now)
 	s.wakeHandoverLocked()
-	if h.lane.Removed() {
+	if h.lane().Removed() {
 		return
 	}
 	for _, part := range a.taken.Parts {

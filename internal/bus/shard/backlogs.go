@@ -143,7 +143,7 @@ func (b *Backlogs) chooseCuts(pressed *Shard) {
 	for i, count := range fair.GiveWay(holdings, total/cutShare) {
 		if s := hosts[i].shard; count > 0 {
 			s.mu.Lock()
-			s.backlog.cuts = append(s.backlog.cuts, lane.Cut{Lane: hosts[i].lane, Count: int(count)})
+			s.backlog.cuts = append(s.backlog.cuts, lane.Cut{Lane: hosts[i].lane(), Count: int(count)})
 			s.mu.Unlock()
 			s.trimNow.Raise()
 		}

@@ -84,7 +84,7 @@ func (s *Shard) carryDelayed(ctx context.Context, letters []lane.DeadLetter) (re
 			err = s.config.Log.Carry(ctx, load.items, s.carrier.cramped)
 		}
 		if err == nil {
-			s.answerLanes(slices.Concat(load.letters...), func(h *laneHost, its []lane.DeadLetter, _ int64) { h.lane.Carried(its) })
+			s.answerLanes(slices.Concat(load.letters...), func(h *laneHost, its []lane.DeadLetter, _ int64) { h.lane().Carried(its) })
 			continue
 		}
 		for i, its := range load.letters {
@@ -100,7 +100,7 @@ func (s *Shard) carryDelayed(ctx context.Context, letters []lane.DeadLetter) (re
 	case logFull:
 		err = errNoRoomToCarry
 	}
-	s.answerLanes(left, func(h *laneHost, its []lane.DeadLetter, now int64) { h.lane.Spared(its, now) })
+	s.answerLanes(left, func(h *laneHost, its []lane.DeadLetter, now int64) { h.lane().Spared(its, now) })
 	return rest, err
 }
 

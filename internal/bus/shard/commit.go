@@ -117,6 +117,7 @@ func (s *Shard) commit(ctx context.Context) error {
 	if s.set.Changed() {
 		c.staged = new(s.set.Commit(make([]byte, 0, c.last+64), snapshot))
 	}
+	s.set.Rest(now())
 	s.mu.Unlock()
 	if c.staged == nil {
 		return nil

@@ -84,7 +84,7 @@ func (h *laneHost) nextTaskApart(stop context.CancelFunc) (scanTask, bool) {
 		h.Scan()
 		return scanTask{}, false
 	}
-	step, ok := h.lane.NextScan()
+	step, ok := h.lane().NextScan()
 	s.noteChangesLocked()
 	if ok {
 		h.stopDeciding = stop

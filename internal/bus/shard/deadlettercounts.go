@@ -23,10 +23,8 @@ func (j deadLetterJournal) Tallies() map[store.ID]backlog.Tally {
 	j.shard.mu.Lock()
 	defer j.shard.mu.Unlock()
 	tallies := map[store.ID]backlog.Tally{}
-	for uid, h := range j.shard.hosts {
-		if t := h.lane.Tally(); t != (backlog.Tally{}) {
-			tallies[uid] = t
-		}
+	for id, t := range j.shard.set.Tallies() {
+		tallies[store.ID(id)] = t
 	}
 	return tallies
 }
@@ -46,7 +44,7 @@ func (j deadLetterJournal) Note(changes []deadletters.Change) {
 
 func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 	config, gone := &h.shard.config, c.Gone
-	h.lane.SetTally(c.Tally)
+	h.lane().SetTally(c.Tally)
 	if gone.Count == 0 {
 		return
 	}
@@ -55,17 +53,17 @@ func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 	case deadletters.Delivered:
 		config.Counters.Cleared.Add(gone.Count)
 	case deadletters.Expired:
-		h.lane.CountExpired(gone.Count)
+		h.lane().CountExpired(gone.Count)
 		config.Counters.Expired.Add(gone.Count)
 		config.Logger.Warn("dead letters expired", "subscription", h.nameLocked(), "bus", config.BusName, "count", gone.Count, "from", gone.From, "to", gone.To)
 	case deadletters.Displaced:
 		const why = "the dead-letter store is full, and this subscription held most of it, so its oldest dead letters made room for another's"
-		h.reportLossLocked(h.lane.DeadLettersGone(gone), why)
-		h.lane.NoteError("events were lost: "+why, now())
+		h.reportLossLocked(h.lane().DeadLettersGone(gone), why)
+		h.lane().NoteError("events were lost: "+why, now())
 	case deadletters.Vanished:
 		f := vanishedFinding(config.BusName, h.nameLocked(), gone)
-		h.reportLossLocked(h.lane.DeadLettersGone(gone), "their dead letters are missing from the store")
-		h.lane.NoteDamage(f.Detail, now())
+		h.reportLossLocked(h.lane().DeadLettersGone(gone), "their dead letters are missing from the store")
+		h.lane().NoteDamage(f.Detail, now())
 		config.Store.Damage.Note(f)
 	}
 }
@@ -78,7 +76,7 @@ func (h *laneHost) noteDeliveredLocked(e backlog.Entry) {
 	if e.Replay == 0 && e.Origin == 0 {
 		return
 	}
-	if t, p := h.lane.Tally(), e.Known(); t.Count > 0 && t.From <= p && p <= t.To {
+	if t, p := h.lane().Tally(), e.Known(); t.Count > 0 && t.From <= p && p <= t.To {
 		noted := s.dead.NoteDelivered(h.uid(), p, t.Newest)
 		if !noted {
 			s.config.Logger.WarnLimited(messageLettersStay, "subscription", h.nameLocked(), "position", p)
@@ -137,7 +135,7 @@ func (j deadLetterJournal) Release(uid store.ID) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if h := s.hosts[uid]; h != nil {
-		s.pumpLocked(h.lane, now())
+		s.pumpLocked(h.lane(), now())
 	}
 }
 
@@ -153,7 +151,7 @@ func (s *Shard) DeadLetterCounts(uids []store.ID) map[store.ID]uint64 {
 	for _, uid := range uids {
 		count, known := s.dead.Count(uid)
 		if h := s.hosts[uid]; h != nil && !known {
-			tally := h.lane.Tally()
+			tally := h.lane().Tally()
 			count, known = tally.Count, tally != backlog.Tally{}
 		}
 		if known {
@@ -167,8 +165,8 @@ func (s *Shard) DeadLetterCounts(uids []store.ID) map[store.ID]uint64 {
 func (s *Shard) DeadLetterTotal() (total uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, h := range s.hosts {
-		total += h.lane.Tally().Count
+	for _, t := range s.set.Tallies() {
+		total += t.Count
 	}
 	return total
 }
@@ -187,6 +185,6 @@ func (s *Shard) Queue(uid store.ID) *Queue {
 	if h == nil {
 		return nil
 	}
-	open, ahead := h.lane.Queue()
+	open, ahead := h.lane().Queue()
 	return &Queue{open, ahead}
 }

@@ -177,7 +177,7 @@ func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 	}
 	s.deadLettersLost(lost, "the log no longer has them")
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, _ int64) {
-		h.lane.DeadLettersStored(its)
+		h.lane().DeadLettersStored(its)
 		first := its[0].Entry
 		s.config.Counters.DeadLettered.Add(uint64(len(its)))
 		s.config.Logger.WarnLimited("events became dead letters", "subscription", h.nameLocked(), "count", len(its),
@@ -197,14 +197,14 @@ func (s *Shard) deadLettersFailed(letters []lane.DeadLetter, err error, urgency 
 		return nil
 	}
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
-		h.lane.DeadLettersRefused(its, err.Error(), now)
+		h.lane().DeadLettersRefused(its, err.Error(), now)
 	})
 	return err
 }
 
 func (s *Shard) deadLettersLost(letters []lane.DeadLetter, why string) {
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, now int64) {
-		h.reportLossLocked(h.lane.DeadLettersLost(its, why, now), why)
+		h.reportLossLocked(h.lane().DeadLettersLost(its, why, now), why)
 	})
 }
 

@@ -28,13 +28,13 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 	defer a.context.cancel()
 	defer context.AfterFunc(ctx, a.context.cancel)()
 	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Owner: a})
-	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy.Lease))
+	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy().Lease))
 	receipts, wanted := newReceipts(fetched.Len()), false
 	free := fetched.Release
 	a.host.input(func(now int64) {
 		cutShort := ctx.Err() != nil || a.context.ctx.Err() != nil
 		mayLease := a.MaySend() && !s.workersDismissed
-		wanted = !cutShort && mayLease && a.host.lane.Wants(a.taken, now)
+		wanted = !cutShort && mayLease && a.host.lane().Wants(a.taken, now)
 		a.handOutLocked(receipts, wanted, length, now)
 		if wanted && want.Forwarded && len(receipts) > 0 {
 			release := s.holdHandoverLocked()
@@ -96,9 +96,9 @@ func (a *attempt) handOutLocked(receipts []lane.Receipt, wanted bool, length tim
 			parts[i].Result = lane.Untried
 		}
 	}
-	loss := h.lane.HandOut(a.taken, receipts, length.Milliseconds(), now)
+	loss := h.lane().HandOut(a.taken, receipts, length.Milliseconds(), now)
 	s.wakeHandoverLocked()
-	if h.lane.Removed() {
+	if h.lane().Removed() {
 		return
 	}
 	for _, part := range parts {

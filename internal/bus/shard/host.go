@@ -23,10 +23,10 @@ import (
 )
 
 // A laneHost is the lane.Host of one subscription. It has no goroutine while its lane is idle. The shard's mu guards
-// its fields but for the first five.
+// its fields but for the atomic ones.
 type laneHost struct {
 	shard *Shard
-	lane  *lane.Lane
+	seat  lane.Seat
 	// costlyUntil is when the lane's filter, which has taken too long, is given the usual time again.
 	costlyUntil atomic.Int64
 	// greedy is set once the filter has passed its allowance with nothing else to share that with, until the lane has
@@ -47,7 +47,8 @@ type laneHost struct {
 	stopDeciding context.CancelFunc
 	// socketWait is nil unless the lane is queued for a socket.
 	socketWait *socketWait
-	dials      dials
+	// dials is nil but for a tenant's lane.
+	dials *dials
 	// workers is the queue of those who wait for events. It is nil until one has come.
 	workers *list.List
 	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
@@ -56,11 +57,19 @@ type laneHost struct {
 	awaitsPump bool
 }
 
-func (h *laneHost) uid() store.ID { return store.ID(h.lane.ID()) }
+// lane wakes it if it rests. The result is good for as long as the caller holds the shard's mu.
+func (h *laneHost) lane() *lane.Lane {
+	if l := h.seat.Lane(); l != nil {
+		return l
+	}
+	return h.shard.set.Wake(&h.seat, h, h.plan.Policy(), controlOf(h.sub))
+}
+
+func (h *laneHost) uid() store.ID { return store.ID(h.seat.ID()) }
 
 // owner is who the lane's shares of sockets, memory, time and storage are counted for.
 func (h *laneHost) owner() fair.Owner {
-	return fair.Owner{Tenant: h.tenant.Load(), Subscription: uint64(h.lane.ID())}
+	return fair.Owner{Tenant: h.tenant.Load(), Subscription: uint64(h.seat.ID())}
 }
 
 func (h *laneHost) nameLocked() string {
@@ -76,7 +85,7 @@ func (h *laneHost) input(give func(now int64)) {
 	defer h.shard.mu.Unlock()
 	now := now()
 	give(now)
-	h.shard.pumpLocked(h.lane, now)
+	h.shard.pumpLocked(h.lane(), now)
 }
 
 // reportLossLocked is never limited in the log: each line names events that neither the sink nor a dead letter gets.
@@ -96,14 +105,18 @@ func (h *laneHost) reportStallLocked(cause string) {
 }
 
 func (h *laneHost) SetTimer(at int64) {
-	wait := millis.Duration(at - now())
-	if h.timer != nil {
-		h.timer.Reset(wait)
-		return
-	}
-	h.timer = time.AfterFunc(wait, func() {
-		h.input(func(int64) { h.lane.TimerFired() })
+	h.stopTimerLocked()
+	var timer *time.Timer
+	timer = time.AfterFunc(millis.Duration(at-now()), func() {
+		h.input(func(int64) {
+			// It may have been replaced while it waited for the lock.
+			if h.timer == timer {
+				h.timer = nil
+				h.lane().TimerFired()
+			}
+		})
 	})
+	h.timer = timer
 }
 
 func (h *laneHost) stopTimerLocked() {
@@ -151,7 +164,7 @@ func (h *laneHost) reportGapLocked(gap lane.Gap, now int64) {
 	}
 	config := &h.shard.config
 	h.reportLossLocked(gap.Lost, what)
-	h.lane.NoteDamage(detail, now)
+	h.lane().NoteDamage(detail, now)
 	config.Store.Damage.Note(damage.Finding{Kind: damage.Backlog, Bus: config.BusName, Subscription: h.nameLocked(), Detail: detail})
 }
 
@@ -200,7 +213,7 @@ func (h *laneHost) StorePause() {
 				return
 			}
 			s.config.Logger.Failure(s.engine, "a subscription's pause could not be stored", err, "subscription", sub.ID)
-			h.input(func(now int64) { h.lane.NoteError("its pause could not be stored: "+err.Error(), now) })
+			h.input(func(now int64) { h.lane().NoteError("its pause could not be stored: "+err.Error(), now) })
 		}
 	})
 }

@@ -122,31 +122,33 @@ func (s *Shard) noteDamage(journal string, unseenFrom, unseenUntil resource.Posi
 	for _, h := range s.hosts {
 		switch {
 		case h.sub != nil && h.sub.IsStandIn():
-			h.lane.NoteDamage(catalog.StandInAdvice, now())
+			h.lane().NoteDamage(catalog.StandInAdvice, now())
 		case journal != "":
-			h.lane.NoteDamage(journal, now())
+			h.lane().NoteDamage(journal, now())
 		}
 	}
 	s.noteChangesLocked()
 }
 
-// restoreLanes comes before any other goroutine knows the shard.
+// restoreLanes comes before any other goroutine knows the shard. It uses saved up. Each lane rests as soon as it may, so
+// that they are never all in memory at once.
 func (s *Shard) restoreLanes(saved map[uint64]*backlog.Lane) {
-	for uid, state := range saved {
-		s.addLaneLocked(store.ID(uid), state)
-	}
-	for _, sub := range s.subscriptions() {
-		s.PutSubscription(sub)
-	}
-	for uid, h := range s.hosts {
-		switch {
-		case h.sub != nil:
-		case s.config.Catalog.Damaged():
-			h.lane.KeepPlace("the subscription's record could not be read; any events that left the log meanwhile were missed", now())
-			s.config.Logger.ErrorLimited("a subscription has no record that can be read, and misses the events that leave the log",
-				"uid", uid, "bus", s.config.BusName, "backlog", h.lane.Backlog())
-		default:
-			s.RemoveSubscription(uid)
+	for _, sub := range subscriptionsOf(s.config) {
+		if state := saved[uint64(sub.UID)]; state != nil {
+			s.addLaneLocked(sub.UID, state)
 		}
+		delete(saved, uint64(sub.UID))
+		s.PutSubscription(sub)
+		s.set.Rest(now())
+	}
+	for uid, state := range saved {
+		h := s.addLaneLocked(store.ID(uid), state)
+		if !s.config.Catalog.Damaged() {
+			s.RemoveSubscription(h.uid())
+			continue
+		}
+		h.lane().KeepPlace("the subscription's record could not be read; any events that left the log meanwhile were missed", now())
+		s.config.Logger.ErrorLimited("a subscription has no record that can be read, and misses the events that leave the log",
+			"uid", h.uid(), "bus", s.config.BusName, "backlog", h.lane().Backlog())
 	}
 }

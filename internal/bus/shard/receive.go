@@ -115,8 +115,8 @@ func (s *Shard) queueWorker(uid store.ID, w *worker) (*laneHost, error) {
 		w.attempt = nil
 	}
 	now := now()
-	h.lane.WorkerAsked(w.want.Max, now)
-	s.pumpLocked(h.lane, now)
+	h.lane().WorkerAsked(w.want.Max, now)
+	s.pumpLocked(h.lane(), now)
 	return h, nil
 }
 
@@ -125,11 +125,11 @@ func (s *Shard) refuseWorkersLocked(h *laneHost) error {
 	switch {
 	case s.workersDismissed:
 		return ErrMoving
-	case h == nil || h.sub == nil || h.lane.Removed():
+	case h == nil || h.sub == nil || h.lane().Removed():
 		return refusal.Explain(store.ErrNotFound)
 	case h.plan == nil:
 		return refusal.New(refusal.ErrConflict, "the stored subscription %q does not compile: replace it, or upgrade eventbus", h.sub.ID)
-	case !h.plan.Policy.Pull:
+	case !h.plan.Pull:
 		return refusal.New(refusal.ErrConflict, "the subscription %q sends its events to a sink; for workers to receive them, its protocol must be PULL", h.sub.ID)
 	}
 	return nil
@@ -162,14 +162,14 @@ func (h *laneHost) lookAtWorker(w *worker, head uint64, gone bool) (_ *attempt, 
 	if w.place == nil {
 		return w.attempt, false, w.refusal
 	}
-	late, coming := time.Since(w.deadline), h.lane.Expects(s.set.Marks().Next.Seq() <= head, now())
+	late, coming := time.Since(w.deadline), h.lane().Expects(s.set.Marks().Next.Seq() <= head, now())
 	if !gone && (late < 0 || coming && late < overtime) {
 		return nil, true, nil
 	}
 	h.workers.Remove(w.place)
 	w.place = nil
 	// The next worker may want fewer events, which the lane has ready.
-	s.pumpLocked(h.lane, now())
+	s.pumpLocked(h.lane(), now())
 	return nil, false, nil
 }
 

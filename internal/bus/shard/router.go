@@ -153,10 +153,10 @@ func (s *Shard) reportRemovedLocked(from, until resource.Position) {
 	s.config.Store.Damage.Note(damage.Finding{Kind: damage.Log, Bus: s.config.BusName, Detail: detail})
 	for _, h := range s.hosts {
 		// A lane that is behind counts them when it gets there.
-		if h.sub != nil && h.sub.Start < until && !h.lane.Backfilling() {
+		if h.sub != nil && h.sub.Start < until && !h.lane().Backfilling() {
 			loss := removedMessages(max(from, h.sub.Start), until)
-			h.lane.Miss(loss)
-			h.lane.NoteDamage(detail, now)
+			h.lane().Miss(loss)
+			h.lane().NoteDamage(detail, now)
 			s.config.Counters.Lost.Add(loss.Count)
 			h.noteLocked(sysevents.SubscriptionLost, loss.Count, detail)
 		}
@@ -240,7 +240,7 @@ func (s *Shard) takeHits(r *run) {
 		if keyBytes > maxKeyBytes {
 			key = nil
 		}
-		h.lane.Take(entry, key, now)
+		h.lane().Take(entry, key, now)
 		if !h.awaitsPump {
 			h.awaitsPump = true
 			r.takers = append(r.takers, h)
@@ -265,10 +265,10 @@ func (s *Shard) takeHits(r *run) {
 		entry := newEntry(p, item, now)
 		for _, m := range r.hits[start:end] {
 			switch {
-			case !m.covers(p) || m.host.lane.Backfilling():
+			case !m.covers(p) || m.host.lane().Backfilling():
 			case m.undecided:
 				m.host.noteCostly(now)
-				m.host.lane.FallBehind(p)
+				m.host.lane().FallBehind(p)
 			default:
 				give(m.host, entry, item.Event)
 			}
@@ -278,7 +278,7 @@ func (s *Shard) takeHits(r *run) {
 	s.set.Advance(r.next(), last)
 	s.noteFilterErrorsLocked(r.errors)
 	for _, h := range r.takers {
-		s.pumpLocked(h.lane, now)
+		s.pumpLocked(h.lane(), now)
 		h.awaitsPump = false
 	}
 	r.takers = r.takers[:0]

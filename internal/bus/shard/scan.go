@@ -33,7 +33,7 @@ type scanTask struct {
 }
 
 func (h *laneHost) scanTaskLocked(step lane.ScanStep) scanTask {
-	if h.lane.Suspended() {
+	if h.lane().Suspended() {
 		return scanTask{host: h, step: step}
 	}
 	return scanTask{h, step, h.sub, h.plan}
@@ -52,7 +52,7 @@ func (h *laneHost) Scan() {
 
 func (h *laneHost) scanEndedLocked(now int64) {
 	h.greedy.Store(false)
-	h.lane.Recount(now)
+	h.lane().Recount(now)
 }
 
 // scanFilters are the versions of a lane's filter from a position on. A lane that reads the log again may need earlier
@@ -102,7 +102,7 @@ func appendAddressed(matches []backlog.Entry, step lane.ScanStep, uid store.ID, 
 // takeScanned reports whether the lane still awaited the step. why explains the events that were missed, if any were.
 func (h *laneHost) takeScanned(step lane.ScanStep, result lane.ScanResult, errors []filterError, why string) (taken bool) {
 	h.input(func(now int64) {
-		taken = h.lane.Scanned(step, result, now)
+		taken = h.lane().Scanned(step, result, now)
 		// A replay tries events that have been counted, or that the present filter never met.
 		if taken && step.Replay == 0 {
 			h.shard.noteFilterErrorsLocked(errors)
@@ -111,9 +111,9 @@ func (h *laneHost) takeScanned(step lane.ScanStep, result lane.ScanResult, error
 			return
 		}
 		h.reportLossLocked(result.Missed, why)
-		h.lane.NoteError("events were lost: "+why, now)
+		h.lane().NoteError("events were lost: "+why, now)
 		if config := &h.shard.config; why == whyRemoved {
-			h.lane.NoteDamage(why, now)
+			h.lane().NoteDamage(why, now)
 			config.Store.Damage.Note(damage.Finding{Kind: damage.Log, Bus: config.BusName, Subscription: h.nameLocked(), Detail: why})
 		}
 	})
@@ -122,7 +122,7 @@ func (h *laneHost) takeScanned(step lane.ScanStep, result lane.ScanResult, error
 
 func (h *laneHost) reportScanFailure(err error) {
 	h.input(func(now int64) {
-		h.lane.ScanFailed(err.Error(), now)
+		h.lane().ScanFailed(err.Error(), now)
 		h.reportStallLocked(err.Error())
 	})
 }
@@ -172,7 +172,7 @@ func (s *Shard) scanTasks() (tasks []scanTask, waiting, overdue bool) {
 func (s *Shard) usualScanTasksLocked() (tasks []scanTask, waiting bool) {
 	now := now()
 	for h := range s.scanning {
-		step, ok := h.lane.NextScan()
+		step, ok := h.lane().NextScan()
 		switch {
 		case !ok:
 			delete(s.scanning, h)

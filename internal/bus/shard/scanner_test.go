@@ -40,7 +40,7 @@ func newRivalry(t *testing.T) *rivalry {
 		if err != nil {
 			t.Fatal(err)
 		}
-		task := scanTask{&laneHost{shard: r.shard}, lane.ScanStep{From: r.at, Until: r.at + 1}, &catalog.Subscription{}, &dispatch.Plan{Filter: compiled.Filter}}
+		task := scanTask{&laneHost{shard: r.shard}, lane.ScanStep{From: r.at, Until: r.at + 1}, catalog.NewSubscription("s", catalog.SubscriptionRecord{}), &dispatch.Plan{Filter: compiled.Filter}}
 		r.scan([]scanTask{task}, &cpu.Turn{}, false)
 		r.tasks = append(r.tasks, task)
 	}

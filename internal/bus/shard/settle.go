@@ -14,12 +14,12 @@ func (s *Shard) SettleLeases(uid store.ID, receipts []lane.Receipt, settlement l
 	h := s.hosts[uid]
 	err = s.refuseWorkersLocked(h)
 	// Leases outlast a change of protocol, so that their workers can finish.
-	if err != nil && (s.workersDismissed || h == nil || h.lane.Leased() == 0) {
+	if err != nil && (s.workersDismissed || h == nil || h.lane().Leased() == 0) {
 		return nil, err
 	}
 	now := now()
-	running = h.lane.SettleLeases(receipts, settlement, now)
-	s.pumpLocked(h.lane, now)
+	running = h.lane().SettleLeases(receipts, settlement, now)
+	s.pumpLocked(h.lane(), now)
 	return running, nil
 }
 

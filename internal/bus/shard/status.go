@@ -26,14 +26,14 @@ func (s *Shard) Statuses(uids []store.ID) Statuses {
 		if h == nil || h.sub == nil {
 			continue
 		}
-		status := h.lane.Status(now)
+		status := h.lane().Status(now)
 		status.ID, status.Bus, status.Indexed = h.sub.ID, s.config.BusName, len(h.matchers) > 0 && h.plan.Filter.Indexed()
 		if status.Pull != nil {
 			status.Pull.Waiting = h.waitingLocked()
 		}
 		statuses.List = append(statuses.List, status)
-		if h.lane.Backfilling() {
-			statuses.Backfills[h.sub.ID] = h.lane.Unmatched()
+		if h.lane().Backfilling() {
+			statuses.Backfills[h.sub.ID] = h.lane().Unmatched()
 		}
 	}
 	return statuses

@@ -14,13 +14,9 @@ import (
 
 // Only whoever has the catalog's turn calls the methods of this file, so they never run at the same time.
 
-func (s *Shard) subscriptions() []*catalog.Subscription {
-	return s.config.Catalog.Subscriptions(func(sub *catalog.Subscription) bool { return sub.Shard == s.config.ID })
-}
-
 func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 	h := &laneHost{shard: s}
-	h.lane = s.set.Add(lane.ID(uid), saved, h)
+	s.set.Add(&h.seat, lane.ID(uid), saved, h)
 	s.hosts[uid] = h
 	return h
 }
@@ -32,7 +28,7 @@ func (s *Shard) PutSubscription(sub *catalog.Subscription) {
 	// A new plan would repeat the handshake and replace the filter in the index, which a change of labels must not cause.
 	if h != nil && h.sub != nil && h.sub.DeliversLike(sub) {
 		h.setRecordLocked(sub)
-		s.pumpLocked(h.lane, now())
+		s.pumpLocked(h.lane(), now())
 		s.mu.Unlock()
 		return
 	}
@@ -40,10 +36,10 @@ func (s *Shard) PutSubscription(sub *catalog.Subscription) {
 	switch {
 	case h != nil && h.sub == nil:
 		// Only the record tells a restored lane whether it has a backfill.
-		h.lane.SetControl(controlOf(sub))
-		needed = h.lane.Unmatched()
+		h.lane().SetControl(controlOf(sub))
+		needed = h.lane().Unmatched()
 	case h != nil:
-		needed = h.lane.Unmatched()
+		needed = h.lane().Unmatched()
 	case sub.Backfill:
 		needed = sub.Start
 	}
@@ -76,24 +72,30 @@ func (s *Shard) putVersion(sub *catalog.Subscription, plan *dispatch.Plan, match
 	h.matchers = matchers
 	h.setRecordLocked(sub)
 	if failure == nil {
-		if h.plan != nil && h.plan.Policy.Sink != plan.Policy.Sink {
+		policy := plan.Policy()
+		if plan.Owner.Tenant != 0 && h.dials == nil {
+			h.dials = new(dials)
+		}
+		if h.dials != nil && h.plan != nil && h.plan.Policy().Sink != policy.Sink {
 			h.dials.open = 0
 		}
 		h.plan = plan
-		h.lane.Configure(&plan.Policy, now)
+		h.lane().Configure(policy, now)
 	} else {
-		h.lane.Suspend("the stored subscription does not compile: "+failure.Error(), now)
+		h.lane().Suspend("the stored subscription does not compile: "+failure.Error(), now)
 	}
 	h.dismissWorkersLocked()
-	s.pumpLocked(h.lane, now)
+	s.pumpLocked(h.lane(), now)
 	s.mu.Unlock()
 	s.reindex(old, matchers)
 }
 
 func (h *laneHost) setRecordLocked(sub *catalog.Subscription) {
+	// A lane that rests has to wake with the record that it knew.
+	l := h.lane()
 	h.sub = sub
 	h.tenant.Store(sub.Owner().Tenant)
-	h.lane.SetControl(controlOf(sub))
+	l.SetControl(controlOf(sub))
 }
 
 func controlOf(sub *catalog.Subscription) lane.Control {
@@ -152,7 +154,7 @@ func (s *Shard) RemoveSubscription(uid store.ID) {
 	}
 	s.reindex(h.matchers, nil)
 	delete(s.hosts, uid)
-	s.set.Remove(h.lane)
+	s.set.Remove(h.lane())
 	h.dismissWorkersLocked()
 	h.stopTimerLocked()
 	h.stopDecidingLocked()

@@ -19,13 +19,13 @@ func (h *laneHost) noteLocked(what sysevents.Type, count uint64, detail string) 
 // reportHealthLocked follows a request to the sink.
 func (h *laneHost) reportHealthLocked(wasDown bool, response dispatch.Response, now int64) {
 	logger := h.shard.config.Logger
-	switch down := h.lane.SinkDown(); {
+	switch down := h.lane().SinkDown(); {
 	case down && !wasDown:
 		logger.WarnLimited("a sink is down, and is being probed", "subscription", h.nameLocked(), "error", resource.Clip(response.Detail))
 	case wasDown && !down:
 		logger.InfoLimited("a sink is back", "subscription", h.nameLocked())
 	}
-	switch h.lane.NextAlarm(response.Verdict, now) {
+	switch h.lane().NextAlarm(response.Verdict, now) {
 	case lane.AlarmRaised:
 		h.noteLocked(sysevents.SubscriptionDown, 0, response.Detail)
 	case lane.AlarmCleared:

@@ -29,10 +29,10 @@ type Wait struct {
 
 // laneWaitLocked returns what holds up all of the lane's events, if anything does.
 func (h *laneHost) laneWaitLocked() Wait {
-	if state, reason, until := h.lane.State(now()); state != resource.Active {
+	if state, reason, until := h.lane().State(now()); state != resource.Active {
 		return Wait{Note: fmt.Sprintf("The subscription is %s: %s.", state, reason), Due: until}
 	}
-	switch pull := h.lane.Status(now()).Pull; {
+	switch pull := h.lane().Status(now()).Pull; {
 	case pull == nil || h.waitingLocked() > 0:
 		return Wait{}
 	case pull.LastReceive.IsZero():
@@ -69,7 +69,7 @@ func (w Wait) of(at lane.Location) Wait {
 // locate looks for an event in the lane's window and backlog.
 func (h *laneHost) locate(ctx context.Context, p resource.Position) (Wait, error) {
 	h.shard.mu.Lock()
-	wait, at := h.laneWaitLocked(), h.lane.Locate(p)
+	wait, at := h.laneWaitLocked(), h.lane().Locate(p)
 	h.shard.mu.Unlock()
 	if at.Entry != nil {
 		return wait.of(at), nil
@@ -127,8 +127,8 @@ func (s *Shard) Backlog(ctx context.Context, q BacklogQuery) (*BacklogPage, erro
 		s.mu.Unlock()
 		return &BacklogPage{}, nil
 	}
-	page, wait := &BacklogPage{Total: h.lane.Backlog()}, h.laneWaitLocked()
-	found, queued := h.lane.Waiting(q.Skip, q.Limit)
+	page, wait := &BacklogPage{Total: h.lane().Backlog()}, h.laneWaitLocked()
+	found, queued := h.lane().Waiting(q.Skip, q.Limit)
 	s.mu.Unlock()
 
 	for _, stretch := range queued {
@@ -165,12 +165,12 @@ func (s *Shard) Retry(ctx context.Context, q RetryQuery) (*Wait, error) {
 	case h == nil:
 		return &Wait{}, nil
 	case q.Position == 0:
-		h.input(func(int64) { h.lane.RetryAll() })
+		h.input(func(int64) { h.lane().RetryAll() })
 		return &Wait{}, nil
 	}
 	wait, err := h.locate(ctx, q.Position)
 	if wait.Waiting == resource.Retrying {
-		h.input(func(now int64) { h.lane.Retry(q.Position, now) })
+		h.input(func(now int64) { h.lane().Retry(q.Position, now) })
 	}
 	return &wait, err
 }
