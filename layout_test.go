@@ -27,6 +27,7 @@ var layers = [][]string{
 	{"internal/bus/shard", "internal/bus/cluster"},
 	{"internal/bus/dispatch", "internal/bus/deadletters"},
 	{"internal/bus/catalog", "internal/bus/eventlog", "internal/bus/search", "internal/bus/sysevents"},
+	{"internal/bus/dedup"},
 	{"internal/bus/refusal", "internal/bus/background", "internal/bus/limitlog"},
 	{"internal/store", "pkg/subscription", "internal/natssink", "internal/natssource"},
 	{"internal/natsconn", "internal/access", "internal/source", "internal/eventtype"},

@@ -83,7 +83,6 @@ func newWorld(t *testing.T) *world {
 		c.TenantQuotas = quota.Limits{Requests: 1e6, Changes: 1e6}
 	})
 	w.Token = "tok-admin"
-	// With a dedupwindow each event is a message of its own, so that no event has the position that follows one.
 	for _, bus := range []string{"default", "zq_farbus"} {
 		w.Do("PUT", "/buses/"+bus, `{"dedupwindow": "1h", "maxbytes": 16777216}`)
 		w.Do("PUT", "/buses/"+bus+"/types/spare", `{}`).Want(201)

@@ -131,7 +131,7 @@ func (r *restorer) makeLogs(ctx context.Context) error {
 		// A log that turned over during the cut may have more than its capacity. The bus trims that.
 		err := r.target.MakeLog(ctx, store.RestoredLog{
 			Bus: l.bus.UID, First: l.First, Last: l.Last, Oldest: cmp.Or(l.oldest, r.began),
-			MaxBytes: max(eventlog.Capacity(l.bus.Settings.MaxBytes), l.volume.Bytes), DedupWindow: time.Duration(l.bus.Settings.DedupWindow),
+			MaxBytes: max(eventlog.Capacity(l.bus.Settings.MaxBytes), l.volume.Bytes),
 		})
 		if err != nil {
 			return err
@@ -158,7 +158,7 @@ func (r *restorer) put(ctx context.Context, kind backupfile.Kind, m store.Messag
 	return r.target.PutToken(ctx, m)
 }
 
-// putPack keeps a message's ID only while its bus's dedupwindow lasts, since the server counts that from the restore.
+// putPack keeps a message's ID only while its bus's dedupwindow lasts, for which the ID says whether its events count.
 // An ID that came twice must not make the server drop the second message.
 func (r *restorer) putPack(ctx context.Context, m store.Message) error {
 	b := r.logs[m.Key].bus

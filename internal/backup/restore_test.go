@@ -202,11 +202,14 @@ func TestANearlyFullLogGetsRoomForTheEventsThatWait(t *testing.T) {
 	t.Parallel()
 	original := embedded(t)
 	b := start(t, original)
-	b.Do("PUT", "/buses/tight", `{"maxbytes": 1048576, "dedupwindow": "1h"}`).Want(201)
+	b.Do("PUT", "/buses/tight", `{"maxbytes": 1048576}`).Want(201)
 	b.Subscribe("{name: waiting, bus: tight, protocol: PULL}")
 	var events uint64
 	for ; must(b.client.Bus(t.Context(), "tight")).Bytes < 780_000; events += 100 {
-		b.publish("tight", 100, 40)
+		// A restore adds a header to each message, so every event gets one of its own.
+		for range 100 {
+			b.publish("tight", 1, 40)
+		}
 	}
 	file := b.backup()
 

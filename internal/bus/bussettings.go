@@ -21,7 +21,8 @@ const (
 	minRetention     = timetext.Duration(time.Second)
 	maxRetention     = timetext.Duration(3650 * 24 * time.Hour)
 
-	// The NATS server keeps every id of the window in memory.
+	// Beside replicas of format 1 the window is the stream's, which NATS lets be no shorter. Every replica reads all of it
+	// when it starts.
 	minDedupWindow = timetext.Duration(100 * time.Millisecond)
 	maxDedupWindow = timetext.Duration(24 * time.Hour)
 

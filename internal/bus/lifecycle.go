@@ -22,7 +22,7 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 	if err != nil {
 		return err
 	}
-	e.stopListening = stopListening
+	e.stopListening, e.registry.serving = stopListening, true
 	for {
 		err = e.mendBuses(ctx)
 		if err == nil {
@@ -31,6 +31,7 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 		if err == nil {
 			// The other buses work without it, and it is tried again in a moment.
 			e.logger.Failure(ctx, messageNoSystemBus, e.ensureSystemBus(ctx))
+			e.loadDedupWindows(ctx)
 			err = e.cluster.Join(ctx)
 		}
 		if !e.store.Shared() || !errors.Is(err, store.ErrUnavailable) || !background.Sleep(ctx, background.PollInterval) {

@@ -118,3 +118,13 @@ func (e *Engine) checkEvent(ev event.Event) *event.InputError {
 	}
 	return nil
 }
+
+// loadDedupWindows keeps a replica that starts from taking events that it could only make wait. A log that cannot be read
+// holds up no other bus, and is tried again in the background.
+func (e *Engine) loadDedupWindows(ctx context.Context) {
+	for _, b := range e.registry.allBuses() {
+		if err := b.log.LoadDedupWindow(ctx); err != nil && ctx.Err() == nil {
+			e.logger.Warn("the ids of a dedupwindow could not be read", "bus", b.Name, "error", err)
+		}
+	}
+}

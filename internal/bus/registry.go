@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/cluster"
@@ -38,6 +39,8 @@ type registry struct {
 	// Both are set before the catalog is first read.
 	openLog      func(name string, bus store.ID) *eventlog.Log
 	busesChanged func()
+	// serving is set by then too, unless the store is only examined, which needs no dedupwindow.
+	serving bool
 
 	// mu guards the maps, and is not held during a call to a shard.
 	mu     sync.RWMutex
@@ -51,6 +54,9 @@ func newRegistry() *registry {
 
 func (r *registry) BusChanged(old, next *catalog.Bus) {
 	r.mu.Lock()
+	if old != nil && (next == nil || next.UID != old.UID) {
+		r.buses[old.Name].log.SetDedupWindow(0)
+	}
 	switch {
 	case next != nil && old != nil && old.UID == next.UID:
 		was := r.buses[old.Name]
@@ -59,6 +65,9 @@ func (r *registry) BusChanged(old, next *catalog.Bus) {
 		r.buses[next.Name] = &openBus{next, r.openLog(next.Name, next.UID), &busCounters{}}
 	case old != nil:
 		delete(r.buses, old.Name)
+	}
+	if next != nil && r.serving {
+		r.buses[next.Name].log.SetDedupWindow(time.Duration(next.Settings.DedupWindow))
 	}
 	r.mu.Unlock()
 	r.busesChanged()

@@ -6,45 +6,59 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
+	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/eventbus/eventbus/internal/codec"
-	"github.com/eventbus/eventbus/internal/tenant"
+	"github.com/eventbus/eventbus/pkg/event"
 )
 
 // A Draft is a pack that is not stored yet. It keeps its message ID, so appending it twice stores it once.
 type Draft struct {
-	id    string
-	data  []byte
-	named bool // the ID comes from the event, so a duplicate may be another's
+	id   string
+	data []byte
+	// after is the message that the draft must follow, or nil.
+	after *uint64
+	// named says that the ID comes from the event, so a duplicate may be another's.
+	named bool
 }
 
-// NewDraft packs items. With dedup, there is exactly one, and its tenant, source and id name the message.
-func (l Log) NewDraft(accepted time.Time, revision uint64, items []Item, dedup bool) Draft {
+// The ID of a message that was written under a dedupwindow is longer than that of any other, in both formats. That is how
+// a reader tells whose events count toward the window.
+const (
+	plainIDLength = 16
+	dedupIDPrefix = "dedup-"
+)
+
+// NewDraft packs items.
+func (l Log) NewDraft(accepted time.Time, revision uint64, items []Item) Draft {
 	format := uint64(format1)
 	if l.store.Upgraded() {
 		format = format2
 	}
-	d := Draft{data: encodePack(format, accepted, revision, items), named: dedup}
-	if dedup {
-		e := items[0].Event
-		name := codec.Text(codec.Text(nil, e.Source()), e.ID())
-		// One tenant's ids must not suppress another's events. A replica of format 1 would name those without it.
-		if its := tenant.Of(e); its != "" && format == format2 {
-			name = codec.Text(name, its)
-		}
-		sum := sha256.Sum256(name)
-		d.id = base64.RawURLEncoding.EncodeToString(sum[:18])
-	} else {
-		d.id = NewID().String()
-	}
+	return Draft{id: NewID().String(), data: encodePack(format, accepted, revision, items)}
+}
+
+// After is for events that are no duplicates of any in the log up to last. Append returns ErrConflict unless the log
+// still ends there.
+func (d Draft) After(last uint64) Draft {
+	d.id, d.after = dedupIDPrefix+d.id, &last
 	return d
 }
 
-// Appended is where a draft went. Pack is nil if the log already had an event of that source and id, at Seq.
+// NamedFor is for a draft of one event, and leaves it to the server to find its duplicates, as a replica of format 1 does.
+// That knows of no tenants.
+func (d Draft) NamedFor(e event.Event) Draft {
+	sum := sha256.Sum256(codec.Text(codec.Text(nil, e.Source()), e.ID()))
+	d.id, d.named = base64.RawURLEncoding.EncodeToString(sum[:18]), true
+	return d
+}
+
+// Appended is where a draft went. Pack is nil if the log already had the event of a named one, at Seq.
 type Appended struct {
 	Seq  uint64
 	Pack *Pack
@@ -57,25 +71,34 @@ func (l Log) Append(ctx context.Context, d Draft, dedupWindow time.Duration) (re
 		return result, err
 	}
 	m := &nats.Msg{Subject: l.subject, Header: nats.Header{jetstream.MsgIDHeader: {d.id}}, Data: d.data}
-	forgetful := dedupWindow != 0 && dedupWindow < retryMemory
+	if d.after != nil {
+		m.Header.Set(jetstream.ExpectedLastSeqHeader, strconv.FormatUint(*d.after, 10))
+	}
+	forgetful := d.after == nil && dedupWindow != 0 && dedupWindow < retryMemory
 	began, tries := time.Now(), 0
 	var a answer
 	err = l.store.retry(ctx, func(ctx context.Context) (err error) {
-		if tries++; tries > 1 && forgetful {
-			seq, err := l.findDraft(ctx, d, began)
-			if a = (answer{Seq: seq}); seq != 0 || err != nil {
+		tries++
+		if tries > 1 && forgetful {
+			a = answer{}
+			if a.Seq, err = l.findDraft(ctx, d, began); a.Seq != 0 || err != nil {
 				return err
 			}
 		}
 		a, err = l.store.ask(ctx, m)
+		if tries > 1 && d.after != nil && a.actualLast() > *d.after {
+			// A single server looks at the condition before the ID, so what is in the way may be an earlier try.
+			a = answer{Seq: *d.after + 1}
+			return l.confirmDraft(ctx, a.Seq, d)
+		}
 		return err
 	})
 	if err != nil {
 		return result, err
 	}
 	result.Seq = a.Seq
-	if !a.Duplicate || !d.named || tries > 1 && l.holdsDraft(ctx, a.Seq, d) {
-		result.Pack, err = decodePack(a.Seq, d.data)
+	if !a.Duplicate || !d.named || tries > 1 && l.confirmDraft(ctx, a.Seq, d) == nil {
+		result.Pack, err = message{seq: a.Seq, header: m.Header, data: d.data}.pack()
 	}
 	return result, err
 }
@@ -85,17 +108,28 @@ func (d Draft) is(m message) bool {
 	return m.header.Get(jetstream.MsgIDHeader) == d.id && bytes.Equal(m.data, d.data)
 }
 
-// holdsDraft reports whether the first copy of a duplicate is known to be an earlier try of the same write.
-func (l Log) holdsDraft(ctx context.Context, seq uint64, d Draft) bool {
+// confirmDraft returns nil if the message at seq is an earlier try of the same write, and ErrConflict if it is another,
+// or is gone.
+func (l Log) confirmDraft(ctx context.Context, seq uint64, d Draft) error {
+	extent, err := l.Extent(ctx)
+	if err != nil {
+		return err
+	}
+	if extent.Last < seq {
+		return errLagging // It is still being replicated.
+	}
 	m, err := l.store.get(ctx, l.stream, seq)
-	return err == nil && d.is(m)
+	if errors.Is(err, ErrNotFound) || err == nil && !d.is(m) {
+		return ErrConflict
+	}
+	return err
 }
 
 // clockSkew is by how much the clock of a stream's former leader may be behind that of the present one.
 const clockSkew = 2 * time.Second
 
 // findDraft returns where a try of a write that began at the given time has stored the draft, or 0 if none has or will.
-// It is for a log that forgets a message's ID sooner than a write is given up.
+// It is for a log that forgets a message's ID sooner than a write is given up, as one that was configured in format 1 may.
 func (l Log) findDraft(ctx context.Context, d Draft, began time.Time) (uint64, error) {
 	// The probe queues up behind the earlier tries, and its answer counts those that are still being replicated.
 	last, err := l.store.probe(ctx, l.subject, nats.Header{jetstream.ExpectedLastSeqHeader: {neverReached}})

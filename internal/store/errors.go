@@ -150,7 +150,7 @@ func limitBehind(refusal *jetstream.APIError) string {
 		return "the account has no JetStream limits for this number of copies; check --replicas"
 	case codeInvalidConfig:
 		if _, limit, found := strings.Cut(refusal.Description, "server limit of "); found {
-			return fmt.Sprintf("the server's duplicate_window is %s; it must be at least %s, and at least each bus's dedupwindow", limit, retryMemory)
+			return fmt.Sprintf("the server's duplicate_window is %s; it must be at least %s, and beside replicas of format 1 at least each bus's dedupwindow", limit, retryMemory)
 		}
 	}
 	return ""

@@ -19,11 +19,13 @@ const subjectLog = "eventbus.log."
 type Log struct {
 	store           *Store
 	stream, subject string
+	// tickets is the subject on which its writers take turns.
+	tickets string
 }
 
 // Log returns a handle to a bus's log, which need not exist yet.
 func (s *Store) Log(bus ID) Log {
-	return Log{store: s, stream: streamLog + bus.String(), subject: subjectLog + bus.String()}
+	return Log{store: s, stream: streamLog + bus.String(), subject: subjectLog + bus.String(), tickets: subjectTickets + bus.String()}
 }
 
 // Configure makes the log or changes its limits. A dedupWindow of 0 is none.
@@ -32,6 +34,10 @@ func (l Log) Configure(ctx context.Context, maxBytes int64, dedupWindow time.Dur
 }
 
 func (l Log) config(maxBytes int64, dedupWindow time.Duration) jetstream.StreamConfig {
+	// Only replicas of format 1 need the server to keep the window's IDs, which it holds in memory and reads at its start.
+	if l.store.Upgraded() {
+		dedupWindow = 0
+	}
 	return jetstream.StreamConfig{
 		Name: l.stream, Subjects: []string{l.subject},
 		MaxBytes: maxBytes, Discard: jetstream.DiscardNew, Duplicates: dedupWindow,
@@ -93,12 +99,12 @@ func (l Log) endAnew(ctx context.Context) bool {
 	if _, err = l.store.get(ctx, l.stream, extent.Last); !isUnproven(err) {
 		return false
 	}
-	_, err = l.Append(ctx, l.NewDraft(time.Now(), 0, nil, false), 0)
+	_, err = l.Append(ctx, l.NewDraft(time.Now(), 0, nil), 0)
 	return err == nil
 }
 
 func (l Log) decode(m message) (*Pack, error) {
-	pack, err := decodePack(m.seq, m.data)
+	pack, err := m.pack()
 	if !errors.Is(err, codec.ErrDamaged) {
 		return pack, err
 	}

@@ -251,7 +251,7 @@ func TestAFollowerThatLagsMakesNoGapInALog(t *testing.T) {
 	s := x.open(Config{})
 	log := s.Log(1)
 	ok(t, log.Configure(background, 1<<20, 0))
-	_, err := log.Append(background, log.NewDraft(time.Now(), 0, nil, false), 0)
+	_, err := log.Append(background, log.NewDraft(time.Now(), 0, nil), 0)
 	ok(t, err)
 	x.intercept("$JS.API.DIRECT.GET."+log.stream, func() *nats.Msg { return &nats.Msg{Header: nats.Header{"Status": {"404"}}} })
 	if packs, err := log.ReadCurrent(background, 1, 10); len(packs) != 1 {

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -19,6 +21,8 @@ type Pack struct {
 	Revision uint64
 	Items    []Item
 	Size     int // in the log
+	// Deduplicated says that the bus had a dedupwindow when the pack was written, and that its events count toward it.
+	Deduplicated bool
 }
 
 // An Item is an event with what came along with it.
@@ -92,6 +96,15 @@ func appendItem(data []byte, item Item) []byte {
 		data = codec.Text(codec.Text(data, via.TraceParent), via.TraceState)
 	}
 	return data
+}
+
+// pack decodes a message of a log.
+func (m message) pack() (*Pack, error) {
+	p, err := decodePack(m.seq, m.data)
+	if err == nil {
+		p.Deduplicated = len(m.header.Get(jetstream.MsgIDHeader)) > plainIDLength
+	}
+	return p, err
 }
 
 // decodePack takes over data: the events are views of it.

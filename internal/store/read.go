@@ -213,6 +213,7 @@ type Extent struct {
 	FirstStored time.Time
 	Messages    uint64
 	Bytes       int64
+	Created     time.Time // It changes when a lost stream is made again.
 }
 
 func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
@@ -226,7 +227,7 @@ func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
 			return errors.New("the stream has no leader") // a follower then answers, with what it happens to have
 		}
 		state := info.State
-		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes)}
+		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes), info.Created}
 		if oldest, restored := restoredAge(info); restored {
 			e.FirstStored = oldest
 		}

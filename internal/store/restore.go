@@ -150,15 +150,14 @@ type RestoredLog struct {
 	Bus         ID
 	First, Last uint64
 	// Oldest is when its first pack was accepted.
-	Oldest      time.Time
-	MaxBytes    int64
-	DedupWindow time.Duration
+	Oldest   time.Time
+	MaxBytes int64
 }
 
 // MakeLog comes before the log's first PutPack.
 func (r *Restore) MakeLog(ctx context.Context, l RestoredLog) error {
 	log := r.store.Log(l.Bus)
-	config := log.config(l.MaxBytes, l.DedupWindow)
+	config := log.config(l.MaxBytes, 0)
 	if l.First <= l.Last {
 		config.Metadata = map[string]string{metadataRestored: fmt.Sprint(l.Last, l.Oldest.UnixNano())}
 	}

@@ -105,35 +105,53 @@ func TestAWriteWhoseAnswerIsLostIsStoredOnceWhateverTheDedupWindow(t *testing.T)
 	ok(t, err)
 	x := startExternal(t, t.TempDir())
 	s := x.open(Config{})
+	plain := func(d Draft) Draft { return d }
+	named := func(d Draft) Draft { return d.NamedFor(ev) }
+	conditional := func(d Draft) Draft { return d.After(1) }
 	cases := []struct {
-		window        time.Duration
-		named, stored bool
+		window time.Duration
+		shape  func(Draft) Draft
+		stored bool
 	}{
-		{100 * time.Millisecond, true, true}, {100 * time.Millisecond, true, false}, {100 * time.Millisecond, false, true},
-		{time.Hour, true, true}, {0, false, true},
+		{100 * time.Millisecond, named, true}, {100 * time.Millisecond, named, false}, {100 * time.Millisecond, plain, true},
+		{100 * time.Millisecond, conditional, true}, {100 * time.Millisecond, conditional, false},
+		{time.Hour, named, true}, {time.Hour, conditional, true}, {0, plain, true},
 	}
 	// Each case waits for a try to time out, so they run at once.
-	results := make(chan error, len(cases))
-	for i, c := range cases {
-		log := s.Log(ID(i + 1))
-		ok(t, log.Configure(background, 1<<20, c.window))
-		_, err := log.Append(background, log.NewDraft(time.Now(), 0, nil, false), c.window)
+	results := make(chan error, len(cases)+1)
+	logOfOne := func(bus int, window time.Duration) Log {
+		log := s.Log(ID(bus + 1))
+		ok(t, log.Configure(background, 1<<20, window))
+		_, err := log.Append(background, log.NewDraft(time.Now(), 0, nil), window)
 		ok(t, err)
+		return log
+	}
+	for i, c := range cases {
+		log := logOfOne(i, c.window)
 		x.relay(log.subject, func(lost []*nats.Msg) {
 			if lost[0].Reply = ""; c.stored {
 				ok(t, x.conn.PublishMsg(lost[0]))
 			}
 		})
 		go func() {
-			appended, err := log.Append(background, log.NewDraft(time.Now(), 0, []Item{{Event: ev}}, c.named), c.window)
+			appended, err := log.Append(background, c.shape(log.NewDraft(time.Now(), 0, []Item{{Event: ev}})), c.window)
 			extent, _ := log.Extent(background)
 			if err != nil || appended.Seq != 2 || appended.Pack == nil || extent.Last != 2 {
-				err = fmt.Errorf("%+v: appended %+v to a log that ends at %d, with the error %w", c, appended, extent.Last, err)
+				err = fmt.Errorf("case %d: appended %+v to a log that ends at %d, with the error %w", i, appended, extent.Last, err)
 			}
 			results <- err
 		}()
 	}
-	for range cases {
+
+	overtaken := logOfOne(len(cases), time.Hour)
+	x.relay(overtaken.subject, func([]*nats.Msg) {
+		_, err := overtaken.Append(background, overtaken.NewDraft(time.Now(), 0, []Item{{Event: ev}}).After(1), time.Hour)
+		results <- err
+	})
+	if _, err := overtaken.Append(background, overtaken.NewDraft(time.Now(), 0, []Item{{Event: ev}}).After(1), time.Hour); !errors.Is(err, ErrConflict) {
+		t.Errorf("a write that was lost, and whose place another took, gave %v", err)
+	}
+	for range cap(results) {
 		ok(t, <-results)
 	}
 }

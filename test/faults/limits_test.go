@@ -218,9 +218,9 @@ func TestNATSLimits(t *testing.T) {
 		check(t, turnedDown(err, http.StatusRequestEntityTooLarge, fmt.Sprint(596<<10)))
 		r.publish(t, resource.DefaultBus, numbered("fits", 1, 590<<10))
 
+		// The server's duplicate_window does not bound a dedupwindow.
 		_, err = r.PutBus(t.Context(), "one", resource.BusSettings{DedupWindow: timetext.Duration(time.Hour)})
-		check(t, turnedDown(err, http.StatusConflict, "duplicate_window is 1m"))
-		r.makeBus(t, "one", 0)
+		check(t, err)
 		_, err = r.PutBus(t.Context(), "two", resource.BusSettings{})
 		check(t, turnedDown(err, http.StatusConflict, "max_streams"))
 	})

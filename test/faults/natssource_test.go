@@ -36,7 +36,7 @@ func TestAKillLosesNoMessageOfANATSSource(t *testing.T) {
 			return left, expect(left < limit, "%d messages are left in the stream", left)
 		})
 	}
-	// With a dedupwindow each event is a write of its own, so a kill finds a batch half stored.
+	// A kill between a write and its acknowledgement makes the stream send those messages again.
 	var settings client.BusSettings
 	check(t, json.Unmarshal([]byte(`{"dedupwindow": "1h"}`), &settings))
 	_, err := node.PutBus(t.Context(), resource.DefaultBus, settings)

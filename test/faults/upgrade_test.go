@@ -47,6 +47,7 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	t.Run("on-a-cluster", func(t *testing.T) { upgradeOnACluster(t, old) })
 	t.Run("old-replica-wakes-up", func(t *testing.T) { oldReplicaWakesUp(t, old) })
 	t.Run("embedded", func(t *testing.T) { embeddedUpgrade(t, old) })
+	t.Run("duplicates", func(t *testing.T) { duplicatesAcrossAnUpgrade(t, old) })
 }
 
 const upgradeShards = 6

@@ -3,7 +3,6 @@ package eventlog
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/eventbus/eventbus/internal/store"
 )
@@ -70,7 +69,9 @@ func (g *Log) Carry(ctx context.Context, items []store.Item, useReserve bool) er
 			return store.ErrFull
 		}
 	}
-	appended, err := g.store(ctx, g.stored.NewDraft(time.Now(), g.logs.config.Revision(), items, false))
+	endTurn := g.takeTurn(ctx)
+	defer endTurn()
+	appended, err := g.store(ctx, g.draft(items))
 	if err == nil {
 		g.announce(appended.Pack)
 	}

@@ -40,8 +40,8 @@ type Placement struct {
 	Duplicate bool
 }
 
-// Append returns once all items are stored, in their order. After an error some may be. With dedup, an item whose
-// source and id the log has seen within its window is not stored again.
+// Append returns once all items are stored, in their order. After an error some may be. With dedup, an item that the
+// log has had within its dedupwindow, if it has one, is not stored again.
 func (g *Log) Append(ctx context.Context, items []store.Item, dedup bool) ([]Placement, error) {
 	s := &submission{items: items, dedup: dedup, placed: make([]Placement, 0, len(items)), done: make(chan error, 1)}
 	for _, item := range items {
@@ -119,6 +119,10 @@ type writer struct {
 
 	// makingRoom is when MakingRoom was last called, or nil.
 	makingRoom atomic.Pointer[time.Time]
+
+	// window is nil unless the bus has a dedupwindow. Only SetDedupWindow touches hadNoWindow.
+	window      atomic.Pointer[window]
+	hadNoWindow bool
 }
 
 // MakingRoom notes a step toward trimming the log, so that producers are slowed down rather than refused.
@@ -182,23 +186,28 @@ func (w *writer) drain() {
 		}
 
 		items, queue = fillPack(items[:0], queue)
-		appended, err := w.write(items, queue[0].dedup)
-		if err == nil {
-			queue = place(queue, appended, len(items))
-		}
+		placed, err := w.place(items, queue[0].dedup)
 		clear(items)
+		switch {
+		case err == nil:
+			queue = handOut(queue, placed)
+		case errors.Is(err, context.Canceled):
+			err = refusal.ErrStopping
+		case errors.Is(err, store.ErrUnavailable):
+			w.log.noteStalled()
+		case errors.Is(err, store.ErrNotFound):
+			err = fmt.Errorf("%w: the log of the bus %q is missing", store.ErrUnavailable, w.log.name)
+		}
 		w.finish(len(queue), err)
 	}
 }
 
-// fillPack fills a pack from the front of the queue, and returns the submissions that it drew on.
+// fillPack fills a pack from the front of the queue, and returns the submissions that it drew on. Either all of them
+// want duplicates left out, or none does.
 func fillPack(items []store.Item, queue []*submission) ([]store.Item, []*submission) {
-	if first := queue[0]; first.dedup {
-		return append(items, first.items[len(first.placed)]), queue[:1]
-	}
 	size := 0
 	for i, s := range queue {
-		if s.dedup {
+		if s.dedup != queue[0].dedup {
 			return items, queue[:i]
 		}
 		for _, item := range s.items[len(s.placed):] {
@@ -212,15 +221,31 @@ func fillPack(items []store.Item, queue []*submission) ([]store.Item, []*submiss
 	return items, queue
 }
 
-// place hands out a pack's positions, and returns the submissions that are now complete.
-func place(queue []*submission, appended store.Appended, count int) []*submission {
-	index := 0
+// place writes one pack, and returns where the items are. Beside replicas of format 1 that may be only the first.
+func (w *writer) place(items []store.Item, dedup bool) ([]Placement, error) {
+	if win := w.window.Load(); dedup && win != nil && len(items) > 0 {
+		if w.log.logs.config.Store.Upgraded() {
+			return w.writeNew(win, items)
+		}
+		return w.writeNamed(win, items[0])
+	}
+	endTurn := w.log.takeTurn(w.log.logs.ctx)
+	defer endTurn()
+	appended, err := w.write(w.log.draft(items), items)
+	placed := make([]Placement, len(items))
+	for i := range placed {
+		placed[i].Position = resource.At(appended.Seq, i)
+	}
+	return placed, err
+}
+
+// handOut gives the submissions their placements, and returns those that are now complete.
+func handOut(queue []*submission, placed []Placement) []*submission {
 	for i, s := range queue {
-		for ; len(s.placed) < len(s.items); index++ {
-			if index == count {
-				return queue[:i]
-			}
-			s.placed = append(s.placed, Placement{resource.At(appended.Seq, index), appended.Pack == nil})
+		n := min(len(s.items)-len(s.placed), len(placed))
+		s.placed, placed = append(s.placed, placed[:n]...), placed[n:]
+		if len(s.placed) < len(s.items) {
+			return queue[:i]
 		}
 	}
 	return queue
@@ -242,22 +267,17 @@ func (w *writer) finish(n int, err error) {
 	w.queue = w.queue[n:]
 }
 
-// write stores one pack, and tells the readers of it.
-func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
+// write stores a draft of the items, and tells the readers of it.
+func (w *writer) write(draft store.Draft, items []store.Item) (store.Appended, error) {
 	g, began := w.log, time.Now()
 	ctx, config := g.logs.ctx, &g.logs.config
-	draft := g.stored.NewDraft(began, config.Revision(), items, dedup)
 	head := g.KnownHead()
 	appended, err := w.appendOutsideReserve(ctx, draft, items)
 	if err == nil && appended.Pack != nil && appended.Seq <= head {
-		// An external server has lost the end of the log, and a router may have passed this position.
-		g.logLostEnd(resource.At(appended.Seq, 0), resource.At(head+1, 0))
-		for err == nil && appended.Seq < head {
-			appended, err = g.store(ctx, g.stored.NewDraft(began, 0, nil, false))
+		if err := w.padLostEnd(ctx, appended.Seq, head); err != nil {
+			return appended, err
 		}
-		if err == nil {
-			return w.write(items, false)
-		}
+		return w.write(g.draft(items), items)
 	}
 	for errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrServerFull) {
 		if w.fullSince.IsZero() {
@@ -271,12 +291,6 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 		}
 		appended, err = w.appendOutsideReserve(ctx, draft, items)
 	}
-	if errors.Is(err, context.Canceled) {
-		return appended, refusal.ErrStopping
-	}
-	if errors.Is(err, store.ErrUnavailable) {
-		g.noteStalled()
-	}
 	if err != nil {
 		return appended, err
 	}
@@ -286,6 +300,30 @@ func (w *writer) write(items []store.Item, dedup bool) (store.Appended, error) {
 		g.announce(appended.Pack)
 	}
 	return appended, nil
+}
+
+// padLostEnd is for a write that went to seq although the log had reached head. An external server has lost the end of the
+// log, and a router may have passed those positions.
+func (w *writer) padLostEnd(ctx context.Context, seq, head uint64) error {
+	g := w.log
+	g.logLostEnd(resource.At(seq, 0), resource.At(head+1, 0))
+	if win := w.window.Load(); win != nil {
+		if err := win.forget(ctx, seq, head); err != nil {
+			return err
+		}
+	}
+	for seq < head {
+		appended, err := g.store(ctx, g.draft(nil))
+		if err != nil {
+			return err
+		}
+		seq = appended.Seq
+	}
+	return nil
+}
+
+func (g *Log) draft(items []store.Item) store.Draft {
+	return g.stored.NewDraft(time.Now(), g.logs.config.Revision(), items)
 }
 
 func (g *Log) store(ctx context.Context, d store.Draft) (store.Appended, error) {
