@@ -108,7 +108,7 @@ func (p *program) prepare(ctx context.Context, c *client.Client, o *applyOptions
 		return nil, err
 	}
 	for _, d := range definitions {
-		p.warn(d.head())
+		p.printDefinitionWarnings(d.head())
 	}
 	caller := p.caller(ctx, c)
 	steps, err := plan(ctx, c, caller, definitions)
@@ -153,7 +153,7 @@ func (p *program) apply(ctx context.Context, c *client.Client, steps []step, dry
 		if !dryRun {
 			// The first signal lets a request end, so that the report stays true.
 			if err = ctx.Err(); err == nil {
-				err = s.take(p.hurry, c)
+				err = s.take(p.abort, c)
 			}
 		}
 		if err != nil {

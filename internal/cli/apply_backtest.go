@@ -24,7 +24,7 @@ func (p *program) backtest(ctx context.Context, c *client.Client, steps []step, 
 		}
 		backtest, err := c.Backtest(ctx, s.Name, last, s.next)
 		if _, refused := errors.AsType[*client.Problem](err); refused {
-			p.notes.Line("%s %s was not tried on recent events: %v", terminal.Yellow.Of("warning:"), s.Name, err)
+			p.warn("%s was not tried on recent events: %v", s.Name, err)
 			continue
 		}
 		if err != nil {

@@ -52,7 +52,7 @@ func (d *busDefinition) setDedupWindow(text string) error {
 }
 
 // plan keeps each setting that the file leaves out. To fall back to the default retention would delete events.
-func (d busDefinition) plan(ctx context.Context, c *client.Client, _ planning) (step, error) {
+func (d busDefinition) plan(ctx context.Context, c *client.Client, _ planContext) (step, error) {
 	s := step{heading: d.heading}
 	stored, err := c.Bus(ctx, d.Name)
 	exists, err := found(err)

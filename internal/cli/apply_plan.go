@@ -55,8 +55,8 @@ type writeResult struct {
 	warnings []dialects.Warning
 }
 
-// A planning is what the plans of all definitions go by.
-type planning struct {
+// A planContext holds what the plan of every definition needs to know.
+type planContext struct {
 	caller *access.Principal
 	// buses has the names of those that the caller sees, and of those that earlier steps make.
 	buses []string
@@ -68,7 +68,7 @@ func plan(ctx context.Context, c *client.Client, caller *access.Principal, defin
 	if err != nil {
 		return nil, err
 	}
-	with := planning{caller: caller, buses: buses}
+	with := planContext{caller: caller, buses: buses}
 	var steps []step
 	var faults []error
 	for _, d := range inWritingOrder(definitions) {
@@ -92,7 +92,7 @@ func inWritingOrder(definitions []definition) []definition {
 
 // checkBus refuses the name of a bus that neither exists nor is in the files. An empty one is the default bus, also for a
 // token that sees only another, so that a file means the same whoever applies it.
-func (h heading) checkBus(pointer, name string, with planning) error {
+func (h heading) checkBus(pointer, name string, with planContext) error {
 	name = cmp.Or(name, resource.DefaultBus)
 	if slices.Contains(with.buses, name) {
 		return nil
@@ -108,7 +108,7 @@ func (h heading) checkBus(pointer, name string, with planning) error {
 }
 
 // checkUsersBus is checkBus for a source, a type or a reply, none of which the system bus takes.
-func (h heading) checkUsersBus(pointer, name string, with planning) error {
+func (h heading) checkUsersBus(pointer, name string, with planContext) error {
 	if name == resource.SystemBus {
 		return h.origin.At(pointer, 0, fmt.Sprintf("the bus %s holds only the events that eventbus makes about itself; use another bus", name))
 	}
@@ -152,7 +152,7 @@ func (s *step) take(ctx context.Context, c *client.Client) error {
 	result, err := s.write(ctx, c)
 	switch {
 	case err != nil:
-		return refusal(s.origin, err)
+		return locateRefusal(s.origin, err)
 	case !result.changed:
 		s.Effect, s.Changes = unchanged, nil
 	case s.Effect == unchanged:

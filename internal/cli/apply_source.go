@@ -46,7 +46,7 @@ func defineSource(v input.Value) (definition, error) {
 
 // plan leaves it to the bus to compare the secrets, and shows only how many there are. One may be so short that its
 // fingerprint does not belong in the log of a CI job.
-func (d sourceDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
+func (d sourceDefinition) plan(ctx context.Context, c *client.Client, with planContext) (step, error) {
 	s := step{heading: d.heading, onBus: d.settings.Bus, tenant: d.settings.Tenant}
 	stored, err := c.Source(ctx, d.Name)
 	exists, err := found(err)

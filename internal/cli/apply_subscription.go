@@ -47,7 +47,7 @@ func defineSubscription(v input.Value) (d subscriptionDefinition, err error) {
 	return d, nil
 }
 
-func (d subscriptionDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
+func (d subscriptionDefinition) plan(ctx context.Context, c *client.Client, with planContext) (step, error) {
 	stored, err := c.Subscription(ctx, d.Name)
 	exists, err := found(err)
 	var s step
@@ -72,7 +72,7 @@ func (d subscriptionDefinition) body() []byte {
 	return withFirstMember(withoutMembers(d.origin.JSON, "name", "id"), "name", d.Name)
 }
 
-func (d subscriptionDefinition) planCreation(with planning) (step, error) {
+func (d subscriptionDefinition) planCreation(with planContext) (step, error) {
 	s := step{heading: d.heading, onBus: cmp.Or(d.settings.Bus, resource.DefaultBus), tenant: cmp.Or(d.settings.Tenant, with.caller.Tenant())}
 	if err := d.checkBus("/bus", d.settings.Bus, with); err != nil {
 		return s, err
@@ -131,7 +131,7 @@ func (d subscriptionDefinition) planUpdate(stored subscription.Subscription) (s 
 }
 
 // keptTenantWarnings is for a file that reads as if its subscription got the events of all.
-func (d subscriptionDefinition) keptTenantWarnings(stored subscription.Subscription, with planning) []dialects.Warning {
+func (d subscriptionDefinition) keptTenantWarnings(stored subscription.Subscription, with planContext) []dialects.Warning {
 	if d.settings.Tenant != "" || stored.Tenant == with.caller.Tenant() {
 		return nil
 	}

@@ -32,7 +32,7 @@ func defineType(v input.Value) (definition, error) {
 	return d, v.Locate(err)
 }
 
-func (d typeDefinition) plan(ctx context.Context, c *client.Client, with planning) (step, error) {
+func (d typeDefinition) plan(ctx context.Context, c *client.Client, with planContext) (step, error) {
 	s := step{heading: d.heading, onBus: d.Bus}
 	if err := d.checkUsersBus("/bus", d.Bus, with); err != nil {
 		return s, err

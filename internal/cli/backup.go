@@ -71,13 +71,6 @@ func (p *program) backup(ctx context.Context, c *client.Client, name string) (er
 	return nil
 }
 
-func countedBuses(n int) string {
-	if n == 1 {
-		return "1 bus"
-	}
-	return number(n) + " buses"
-}
-
 // writeWhole gives a private file its name only once write has succeeded and the file is on the disk.
 func writeWhole(name string, write func(io.Writer) error) error {
 	switch info, err := os.Stat(name); {
@@ -110,13 +103,6 @@ func writeWhole(name string, write func(io.Writer) error) error {
 	}
 	if failure := os.Remove(draft.Name()); failure != nil {
 		return errors.Join(err, failure)
-	}
-	return err
-}
-
-func withoutPath(err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		return failed.Err
 	}
 	return err
 }

@@ -25,7 +25,7 @@ func (p *program) busesCommand() *cobra.Command {
 		if err == nil {
 			p.printBus(bus, "")
 		}
-		return aboutBus(ctx, c, args[0], err)
+		return explainMissingBus(ctx, c, args[0], err)
 	})
 	return group(&cobra.Command{
 		Use:     "buses",
@@ -87,7 +87,7 @@ func (p *program) createBusCommand() *cobra.Command {
 	}
 	addBusSettings(cmd, &settings)
 	cmd.Flags().Var((*count)(&settings.Shards), "shards", "how many replicas can share its deliveries; it cannot change later")
-	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.requireAccess(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		switch _, err := c.Bus(ctx, args[0]); {
 		case err == nil:
 			return withHint(fmt.Errorf("bus %s exists already", args[0]), "`eventbus buses update %s` changes it", args[0])
@@ -113,14 +113,14 @@ func (p *program) updateBusCommand() *cobra.Command {
 		ValidArgsFunction: p.liveName(busNames),
 	}
 	addBusSettings(cmd, &settings)
-	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.requireAccess(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		changed := cmd.Flags().Changed
 		if !changed("retention") && !changed("max-bytes") && !changed("dedup-window") {
 			return misuse("say what to change, with --retention, --max-bytes or --dedup-window")
 		}
 		bus, err := c.Bus(ctx, args[0])
 		if err != nil {
-			return aboutBus(ctx, c, args[0], err)
+			return explainMissingBus(ctx, c, args[0], err)
 		}
 		if !changed("retention") {
 			settings.Retention = bus.Retention
@@ -146,10 +146,10 @@ func (p *program) deleteBusCommand() *cobra.Command {
 		ValidArgsFunction: p.liveName(busNames),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "even if it holds events")
-	return p.remote(cmd, p.needing(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.requireAccess(access.ManageAll, func(ctx context.Context, c *client.Client, args []string) error {
 		bus, err := c.Bus(ctx, args[0])
 		if err != nil {
-			return aboutBus(ctx, c, args[0], err)
+			return explainMissingBus(ctx, c, args[0], err)
 		}
 		// Where --force would not help, the bus gives the better reason.
 		if bus.Bytes > 0 && !force && bus.Subscriptions == 0 && bus.Name != resource.DefaultBus && bus.Name != resource.SystemBus {

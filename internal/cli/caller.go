@@ -37,9 +37,9 @@ func (p *program) caller(ctx context.Context, c *client.Client) *access.Principa
 	return p.bus.caller
 }
 
-// needing refuses an action at once if the token falls short of the rule. It is for those that read before they write, and
+// requireAccess refuses an action at once if the token falls short of the rule. It is for those that read before they write, and
 // would otherwise ask for a secret or advise a flag in vain.
-func (p *program) needing(rule access.Rule, run action) action {
+func (p *program) requireAccess(rule access.Rule, run action) action {
 	return func(ctx context.Context, c *client.Client, args []string) error {
 		if err := p.caller(ctx, c).May(rule); err != nil {
 			return err

@@ -35,8 +35,8 @@ it could not be read.`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if f := cmd.Flags(); config.URL != "" && f.Changed("data-dir") {
-				return misuse("%s contradicts %s: a store is in one place; leave one out", spelling(f, "data-dir"), spelling(f, "nats-url"))
+			if err := checkClash(cmd.Flags(), "data-dir", "nats-url", "a store is in one place"); err != nil {
+				return err
 			}
 			if err := readKeys(cmd.Flags(), &config); err != nil {
 				return err

@@ -29,8 +29,8 @@ type Process struct {
 type program struct {
 	Process
 	out, notes *terminal.Printer
-	// hurry ends at the second signal. A command's own context ends at the first.
-	hurry context.Context
+	// abort ends at the second signal. A command's own context ends at the first.
+	abort context.Context
 
 	output choice
 	bus    connection
@@ -38,16 +38,16 @@ type program struct {
 
 // Run runs a command line and returns its exit code.
 func Run(process Process) int {
-	hurry, cutShort := context.WithCancel(context.Background())
+	abort, cutShort := context.WithCancel(context.Background())
 	defer cutShort()
-	ctx, stop := context.WithCancel(hurry)
+	ctx, stop := context.WithCancel(abort)
 	defer stop()
 	go func() {
 		for _, cancel := range []context.CancelFunc{stop, cutShort} {
 			select {
 			case <-process.Signals:
 				cancel()
-			case <-hurry.Done():
+			case <-abort.Done():
 			}
 		}
 	}()
@@ -56,7 +56,7 @@ func Run(process Process) int {
 		Process: process,
 		out:     terminal.NewPrinter(process.Stdout, process.Getenv),
 		notes:   terminal.NewPrinter(process.Stderr, process.Getenv),
-		hurry:   hurry,
+		abort:   abort,
 		output:  oneOf("text", "json"),
 	}
 	cmd, err := p.root().ExecuteContextC(ctx)
@@ -138,13 +138,13 @@ func group(cmd *cobra.Command, commands ...*cobra.Command) *cobra.Command {
 		if len(args) == 0 {
 			return cmd.Help()
 		}
-		return misuse("%s has no command %q%s", cmd.CommandPath(), args[0], meant(cmd, args[0]))
+		return misuse("%s has no command %q%s", cmd.CommandPath(), args[0], suggestCommand(cmd, args[0]))
 	}
 	return cmd
 }
 
-// meant returns "; did you mean …?" if word is close to a subcommand of cmd, or to a word that stands for one.
-func meant(cmd *cobra.Command, word string) string {
+// suggestCommand returns "; did you mean …?" if word is close to a subcommand of cmd, or to a word that stands for one.
+func suggestCommand(cmd *cobra.Command, word string) string {
 	var known []string
 	for _, sub := range cmd.Commands() {
 		known = append(known, sub.Name())
@@ -177,6 +177,14 @@ func takes(least, most int) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// optionalArg returns the one argument that a command may be given, or nothing.
+func optionalArg(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
 }
 
 // json reports whether the output is for a script.

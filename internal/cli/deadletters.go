@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -76,7 +75,7 @@ func (p *program) listDeadLettersCommand() *cobra.Command {
 		letters, err := firstOf(p, c.DeadLetters(ctx, args[0], q), limit)
 		switch {
 		case err != nil:
-			return aboutSubscription(ctx, c, args[0], err)
+			return explainMissingSubscription(ctx, c, args[0], err)
 		case p.json():
 			p.out.JSON(letters)
 			return nil
@@ -151,7 +150,7 @@ func (p *program) changeDeadLettersCommand(cmd *cobra.Command, participle string
 			if err != nil && total > 0 {
 				return withHint(err, "the %s before position %s were %s", counted(total, "dead letter"), some[0], participle)
 			} else if err != nil {
-				return aboutSubscription(ctx, c, name, err)
+				return explainMissingSubscription(ctx, c, name, err)
 			}
 			total, remaining = total+n, left
 		}
@@ -184,17 +183,4 @@ func deadLetterPositions(ctx context.Context, c *client.Client, args []string, _
 		positions = append(positions, letter.Position.String())
 	}
 	return positions, err
-}
-
-// firstOf returns the start of a list, and says so if there is more. A limit of 0 is none.
-func firstOf[T any](p *program, items iter.Seq2[T, error], limit count) ([]T, error) {
-	if limit == 0 {
-		return client.Collect(items, 0)
-	}
-	some, err := client.Collect(items, int(limit)+1)
-	if len(some) > int(limit) {
-		some = some[:limit]
-		p.note("these are the first %s; --limit 0 lists all", number(limit))
-	}
-	return some, err
 }

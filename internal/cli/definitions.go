@@ -14,7 +14,6 @@ import (
 	"github.com/eventbus/eventbus/internal/input"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/resource"
-	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
 	"github.com/eventbus/eventbus/pkg/dialects"
 )
@@ -69,7 +68,7 @@ func (h heading) head() heading { return h }
 type definition interface {
 	head() heading
 	// plan compares the definition with what is stored. A fault in the file is an *input.Error, or several of them joined.
-	plan(ctx context.Context, c *client.Client, with planning) (step, error)
+	plan(ctx context.Context, c *client.Client, with planContext) (step, error)
 }
 
 // readDefinitions reads every file, so that all mistakes show at once. An empty
@@ -159,8 +158,8 @@ func define(v input.Value) (definition, error) {
 	return d, err
 }
 
-// tellingFields are those that show which kind a value without a resource was meant to be.
-var tellingFields = map[string]resourceKind{
+// distinctiveFields are those that show which kind a value without a resource was meant to be.
+var distinctiveFields = map[string]resourceKind{
 	"secrets": kindSource, "verify": kindSource, "stream": kindSource,
 	"retention": kindBus, "maxbytes": kindBus, "dedupwindow": kindBus, "shards": kindBus,
 	"schema": kindType, "validation": kindType,
@@ -173,7 +172,7 @@ func adviseResource(v input.Value, faults error) error {
 		return faults
 	}
 	for name := range jsonscan.Members(string(v.JSON)) {
-		if kind, telling := tellingFields[name]; telling {
+		if kind, distinctive := distinctiveFields[name]; distinctive {
 			return v.At("/"+name, 0, fmt.Sprintf("a subscription has no such field; if this is a %s, add resource: %[1]s", kind))
 		}
 	}
@@ -200,34 +199,4 @@ func onlyNamed[D definition](definitions []D, kind resourceKind, name string) ([
 		}
 	}
 	return nil, fmt.Errorf("no %s in the files is named %q%s", kind, name, didYouMean(name, names))
-}
-
-// warn prints what is legal in a definition, but probably not meant.
-func (p *program) warn(h heading) {
-	p.printWarnings(h.origin, h.warnings)
-	// Only Vanus's settings are warned about in config.
-	if slices.ContainsFunc(h.warnings, func(w dialects.Warning) bool { return strings.HasPrefix(w.Pointer, "/config/") }) {
-		p.notes.Line("%s `eventbus import` converts a Vanus subscription, with its config", terminal.Cyan.Of("hint:"))
-	}
-}
-
-func (p *program) printWarnings(origin input.Value, warnings []dialects.Warning) {
-	for _, w := range warnings {
-		p.printFault(terminal.Yellow.Of("warning:"), origin.At(w.Pointer, w.Column, w.Detail))
-	}
-}
-
-func asWarnings(faults []resource.Fault) []dialects.Warning {
-	var warnings []dialects.Warning
-	for _, f := range faults {
-		warnings = append(warnings, dialects.Warning{Pointer: f.Pointer, Column: f.Column, Detail: f.Detail})
-	}
-	return warnings
-}
-
-// printBusWarnings prints the warnings in an answer of the bus, for settings that come from no file.
-func (p *program) printBusWarnings(warnings []resource.Fault) {
-	for _, w := range warnings {
-		p.notes.Line("%s %s", terminal.Yellow.Of("warning:"), w.Detail)
-	}
 }

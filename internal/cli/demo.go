@@ -32,8 +32,8 @@ import (
 
 const (
 	anyLoopbackPort = "127.0.0.1:0"
-	// demoPatience is far more than three events need, even on a machine that is very busy.
-	demoPatience = time.Minute
+	// demoTimeout is far more than three events need, even on a machine that is very busy.
+	demoTimeout = time.Minute
 )
 
 // A demo is a run of the examples, and the output of `demo -o json`.
@@ -86,14 +86,14 @@ func (p *program) demo(ctx context.Context, keep bool) (err error) {
 	if err != nil {
 		return err
 	}
-	defer s.close(p.hurry)
+	defer s.close(p.abort)
 	bus, err := app.Start(ctx, app.Config{
 		Listen: anyLoopbackPort, Store: store.Config{DataDir: dir}, Logger: p.logger("error", "text"), Version: p.Build.Version,
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = cmp.Or(err, bus.Stop(p.hurry)) }()
+	defer func() { err = cmp.Or(err, bus.Stop(p.abort)) }()
 
 	d.URL = bus.URL()
 	if err := d.run(ctx, s.url); err != nil {
@@ -135,25 +135,17 @@ func (d *demo) run(ctx context.Context, sinkURL string) error {
 	}
 	for _, s := range subscriptions {
 		s.Sink = sinkURL + "/" + s.Name
-		body, err := json.Marshal(s)
-		if err == nil {
-			_, err = c.CreateSubscriptionJSON(ctx, body)
-		}
-		if err != nil {
+		if _, err := c.CreateSubscription(ctx, s); err != nil {
 			return err
 		}
 	}
 	if d.Events, err = readExamples("events", event.Parse); err != nil {
 		return err
 	}
-	batch, err := json.Marshal(d.Events)
-	if err != nil {
+	if _, err := c.Publish(ctx, resource.DefaultBus, d.Events...); err != nil {
 		return err
 	}
-	if _, err := c.PublishJSON(ctx, resource.DefaultBus, batch); err != nil {
-		return err
-	}
-	if err := poll(ctx, func(ctx context.Context) error { return settled(ctx, c) }, demoPatience); err != nil {
+	if err := poll(ctx, func(ctx context.Context) error { return checkDelivered(ctx, c) }, demoTimeout); err != nil {
 		return err
 	}
 	d.mu.Lock()
@@ -177,8 +169,8 @@ func readExamples[T any](dir string, parse func([]byte) (T, error)) ([]T, error)
 	return all, err
 }
 
-// settled returns nil once no subscription has anything left to do for the events of the log.
-func settled(ctx context.Context, c *client.Client) error {
+// checkDelivered returns nil once no subscription has anything left to do for the events of the log.
+func checkDelivered(ctx context.Context, c *client.Client) error {
 	newest, err := newestPosition(ctx, c, resource.DefaultBus)
 	if err != nil {
 		return err

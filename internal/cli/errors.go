@@ -83,7 +83,7 @@ func (p *program) report(cmd *cobra.Command, err error) int {
 	}
 	for _, hint := range hints {
 		if hint != "" {
-			p.notes.Line("%s %s", terminal.Cyan.Of("hint:"), hint)
+			p.hint("%s", hint)
 		}
 	}
 	return code
@@ -143,8 +143,8 @@ func around(text string, caret int) (before, after terminal.Text) {
 	return terminal.Escape(head), terminal.Escape(tail)
 }
 
-// refusal traces the bus's refusal of a value back to the file.
-func refusal(v input.Value, err error) error {
+// locateRefusal traces the bus's refusal of a value back to the file.
+func locateRefusal(v input.Value, err error) error {
 	problem, ok := errors.AsType[*client.Problem](err)
 	if !ok || len(problem.Faults) == 0 {
 		return err
@@ -160,6 +160,21 @@ func refusal(v input.Value, err error) error {
 func fileError(err error) error {
 	if path, ok := errors.AsType[*fs.PathError](err); ok {
 		return fmt.Errorf("%s: %w", path.Path, path.Err)
+	}
+	return err
+}
+
+// unlessInterrupted is for commands that run until they are stopped, which is then no failure.
+func unlessInterrupted(err error) error {
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+func withoutPath(err error) error {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return failed.Err
 	}
 	return err
 }

@@ -18,47 +18,6 @@ import (
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
 
-// Annotations on flags.
-const (
-	variableKey     = "variable"
-	fromVariableKey = "from-variable"
-)
-
-// withVariables lets an EVENTBUS_* variable stand in for each of the named flags. It is read when the
-// command runs and never becomes the flag's default, so help cannot show a secret.
-func withVariables(flags *pflag.FlagSet, names ...string) {
-	for _, name := range names {
-		variable := "EVENTBUS_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
-		f := flags.Lookup(name)
-		f.Annotations = map[string][]string{variableKey: {variable}}
-		f.Usage += " [" + variable + "]"
-	}
-}
-
-// readVariables sets each flag that was left out from its variable, unless that is empty.
-func (p *program) readVariables(cmd *cobra.Command) error {
-	var errs []error
-	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		for _, variable := range f.Annotations[variableKey] {
-			if value := p.Getenv(variable); value != "" && !f.Changed {
-				f.Changed, f.Annotations[fromVariableKey] = true, []string{variable}
-				if err := f.Value.Set(value); err != nil {
-					errs = append(errs, misuse("%s: %w", variable, err))
-				}
-			}
-		}
-	})
-	return errors.Join(errs...)
-}
-
-// spelling names a flag as the user gave it: by its variable, if that is where its value is from.
-func spelling(flags *pflag.FlagSet, name string) string {
-	if from := flags.Lookup(name).Annotations[fromVariableKey]; from != nil {
-		return from[0]
-	}
-	return "--" + name
-}
-
 // A choice is a flag that takes one of a few words, the first of which is the default.
 type choice struct {
 	value   string
@@ -242,3 +201,27 @@ func pair(flag, text string) (name, value string, err error) {
 
 // pairSyntax splits at the first = that is not within a quoted key of a path, as in data["a=b"]=c.
 var pairSyntax = regexp.MustCompile(`(?s)^((?:\["(?:\\.|[^"\\])*"\]|\['(?:\\.|[^'\\])*'\]|[^=])+)=(.*)$`)
+
+// isGiven reports whether a flag or its variable has set something.
+func isGiven(flags *pflag.FlagSet, name string) bool {
+	f := flags.Lookup(name)
+	return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
+}
+
+// checkClash refuses two flags together.
+func checkClash(flags *pflag.FlagSet, one, other, why string) error {
+	if isGiven(flags, one) && isGiven(flags, other) {
+		return misuse("%s contradicts %s: %s; leave one out", spelling(flags, one), spelling(flags, other), why)
+	}
+	return nil
+}
+
+// checkNeeds refuses the first flag of each pair without the second.
+func checkNeeds(flags *pflag.FlagSet, pairs [][2]string) (errs []error) {
+	for _, need := range pairs {
+		if isGiven(flags, need[0]) && !isGiven(flags, need[1]) {
+			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))
+		}
+	}
+	return errs
+}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"iter"
 
 	"github.com/spf13/cobra"
 
@@ -11,14 +12,14 @@ import (
 // A collection is the resources of one kind, as commands that take their names see them.
 type collection struct {
 	names lister
-	// about adds a hint to err if it says that nothing has this name.
-	about func(ctx context.Context, c *client.Client, name string, err error) error
+	// explainMissing adds a hint to err if it says that nothing has this name.
+	explainMissing func(ctx context.Context, c *client.Client, name string, err error) error
 }
 
 var (
-	subscriptionsByName = collection{subscriptionNames, aboutSubscription}
-	sourcesByName       = collection{sourceNames, aboutSource}
-	tokensByName        = collection{tokenNames, aboutToken}
+	subscriptionsByName = collection{subscriptionNames, explainMissingSubscription}
+	sourcesByName       = collection{sourceNames, explainMissingSource}
+	tokensByName        = collection{tokenNames, explainMissingToken}
 )
 
 // forEach makes cmd call do for each resource that it names, until one fails.
@@ -30,7 +31,7 @@ func forEach[T any](p *program, of collection, cmd *cobra.Command, do func(ctx c
 			result, err := do(ctx, c, name)
 			switch {
 			case err != nil:
-				return of.about(ctx, c, name, err)
+				return of.explainMissing(ctx, c, name, err)
 			case p.json():
 				p.out.JSON(result)
 			default:
@@ -39,4 +40,17 @@ func forEach[T any](p *program, of collection, cmd *cobra.Command, do func(ctx c
 		}
 		return nil
 	})
+}
+
+// firstOf returns the start of a list, and says so if there is more. A limit of 0 is none.
+func firstOf[T any](p *program, items iter.Seq2[T, error], limit count) ([]T, error) {
+	if limit == 0 {
+		return client.Collect(items, 0)
+	}
+	some, err := client.Collect(items, int(limit)+1)
+	if len(some) > int(limit) {
+		some = some[:limit]
+		p.note("these are the first %s; --limit 0 lists all", number(limit))
+	}
+	return some, err
 }

@@ -201,10 +201,6 @@ func destination(s subscription.Subscription) terminal.Text {
 	return terminal.Escape(s.Sink)
 }
 
-func (p *program) note(format string, args ...any) {
-	p.notes.Line("%s", terminal.Dim.Of(terminal.Format(format, args...)))
-}
-
 // details are the labelled rows that describe one resource.
 type details struct{ terminal.Table }
 
@@ -233,4 +229,37 @@ func (t tenantTable) row(tenant string, cells ...any) {
 		cells = slices.Insert(cells, 1, any(cell(tenant)))
 	}
 	t.Row(cells...)
+}
+
+// cellWidth keeps one long id from widening a whole column. -o json has all of it.
+const cellWidth = 40
+
+func cell(text string) terminal.Text {
+	if text == "" {
+		return markNeutral
+	}
+	return terminal.Escape(text).Clip(cellWidth)
+}
+
+func stamp(t time.Time, position resource.Position) terminal.Text {
+	return terminal.Dim.Of(clock(t)) + "  " + terminal.Cyan.Of(position)
+}
+
+func countedBuses(n int) string {
+	if n == 1 {
+		return "1 bus"
+	}
+	return number(n) + " buses"
+}
+
+func outcomeLook(outcome resource.Outcome) (terminal.Text, terminal.Style) {
+	switch outcome {
+	case resource.Delivered, resource.Settled:
+		return markGood, terminal.Green
+	case resource.Pending, resource.Retrying, resource.Delayed:
+		return markWaiting, terminal.Yellow
+	case resource.DeadLettered, resource.Failed:
+		return markBad, terminal.Red
+	}
+	return markNeutral, terminal.Dim
 }

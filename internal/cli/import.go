@@ -122,10 +122,7 @@ func (p *program) printImports(results []importer.Result, asJSON bool) error {
 		p.out.JSON(subscriptions)
 	default:
 		for i, s := range subscriptions {
-			if i > 0 {
-				p.out.Line("---")
-			}
-			p.out.Block("", string(appendYAML(nil, string(s), "")))
+			p.printDocument(s, i)
 		}
 	}
 	p.note("%s converted", counted(len(converted), "subscription"))
@@ -151,14 +148,13 @@ func (p *program) printNextSteps(converted []importer.Result) {
 			sinkless++
 		}
 	}
-	hint := terminal.Cyan.Of("hint:")
 	if sinkless > 0 {
-		p.notes.Line("%s apply needs a sink for %s; write it in, or import again with --sink URL", hint, counted(sinkless, "subscription"))
+		p.hint("apply needs a sink for %s; write it in, or import again with --sink URL", counted(sinkless, "subscription"))
 	}
 	for _, bus := range slices.Compact(slices.Sorted(slices.Values(buses))) {
-		p.notes.Line("%s apply needs the bus %[2]s, which `eventbus buses create %[2]s` makes", hint, bus)
+		p.hint("apply needs the bus %s, which `eventbus buses create %[1]s` makes", bus)
 	}
 	if disabled != nil {
-		p.notes.Line("%s what was disabled delivers once it is applied, until `eventbus subscriptions pause %s`", hint, strings.Join(disabled, " "))
+		p.hint("what was disabled delivers once it is applied, until `eventbus subscriptions pause %s`", strings.Join(disabled, " "))
 	}
 }

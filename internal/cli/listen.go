@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -62,10 +63,10 @@ subscription then does.`,
 		Args:              takes(0, 1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := l.settle(); err != nil {
+			if err := l.prepare(); err != nil {
 				return err
 			}
-			return l.run(cmd.Context(), append(args, defaultSinkAddress)[0])
+			return l.run(cmd.Context(), cmp.Or(optionalArg(args), defaultSinkAddress))
 		},
 	}
 	f := cmd.Flags()
@@ -82,7 +83,7 @@ subscription then does.`,
 	return cmd
 }
 
-func (l *listener) settle() error {
+func (l *listener) prepare() error {
 	if l.status == 0 && l.failFirst > 0 {
 		l.status = http.StatusServiceUnavailable
 	}
@@ -113,7 +114,7 @@ func (l *listener) run(ctx context.Context, address string) error {
 	}
 	l.notes.Line("Listening on %s %s", terminal.Bold.Of(s.url), terminal.Dim.Of("(Ctrl-C stops)"))
 	<-ctx.Done()
-	s.close(l.hurry)
+	s.close(l.abort)
 	return nil
 }
 

@@ -86,7 +86,7 @@ this command.`,
 	f.BoolVarP(&r.verbose, "verbose", "v", false, "print each event in full")
 	r.forward.add(cmd)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
-		return aboutSubscription(ctx, c, args[0], r.run(ctx, c, args[0]))
+		return explainMissingSubscription(ctx, c, args[0], r.run(ctx, c, args[0]))
 	})
 }
 
@@ -110,9 +110,9 @@ func (r *receiver) run(ctx context.Context, c *client.Client, id string) error {
 		Concurrency: int(r.concurrency),
 		Limit:       int(r.end),
 		StopTimeout: time.Duration(r.forward.timeout) + time.Second, // so that no request is cut short by it
-		OnError:     r.warn,
+		OnError:     r.onError,
 	}, handle)
-	return errors.Join(cmp.Or(r.failure, r.hurry.Err()), err)
+	return errors.Join(cmp.Or(r.failure, r.abort.Err()), err)
 }
 
 // checkSubscription asks once, since a bus that does not answer now is more likely the wrong address than restarting.
@@ -171,9 +171,9 @@ func (r *receiver) fail(err error) {
 	r.stop()
 }
 
-// warn takes no lock, since the consumer would stop extending leases while print waits for its reader.
-func (r *receiver) warn(err error) {
+// onError takes no lock, since the consumer would stop extending leases while print waits for its reader.
+func (r *receiver) onError(err error) {
 	if _, shown := errors.AsType[shownError](err); !shown && r.warning.Swap(err.Error()) != err.Error() {
-		r.notes.Line("%s %v", terminal.Yellow.Of("warning:"), err)
+		r.warn("%v", err)
 	}
 }

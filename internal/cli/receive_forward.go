@@ -110,7 +110,7 @@ func newForwarder(running context.Context, r *receiver) (*forwarder, error) {
 func (f *forwarder) handle(ctx context.Context, m client.Message) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(f.hurry, cancel)()
+	defer context.AfterFunc(f.abort, cancel)()
 	f.taken.Add(1)
 	// A worker cannot tell a replay from a repeat. With the same ID, a program that drops repeats would drop both.
 	result := f.endpoint.Send(ctx, delivery.Message{Events: []event.Event{m.Event}, ID: "msg_" + rand.Text(), Attempt: m.Attempt})

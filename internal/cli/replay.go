@@ -46,11 +46,11 @@ A point is ` + pointForms + `.`,
 		// The answer to the replay may already count its first dead letters.
 		before, err := c.Status(ctx, name)
 		if err != nil {
-			return aboutSubscription(ctx, c, name, err)
+			return explainMissingSubscription(ctx, c, name, err)
 		}
 		status, err := c.Replay(ctx, name, resource.ReplayRange{From: string(from), To: string(to)})
 		if err != nil {
-			return aboutSubscription(ctx, c, name, err)
+			return explainMissingSubscription(ctx, c, name, err)
 		}
 		var failed error
 		if !noWait {
@@ -87,7 +87,7 @@ func (p *program) awaitReplay(ctx context.Context, c *client.Client, status reso
 			return status, err
 		}
 		next, err := c.Status(ctx, status.ID)
-		if _, passing := client.Retryable(err); passing {
+		if _, retryable := client.Retryable(err); retryable {
 			holdup = fmt.Sprintf("waiting for %s to answer", c.URL())
 		} else if err != nil {
 			return status, err

@@ -44,11 +44,11 @@ A FILE of - is standard input. A pipe is first copied to TMPDIR.`,
   eventbus restore bus.backup --verify`,
 		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			settle := settleStore
+			prepare := prepareStore
 			if verify {
-				settle = readKeys
+				prepare = readKeys
 			}
-			if err := settle(cmd.Flags(), &config); err != nil {
+			if err := prepare(cmd.Flags(), &config); err != nil {
 				return err
 			}
 			report, err := p.readBackup(cmd.Context(), args[0], config, verify)

@@ -20,7 +20,7 @@ type sendOptions struct {
 	eventSource
 	bus      string
 	skip     count
-	patience duration
+	retryFor duration
 }
 
 // A sendResult is what `send -o json` prints, also after a failure.
@@ -38,7 +38,7 @@ type sendResult struct {
 }
 
 func (p *program) sendCommand() *cobra.Command {
-	o := &sendOptions{patience: duration(time.Minute)}
+	o := &sendOptions{retryFor: duration(time.Minute)}
 	cmd := &cobra.Command{
 		Use:        "send [FILE|DIR]...",
 		SuggestFor: []string{"publish", "post", "emit", "put"},
@@ -61,7 +61,7 @@ refused, all before it are accepted and none after it.`,
 	p.addTenantFlag(cmd, &o.tenant, "give each event, also from files, to the tenant with this `name`")
 	p.addBusFlag(cmd, &o.bus)
 	cmd.Flags().Var(&o.skip, "skip", "leave out the first events, to go on where an earlier run stopped")
-	cmd.Flags().Var(&o.patience, "retry-for", "how long to keep trying a bus that is busy or restarting")
+	cmd.Flags().Var(&o.retryFor, "retry-for", "how long to keep trying a bus that is busy or restarting")
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
 		s := &sender{sendOptions: o, progress: p.newProgress(), client: c}
 		err := s.check(ctx)
@@ -69,7 +69,7 @@ refused, all before it are accepted and none after it.`,
 			err = s.sendAll(ctx)
 		}
 		s.clear()
-		return s.conclude(aboutBus(ctx, c, o.bus, err))
+		return s.conclude(explainMissingBus(ctx, c, o.bus, err))
 	})
 }
 

@@ -20,7 +20,7 @@ const (
 	// batchBytes is where a batch is closed. It is far below the bus's limit, to suit the proxies in front
 	// of one and to keep the progress moving. A larger event goes alone.
 	batchBytes = 960 << 10
-	// linger is how long an event from a slow pipe waits for company.
+	// linger is how long an event from a slow pipe waits for others to join its batch.
 	linger = 20 * time.Millisecond
 )
 
@@ -110,7 +110,7 @@ func (s *sender) sendBatch(ctx context.Context, batch []outgoing) error {
 		return err
 	}
 	// One bad event refuses a whole batch, so those before it are sent again without it.
-	if index, fault, found := culprit(problem, len(batch)); found {
+	if index, fault, found := faultyEvent(problem, len(batch)); found {
 		if err := s.sendBatch(ctx, batch[:index]); err != nil {
 			return err
 		}
@@ -129,8 +129,8 @@ func (s *sender) sendBatch(ctx context.Context, batch []outgoing) error {
 	return s.sendBatch(ctx, batch[len(batch)/2:])
 }
 
-// culprit returns the index of the event that a refusal points at, and the fault within that event.
-func culprit(problem *client.Problem, events int) (int, resource.Fault, bool) {
+// faultyEvent returns the index of the event that a refusal points at, and the fault within that event.
+func faultyEvent(problem *client.Problem, events int) (int, resource.Fault, bool) {
 	if len(problem.Faults) == 0 {
 		return 0, resource.Fault{}, false
 	}
@@ -152,23 +152,23 @@ func (s *sender) publish(ctx context.Context, batch []outgoing) error {
 	}
 	body[len(body)-1] = ']'
 
-	deadline := time.Now().Add(time.Duration(s.patience))
+	deadline := time.Now().Add(time.Duration(s.retryFor))
 	for failures := 1; ctx.Err() == nil; failures++ {
 		// The first signal lets the request end, so that the count stays exact.
-		accepted, err := s.client.PublishJSON(s.hurry, s.bus, body)
+		accepted, err := s.client.PublishJSON(s.abort, s.bus, body)
 		if err == nil {
 			return s.record(accepted, len(batch))
 		}
-		wait, passing := client.Retryable(err)
+		wait, retryable := client.Retryable(err)
 		lost, _ := errors.AsType[*client.NoAnswerError](err)
 		switch {
 		case lost != nil && lost.Unsent:
 			// A bus that never answered is more likely the wrong address than restarting.
-			passing = s.result.Accepted > 0 || failures > 1
-		case passing && !client.HasStatus(err, http.StatusTooManyRequests), s.hurry.Err() != nil:
+			retryable = s.result.Accepted > 0 || failures > 1
+		case retryable && !client.HasStatus(err, http.StatusTooManyRequests), s.abort.Err() != nil:
 			s.result.Unconfirmed = len(batch)
 		}
-		if !passing {
+		if !retryable {
 			return err
 		}
 		wait = cmp.Or(wait, backoff(failures))

@@ -55,7 +55,7 @@ Each flag has the variable shown in brackets. A flag wins over its variable.`,
 		Args:              takes(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := o.settle(cmd.Flags()); err != nil {
+			if err := o.prepare(cmd.Flags()); err != nil {
 				return err
 			}
 			o.config.Version, o.config.Logger = p.Build.Version, p.logger(o.logLevel.value, o.logFormat.value)
@@ -112,19 +112,19 @@ func (o *serveOptions) addTenantFlags(f *pflag.FlagSet) {
 	f.Var((*words)(&c.FrameAncestors), "frame-ancestors", "origins whose pages may embed the portal, such as https://app.example.com")
 }
 
-// settle completes the configuration, and refuses flags of which one would be ignored.
-func (o *serveOptions) settle(flags *pflag.FlagSet) error {
+// prepare completes the configuration, and refuses flags of which one would be ignored.
+func (o *serveOptions) prepare(flags *pflag.FlagSet) error {
 	c, s := &o.config, &o.config.Store
 	s.SyncInterval = o.sync.value == "interval"
 	errs := []error{
-		settleStore(flags, s),
+		prepareStore(flags, s),
 		checkClash(flags, "sync", "nats-url", "an external server follows its own sync_interval"),
 		checkClash(flags, "insecure", "tokens", "a bus with tokens always asks for one"),
 		checkClash(flags, "insecure", "token-file", "a bus with tokens always asks for one"),
 	}
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"tls-cert", "tls-key"}, {"tls-key", "tls-cert"}, {"sink-cert", "sink-key"}, {"sink-key", "sink-cert"}, {"sink-no-proxy", "sink-proxy"},
-	}...)...)
+	})...)
 	for _, name := range []string{"max-tenant-subscriptions", "max-tenant-requests", "max-tenant-changes", "max-tenant-waiting"} {
 		if flags.Lookup(name).Value.String() == "0" {
 			errs = append(errs, misuse("%s must be at least 1; there is always a limit, so give a large one for next to none", spelling(flags, name)))
@@ -198,9 +198,9 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 		return errors.Join(err, unlessInterrupted(bus.Stop(cutShort)))
 	}
 	config.Logger.Info("stopping; a second signal cuts short the wait for deliveries in flight")
-	err = bus.Stop(p.hurry)
+	err = bus.Stop(p.abort)
 	switch {
-	case p.hurry.Err() != nil:
+	case p.abort.Err() != nil:
 		config.Logger.Warn("stopped in a hurry; deliveries that were in flight will be sent again")
 		return &failure{err: unlessInterrupted(err), code: exitInterrupted}
 	case err != nil:

@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// headerPatience drops a connection that never sends a request.
-	headerPatience = 30 * time.Second
-	// closePatience is for the answers under way at a stop, which are quick.
-	closePatience = 2 * time.Second
+	// headerTimeout drops a connection that never sends a request.
+	headerTimeout = 30 * time.Second
+	// closeTimeout is for the answers under way at a stop, which are quick.
+	closeTimeout = 2 * time.Second
 )
 
 // A received is one request to a sink of ours, and a line of `listen -o json`.
@@ -48,7 +48,7 @@ func startSink(address string, respond func(http.ResponseWriter, *http.Request, 
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{url: "http://" + socket.Addr().String(), server: &http.Server{ReadHeaderTimeout: headerPatience}}
+	s := &sink{url: "http://" + socket.Addr().String(), server: &http.Server{ReadHeaderTimeout: headerTimeout}}
 	s.server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, event.MaxRequestSize))
 		if err != nil {
@@ -80,7 +80,7 @@ func receive(r *http.Request, body []byte) received {
 
 // close lets the answers under way go out, so that their events are not sent again.
 func (s *sink) close(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, closePatience)
+	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
 	defer cancel()
 	if s.server.Shutdown(ctx) != nil {
 		s.server.Close()

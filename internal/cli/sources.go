@@ -28,19 +28,6 @@ func (p *program) sourcesCommand() *cobra.Command {
 	)
 }
 
-func sourceNames(ctx context.Context, c *client.Client, _ []string, _ string) ([]string, error) {
-	sources, err := c.Sources(ctx, client.SourceQuery{})
-	var names []string
-	for _, s := range sources {
-		names = append(names, s.Name)
-	}
-	return names, err
-}
-
-func aboutSource(ctx context.Context, c *client.Client, name string, err error) error {
-	return orNearest(ctx, c, err, "source", name, sourceNames, "sources")
-}
-
 func (p *program) listSourcesCommand() *cobra.Command {
 	var query client.SourceQuery
 	cmd := &cobra.Command{
@@ -58,7 +45,7 @@ func (p *program) listSourcesCommand() *cobra.Command {
 		sources, err := c.Sources(ctx, query)
 		switch {
 		case err != nil && query.Bus != "":
-			return aboutBus(ctx, c, query.Bus, err)
+			return explainMissingBus(ctx, c, query.Bus, err)
 		case err != nil:
 			return err
 		case p.json():

@@ -58,7 +58,7 @@ choose it themselves, so give the one that they show.`,
 	p.addTenantFlag(cmd, &flags.tenant, sourceTenantUsage)
 	cmd.Flags().StringVarP(&file, "file", "f", "", "a `file` that holds the source, or - for standard input")
 	p.addBusFlag(cmd, &flags.bus)
-	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) (err error) {
+	return p.remote(cmd, p.requireAccess(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) (err error) {
 		var d sourceDefinition
 		switch {
 		case file == "" && flags.kind.value == "":
@@ -149,13 +149,13 @@ leaked. To change it without refusing a webhook meanwhile, use rotate.`,
 	completeFlag(cmd, "bus", p.live(busNames))
 	var settings []*pflag.Flag
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { settings = append(settings, f) })
-	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.requireAccess(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
 		if !slices.ContainsFunc(settings, func(f *pflag.Flag) bool { return f.Changed }) {
 			return misuse("say what to change, such as with --attribute or --secret-file")
 		}
 		stored, err := c.Source(ctx, args[0])
 		if err != nil {
-			return aboutSource(ctx, c, args[0], err)
+			return explainMissingSource(ctx, c, args[0], err)
 		}
 		d := sourceDefinition{settings: stored.SourceSettings}
 		d.Name, d.settings.Bus = stored.Name, cmp.Or(flags.bus, stored.Bus)
@@ -174,7 +174,7 @@ func (p *program) writeSource(cmd *cobra.Command, c *client.Client, d sourceDefi
 		return err
 	}
 	if _, err := c.Bus(cmd.Context(), settings.Bus); err != nil {
-		return aboutBus(cmd.Context(), c, settings.Bus, err)
+		return explainMissingBus(cmd.Context(), c, settings.Bus, err)
 	}
 	var madeUp string
 	if len(settings.Secrets) == 0 && takesSecrets(settings) {
@@ -185,7 +185,7 @@ func (p *program) writeSource(cmd *cobra.Command, c *client.Client, d sourceDefi
 	}
 	written, err := c.PutSource(cmd.Context(), d.Name, settings)
 	if err != nil {
-		return refusal(d.origin, err)
+		return locateRefusal(d.origin, err)
 	}
 	outcome := updated
 	switch version {

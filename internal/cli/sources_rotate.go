@@ -35,14 +35,14 @@ For github, gitlab and generic, a secret is made up unless you give one.`,
 	}
 	secret.add(cmd)
 	cmd.Flags().BoolVar(&finish, "finish", false, "drop every secret but the newest")
-	return p.remote(cmd, p.needing(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
+	return p.remote(cmd, p.requireAccess(access.ManageBus, func(ctx context.Context, c *client.Client, args []string) error {
 		if finish && (cmd.Flags().Changed("secret") || cmd.Flags().Changed("secret-file")) {
 			return misuse("--finish keeps the newest secret, and takes none; to replace all at once, use `eventbus sources update`")
 		}
 		stored, err := c.Source(ctx, args[0])
 		switch {
 		case err != nil:
-			return aboutSource(ctx, c, args[0], err)
+			return explainMissingSource(ctx, c, args[0], err)
 		case len(stored.Secrets) == 0:
 			return withHint(fmt.Errorf("source %s verifies no webhooks, so it has no secret to rotate", stored.Name),
 				"`eventbus sources update %s` changes a NATS source's password, or a generic source's --verify", stored.Name)

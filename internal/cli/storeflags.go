@@ -55,36 +55,12 @@ func addReplicasFlag(f *pflag.FlagSet, s *store.Config) {
 	f.Var((*count)(&s.Replicas), "replicas", "the copies that the NATS cluster keeps")
 }
 
-// isGiven reports whether a flag or its variable has set something.
-func isGiven(flags *pflag.FlagSet, name string) bool {
-	f := flags.Lookup(name)
-	return f.Changed && (f.Value.Type() == "list" || f.Value.String() != "" && f.Value.String() != "false")
-}
-
-// checkClash refuses two flags together.
-func checkClash(flags *pflag.FlagSet, one, other, why string) error {
-	if isGiven(flags, one) && isGiven(flags, other) {
-		return misuse("%s contradicts %s: %s; leave one out", spelling(flags, one), spelling(flags, other), why)
-	}
-	return nil
-}
-
-// checkNeeds refuses the first flag of each pair without the second.
-func checkNeeds(flags *pflag.FlagSet, pairs ...[2]string) (errs []error) {
-	for _, need := range pairs {
-		if isGiven(flags, need[0]) && !isGiven(flags, need[1]) {
-			errs = append(errs, misuse("%s needs --%s", spelling(flags, need[0]), need[1]))
-		}
-	}
-	return errs
-}
-
-// settleStore refuses flags of a store that is to be written of which one would be ignored, and reads its keys.
-func settleStore(flags *pflag.FlagSet, s *store.Config) error {
+// prepareStore reads the keys of a store that is to be written, and refuses any flag that would be ignored.
+func prepareStore(flags *pflag.FlagSet, s *store.Config) error {
 	errs := []error{readKeys(flags, s), checkClash(flags, "data-dir", "nats-url", "with an external server the bus stores nothing itself")}
 	errs = append(errs, checkNeeds(flags, [][2]string{
 		{"nats-creds", "nats-url"}, {"nats-ca", "nats-url"}, {"nats-cert", "nats-url"}, {"nats-cert", "nats-key"}, {"nats-key", "nats-cert"},
-	}...)...)
+	})...)
 	if s.Replicas > 1 && s.URL == "" {
 		errs = append(errs, misuse("%s needs --nats-url: the embedded store keeps one copy", spelling(flags, "replicas")))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -54,17 +53,7 @@ func (p *program) getSubscriptionCommand() *cobra.Command {
 			return nil, err
 		}
 		return json.Marshal(s)
-	}, p.printSubscription)
-}
-
-var versionLine = regexp.MustCompile(`(?m)^version: \d+$`)
-
-// printSubscription explains the version, which a subscription that was never edited may have at any height.
-func (p *program) printSubscription(object json.RawMessage, index int) {
-	if index > 0 {
-		p.out.Line("---")
-	}
-	p.out.Block("", versionLine.ReplaceAllString(string(appendYAML(nil, string(object), "")), "$0 # a revision of the whole catalog, not a count of edits"))
+	}, p.printDocument)
 }
 
 func (p *program) switchCommand(cmd *cobra.Command, change func(*client.Client, context.Context, string) (resource.Status, error)) *cobra.Command {

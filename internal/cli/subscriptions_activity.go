@@ -35,7 +35,7 @@ func (p *program) attemptsCommand() *cobra.Command {
 		attempts, err := c.Attempts(ctx, args[0], query)
 		switch {
 		case err != nil:
-			return aboutSubscription(ctx, c, args[0], err)
+			return explainMissingSubscription(ctx, c, args[0], err)
 		case p.json():
 			p.out.JSON(attempts)
 		case len(attempts) == 0 && failed:
@@ -53,16 +53,6 @@ func (p *program) attemptsCommand() *cobra.Command {
 	})
 }
 
-// cellWidth keeps one long id from widening a whole column. -o json has all of it.
-const cellWidth = 40
-
-func cell(text string) terminal.Text {
-	if text == "" {
-		return markNeutral
-	}
-	return terminal.Escape(text).Clip(cellWidth)
-}
-
 func (p *program) backlogCommand() *cobra.Command {
 	limit := count(20)
 	cmd := &cobra.Command{
@@ -78,7 +68,7 @@ func (p *program) backlogCommand() *cobra.Command {
 		waiting, err := firstOf(p, c.Backlog(ctx, args[0]), limit)
 		switch {
 		case err != nil:
-			return aboutSubscription(ctx, c, args[0], err)
+			return explainMissingSubscription(ctx, c, args[0], err)
 		case p.json():
 			p.out.JSON(waiting)
 		case len(waiting) == 0:

@@ -13,46 +13,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/input"
-	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/natssubject"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
-	"github.com/eventbus/eventbus/pkg/event"
 	"github.com/eventbus/eventbus/pkg/subscription"
 )
-
-// A filterFlag is a dialect that fits on a command line.
-type filterFlag struct {
-	dialect, usage string
-	// operand turns the flag's value into the dialect's.
-	operand func(flag, text string) (json.RawMessage, error)
-}
-
-var filterFlags = [...]filterFlag{
-	{"exact", "a `path=text` that must be equal", pathOperand},
-	{"prefix", "a `path=text` that it must start with", pathOperand},
-	{"suffix", "a `path=text` that it must end with", pathOperand},
-	{"sql", "a CloudEvents SQL `expression` that must hold", textOperand},
-	{"sql92", "a RocketMQ `selector` that must hold", textOperand},
-	{"cel", "a CEL `expression` that must hold", textOperand},
-	{"pattern", "an EventBridge `pattern` that must hold, as JSON", jsonOperand},
-}
-
-func pathOperand(flag, text string) (json.RawMessage, error) {
-	path, value, err := pair(flag, text)
-	return fmt.Appendf(nil, "{%s:%s}", jsonscan.AppendString(nil, path), jsonscan.AppendString(nil, value)), err
-}
-
-func textOperand(_, text string) (json.RawMessage, error) {
-	return jsonscan.AppendString(nil, text), nil
-}
-
-func jsonOperand(flag, text string) (json.RawMessage, error) {
-	if err := jsonscan.Validate(text, event.MaxDepth); err != nil {
-		return nil, misuse("--%s is not valid JSON: %v", flag, err)
-	}
-	return json.RawMessage(text), nil
-}
 
 func (p *program) createSubscriptionCommand() *cobra.Command {
 	var s subscription.Subscription
@@ -99,7 +64,7 @@ the bus makes its id.`,
 	p.addTenantFlag(cmd, &s.Tenant, "make it the subscription of the tenant with this `name`, which takes only that one's events")
 	p.addBusFlag(cmd, &s.Bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) (err error) {
-		s.Name, s.Start = append(args, "")[0], string(start)
+		s.Name, s.Start = optionalArg(args), string(start)
 		if s.Name == "" && s.Tenant == "" && p.caller(ctx, c).Tenant() == "" {
 			return misuse("an argument is missing: the subscription's name, which only a tenant's can do without")
 		}
@@ -109,7 +74,7 @@ the bus makes its id.`,
 		if s.Labels, err = labelsOf(labels); err != nil {
 			return err
 		}
-		if s.Filters, err = filtersJSON(filters[:]); err != nil {
+		if s.Filters, err = filters.json(); err != nil {
 			return err
 		}
 		if !utf8.ValidString(s.Description + strings.Join(labels, " ")) {
@@ -123,7 +88,7 @@ the bus makes its id.`,
 		if err != nil {
 			return err
 		}
-		p.warn(d.heading)
+		p.printDefinitionWarnings(d.heading)
 		stored, err := c.CreateSubscriptionJSON(ctx, body)
 		switch {
 		case err != nil:
@@ -148,10 +113,10 @@ func (d subscriptionDefinition) explainRefusal(ctx context.Context, c *client.Cl
 	problem, refused := errors.AsType[*client.Problem](err)
 	if refused && slices.ContainsFunc(problem.Faults, func(f client.Fault) bool { return f.Pointer == "/bus" }) {
 		if _, missing := c.Bus(ctx, d.settings.Bus); client.HasStatus(missing, http.StatusNotFound) {
-			return aboutBus(ctx, c, d.settings.Bus, missing)
+			return explainMissingBus(ctx, c, d.settings.Bus, missing)
 		}
 	}
-	return refusal(d.origin, err)
+	return locateRefusal(d.origin, err)
 }
 
 // destinationFlags are those of create that do not map straight to a field.
@@ -203,21 +168,4 @@ func labelsOf(flags []string) (map[string]string, error) {
 func exists(ctx context.Context, c *client.Client, name string) bool {
 	_, err := c.Status(ctx, name)
 	return err == nil
-}
-
-func filtersJSON(values [][]string) (json.RawMessage, error) {
-	var filters []map[string]json.RawMessage
-	for i, flag := range filterFlags {
-		for _, text := range values[i] {
-			operand, err := flag.operand(flag.dialect, text)
-			if err != nil {
-				return nil, err
-			}
-			filters = append(filters, map[string]json.RawMessage{flag.dialect: operand})
-		}
-	}
-	if filters == nil {
-		return nil, nil
-	}
-	return json.Marshal(filters)
 }

@@ -42,7 +42,7 @@ that none of the events has. It changes and sends nothing.`,
 		}
 		status, err := c.Status(ctx, args[0])
 		if err != nil {
-			return aboutSubscription(ctx, c, args[0], err)
+			return explainMissingSubscription(ctx, c, args[0], err)
 		}
 		sample, err := c.Diagnose(ctx, args[0], int(last))
 		switch {

@@ -50,13 +50,13 @@ signed with the old secret too, so move the receiver to the new one by then.
 
 func (p *program) rotateSigningSecret(ctx context.Context, c *client.Client, name string, overlap time.Duration) error {
 	// The first signal lets the request end, because its answer is the only one that has the secret.
-	rotation, err := c.RotateSigningSecret(p.hurry, name, overlap, 0)
+	rotation, err := c.RotateSigningSecret(p.abort, name, overlap, 0)
 	if _, unanswered := errors.AsType[*client.NoAnswerError](err); unanswered {
 		return withHint(err, "if `eventbus subscriptions status %s` shows a new secret, rotate again with --overlap 0s to replace it", name)
 	}
 	switch {
 	case err != nil:
-		return aboutSubscription(ctx, c, name, err)
+		return explainMissingSubscription(ctx, c, name, err)
 	case p.json():
 		p.out.JSON(rotation)
 		return nil
@@ -76,7 +76,7 @@ func (p *program) rotateSigningSecret(ctx context.Context, c *client.Client, nam
 func (p *program) keepNewestSigningSecret(ctx context.Context, c *client.Client, name string) error {
 	s, err := c.Subscription(ctx, name)
 	if err != nil {
-		return aboutSubscription(ctx, c, name, err)
+		return explainMissingSubscription(ctx, c, name, err)
 	}
 	keys := s.SigningKeys
 	switch {

@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/resource"
-	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
 )
 
@@ -86,7 +84,7 @@ A point is ` + pointForms + `.`,
 		}
 		t.client, t.query.Filter = c, filter
 		if err := t.run(ctx); !errors.Is(err, errEnough) {
-			return aboutBus(ctx, c, t.bus, unlessInterrupted(err))
+			return explainMissingBus(ctx, c, t.bus, unlessInterrupted(err))
 		}
 		return nil
 	})
@@ -172,8 +170,8 @@ func (t *tailer) follow(ctx context.Context) error {
 			}
 			failures, err = 0, t.drain(stream)
 		}
-		wait, passing := client.Retryable(err)
-		if !passing || ctx.Err() != nil {
+		wait, retryable := client.Retryable(err)
+		if !retryable || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if failures++; failures == 1 {
@@ -209,8 +207,4 @@ func (t *tailer) print(stored resource.StoredEvent) error {
 		return errEnough
 	}
 	return t.out.Err()
-}
-
-func stamp(t time.Time, position resource.Position) terminal.Text {
-	return terminal.Dim.Of(clock(t)) + "  " + terminal.Cyan.Of(position)
 }

@@ -25,10 +25,6 @@ create: give --tenant to a token, a subscription, a source or an event.`,
 	}, p.listTenantsCommand(), p.deleteTenantCommand())
 }
 
-func tenantNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
-	return namesWith(c.Tenants(ctx), part, func(t resource.Tenant) string { return t.Name })
-}
-
 func (p *program) listTenantsCommand() *cobra.Command {
 	var limit count
 	cmd := &cobra.Command{
@@ -85,8 +81,8 @@ Without --force it only says what would go.`,
 			return askToDeleteTenant(ctx, c, args[0])
 		}
 		deleted, err := c.DeleteTenant(ctx, args[0])
-		switch _, passing := client.Retryable(err); {
-		case passing:
+		switch _, retryable := client.Retryable(err); {
+		case retryable:
 			return withHint(err, "a part may be deleted already; run the command again for the rest")
 		case err != nil:
 			return err

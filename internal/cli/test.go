@@ -106,7 +106,7 @@ func (p *program) test(cmd *cobra.Command, o *testOptions, args []string) (match
 		}
 	}
 	for _, d := range definitions {
-		p.warn(d.heading)
+		p.printDefinitionWarnings(d.heading)
 	}
 	return p.evaluateAll(cmd.Context(), o, definitions)
 }

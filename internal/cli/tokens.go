@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,17 +24,6 @@ and no narrowing, such as one from the bus's --token-file.`,
   eventbus tokens list
   eventbus tokens revoke billing-worker`,
 	}, p.listTokensCommand(), p.getTokenCommand(), p.createTokenCommand(), p.revokeTokenCommand())
-}
-
-func tokenNames(ctx context.Context, c *client.Client, _ []string, part string) ([]string, error) {
-	return namesWith(c.Tokens(ctx, client.TokenQuery{}), part, func(t resource.Token) string { return t.Name })
-}
-
-func aboutToken(ctx context.Context, c *client.Client, name string, err error) error {
-	if strings.HasPrefix(name, "flag:") || strings.HasPrefix(name, "file:") {
-		return err // The bus says why such a token is not among the stored ones.
-	}
-	return orNearest(ctx, c, err, "token", name, tokenNames, "tokens")
 }
 
 // checkTokenName keeps a secret that is given in place of a name out of URLs, messages and the audit trail.

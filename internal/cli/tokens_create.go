@@ -69,7 +69,7 @@ command also shows the link to that tenant's portal.`,
 	f.Var((*singleValue)(&settings.Expires), "expires", "`when` it ends: a duration such as 1h or 90d, or an RFC 3339 time; by default never")
 	f.BoolVar(&secretOnly, "secret-only", false, "print the secret and nothing else, for a script")
 	return p.remote(cmd, func(_ context.Context, c *client.Client, args []string) error {
-		settings.Name = append(args, "")[0]
+		settings.Name = optionalArg(args)
 		for _, scope := range scopes {
 			settings.Scopes = append(settings.Scopes, resource.Scope(strings.ToLower(scope)))
 		}
@@ -85,7 +85,7 @@ command also shows the link to that tenant's portal.`,
 			p.printCreatedToken(token)
 		}
 		if token.Tenant != "" && token.Buses == nil {
-			p.notes.Line("%s without --bus, the tenant sees the names, settings and declared types of all buses", terminal.Yellow.Of("warning:"))
+			p.warn("without --bus, the tenant sees the names, settings and declared types of all buses")
 		}
 		return nil
 	})
@@ -96,12 +96,12 @@ func (p *program) createToken(c *client.Client, settings resource.TokenSettings)
 		return none, err
 	}
 	// The first signal lets the request end, because its answer is the only one that has the secret.
-	token, err := c.CreateToken(p.hurry, settings)
+	token, err := c.CreateToken(p.abort, settings)
 	if lost, ok := errors.AsType[*client.NoAnswerError](err); ok && !lost.Unsent {
 		return none, withHint(err, "if `eventbus tokens list` shows the token, its secret is lost; revoke it, and make another")
 	}
 	if err != nil {
-		return none, refusal(input.Value{}, err)
+		return none, locateRefusal(input.Value{}, err)
 	}
 	made := createdToken{Token: token}
 	if token.Tenant != "" && access.NewPrincipal(token.Name, token.Rights, token.Expires).May(access.Read) == nil {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/eventbus/eventbus/internal/access"
+	"github.com/eventbus/eventbus/internal/bus"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/terminal"
 	"github.com/eventbus/eventbus/pkg/client"
@@ -57,7 +58,7 @@ with the --source, --type and --tenant given.`,
 	p.addTenantFlag(cmd, &t.tenant, "the `name` of the event's tenant")
 	f.StringVar(&t.subscription, "subscription", "", "only the subscription with this `name`, in full")
 	f.BoolVar(&t.explain, "explain", false, "show every clause of every filter")
-	f.Var(&t.limit, "limit", "list at most so many subscriptions, those that matched first")
+	f.Var(&t.limit, "limit", "list at most so many subscriptions, those that matched first; 0 is the most, 1,000")
 	completeFlag(cmd, "subscription", p.live(subscriptionNames))
 	p.addBusFlag(cmd, &t.bus)
 	return p.remote(cmd, func(ctx context.Context, c *client.Client, args []string) error {
@@ -72,11 +73,11 @@ with the --source, --type and --tenant given.`,
 		if t.subscription != "" && !f.Changed("bus") {
 			status, err := c.Status(ctx, t.subscription)
 			if err != nil {
-				return aboutSubscription(ctx, c, t.subscription, err)
+				return explainMissingSubscription(ctx, c, t.subscription, err)
 			}
 			t.bus = status.Bus
 		}
-		return aboutBus(ctx, c, t.bus, t.run(ctx, args))
+		return explainMissingBus(ctx, c, t.bus, t.run(ctx, args))
 	})
 }
 
@@ -122,9 +123,9 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 		return nil, err
 	case len(found) == 0:
 		return nil, cmp.Or(notThere, t.neverArrived(buses, q))
-	case len(found) > maxNamesakes:
-		found = found[:maxNamesakes]
-		t.note("more than %d events have this id, and these are the newest; `eventbus tail --id` lists all", maxNamesakes)
+	case len(found) > maxSameID:
+		found = found[:maxSameID]
+		t.note("more than %d events have this id, and these are the newest; `eventbus tail --id` lists all", maxSameID)
 	case len(found) > 1:
 		t.note("%d events have this id", len(found))
 	}
@@ -134,7 +135,7 @@ func (t *tracer) traceNamed(ctx context.Context, args []string) ([]resource.Trac
 
 func (t *tracer) traceAt(ctx context.Context, places ...place) (traces []resource.Trace, _ error) {
 	for _, at := range places {
-		trace, err := t.client.Trace(ctx, at.bus, at.position, t.subscription, int(t.limit))
+		trace, err := t.client.Trace(ctx, at.bus, at.position, t.subscription, cmp.Or(int(t.limit), bus.MaxPage))
 		if err != nil {
 			return nil, err
 		}
@@ -174,18 +175,6 @@ func (t *tracer) print(trace resource.Trace) {
 	if hidden := trace.Total - len(trace.Subscriptions); hidden > 0 {
 		t.note("%s not listed; name one with --subscription, or raise --limit", counted(hidden, "subscription"))
 	}
-}
-
-func outcomeLook(outcome resource.Outcome) (terminal.Text, terminal.Style) {
-	switch outcome {
-	case resource.Delivered, resource.Settled:
-		return markGood, terminal.Green
-	case resource.Pending, resource.Retrying, resource.Delayed:
-		return markWaiting, terminal.Yellow
-	case resource.DeadLettered, resource.Failed:
-		return markBad, terminal.Red
-	}
-	return markNeutral, terminal.Dim
 }
 
 func (t *tracer) printDetails(trace resource.Trace, fate resource.Fate) {

@@ -14,10 +14,10 @@ import (
 )
 
 const (
-	// maxNamesakes is how many events with the same id are traced. A producer may reuse one without end.
-	maxNamesakes = 5
-	// namesakePatience is how long the rest of the logs is searched for them, once one is found.
-	namesakePatience = 5 * time.Second
+	// maxSameID is how many events with the same id are traced. A producer may reuse one without end.
+	maxSameID = 5
+	// sameIDTimeout is how long the rest of the logs is searched for such events, once one is found.
+	sameIDTimeout = 5 * time.Second
 )
 
 // A place is where an event was found.
@@ -62,7 +62,7 @@ func (t *tracer) find(ctx context.Context, buses []string, q client.EventQuery) 
 	defer giveUp()
 	q.Newest, q.PageSize = true, 1
 	if q.ID != "" {
-		q.PageSize = maxNamesakes + 1
+		q.PageSize = maxSameID + 1
 	}
 	var open []*busSearch
 	for _, bus := range buses {
@@ -83,7 +83,7 @@ func (t *tracer) find(ctx context.Context, buses []string, q client.EventQuery) 
 			return nil, err
 		}
 		if found == nil && len(page.Events) > 0 {
-			defer time.AfterFunc(namesakePatience, giveUp).Stop()
+			defer time.AfterFunc(sameIDTimeout, giveUp).Stop()
 		}
 		for _, stored := range page.Events {
 			found = append(found, place{s.bus, stored.Position, stored.Accepted})

@@ -37,9 +37,9 @@ func typesOf(bus *string) collection {
 	return collection{names, func(ctx context.Context, c *client.Client, name string, err error) error {
 		// The same answer comes if it is the bus that is missing.
 		if buses, listErr := busNames(ctx, c, nil, ""); listErr == nil && !slices.Contains(buses, *bus) {
-			return aboutBus(ctx, c, *bus, err)
+			return explainMissingBus(ctx, c, *bus, err)
 		}
-		return orNearest(ctx, c, err, "type", name, names, "types")
+		return explainMissing(ctx, c, err, "type", name, names, "types")
 	}}
 }
 
@@ -60,7 +60,7 @@ func (p *program) listTypesCommand() *cobra.Command {
 		types, err := firstOf(p, c.EventTypes(ctx, bus), limit)
 		switch {
 		case err != nil:
-			return aboutBus(ctx, c, bus, err)
+			return explainMissingBus(ctx, c, bus, err)
 		case p.json():
 			p.out.JSON(types)
 		case len(types) == 0 && bus == resource.SystemBus:

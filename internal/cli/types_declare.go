@@ -63,7 +63,7 @@ checks nothing, warn accepts the event and counts it, and reject refuses it.`,
 		}
 		written, err := c.PutEventType(ctx, bus, args[0], settings)
 		if err != nil {
-			return aboutBus(ctx, c, bus, refusal(origin, err))
+			return explainMissingBus(ctx, c, bus, locateRefusal(origin, err))
 		}
 		p.printWarnings(origin, asWarnings(written.Warnings))
 		if p.json() {

@@ -21,11 +21,11 @@ func backoff(failures int) time.Duration {
 	return min(first<<min(failures-1, 8), longest)
 }
 
-// poll returns nil once check does, or check's error when the patience is used up.
-func poll(ctx context.Context, check func(context.Context) error, patience time.Duration) error {
+// poll returns nil once check does, or check's last error once it has been tried for so long.
+func poll(ctx context.Context, check func(context.Context) error, wait time.Duration) error {
 	// A container's runtime gives a check 30 s, and a bus that takes longer than this is not well.
 	const timeout, interval = 10 * time.Second, 100 * time.Millisecond
-	for deadline := time.Now().Add(patience); ; {
+	for deadline := time.Now().Add(wait); ; {
 		once, cancel := context.WithTimeout(ctx, timeout)
 		err := check(once)
 		cancel()

@@ -52,10 +52,14 @@ func yamlText(text string) string {
 	return strconv.Quote(text)
 }
 
-// printDocument prints a JSON object as the YAML document with that index.
+var versionLine = regexp.MustCompile(`(?m)^version: \d+$`)
+
+// printDocument prints a resource as the YAML document with that index. It explains the version, which can be high for
+// a resource that was never edited.
 func (p *program) printDocument(object json.RawMessage, index int) {
 	if index > 0 {
 		p.out.Line("---")
 	}
-	p.out.Block("", string(appendYAML(nil, string(object), "")))
+	text := string(appendYAML(nil, string(object), ""))
+	p.out.Block("", versionLine.ReplaceAllString(text, "$0 # a revision of the whole catalog, not a count of edits"))
 }

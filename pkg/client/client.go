@@ -11,8 +11,8 @@
 // A request is made again after a 429 or a 503, no sooner than its Retry-After says, for as long as Config.RetryFor and
 // the context allow. A 503 leaves open whether the request took effect. So it is returned at once where a repeat could
 // act twice, or be refused because of the first: for creating a subscription or a token, updating a subscription at a
-// version, a replay, a redrive and every deletion. Publishing is repeated, since a duplicate is better than a loss. A
-// request that got no answer is not repeated.
+// version, a rotation, a replay, a resend, a test, a retry, a redrive and every deletion. Publishing is repeated, since a
+// duplicate is better than a loss. A request that got no answer is not repeated.
 package client
 
 import (
@@ -57,9 +57,9 @@ type Config struct {
 // A Client calls one server, or the replicas behind one address. Goroutines should share it, and so its connections.
 type Client struct {
 	config Config
-	// These differ in how long they wait for an answer to begin. The patient one has no limit, but TCP's keep-alives
-	// still notice a server that is gone.
-	prompt, polling, patient *http.Client
+	// These differ in how long they wait for an answer to begin. Even without a limit, TCP's keep-alives notice a server
+	// that is gone.
+	standard, polling, unlimited *http.Client
 }
 
 // New returns a client. It sends nothing yet.
@@ -79,10 +79,10 @@ func New(config Config) (*Client, error) {
 	config.UserAgent = cmp.Or(config.UserAgent, "eventbus-go")
 	config.RetryFor = cmp.Or(config.RetryFor, defaultRetryFor)
 	return &Client{
-		config:  config,
-		prompt:  newHTTPClient(config.TLS, answerTimeout),
-		polling: newHTTPClient(config.TLS, resource.MaxWait+answerTimeout),
-		patient: newHTTPClient(config.TLS, 0),
+		config:    config,
+		standard:  newHTTPClient(config.TLS, answerTimeout),
+		polling:   newHTTPClient(config.TLS, resource.MaxWait+answerTimeout),
+		unlimited: newHTTPClient(config.TLS, 0),
 	}, nil
 }
 
@@ -108,9 +108,9 @@ func (c *Client) URL() string { return c.config.URL }
 
 // Close drops the idle connections.
 func (c *Client) Close() {
-	c.prompt.CloseIdleConnections()
+	c.standard.CloseIdleConnections()
 	c.polling.CloseIdleConnections()
-	c.patient.CloseIdleConnections()
+	c.unlimited.CloseIdleConnections()
 }
 
 // withoutRetries returns a client on the same connections, for a caller that tries again by its own rules.

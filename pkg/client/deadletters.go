@@ -63,7 +63,7 @@ func (c *Client) RedriveWhere(ctx context.Context, id string, q DeadLetterQuery)
 
 func (c *Client) redrive(ctx context.Context, id string, body any) (Redrive, error) {
 	r := post(route("subscriptions", id, "deadletters", "redrive"), body)
-	r.via = c.patient
+	r.via = c.unlimited
 	return call[Redrive](ctx, c, r)
 }
 
@@ -85,7 +85,7 @@ func (c *Client) DeleteDeadLettersWhere(ctx context.Context, id string, q DeadLe
 }
 
 func (c *Client) deleteDeadLetters(ctx context.Context, id string, query url.Values) (int, error) {
-	r := request{method: http.MethodDelete, path: route("subscriptions", id, "deadletters"), query: query, via: c.patient}
+	r := request{method: http.MethodDelete, path: route("subscriptions", id, "deadletters"), query: query, via: c.unlimited}
 	answer, err := call[struct{ Deleted int }](ctx, c, r)
 	return answer.Deleted, err
 }

@@ -98,9 +98,9 @@ func (c *Client) Event(ctx context.Context, bus string, p Position) (StoredEvent
 }
 
 // Trace says what became of an event in the subscription, or in at most limit of them if none is named. The limit is
-// from 1 to 1,000.
+// up to 1,000, and 0 means 100.
 func (c *Client) Trace(ctx context.Context, bus string, p Position, subscription string, limit int) (Trace, error) {
-	query := values("subscription", subscription, "limit", strconv.Itoa(limit))
+	query := values("subscription", subscription, "limit", strconv.Itoa(cmp.Or(limit, pageSize)))
 	return call[Trace](ctx, c, get(route("buses", bus, "events", p.String(), "trace"), query))
 }
 

@@ -81,7 +81,7 @@ func (c *consumer) keepAlive(g *leaseGroup) {
 	for sleep(g.anyHeld, wait) {
 		asked := time.Now()
 		if !asked.Before(expiry) {
-			g.loseAll(cmp.Or(lastError, errStoodStill))
+			g.loseAll(cmp.Or(lastError, errStalled))
 			return
 		}
 		ctx, cancel := context.WithTimeout(g.anyHeld, min(expiry.Sub(asked), leaseRequestTimeout))
@@ -107,4 +107,4 @@ func (c *consumer) keepAlive(g *leaseGroup) {
 	}
 }
 
-var errStoodStill = errors.New("this process was held up for longer than it lasted; ask for a longer lease")
+var errStalled = errors.New("this process was held up for longer than it lasted; ask for a longer lease")

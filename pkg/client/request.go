@@ -29,7 +29,7 @@ type request struct {
 	body   any // bytes as they are, or a value to encode as JSON
 	// repeatable says that the request may be made again although it may have taken effect.
 	repeatable bool
-	// via sets how long the answer may take. Nil means Client.prompt.
+	// via sets how long the answer may take. Nil means Client.standard.
 	via *http.Client
 }
 
@@ -157,7 +157,7 @@ func (c *Client) send(ctx context.Context, r request, body []byte) (*http.Respon
 	for name, value := range r.header {
 		req.Header.Set(name, value)
 	}
-	resp, err := cmp.Or(r.via, c.prompt).Do(req)
+	resp, err := cmp.Or(r.via, c.standard).Do(req)
 	if err != nil {
 		return nil, c.noAnswer(ctx, err)
 	}

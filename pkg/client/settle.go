@@ -10,8 +10,8 @@ import (
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
-// settlePatience is how long a consumer that has been stopped goes on trying to settle a message.
-const settlePatience = 5 * time.Second
+// settleTimeout is how long a consumer that has been stopped goes on trying to settle a message.
+const settleTimeout = 5 * time.Second
 
 // maxSettleWait keeps a retry within the few seconds that the bus adds to a lease after it was away.
 const maxSettleWait = time.Second
@@ -55,7 +55,7 @@ func (c *consumer) settle(l *lease, result error) {
 	} else if result != nil {
 		c.report(fmt.Errorf("event %s: %w", l.message.Position, result))
 	}
-	ctx, cancel := outlive(c.running, settlePatience, errors.New("the consumer has stopped, and the bus did not take the settlement in time"))
+	ctx, cancel := outlive(c.running, settleTimeout, errors.New("the consumer has stopped, and the bus did not take the settlement in time"))
 	defer cancel()
 	wanted := ctx
 	if _, rejected := errors.AsType[*rejectError](result); result != nil && !rejected {

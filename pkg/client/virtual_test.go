@@ -38,7 +38,7 @@ func over(t *testing.T, answer transport) *Client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.prompt.Transport, c.polling.Transport, c.patient.Transport = answer, answer, answer
+	c.standard.Transport, c.polling.Transport, c.unlimited.Transport = answer, answer, answer
 	return c
 }
 
@@ -296,7 +296,7 @@ func TestAStopGivesUpOnABusThatIsAwayAndSaysSo(t *testing.T) {
 		s := newStage(t, 1)
 		s.interfere = func(string, http.ResponseWriter, *http.Request) (bool, error) { return s.now() > 0, errRefused }
 		err := s.consume(time.Second, ConsumeOptions{}, working(3*time.Second))
-		if err == nil || !strings.Contains(err.Error(), "event 1-0 was not settled") || s.now() != 3*time.Second+settlePatience {
+		if err == nil || !strings.Contains(err.Error(), "event 1-0 was not settled") || s.now() != 3*time.Second+settleTimeout {
 			t.Errorf("got %v at %s", err, s.now())
 		}
 	})
