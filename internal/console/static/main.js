@@ -75,7 +75,7 @@ function endSession(token) {
 }
 
 /** Returns what `identify` does once the bus answers, or null if the token is no good. */
-async function identifyPatiently(token, signal) {
+async function identifyWithRetries(token, signal) {
   if (token === null && slot !== OWN) return null;
   for (;;) {
     try {
@@ -96,7 +96,7 @@ async function signIn(wanted) {
   markHistory(slot);
   let identity;
   try {
-    identity = await identifyPatiently(token, signal);
+    identity = await identifyWithRetries(token, signal);
   } catch (error) {
     if (signal.aborted) return; // A newer sign-in has taken over.
     throw error;

@@ -3,6 +3,9 @@
 import { decode } from './json.js';
 import { savedToken } from './session.js';
 
+/** The most that the bus lists at once. */
+export const LARGEST_PAGE = 1000;
+
 // A request that hangs would otherwise stop a page's polling without a word.
 const TIMEOUT_MS = 60_000;
 // The members of answers that hold what users wrote, and so stay JSON text.
@@ -62,10 +65,10 @@ export async function reach(step) {
 /**
  * Sends a request and returns {value, text, headers, next}, where `next` is the cursor of the following page.
  * Once `signal` has aborted it always throws, so that an answer that is no longer wanted is never shown.
- * A `patient` request has no time limit. `verbatim` names the members that stay JSON text, in place of the usual ones.
+ * `noTimeout` lifts its time limit. `verbatim` names the members that stay JSON text, in place of the usual ones.
  */
 export async function request(method, url, options = {}) {
-  const signal = AbortSignal.any([!options.patient && AbortSignal.timeout(TIMEOUT_MS), options.signal].filter(Boolean));
+  const signal = AbortSignal.any([!options.noTimeout && AbortSignal.timeout(TIMEOUT_MS), options.signal].filter(Boolean));
   const response = await open(method, url, { ...options, signal });
   const text = await reach(response.text());
   options.signal?.throwIfAborted();

@@ -10,7 +10,7 @@ export function h(selector, ...rest) {
   return fill(document.createElement(tag), classes, rest);
 }
 
-/** Is h for SVG. */
+/** Like h, for SVG. */
 export function svg(selector, ...rest) {
   const [tag, ...classes] = selector.split('.');
   return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), classes, rest);

@@ -2,13 +2,13 @@
 
 import { path, request } from './api.js';
 
-const verbatim = new Set(['schema', 'example']);
+export const TYPE_VERBATIM = new Set(['schema', 'example']);
 
 export const typeURL = (bus, type) => path`buses/${bus}/types/${type}`;
 
 /** Returns a page of types as {value, next}. */
-export const listTypes = (bus, query, signal) => request('GET', path`buses/${bus}/types`, { query, signal, verbatim });
+export const listTypes = (bus, query, signal) => request('GET', path`buses/${bus}/types`, { query, signal, verbatim: TYPE_VERBATIM });
 
-export const readType = async (bus, type, signal) => (await request('GET', typeURL(bus, type), { signal, verbatim })).value;
+export const readType = async (bus, type, signal) => (await request('GET', typeURL(bus, type), { signal, verbatim: TYPE_VERBATIM })).value;
 
-export const declareType = (bus, type, body) => request('PUT', typeURL(bus, type), { body, verbatim });
+export const declareType = (bus, type, body) => request('PUT', typeURL(bus, type), { body, verbatim: TYPE_VERBATIM });

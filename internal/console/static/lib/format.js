@@ -27,6 +27,9 @@ export function clock(time) {
   return (date.toDateString() === new Date().toDateString() ? timeOfDay : dayAndTime).format(date);
 }
 
+/** Returns the time so many minutes ago, in RFC 3339 and to the second. */
+export const minutesAgo = (minutes) => new Date(Date.now() - minutes * 60_000).toISOString().replace(/\.\d+/, '');
+
 /** Returns the distance from now, such as "3m ago" or "in 20s". */
 export function fromNow(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;

@@ -78,7 +78,7 @@ export function parse(text) {
   return root;
 }
 
-/** Is JSON.parse, except that the members whose names are in the set `verbatim` stay JSON text. */
+/** Like JSON.parse, except that the members whose names are in the set `verbatim` stay JSON text. */
 export function decode(text, verbatim) {
   const build = (node) => {
     if (verbatim.has(node.key)) return text.slice(node.start, node.end);

@@ -1,25 +1,23 @@
 // The portal's requests, whose refusals are put into a customer's words.
 
-import { APIError, path, request } from '../lib/api.js';
+import { APIError, LARGEST_PAGE, path, request } from '../lib/api.js';
+import { TYPE_VERBATIM } from '../lib/eventtypes.js';
 import { caller, ownBuses, SYSTEM_BUS } from '../lib/session.js';
 import { plainRefusal, plainText } from './wording.js';
 
-// The most that the bus lists at once.
-const LARGEST_PAGE = 1000;
-
 export const endpointURL = (id) => path`subscriptions/${id}`;
 
-/** Is `request` of lib/api.js. */
+/** Like `request` of lib/api.js, with its refusals reworded. */
 export async function ask(method, url, options) {
   try {
     return await request(method, url, options);
   } catch (error) {
     if (!(error instanceof APIError)) throw error;
-    throw new APIError(error.status, plainRefusal(error), error.errors.map((fault) => ({ ...fault, detail: plainText(fault.detail) })));
+    throw new APIError(error.status, plainRefusal(error, url), error.errors.map((fault) => ({ ...fault, detail: plainText(fault.detail) })));
   }
 }
 
-export const look = async (url, signal, query) => (await ask('GET', url, { signal, query })).value;
+export const read = async (url, signal, query) => (await ask('GET', url, { signal, query })).value;
 
 export const post = async (url, body = {}) => (await ask('POST', url, { body: JSON.stringify(body) })).value;
 
@@ -33,7 +31,7 @@ export async function changeEndpoint(id, change) {
 }
 
 /** Returns all the pages of a list as one. */
-export async function lookAtAll(url, signal, verbatim) {
+export async function readAll(url, signal, verbatim) {
   const all = [];
   let after = null;
   do {
@@ -45,7 +43,7 @@ export async function lookAtAll(url, signal, verbatim) {
 }
 
 /** Returns the event types of a bus, whose examples are JSON text. */
-export const eventTypes = (bus, signal) => lookAtAll(path`buses/${bus}/types`, signal, new Set(['schema', 'example']));
+export const eventTypes = (bus, signal) => readAll(path`buses/${bus}/types`, signal, TYPE_VERBATIM);
 
 /** Returns the buses to choose from, with the default first. The system bus is among them only if the token names it. */
 export function offeredBuses() {

@@ -9,7 +9,7 @@ import { dialog } from '../ui/dialog.js';
 import { mayChange, timeline } from '../ui/fate.js';
 import { errorSlot, notice } from '../ui/notice.js';
 import { to } from './addresses.js';
-import { endpointURL, look, lookAtAll, post } from './api.js';
+import { endpointURL, post, read, readAll } from './api.js';
 import { destination, outcomeParts, plainAttempt } from './wording.js';
 
 const REFRESH_MS = 1500;
@@ -45,8 +45,8 @@ export function eventDialog({ bus, position, type, id, event, reason, onActed },
   let actedAt = 0;
 
   const polling = poll({ signal: AbortSignal.any([signal, closed.signal]), interval: REFRESH_MS, report: errors.report }, async (run) => {
-    names ??= new Map(id ? [] : (await lookAtAll('subscriptions', run)).map((endpoint) => [endpoint.id, destination(endpoint)]));
-    const trace = await unlessMissing(look(traceURL(bus, position), run, id ? { subscription: id } : { limit: MAX_ENDPOINTS }));
+    names ??= new Map(id ? [] : (await readAll('subscriptions', run)).map((endpoint) => [endpoint.id, destination(endpoint)]));
+    const trace = await unlessMissing(read(traceURL(bus, position), run, id ? { subscription: id } : { limit: MAX_ENDPOINTS }));
     const text = trace?.event ?? event;
     if (text && !body.firstChild) body.append(h('h3', 'The event'), jsonView(text));
     if (!trace) {

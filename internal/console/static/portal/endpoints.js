@@ -8,7 +8,7 @@ import { linkButton } from '../ui/controls.js';
 import { emptyState, pageHeader } from '../ui/layout.js';
 import { errorSlot } from '../ui/notice.js';
 import { to } from './addresses.js';
-import { lookAtAll, offeredBuses } from './api.js';
+import { offeredBuses, readAll } from './api.js';
 import { destination, healthBadge } from './wording.js';
 
 const REFRESH_MS = 5000;
@@ -21,7 +21,7 @@ export function endpointsPage(route, signal) {
   const addButton = () => mayAdd && linkButton('Add an endpoint', to.newEndpoint(), { symbol: 'plus', kind: 'primary' });
 
   poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
-    const [endpoints, statuses] = await Promise.all([lookAtAll('subscriptions', run), lookAtAll('statuses', run)]);
+    const [endpoints, statuses] = await Promise.all([readAll('subscriptions', run), readAll('statuses', run)]);
     const statusOf = new Map(statuses.map((status) => [status.id, status]));
     // The bus lists by id, which is random. One that was added between the two requests shows the next time.
     const rows = endpoints.filter(({ id }) => statusOf.has(id)).sort((a, b) => destination(a).localeCompare(destination(b)));

@@ -5,18 +5,17 @@ import { sentence } from '../lib/format.js';
 import { may, SYSTEM_BUS } from '../lib/session.js';
 import { badge } from '../ui/health.js';
 
-// The bus's remedies for these name flags and fields, which are not the customer's to set.
+// The bus's remedies for these name flags and fields, which are not the customer's to set. Only the text tells them apart,
+// so wording_test.go provokes each one from a real bus.
 const REWORDED = [
   [/loopback or private address|cloud metadata address/, 'This address is private, so events cannot be sent there. Use a URL that can be reached from the public internet.'],
   [/not an absolute http/, 'Enter a whole URL, such as https://example.com/webhooks.'],
   [/cannot hold a user name or password/, 'A URL cannot hold a user name or password. Verify each request’s signature instead.'],
   [/^\*+ keeps nothing when the origin/, 'This endpoint has credentials that cannot move to another host. Add a new endpoint for the new URL.'],
   [/^the tenant \S+ has (\d+) subscriptions/, 'You have reached the limit on endpoints, which is $1. Delete one to add another.'],
-  [/signing secrets are in force/, 'Too many old secrets still sign. Choose “Retire the old secrets” first, or wait until one expires.'],
   [/^the filter of \S+ turns the event away/, 'This endpoint no longer takes such events. Edit it first.'],
   [/^the event is still \w+ for/, 'This event already waits to be sent to that endpoint.'],
   [/^no event at \S+ waits/, 'This event no longer waits for a retry.'],
-  [/^another request is redriving/, 'Failed deliveries are already being retried. Try again when that has ended.'],
   [/needs the scope publish as well/, 'This endpoint’s answers become events, and this link does not allow that change or test.'],
 ];
 
@@ -34,10 +33,12 @@ export function plainText(text) {
 /** Says why a delivery failed, without the bus's account of why it gave up. */
 export const plainReason = (reason) => plainText(reason.replace(/^(the status is final|(out of attempts|not delivered within maxage) \([^)]*\)): /, ''));
 
-export function plainRefusal({ status, message, errors }) {
+export function plainRefusal({ status, message, errors }, url) {
   if (status === 0) return 'The server does not answer. Check your connection.';
   if (status === 401) return 'This link has expired or was revoked.';
   if (status === 403 && !may('admin')) return 'This link lets you look, but not make changes.';
+  if (status === 409 && url.endsWith('/rotate')) return 'Too many old secrets still sign. Choose “Retire the old secrets” first, or wait until one expires.';
+  if (status === 409 && url.endsWith('/redrive')) return 'Failed deliveries are already being retried. Try again when that has ended.';
   if (status === 412) return 'Someone else changed this endpoint in the same moment, so nothing was saved. Try again.';
   if (status === 429) return 'That was too many requests in a short time. Wait a minute, and try again.';
   return plainText(errors[0]?.detail ?? message);

@@ -28,10 +28,10 @@ export function button(label, action, { symbol, kind = 'plain', disabled } = {})
   return h(`button.button.${kind}`, { type: 'button', disabled, onclick }, symbol && icon(symbol), label);
 }
 
-/** Is button for an action that changes something, and returns nothing if the token may not do that. */
+/** Like button, for an action that changes something. Returns nothing if the token may not do that. */
 export const adminButton = (...described) => may('admin') && button(...described);
 
-/** Is adminButton for a change to a source or a type, which a token that is narrowed to subscriptions cannot make. */
+/** Like adminButton, for a change to a source or a type, which a token that is narrowed to subscriptions cannot make. */
 export const busAdminButton = (...described) => mayManageBuses() && button(...described);
 
 export function iconButton(symbol, label, action) {

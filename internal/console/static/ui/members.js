@@ -90,7 +90,7 @@ export function wellFormed(fields) {
   return fields.every((field) => field.check?.() ?? true);
 }
 
-/** Is wellFormed for a form that is about to be sent, and so moves the focus to a mistake. */
+/** Like wellFormed, for a form that is about to be sent: it also moves the focus to a mistake. */
 export function readyToSend(fields) {
   const sound = wellFormed(fields);
   focusError(fields);

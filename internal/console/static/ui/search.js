@@ -2,6 +2,7 @@
 
 import { h } from '../lib/dom.js';
 import { isSQL } from '../lib/filtertext.js';
+import { minutesAgo } from '../lib/format.js';
 import { below } from '../lib/locate.js';
 import { button, searchBox, select } from './controls.js';
 import { problemList } from './fields.js';
@@ -53,7 +54,7 @@ export function timeRange({ from, to }, onChange) {
   const picker = select('Time range', [['', 'Any time'], ...MINUTES_BACK, ['between', 'Between…']], from || to ? 'between' : '', (choice) => {
     inputs.hidden = !choice;
     if (choice === 'between') return;
-    Object.assign(range, { from: choice && new Date(Date.now() - choice * 60_000).toISOString().replace(/\.\d+/, ''), to: '' });
+    Object.assign(range, { from: choice && minutesAgo(choice), to: '' });
     [first.value, last.value] = [localTime(range.from), ''];
     picker.value = choice && 'between';
     onChange({ ...range });

@@ -7,6 +7,9 @@ import { textToCopy } from './code.js';
 import { timestamp } from './layout.js';
 import { rowInput, rowsMember } from './rows.js';
 
+/** Returns as many random bytes as SHA-256 has, so that the key is not the weaker part of a signature. */
+export const randomKey = () => crypto.getRandomValues(new Uint8Array(32));
+
 /** Returns a secret that the user has nowhere else, with a button that copies it. */
 export const newSecret = (secret) => h('div.stack.made-up',
   h('p', h('b', 'Copy the secret now.'), ' It is not shown again once you leave this page.'), textToCopy(secret, 'Copy the secret'));

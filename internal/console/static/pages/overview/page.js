@@ -1,6 +1,6 @@
 // The first page: rates, totals, the least healthy subscriptions and the buses.
 
-import { read, request } from '../../lib/api.js';
+import { LARGEST_PAGE, read, request } from '../../lib/api.js';
 import { h, patch } from '../../lib/dom.js';
 import { bytes, compact, count, plural } from '../../lib/format.js';
 import { href } from '../../lib/routes.js';
@@ -19,8 +19,6 @@ import { record } from './rates.js';
 const STATS_MS = 1000;
 const LISTS_MS = 4000;
 const SHOWN_SUBSCRIPTIONS = 6;
-// The most that the bus lists at once.
-const RANKED_SUBSCRIPTIONS = 1000;
 
 const RATES = [
   { title: 'Ingest', name: 'accepted', unit: 'events/s' },
@@ -55,7 +53,7 @@ export function overviewPage(route, signal) {
   poll({ signal, interval: LISTS_MS, report: listErrors.report }, async (run) => {
     const [{ statuses, partial }, all] = await Promise.all([leastHealthy(run), read('buses', run, { all: homeBus() === SYSTEM_BUS })]);
     patch(health, statuses.length > 0 ? statusTable(statuses, { brief: true }) : firstSteps(),
-      partial && h('p.pager', `Of the active subscriptions, only the first ${count(RANKED_SUBSCRIPTIONS)} by name are looked at.`));
+      partial && h('p.pager', `Of the active subscriptions, only the first ${count(LARGEST_PAGE)} by name are looked at.`));
     patch(buses, h('ul.buses', all.map(busItem)));
   });
 
@@ -75,7 +73,7 @@ const replicasTile = (replicas) => ['Replicas', figure(replicas.length), `routin
 
 // The bus lists by name. When one page does not hold them all, the troubled states are asked for one by one.
 async function leastHealthy(signal) {
-  const { value, next } = await request('GET', 'statuses', { signal, query: { limit: RANKED_SUBSCRIPTIONS } });
+  const { value, next } = await request('GET', 'statuses', { signal, query: { limit: LARGEST_PAGE } });
   const troubled = await Promise.all((next ? ['stalled', 'down', 'throttled', 'paused'] : [])
     .map((state) => read('statuses', signal, { state, limit: SHOWN_SUBSCRIPTIONS })));
   const byID = new Map([...value, ...troubled.flat()].map((status) => [status.id, status]));

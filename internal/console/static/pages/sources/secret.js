@@ -3,16 +3,15 @@
 import { h, patch } from '../../lib/dom.js';
 import { button } from '../../ui/controls.js';
 import { textMember, wide } from '../../ui/members.js';
+import { randomKey } from '../../ui/secrets.js';
 import { KINDS } from './kinds.js';
 
 export const MASK = '********';
 
-// As many as SHA-256 has, so that the key is not the weaker part of a signature.
-const SECRET_BYTES = 32;
 // One mask stands for all the stored secrets, which are written back as they were read unless the field is edited.
 const SECRETS = { show: () => MASK, write: (text) => JSON.stringify([text]) };
 
-const randomHex = () => Array.from(crypto.getRandomValues(new Uint8Array(SECRET_BYTES)), (byte) => byte.toString(16).padStart(2, '0')).join('');
+const randomHex = () => Array.from(randomKey(), (byte) => byte.toString(16).padStart(2, '0')).join('');
 
 /**
  * Returns a member (see members.js) with `suit(kind, proof)`, which words it for a kind of source, and `madeUp()`, which

@@ -2,7 +2,7 @@
 
 import { request } from '../../lib/api.js';
 import { h } from '../../lib/dom.js';
-import { count, plural } from '../../lib/format.js';
+import { count, minutesAgo, plural } from '../../lib/format.js';
 import { button } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { placeError, textField } from '../../ui/fields.js';
@@ -14,7 +14,6 @@ export function replayDialog(url, onStarted) {
   const from = textField({ label: 'From', pointer: '/from', hint: 'earliest, a time such as 2030-01-31T09:00:00Z, or a position such as 42-0.' });
   const to = textField({ label: 'To', pointer: '/to', placeholder: 'latest' });
   const preset = (label, value) => button(label, () => { from.input.value = value(); });
-  const minutesAgo = (minutes) => new Date(Date.now() - minutes * 60_000).toISOString().replace(/\.\d+/, '');
   dialog({
     title: 'Replay events',
     content: [

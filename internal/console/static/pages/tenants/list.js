@@ -58,7 +58,7 @@ export function tenantsPage(route, signal) {
       kind: 'danger',
       ready: () => readyToSend([typed]),
       async submit() {
-        const { value } = await request('DELETE', path`tenants/${tenant.name}`, { patient: true });
+        const { value } = await request('DELETE', path`tenants/${tenant.name}`, { noTimeout: true });
         toast('Deleted ', h('b', tenant.name), `, with ${belongings(value)}.`);
         polling.refresh();
       },

@@ -4,7 +4,7 @@ import { h, patch } from '../../lib/dom.js';
 import { segments } from '../../ui/controls.js';
 import { attemptParts } from '../../ui/health.js';
 import { emptyState, table, timestamp } from '../../ui/layout.js';
-import { endpointURL, look } from '../api.js';
+import { endpointURL, read } from '../api.js';
 import { eventDialog } from '../delivery.js';
 import { plainAttempt } from '../wording.js';
 
@@ -24,7 +24,7 @@ export function attemptsTab({ id, bus }, refresh, signal) {
   }
 
   async function load(run) {
-    const attempts = await look(`${endpointURL(id)}/attempts`, run, { outcome, limit: SHOWN });
+    const attempts = await read(`${endpointURL(id)}/attempts`, run, { outcome, limit: SHOWN });
     list.ariaBusy = null;
     const nothing = outcome ? emptyState('check', 'No recent failures', 'None of the recent attempts failed.')
       : emptyState('send', 'No recent attempts', 'Each request to your endpoint shows here, with its answer.');

@@ -25,7 +25,7 @@ export function failuresTab({ id, bus }, refresh, signal) {
 
   async function retry(selection) {
     // This may take as long as the endpoint does.
-    const { value: { redriven, remaining } } = await ask('POST', `${url}/redrive`, { body: JSON.stringify(selection), patient: true });
+    const { value: { redriven, remaining } } = await ask('POST', `${url}/redrive`, { body: JSON.stringify(selection), noTimeout: true });
     const begun = `Retrying ${failedDeliveries(redriven)}.`;
     if (remaining > 0) toastWarning(`${begun} ${count(remaining)} did not fit into the queue. Retry those once the endpoint takes events again.`);
     else toast(begun);

@@ -12,7 +12,7 @@ import { emptyState, figure, tabs, tiles } from '../../ui/layout.js';
 import { errorSlot, notice } from '../../ui/notice.js';
 import { toast } from '../../ui/toast.js';
 import { to } from '../addresses.js';
-import { ask, endpointURL, look, offeredBuses, post } from '../api.js';
+import { ask, endpointURL, offeredBuses, post, read } from '../api.js';
 import { busName, destination, healthBadge, isWebhook, plainText } from '../wording.js';
 import { attemptsTab } from './attempts.js';
 import { failedDeliveries, failuresTab } from './failures.js';
@@ -34,7 +34,7 @@ export function endpointPage({ id, query }, signal) {
   let tab;
 
   const polling = poll({ signal, interval: REFRESH_MS, report: errors.report }, async (run) => {
-    const found = await unlessMissing(Promise.all([look(url, run), look(`${url}/status`, run)]));
+    const found = await unlessMissing(Promise.all([read(url, run), read(`${url}/status`, run)]));
     if (!found) return showMissing();
     const [endpoint, status] = found;
     if (!body.firstChild) body.append(sections(endpoint));

@@ -8,11 +8,9 @@ import { adminButton, button } from '../../ui/controls.js';
 import { dialog } from '../../ui/dialog.js';
 import { textField } from '../../ui/fields.js';
 import { card, terms } from '../../ui/layout.js';
-import { expiry } from '../../ui/secrets.js';
+import { expiry, randomKey } from '../../ui/secrets.js';
 import { changeEndpoint, endpointURL, post } from '../api.js';
 
-// As many as SHA-256 has, so that the key is not the weaker part of a signature.
-const SECRET_BYTES = 32;
 const OVERLAPS = [['24h', 'For a day'], ['1h', 'For an hour'], ['168h', 'For a week'], ['0s', 'Not at all: it has leaked']];
 
 /** The secrets that were made here and not put away yet, by endpoint. They are never in the address or in storage. */
@@ -21,7 +19,7 @@ export const freshSecrets = new Map();
 forgetWithCaller(() => freshSecrets.clear());
 
 /** A secret that goes with the endpoint's creation signs its very first delivery, as one from a rotation would not. */
-export const makeSecret = () => `whsec_${btoa(String.fromCharCode(...crypto.getRandomValues(new Uint8Array(SECRET_BYTES))))}`;
+export const makeSecret = () => `whsec_${btoa(String.fromCharCode(...randomKey()))}`;
 
 export function freshSecretCard(secret, putAway) {
   return h('section.card.fresh-secret', { 'data-key': secret }, h('div.card-body',

@@ -10,7 +10,7 @@ import { mayChange } from '../../ui/fate.js';
 import { textField } from '../../ui/fields.js';
 import { card } from '../../ui/layout.js';
 import { errorSlot } from '../../ui/notice.js';
-import { ask, endpointURL, eventTypes, look } from '../api.js';
+import { ask, endpointURL, eventTypes, read } from '../api.js';
 import { fateView, traceURL } from '../delivery.js';
 
 const REFRESH_MS = 500;
@@ -60,7 +60,7 @@ export function endpointTest(onEnded, signal) {
     let looks = 0;
     poll({ signal: nextTest(), interval: REFRESH_MS, report: errors.report }, async (run) => {
       if (++looks > QUICK_LOOKS) await sleep(SLOW_REFRESH_MS, run);
-      const { subscriptions: [fate] } = await look(traceURL(bus, position), run, { subscription: id });
+      const { subscriptions: [fate] } = await read(traceURL(bus, position), run, { subscription: id });
       patch(body, fateView(fate));
       if (!mayChange(fate)) onEnded();
       return mayChange(fate);

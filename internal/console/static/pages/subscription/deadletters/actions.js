@@ -24,7 +24,7 @@ export function deadLetterActions(url, onDone) {
   async function redrive({ status, filter, ...rest }) {
     const members = Object.entries(rest).map(([name, value]) => [name, value && JSON.stringify(value)]);
     const body = object([...members, ['status', status], ['filter', filter]]);
-    const { value } = await request('POST', `${url}/deadletters/redrive`, { body, patient: true });
+    const { value } = await request('POST', `${url}/deadletters/redrive`, { body, noTimeout: true });
     const begun = `Redriving ${plural(value.redriven, 'dead letter')}.`;
     if (value.remaining > 0) {
       toastWarning(`${begun} ${count(value.remaining)} remaining: the subscription is not delivering fast enough for the room in its bus’s log, `
@@ -52,7 +52,7 @@ export function deadLetterActions(url, onDone) {
       action: 'Delete',
       kind: 'danger',
       async submit() {
-        const { value } = await request('DELETE', `${url}/deadletters`, { query: { position: positions, ...selectors }, patient: true });
+        const { value } = await request('DELETE', `${url}/deadletters`, { query: { position: positions, ...selectors }, noTimeout: true });
         toast(`Deleted ${plural(value.deleted, 'dead letter')}.`);
         onDone();
       },
