@@ -7,117 +7,156 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
-	"syscall"
 	"testing"
-
-	"github.com/eventbus/eventbus/internal/apptest"
+	"time"
 )
 
-// A block is a fenced block of a guide.
-type block struct{ language, text string }
-
-// readGuide returns the blocks of a page in docs. It skips the test unless bash and the tools are installed.
-func readGuide(t *testing.T, page string, tools ...string) (blocks []block) {
-	for _, tool := range append(tools, "bash") {
-		if _, err := exec.LookPath(tool); err != nil {
-			t.Skipf("the guide needs %s", tool)
-		}
-	}
-	guide, err := os.ReadFile("../../docs/" + page)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, match := range regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
-		blocks = append(blocks, block{match[1], match[2]})
-	}
-	return blocks
-}
-
-// runScript runs bash in dir with the binary in its PATH, and returns all that it printed. The first command that fails ends
-// the test, and nothing that the script has started outlives it.
-func runScript(t *testing.T, dir, script string, variables ...string) string {
-	t.Helper()
-	cmd, bin := command(t, dir), t.TempDir()
-	if err := os.Symlink(cmd.Path, filepath.Join(bin, "eventbus")); err != nil {
-		t.Fatal(err)
-	}
-	cmd.Env = append(append(cmd.Env, variables...), "PATH="+bin+":"+os.Getenv("PATH"))
-	cmd.Path, _ = exec.LookPath("bash")
-	cmd.Args = []string{"bash", "-e", "-o", "pipefail", "-c", "trap 'kill $(jobs -p) 2> /dev/null || true; wait' EXIT\n" + script}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s%v: %s", script, err, output)
-	}
-	return string(output)
-}
-
-func wantPrinted(t *testing.T, output string, texts ...string) {
-	t.Helper()
-	for _, text := range texts {
-		if !strings.Contains(output, text) {
-			t.Errorf("the guide's commands did not print %s:\n%s", text, output)
-		}
-	}
-}
-
-// TestTheGuideToConsuming runs the guide's sh blocks and its program in their order, with only the addresses changed.
-func TestTheGuideToConsuming(t *testing.T) {
+// TestGuides follows every guide in docs/guides, in one shell and an empty directory, with only the ports changed. The first
+// line of a fenced block says what to do with it:
+//
+//	sh        Run it. Every command in it must succeed.
+//	sh fails  Run it. A command in it must fail.
+//	sh poll   Run it until it succeeds and prints what the guide shows. This is for what a reader would be too slow to miss.
+//	text      The block before it prints these lines, in this order and perhaps among others. "…" stands for any text.
+//	go        Build it as ./worker.
+//
+// Blocks of other languages are not run. With -v, the test prints each block with its whole output.
+func TestGuides(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
-		t.Skip("the guide compiles a program")
+	pages, err := filepath.Glob("../../docs/guides/*.md")
+	pages = slices.DeleteFunc(pages, func(page string) bool { return filepath.Base(page) == "README.md" })
+	if err != nil || len(pages) == 0 {
+		t.Fatalf("found the guides %v: %v", pages, err)
 	}
-	blocks := readGuide(t, "consuming.md", "curl", "jq")
-	dir, bus, webhook := t.TempDir(), apptest.Start(t), apptest.NewSink(t)
-	addresses := strings.NewReplacer("http://127.0.0.1:8080", bus.URL, "http://localhost:3000", webhook.URL)
+	for _, page := range pages {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			sh := startShell(t)
+			for _, s := range readSteps(t, page) {
+				s.follow(t, sh)
+			}
+		})
+	}
+}
 
-	var output, program string
-	for _, b := range blocks {
-		switch language, text := b.language, b.text; {
-		case language == "sh":
-			output += runScript(t, dir, addresses.Replace(text), "EVENTBUS_URL="+bus.URL)
-		case language == "go":
-			program = text
-		case strings.HasPrefix(text, "$ go run"):
-			_, want, _ := strings.Cut(text, "\n")
-			if got := runWorker(t, dir, program, bus); got != want {
-				t.Errorf("the worker printed %q, and the guide says %q", got, want)
+// TestTheREADMEsRequests makes the requests of the README's first screen, to the bus and the sink that it starts.
+func TestTheREADMEsRequests(t *testing.T) {
+	t.Parallel()
+	steps := readSteps(t, "../../README.md")
+	requests := slices.IndexFunc(steps, func(s step) bool { return strings.Contains(s.code, "curl ") })
+	if requests < 0 {
+		t.Fatal("the README makes no request")
+	}
+	sh := startShell(t)
+	for _, s := range []step{
+		{kind: "sh", code: "eventbus serve 2> bus.log & eventbus listen 9090 > sink.log 2>&1 & eventbus health --wait 30s"},
+		{kind: "sh", code: steps[requests].code, shown: `{"bus":"default","position":"1-0",…"subscriptions":[{"id":"big",…`},
+		{kind: "sh poll", code: "cat sink.log", shown: `{"total":250}`},
+	} {
+		s.follow(t, sh)
+	}
+}
+
+// A step is a block of a guide, with the output that the guide shows for it.
+type step struct{ kind, code, shown string }
+
+var (
+	fencedBlock = regexp.MustCompile("(?ms)^```([^\n]*)\n(.*?)^```")
+	// A secret is a token or a signing secret that the bus has made.
+	secret = regexp.MustCompile(`(ebt|whsec)_\w+`)
+)
+
+func readSteps(t *testing.T, page string) (steps []step) {
+	text, err := os.ReadFile(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, block := range fencedBlock.FindAllStringSubmatch(strings.ReplaceAll(string(text), "\r", ""), -1) {
+		switch kind, content := block[1], block[2]; kind {
+		case "sh", "sh fails", "sh poll", "go":
+			steps = append(steps, step{kind: kind, code: content})
+		case "text":
+			if len(steps) == 0 || steps[len(steps)-1].shown != "" {
+				t.Fatalf("no block of commands comes before this output:\n%s", content)
+			}
+			steps[len(steps)-1].shown = content
+		default:
+			if strings.HasPrefix(kind, "sh") {
+				t.Fatalf("%s has a block of the unknown kind %q", page, kind)
 			}
 		}
 	}
-	wantPrinted(t, output, "id order-1", `"id": "order-2"`, `"lease": "1m"`, `"failed":[]`, "cannot unmarshal", "acknowledged: the program answered 204")
-	if status := bus.Status("billing"); status.Delivered != 4 || status.DeadLetters != 1 || status.Backlog != 0 {
-		t.Errorf("after the guide, the status is %+v", status)
+	if len(steps) == 0 {
+		t.Fatalf("%s has no commands", page)
+	}
+	return steps
+}
+
+func (s step) follow(t *testing.T, sh *shell) {
+	t.Helper()
+	if s.kind == "go" {
+		buildWorker(t, sh.dir, s.code)
+		return
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		output, failed := sh.run(t, s.code)
+		missing := firstMissingLine(output, s.shown)
+		switch {
+		case secret.MatchString(output):
+			t.Fatalf("%sprinted a secret:\n%s", s.code, output)
+		case failed == (s.kind == "sh fails") && missing == "":
+			t.Logf("\n%s--- printed:\n%s", s.code, output)
+			return
+		case s.kind != "sh poll" || time.Now().After(deadline):
+			t.Fatalf("\n%s--- failed: %t; missing line: %q; printed:\n%s", s.code, failed, missing, output)
+		}
 	}
 }
 
-// runWorker builds the program outside the module's tree, where internal packages are out of reach. It lets it work
-// off the backlog, stops it, and returns what it printed.
-func runWorker(t *testing.T, dir, program string, bus *apptest.Bus) string {
-	source, binary := filepath.Join(dir, "main.go"), filepath.Join(dir, "worker")
+// firstMissingLine returns the first line of shown that the output lacks, or has out of order. The width of white space does
+// not count, since a table's columns follow their content.
+func firstMissingLine(output, shown string) string {
+	squeeze := func(line string) string { return strings.Join(strings.Fields(line), " ") }
+	printed := strings.Split(output, "\n")
+	for line := range strings.Lines(shown) {
+		if line = squeeze(line); line == "" {
+			continue
+		}
+		pattern := regexp.MustCompile("^" + strings.ReplaceAll(regexp.QuoteMeta(line), "…", ".*") + "$")
+		at := slices.IndexFunc(printed, func(p string) bool { return pattern.MatchString(squeeze(p)) })
+		if at < 0 {
+			return line
+		}
+		printed = printed[at+1:]
+	}
+	return ""
+}
+
+func TestShownOutputIsComparedByWholeLinesInOrder(t *testing.T) {
+	const output = "NAME   STATE\nbig    active\nsmall  paused (2)\n"
+	for shown, want := range map[string]string{
+		"NAME STATE\n\nsmall paused (…)\n": "",
+		"big\n":                            "big",
+		"small …\nbig …\n":                 "big …",
+		"big active\nbig active\n":         "big active",
+		"b.g active\n":                     "b.g active",
+	} {
+		if got := firstMissingLine(output, shown); got != want {
+			t.Errorf("of %q it misses %q, not %q", shown, got, want)
+		}
+	}
+}
+
+// buildWorker builds the program outside the module's tree, where internal packages are out of reach.
+func buildWorker(t *testing.T, dir, program string) {
+	source := filepath.Join(dir, "main.go")
 	if err := os.WriteFile(source, []byte(program), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if output, err := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", binary, source).CombinedOutput(); err != nil {
+	build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", filepath.Join(dir, "worker"), source)
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
-	var stdout, stderr strings.Builder
-	worker := exec.CommandContext(t.Context(), binary)
-	worker.Env, worker.Stdout, worker.Stderr = []string{"EVENTBUS_URL=" + bus.URL}, &stdout, &stderr
-	if err := worker.Start(); err != nil {
-		t.Fatal(err)
-	}
-	apptest.Eventually(t, "the worker to settle both orders", func() bool {
-		status := bus.Status("billing")
-		return status.DeadLetters == 1 && status.Backlog == 0
-	})
-	if err := worker.Process.Signal(os.Interrupt); err != nil {
-		t.Fatal(err)
-	}
-	if err := worker.Wait(); err != nil {
-		t.Fatalf("%v: %s", err, &stderr)
-	}
-	return stdout.String()
 }
