@@ -19,10 +19,11 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// An openBus is one revision of a bus, with the log and the counters that carry over to the next.
+// An openBus is one revision of a bus, with the log, the index and the counters that carry over to the next.
 type openBus struct {
 	*catalog.Bus
 	log      *eventlog.Log
+	index    *shard.Index
 	counters *busCounters
 }
 
@@ -60,9 +61,9 @@ func (r *registry) BusChanged(old, next *catalog.Bus) {
 	switch {
 	case next != nil && old != nil && old.UID == next.UID:
 		was := r.buses[old.Name]
-		r.buses[next.Name] = &openBus{next, was.log, was.counters}
+		r.buses[next.Name] = &openBus{next, was.log, was.index, was.counters}
 	case next != nil:
-		r.buses[next.Name] = &openBus{next, r.openLog(next.Name, next.UID), &busCounters{}}
+		r.buses[next.Name] = &openBus{next, r.openLog(next.Name, next.UID), shard.NewIndex(), &busCounters{}}
 	case old != nil:
 		delete(r.buses, old.Name)
 	}
@@ -182,7 +183,8 @@ func (o *shardOpener) configOf(id store.ShardID, lease *cluster.Lease) (shard.Co
 	if b == nil {
 		return config, cluster.ErrBusDeleted
 	}
-	config.ID, config.BusName, config.Lease, config.Log, config.Counters = id, b.Name, lease, b.log, &b.counters.Counters
+	config.ID, config.BusName, config.Lease = id, b.Name, lease
+	config.Log, config.Index, config.Counters = b.log, b.index, &b.counters.Counters
 	return config, nil
 }
 

@@ -16,10 +16,10 @@ func newFilterError(h *laneHost, p resource.Position, problem dialects.Problem) 
 	return filterError{h, resource.FilterError{Position: p, Detail: resource.Clip(problem.String())}}
 }
 
-// noteFilterErrorsLocked tells the lanes of errors, in the order of the log, once they have passed those events.
+// noteFilterErrorsLocked tells the shard's lanes of their errors, in the order of the log, once they have passed those events.
 func (s *Shard) noteFilterErrorsLocked(errors []filterError) {
 	for _, e := range errors {
-		if e.host.lane().NoteFilterError(e.FilterError) {
+		if e.host.shard == s && e.host.lane().NoteFilterError(e.FilterError) {
 			s.config.Counters.FilterErrors.Add(1)
 			e.host.noteLocked(sysevents.SubscriptionFilterErrors, 1, e.Detail)
 		}

@@ -123,7 +123,9 @@ const tracePatience = time.Second
 // decideLanes tries each lane's filter of the time on an event.
 func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.Position, ev event.Event) {
 	var found verdicts
-	s.index.Try(ev, &found, nil)
+	s.config.Index.filters.Try(ev, &found, nil)
+	// A shard that has stopped takes its filters out of the index.
+	indexed := s.ctx.Err() == nil
 	present := map[*dialects.Filter]hit{}
 	for _, h := range appendHits(nil, &found) {
 		present[h.filter] = h
@@ -138,7 +140,7 @@ func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.
 		filter, earlier := t.sub.EarlierFilter(p)
 		if !earlier {
 			h, found := present[t.filter]
-			if !h.undecided {
+			if t.filter == nil || indexed && !h.undecided {
 				t.Matched = found
 				continue
 			}

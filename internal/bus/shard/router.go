@@ -22,9 +22,6 @@ import (
 const (
 	forever = resource.Position(math.MaxUint64)
 
-	// maxHits bounds the matches and filter errors that are taken in one turn with the shard's lock.
-	maxHits = 8192
-
 	// trimChecks is how often a log's size is looked at while it is written over once.
 	trimChecks = 20
 
@@ -44,34 +41,12 @@ type matcher struct {
 
 func (m *matcher) covers(p resource.Position) bool { return p >= m.from && p < m.until }
 
-// A run is some events of one pack with their matches. The router keeps one, to use its memory again.
-type run struct {
-	pack *store.Pack
-	// first is the index of the run's first event in the pack. The hits of its i-th event end at ends[i].
-	first  int
-	hits   []hit
-	ends   []int
-	found  verdicts
-	errors []filterError
-	// takers lists the lanes that were given matches.
-	takers []*laneHost
-}
-
-// next returns the position after the run.
-func (r *run) next() resource.Position {
-	if after := r.first + len(r.ends); after < len(r.pack.Items) {
-		return resource.At(r.pack.Seq, after)
-	}
-	return resource.At(r.pack.Seq+1, 0)
-}
-
 // route reads the log in order, until ctx ends.
 func (s *Shard) route(ctx context.Context) {
-	var work run
 	var sinceTrim int64
 	for failing := false; ctx.Err() == nil; {
 		// After a failure the router does not wait for events, so that it notices when the store is well again.
-		bytes, err := s.routeNext(ctx, &work, !failing)
+		bytes, err := s.routeNext(ctx, !failing)
 		if ctx.Err() != nil {
 			return
 		}
@@ -102,7 +77,7 @@ func (s *Shard) setRouterFailure(err error) {
 }
 
 // routeNext routes the packs of one read, and returns their size.
-func (s *Shard) routeNext(ctx context.Context, work *run, wait bool) (bytes int64, err error) {
+func (s *Shard) routeNext(ctx context.Context, wait bool) (bytes int64, err error) {
 	log, seq := s.config.Log, s.Checkpoint().Seq()
 	var packs []*store.Pack
 	if wait {
@@ -118,7 +93,7 @@ func (s *Shard) routeNext(ctx context.Context, work *run, wait bool) (bytes int6
 	}
 	for _, pack := range packs {
 		log.Keep(pack)
-		if err := s.routePack(ctx, pack, work); err != nil {
+		if err := s.routePack(ctx, pack); err != nil {
 			return bytes, err
 		}
 		bytes += int64(pack.Size)
@@ -169,65 +144,37 @@ func removedMessages(from, until resource.Position) resource.Loss {
 	return resource.Loss{Count: until.Seq() - from.Seq(), From: from, To: until - 1}
 }
 
-func (s *Shard) routePack(ctx context.Context, pack *store.Pack, work *run) error {
+func (s *Shard) routePack(ctx context.Context, pack *store.Pack) error {
 	if err := s.config.Catalog.Reach(ctx, pack.Revision); err != nil {
 		return err
 	}
-	for next := s.skipTo(pack.Seq); next.Seq() == pack.Seq; next = work.next() {
+	for next := s.skipTo(pack.Seq); next.Seq() == pack.Seq; next = s.routeRun(pack, next) {
 		s.awaitThrottle(ctx)
 		if err := s.awaitMemory(ctx, routerShare); err != nil {
 			return err
 		}
-		work.pack, work.first = pack, next.Index()
-		s.routeRun(work)
 	}
 	return nil
 }
 
-// routeRun routes a pack's events from the run's first on, as many as make maxHits.
-func (s *Shard) routeRun(r *run) {
+// routeRun routes some of a pack's events, from a position on, and returns the position after them.
+func (s *Shard) routeRun(pack *store.Pack, from resource.Position) resource.Position {
 	s.routing.Lock()
 	defer s.routing.Unlock()
-	r.hits, r.ends, r.errors = r.hits[:0], r.ends[:0], r.errors[:0]
-	for _, item := range r.pack.Items[min(r.first, len(r.pack.Items)):] {
-		if !item.Private() {
-			s.match(r, item.Event)
-		}
-		r.ends = append(r.ends, len(r.hits))
-		if len(r.hits)+len(r.errors) >= maxHits {
-			break
-		}
-	}
-	s.takeHits(r)
-	passed := func(m *matcher) bool { return m.until <= r.next() }
+	r := s.index.runFrom(pack, from, s.config.Store.Upgraded())
+	s.takeHits(pack, r)
+	passed := func(m *matcher) bool { return m.until <= r.next }
 	for _, m := range s.retiring {
 		if passed(m) {
 			s.index.Remove(m)
 		}
 	}
 	s.retiring = slices.DeleteFunc(s.retiring, passed)
+	return r.next
 }
 
-// match adds the hits and errors of a run's next event. It needs the routing lock.
-func (s *Shard) match(r *run, ev event.Event) {
-	if !s.config.Store.Upgraded() {
-		// A replica of format 1 would not let a lane catch up that has fallen behind.
-		for _, m := range s.index.Match(ev, nil) {
-			r.hits = append(r.hits, hit{matcher: m})
-		}
-		return
-	}
-	s.index.Try(ev, &r.found, (*matcher).cheap)
-	r.hits = appendHits(r.hits, &r.found)
-	for m, problem := range r.found.Problems() {
-		if p := r.next(); m.covers(p) {
-			r.errors = append(r.errors, newFilterError(m.host, p, problem))
-		}
-	}
-}
-
-// takeHits gives the lanes a run's matches and moves the checkpoint, in one turn with the lock.
-func (s *Shard) takeHits(r *run) {
+// takeHits gives the shard's lanes their matches of a run and moves the checkpoint, in one turn with the lock.
+func (s *Shard) takeHits(pack *store.Pack, r *run) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := now()
@@ -243,13 +190,13 @@ func (s *Shard) takeHits(r *run) {
 		h.lane().Take(entry, key, now)
 		if !h.awaitsPump {
 			h.awaitsPump = true
-			r.takers = append(r.takers, h)
+			s.takers = append(s.takers, h)
 		}
 	}
 	var last resource.Position
 	start := 0
 	for i, end := range r.ends {
-		item, p := r.pack.Items[r.first+i], resource.At(r.pack.Seq, r.first+i)
+		item, p := pack.Items[r.from.Index()+i], r.from+resource.Position(i)
 		if item.Private() {
 			for _, uid := range item.Addressees() {
 				if h := s.hosts[uid]; h != nil {
@@ -259,13 +206,15 @@ func (s *Shard) takeHits(r *run) {
 			continue
 		}
 		last = p
-		if start == end {
+		hits := r.hits[start:end]
+		start = end
+		if !slices.ContainsFunc(hits, s.owns) {
 			continue
 		}
 		entry := newEntry(p, item, now)
-		for _, m := range r.hits[start:end] {
+		for _, m := range hits {
 			switch {
-			case !m.covers(p) || m.host.lane().Backfilling():
+			case !s.owns(m) || !m.covers(p) || m.host.lane().Backfilling():
 			case m.undecided:
 				m.host.noteCostly(now)
 				m.host.lane().FallBehind(p)
@@ -273,17 +222,18 @@ func (s *Shard) takeHits(r *run) {
 				give(m.host, entry, item.Event)
 			}
 		}
-		start = end
 	}
-	s.set.Advance(r.next(), last)
+	s.set.Advance(r.next, last)
 	s.noteFilterErrorsLocked(r.errors)
-	for _, h := range r.takers {
+	for _, h := range s.takers {
 		s.pumpLocked(h.lane(), now)
 		h.awaitsPump = false
 	}
-	r.takers = r.takers[:0]
+	s.takers = s.takers[:0]
 	s.noteChangesLocked()
 }
+
+func (s *Shard) owns(h hit) bool { return h.host.shard == s }
 
 func newEntry(p resource.Position, item store.Item, now int64) backlog.Entry {
 	entry := backlog.Entry{Pos: p}

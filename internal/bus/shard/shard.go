@@ -23,7 +23,6 @@ import (
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/dialects"
 )
 
 // lastWriteTimeout bounds the writes that a shard still tries while it stops, when NATS is away.
@@ -51,6 +50,7 @@ type Config struct {
 
 	Store       *store.Store
 	Log         *eventlog.Log
+	Index       *Index
 	Catalog     *catalog.Catalog
 	Dispatcher  *dispatch.Dispatcher
 	Sockets     *dispatch.Sockets
@@ -88,16 +88,18 @@ type Shard struct {
 	savingAttempts sync.Mutex
 
 	// routing is held while an event is matched and its matches are taken, and while a lane's filters change.
-	// Otherwise an event could fall between two versions. It guards the index, and retiring, which lists the earlier
-	// filters that are still in that.
+	// Otherwise an event could fall between two versions. It guards the shard's part of the index, and retiring, which lists
+	// the earlier filters that are still in that.
 	routing  sync.Mutex
-	index    *dialects.Index[*matcher]
+	index    indexPart
 	retiring []*matcher
 
 	// mu guards the set with its lanes, their hosts, and everything below.
 	mu    sync.Mutex
 	set   *lane.Set
 	hosts map[store.ID]*laneHost
+	// takers lists the lanes that the router has given matches, and has yet to pump.
+	takers []*laneHost
 	// scanning holds the lanes that the shard's scanner reads the log for.
 	scanning    map[*laneHost]struct{}
 	inFlight    map[*attempt]struct{}
@@ -120,7 +122,7 @@ func newShard(engine context.Context, config Config, journal *store.Journal, sta
 		handoverAsked: background.NewSignal(), handoverMoved: background.NewSignal(),
 		scanNow: background.NewSignal(), scanning: map[*laneHost]struct{}{},
 		committer: committer{journal: journal, floor: state.Marks.Floor},
-		index:     dialects.NewIndex[*matcher](), set: lane.NewSet(state, rand.Int64N),
+		index:     indexPart{Index: config.Index}, set: lane.NewSet(state, rand.Int64N),
 		hosts: map[store.ID]*laneHost{}, inFlight: map[*attempt]struct{}{}, throttle: newRouterThrottle(),
 		garbage: garbage{sweepTo: lastChunk, inUse: state.Stored},
 	}
@@ -136,6 +138,8 @@ func (s *Shard) Run() error {
 	var loops sync.WaitGroup
 	s.config.Backlogs.join(s)
 	defer s.config.Backlogs.leave(s)
+	s.config.Index.addRouters(1)
+	defer s.leaveIndex()
 	s.mu.Lock()
 	s.set.Start()
 	s.mu.Unlock()
