@@ -54,6 +54,11 @@ func (c *cut) make(ctx context.Context) (m backupfile.Manifest, err error) {
 		return m, err
 	}
 	m = backupfile.Manifest{Time: time.Now().UTC(), Cut: c.number, Subscriptions: len(c.catalog.subscriptions)}
+	for _, b := range c.catalog.buses {
+		if b.UID != store.SystemBusID {
+			m.Buses++
+		}
+	}
 	if m.Logs, err = c.finishLogs(ctx); err != nil {
 		return m, err
 	}

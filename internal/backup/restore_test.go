@@ -1,6 +1,7 @@
 package backup_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/eventbus/eventbus/internal/apptest"
 	"github.com/eventbus/eventbus/internal/backup"
 	"github.com/eventbus/eventbus/internal/backupfile"
+	"github.com/eventbus/eventbus/internal/check"
 	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -88,6 +90,20 @@ func TestABadFileChangesNothing(t *testing.T) {
 			change(c)
 			refused(c.encode(), want)
 		}
+	}
+}
+
+func TestTheCountsLeaveOutCopiesTestEventsAndTheSystemBus(t *testing.T) {
+	t.Parallel()
+	b, config := start(t, embedded(t)), embedded(t)
+	b.Subscribe("{name: waiting, protocol: PULL}")
+	must(b.client.Resend(t.Context(), "waiting", b.publish(resource.DefaultBus, 3, 10), true))
+	must(b.client.SendTest(t.Context(), "waiting", nil))
+	var file bytes.Buffer
+	taken := must(b.client.Backup(t.Context(), &file, nil))
+	restored, checked := must(tryRestore(t.Context(), file.Bytes(), config, noProgress)), must(check.Inspect(t.Context(), config))
+	if taken.Buses != 1 || restored.Buses != 1 || checked.Buses != 1 || restored.Events != 3 || checked.Events != 3 {
+		t.Errorf("one bus with three events gives %+v, %+v and %+v", taken, restored, checked)
 	}
 }
 

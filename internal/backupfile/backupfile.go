@@ -7,7 +7,6 @@ package backupfile
 import (
 	"errors"
 	"hash/crc32"
-	"slices"
 	"time"
 )
 
@@ -85,22 +84,16 @@ type Manifest struct {
 	Cut  uint64    `json:"cut"`
 	Logs []Log     `json:"logs"`
 	// Revision is at least every revision of the catalog that anything in the file names.
-	Revision      uint64 `json:"revision"`
-	Subscriptions int    `json:"subscriptions"`
+	Revision uint64 `json:"revision"`
+	// These counts are for people. Buses leaves the system bus out.
+	Buses         int `json:"buses"`
+	Subscriptions int `json:"subscriptions"`
 
 	// These are the store's format and budgets.
 	Format             int   `json:"format"`
 	MaxBytes           int64 `json:"maxbytes"`
 	MaxBacklogBytes    int64 `json:"maxbacklogbytes"`
 	MaxDeadLetterBytes int64 `json:"maxdeadletterbytes"`
-}
-
-// systemBus is what Log.Bus is for the log of system events.
-const systemBus = "1"
-
-// Buses counts those of users.
-func (m Manifest) Buses() int {
-	return len(slices.DeleteFunc(slices.Clone(m.Logs), func(l Log) bool { return l.Bus == systemBus }))
 }
 
 // A Log is the range of a bus's packs that count. When it is empty, First is Last + 1.

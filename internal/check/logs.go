@@ -16,7 +16,7 @@ const maxGaps = 10
 // A gap is so many missing messages, from first to last.
 type gap struct{ first, last, count uint64 }
 
-// readLog decodes every event of a log, and returns their number and the gaps between them.
+// readLog decodes every event of a log, and returns how many were published, and the gaps between them.
 func readLog(ctx context.Context, bus string, log store.Log) (events uint64, findings []damage.Finding, err error) {
 	extent, err := log.Extent(ctx)
 	if err != nil {
@@ -41,7 +41,7 @@ func readLog(ctx context.Context, bus string, log store.Log) (events uint64, fin
 		}
 		for _, pack := range packs {
 			reach(pack.Seq)
-			events += uint64(len(pack.Items))
+			events += uint64(pack.Published())
 		}
 		if len(packs) == 0 {
 			reach(extent.Last + 1)

@@ -25,6 +25,16 @@ type Pack struct {
 	Deduplicated bool
 }
 
+// Published counts the pack's events as a list of the log shows them: without copies and test events.
+func (p *Pack) Published() (count int) {
+	for _, item := range p.Items {
+		if !item.Private() {
+			count++
+		}
+	}
+	return count
+}
+
 // An Item is an event with what came along with it.
 type Item struct {
 	Event event.Event

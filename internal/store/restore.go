@@ -184,16 +184,14 @@ func restoredAge(info *jetstream.StreamInfo) (oldest time.Time, ok bool) {
 	return time.Unix(0, nanoseconds), err == nil && info.State.FirstSeq <= last
 }
 
-// SummarizePack returns when the pack in a log's message was accepted, and how many events it has. The time is zero if
-// it is damaged.
-func SummarizePack(m Message) (accepted time.Time, events int) {
-	r := codec.NewReader(m.Data)
-	readFormat(&r)
-	accepted, _, events = readTime(&r), r.Uint(), r.AtMost(r.Len())
-	if r.Err() != nil {
+// SummarizePack returns when the pack in a log's message was accepted, and how many of its events were published. The
+// time is zero if it is damaged.
+func SummarizePack(m Message) (accepted time.Time, published int) {
+	p, err := decodePack(m.Seq, m.Data)
+	if err != nil {
 		return time.Time{}, 0
 	}
-	return accepted, events
+	return p.Accepted, p.Published()
 }
 
 // PutPack writes a message of a log at its own sequence number. Those that it passes over stay missing.

@@ -55,7 +55,7 @@ func (c *Client) Backup(ctx context.Context, to io.Writer, progress func(done, t
 	if err != nil {
 		return Backup{}, err
 	}
-	return Backup{Time: manifest.Time, Buses: manifest.Buses(), Subscriptions: manifest.Subscriptions, Bytes: file.Size()}, nil
+	return Backup{Time: manifest.Time, Buses: manifest.Buses, Subscriptions: manifest.Subscriptions, Bytes: file.Size()}, nil
 }
 
 // A backupBody runs a timer only while it waits for the bus, since the caller's writer may take any time.
