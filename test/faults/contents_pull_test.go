@@ -89,16 +89,14 @@ func (p *pulled) verify(t *testing.T, r *replica) {
 }
 
 // verifyJournal reads the leases as they were stored, which no clock changes.
-func (p *pulled) verifyJournal(t *testing.T, lanes []*backlog.Lane) {
+func (p *pulled) verifyJournal(t *testing.T, lane *backlog.Lane) {
 	t.Helper()
 	var receipts []string
-	for _, lane := range lanes {
-		for _, l := range lane.Leases {
-			receipts = append(receipts, hex.EncodeToString(l.Receipt[:]))
-			since := time.UnixMilli(l.Since)
-			check(t, expect(since.After(p.Asked.Add(-clockSlack)) && since.Before(p.Received.Add(clockSlack)) && l.Until-l.Since == storedLease.Milliseconds(),
-				"a stored lease runs from %s to %s", since, time.UnixMilli(l.Until)))
-		}
+	for _, l := range lane.Leases {
+		receipts = append(receipts, hex.EncodeToString(l.Receipt[:]))
+		since := time.UnixMilli(l.Since)
+		check(t, expect(since.After(p.Asked.Add(-clockSlack)) && since.Before(p.Received.Add(clockSlack)) && l.Until-l.Since == storedLease.Milliseconds(),
+			"a stored lease runs from %s to %s", since, time.UnixMilli(l.Until)))
 	}
 	sameJSON(t, "the stored receipts", receipts, p.Receipts)
 }

@@ -18,8 +18,8 @@ import (
 // contents is what a store held when it was put away, to be found again in a backup or a fixture.
 //
 // It stays true at any later date. Whatever waits does so in a paused subscription, where maxage stands still, and
-// each log's first event waits, which keeps retention off the whole log. Only dead letters age, and delays and leases
-// run out.
+// each log's first event waits, which keeps retention off the whole log. Only dead letters and seen types age, and
+// delays, leases and the overlap of a signing secret run out.
 type contents struct {
 	Made          time.Time
 	Buses         []resource.Bus
@@ -30,9 +30,10 @@ type contents struct {
 	DeadLetters   map[string][]resource.DeadLetter
 	Waiting       map[string][]waiting
 
-	// Format 1 has neither of these.
+	// Format 1 has none of these, and only a fixture has the last.
 	Pulled      *pulled
 	AllowedRate int // the requests a minute that one sink's handshake has allowed
+	Format2     *format2
 }
 
 // waiting is an event in a backlog.
@@ -47,8 +48,14 @@ const (
 	backlogBytes  = `eventbus_store_bytes{store="backlog"}`
 )
 
-// stock fills an empty bus with some of everything that can be stored.
+// stock fills an empty bus with something for every stream, and returns what it then holds.
 func stock(t *testing.T, r *replica) contents {
+	c := fill(t, r)
+	c.record(t, r)
+	return c
+}
+
+func fill(t *testing.T, r *replica) contents {
 	const orders, signingSecret, retryAfter = "orders", "whsec_Zml4dHVyZS1zaWduaW5nLXNlY3JldC0zMi1ieXRlcyE=", 2 * time.Second
 	c, sink := contents{Waiting: map[string][]waiting{}}, newSink(t)
 	subscribe := func(id, fields string) { r.subscribe(t, "{name: %s, sink: %q, %s}", id, sink.url+id, fields) }
@@ -119,7 +126,11 @@ func stock(t *testing.T, r *replica) contents {
 	must(r.DeleteBus(t.Context(), "deleted"))
 	subscribe("deleted", "source: nobody")
 	must(r.DeleteSubscription(t.Context(), "deleted", 0))
+	return c
+}
 
+// record adds the leases, which come last because they run out, and then writes down what the bus shows.
+func (c *contents) record(t *testing.T, r *replica) {
 	for id, events := range c.Waiting {
 		r.awaitStatus(t, id, "hold its backlog", func(s resource.Status) bool { return s.Backlog == uint64(len(events)) })
 	}
@@ -128,28 +139,33 @@ func stock(t *testing.T, r *replica) contents {
 	c.Made, c.DeadLetters = time.Now(), map[string][]resource.DeadLetter{}
 	c.Buses, c.Logs, c.Subscriptions = readCatalog(t, r)
 	for _, s := range c.Subscriptions {
-		if s.ID != pulledID {
+		// Each start may add system events, and so moves the position of a subscription to those.
+		if s.ID != pulledID && s.Bus != resource.SystemBus {
 			status := r.awaitStatus(t, s.ID, "have seen every event", func(s resource.Status) bool { return s.Lag == 0 })
 			c.Statuses, c.DeadLetters[s.ID] = append(c.Statuses, status), r.deadLetters(t, s.ID)
 		}
 	}
-	return c
 }
 
 // stockTurnedLog lets a log turn over beneath two paused subscriptions. They then share the dead letters of the events
-// that were evicted, and one copy of the delayed event, which was carried to the log's end.
+// that were evicted, one of which has had an attempt, and one copy of the delayed event, which was carried to the log's end.
+// The sink must be down.
 func (c *contents) stockTurnedLog(t *testing.T, r *replica, sink *sink) {
 	const small = "small"
 	ids := []string{"evicted-a", "evicted-b"}
 	must(r.PutBus(t.Context(), small, resource.BusSettings{MaxBytes: smallBus}))
 	for _, id := range ids {
-		r.subscribe(t, "{name: %s, bus: %s, sink: %q}", id, small, sink.url+id)
+		r.subscribe(t, "{name: %s, bus: %s, sink: %q, delivery: {retry: {backoff: 1h}}}", id, small, sink.url+id)
+	}
+	bulky := numbered("bulky", 20, 50_000)
+	r.publish(t, small, bulky[:1])
+	for _, id := range ids {
+		r.awaitStatus(t, id, "fail", func(s resource.Status) bool { return s.Failures > 0 })
 		must(r.Pause(t.Context(), id))
 	}
 	carried, due := numbered("carried", 1, 8), time.Now().Add(29*24*time.Hour)
 	carried[0].DeliverAt = due.Format(time.RFC3339Nano)
-	bulky := numbered("bulky", 20, 50_000)
-	for batch := range slices.Chunk(slices.Concat(carried, bulky), 3) {
+	for batch := range slices.Chunk(slices.Concat(carried, bulky[1:]), 3) {
 		r.publish(t, small, batch)
 	}
 	r.awaitTrimmed(t, small)
@@ -186,7 +202,10 @@ func (c contents) verify(t *testing.T, r *replica) {
 	buses, logs, subscriptions := readCatalog(t, r)
 	sameJSON(t, "the buses", buses, c.Buses)
 	sameJSON(t, "the logs", logs, c.Logs)
+	c.Subscriptions = slices.Clone(c.Subscriptions)
 	for n := range min(len(subscriptions), len(c.Subscriptions)) {
+		// A signing secret that a rotation has replaced is shown until its overlap ends.
+		c.Subscriptions[n] = c.Subscriptions[n].At(time.Now())
 		// Fingerprints follow from the secrets, and the binary that made an older fixture showed none.
 		if c.Subscriptions[n].SigningKeys == nil {
 			subscriptions[n].SigningKeys = nil
@@ -196,11 +215,17 @@ func (c contents) verify(t *testing.T, r *replica) {
 	for _, want := range c.Statuses {
 		c.verifyStatus(t, r, want)
 	}
+	if c.Format2 != nil {
+		c.Format2.verifyShown(t, r)
+	}
 	sink := newSink(t)
 	for id, events := range c.Waiting {
 		r.redirect(t, id, sink)
 		must(r.Resume(t.Context(), id))
 		verifyDelivery(t, r, sink, id, events)
+	}
+	if c.Format2 != nil {
+		c.Format2.verifyInUse(t, r, sink)
 	}
 	r.subscribe(t, "{name: afterwards, source: afterwards, sink: %q}", sink.url+"afterwards")
 	newest := c.Logs[resource.DefaultBus][len(c.Logs[resource.DefaultBus])-1].Position

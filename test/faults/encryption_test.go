@@ -57,11 +57,11 @@ func filesWith(t *testing.T, dir, text string) (files []string) {
 
 func TestFixturesOpenWithAKey(t *testing.T) {
 	begin(t)
-	for _, fixture := range byForm([]string{"testdata/format-1.zip"}, must(filepath.Glob("testdata/format-*.zip"))) {
+	for _, fixture := range byForm([]string{"testdata/format-1.zip"}, must(filepath.Glob("testdata/format-?.zip"))) {
 		t.Run(filepath.Base(fixture), func(t *testing.T) {
 			dir, c := unpack(t, fixture)
 			check(t, expect(len(filesWith(t, dir, "fixture-password")) > 0, "the search does not find a secret in clear"))
-			node := startNode(t, dir, keyFlags(t, "a")...)
+			node := c.startNode(t, dir, keyFlags(t, "a")...)
 			for _, secret := range c.Secrets["ordered"] {
 				sameJSON(t, "the files with "+secret, filesWith(t, dir, secret), nil)
 			}

@@ -5,59 +5,96 @@ package faults
 import (
 	"archive/zip"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/eventbus/eventbus/internal/backlog"
-	"github.com/eventbus/eventbus/internal/bus"
-	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
-	"github.com/eventbus/eventbus/pkg/delivery"
 )
 
-// A fixture is a zip of a data directory that some version made, with its contents written down beside it. Every
-// later version must open every fixture, so one that was released is never made again.
+// A fixture is a zip of a data directory that some version made, with its contents written down beside it. From format 2
+// on it also has a backup of that directory, and there is a second fixture whose secrets are encrypted. Every later
+// version must open every fixture, so one that was released is never made again.
 const (
 	fixtureData     = "data"
 	fixtureContents = "contents.json"
+	fixtureBackup   = "bus.backup"
+	fixtureKeys     = "keys"
 )
 
 var (
-	makeFixture    = flag.Bool("make-fixture", false, "make the fixture of the present format, which must not exist yet")
-	currentFixture = fmt.Sprintf("testdata/format-%d.zip", store.Format)
+	makeFixture      = flag.Bool("make-fixture", false, "make the fixtures of the present format, which must not exist yet")
+	currentFixture   = fmt.Sprintf("testdata/format-%d.zip", store.Format)
+	encryptedFixture = fmt.Sprintf("testdata/format-%d-encrypted.zip", store.Format)
 )
 
 func TestMakeFixture(t *testing.T) {
 	if !*makeFixture {
 		t.Skip("runs with -make-fixture")
 	}
-	_, err := os.Stat(currentFixture)
-	check(t, expect(err != nil, "%s exists; delete it first, if no release has that format", currentFixture))
-	dir := t.TempDir()
-	node := startNode(t, filepath.Join(dir, fixtureData), "--max-store", "128MiB", "--shards", "2")
-	c := stock(t, node)
-	node.stop(t)
-	check(t, os.WriteFile(filepath.Join(dir, fixtureContents), must(json.Marshal(c)), 0o600))
+	for _, fixture := range []string{currentFixture, encryptedFixture} {
+		check(t, expect(!exists(fixture), "%s exists; delete it first, if no release has that format", fixture))
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			dir := t.TempDir()
+			if fixture == encryptedFixture {
+				check(t, os.WriteFile(filepath.Join(dir, fixtureKeys), []byte("# This key is for tests, and protects nothing.\n"+strings.Repeat("0", 64)+"\n"), 0o600))
+			}
+			stockFixture(t, filepath.Join(dir, fixtureData))
 
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	check(t, archive.AddFS(os.DirFS(dir)))
-	check(t, archive.Close())
-	check(t, os.WriteFile(currentFixture, packed.Bytes(), 0o644))
+			var packed bytes.Buffer
+			archive := zip.NewWriter(&packed)
+			check(t, archive.AddFS(os.DirFS(dir)))
+			check(t, archive.Close())
+			check(t, os.WriteFile(fixture, packed.Bytes(), 0o644))
+		})
+	}
+}
+
+// stockFixture makes a data directory, and puts its contents and its backup beside it.
+func stockFixture(t *testing.T, dataDir string) {
+	mended := restoreAndRepair(t, dataDir)
+	node := newReplica(t, "bus", slices.Concat(keyFlagsOf(dataDir), []string{"--data-dir", dataDir, "--shards", "2"})...)
+	reopening := node.flags
+	node.token = "the-token-of-the-fixture-maker"
+	node.flags = slices.Concat(reopening, []string{"--tokens", "admin:" + node.token, "--allow-tenant-sink", "127.0.0.1/32"})
+	node.start(t)
+	c := fill(t, node)
+	c.Waiting[mendedID] = mended
+	c.stockFormat2(t, node)
+	c.record(t, node)
+
+	// A backup has the journals' last commits, and only a stop makes sure that those have everything.
+	node.stop(t)
+	node.flags, node.token = reopening, c.Format2.operatorSecret()
+	node.start(t)
+	check(t, os.WriteFile(beside(dataDir, fixtureBackup), must(os.ReadFile(node.backUp(t))), 0o600))
+	node.stop(t)
+	check(t, os.WriteFile(beside(dataDir, fixtureContents), must(json.Marshal(c)), 0o600))
+}
+
+func beside(dataDir, name string) string { return filepath.Join(filepath.Dir(dataDir), name) }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// keyFlagsOf names the key file of a fixture, if it has one.
+func keyFlagsOf(dataDir string) []string {
+	if file := beside(dataDir, fixtureKeys); exists(file) {
+		return []string{"--encryption-key-file", file}
+	}
+	return nil
 }
 
 func unpack(t *testing.T, fixture string) (dataDir string, c contents) {
@@ -71,90 +108,43 @@ func unpack(t *testing.T, fixture string) (dataDir string, c contents) {
 	return filepath.Join(dir, fixtureData), c
 }
 
+// startNode runs a bus on a fixture's data, and signs in with a token that is stored there.
+func (c contents) startNode(t *testing.T, dataDir string, flags ...string) *replica {
+	t.Helper()
+	r := newReplica(t, "bus", slices.Concat([]string{"--data-dir", dataDir}, keyFlagsOf(dataDir), flags)...)
+	if c.Format2 != nil {
+		r.token = c.Format2.operatorSecret()
+	}
+	r.start(t)
+	return r
+}
+
 func TestFixturesOpenWhole(t *testing.T) {
 	begin(t)
-	fixtures := must(filepath.Glob("testdata/format-*.zip"))
-	check(t, expect(slices.Contains(fixtures, currentFixture), "%s is missing: make it with -run MakeFixture -make-fixture", currentFixture))
-	for _, fixture := range fixtures {
+	for _, fixture := range []string{currentFixture, encryptedFixture} {
+		check(t, expect(exists(fixture), "%s is missing: make it with -run MakeFixture -make-fixture", fixture))
+	}
+	for _, fixture := range must(filepath.Glob("testdata/format-*.zip")) {
 		t.Run(filepath.Base(fixture), func(t *testing.T) {
 			dir, c := unpack(t, fixture)
-			c.verify(t, startNode(t, dir))
+			c.verify(t, c.startNode(t, dir))
 			dir, c = unpack(t, fixture)
-			c.verifyHidden(t, dir)
+			c.verifyStored(t, dir)
 		})
 	}
 }
 
-// verifyHidden reads what the API cannot show: secrets, the rate that a sink has allowed, and the leases and dead letters
-// that a running bus ends when the fixture is old enough.
-func (c contents) verifyHidden(t *testing.T, dir string) {
-	st, err := store.Open(t.Context(), store.Config{DataDir: dir})
-	check(t, err)
-	defer st.Close()
-	mostShards := slices.MaxFunc(c.Buses, func(a, b resource.Bus) int { return a.Shards - b.Shards }).Shards
-	var got []resource.DeadLetter
-	var lanes []*backlog.Lane
-	for _, id := range must(st.Logs(t.Context(), c.Made.Add(time.Hour))) {
-		for n := range mostShards {
-			shard := store.ShardID{Bus: id, Number: n}
-			got = append(got, storedDeadLetters(t, st.DeadLetters(shard))...)
-			lanes = slices.AppendSeq(lanes, maps.Values(must(backlog.Restore(must(st.ReadJournal(t.Context(), shard)).Commits)).Lanes))
-		}
+func TestTheBackupsOfFixturesAreRestored(t *testing.T) {
+	begin(t)
+	fixtures := slices.DeleteFunc(must(filepath.Glob("testdata/format-*.zip")), func(name string) bool { return name == "testdata/format-1.zip" })
+	for _, fixture := range byForm([]string{"testdata/format-2-encrypted.zip"}, fixtures) {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			dir, c := unpack(t, fixture)
+			check(t, os.RemoveAll(dir))
+			eventbus(t, slices.Concat([]string{"restore", beside(dir, fixtureBackup), "--data-dir", dir}, keyFlagsOf(dir))...)
+			c.verify(t, c.startNode(t, dir))
+		})
 	}
-	if c.Pulled != nil {
-		c.Pulled.verifyJournal(t, lanes)
-	}
-	var perSecond float64
-	for _, lane := range lanes {
-		perSecond += lane.Progress.AllowedRate
-	}
-	sameJSON(t, "the allowed rate", perSecond, float64(c.AllowedRate)/time.Minute.Seconds())
-	byID := func(a, b resource.DeadLetter) int {
-		return cmp.Or(strings.Compare(a.Event.ID(), b.Event.ID()), a.Time.Compare(b.Time))
-	}
-	want := slices.Concat(slices.Collect(maps.Values(c.DeadLetters))...)
-	sameJSON(t, "the stored dead letters", slices.SortedFunc(slices.Values(withCauses(got)), byID), slices.SortedFunc(slices.Values(withCauses(want)), byID))
-
-	sender := delivery.NewSender(delivery.Config{})
-	defer sender.Close()
-	engine, err := bus.Start(t.Context(), bus.Config{Store: st, Sender: sender})
-	check(t, err)
-	defer func() { check(t, engine.Stop(t.Context())) }()
-	for id, secrets := range c.Secrets {
-		stored := string(must(json.Marshal(must(engine.Subscription(t.Context(), id)))))
-		for _, secret := range secrets {
-			check(t, expect(strings.Contains(stored, `"`+secret+`"`), "%s has lost the secret %s", id, secret))
-		}
-	}
-}
-
-// storedDeadLetters reads a shard's dead letters, whether they have their events with them or share them.
-func storedDeadLetters(t *testing.T, stored store.DeadLetters) (letters []resource.DeadLetter) {
-	var all []store.ScannedDead
-	for scan, more := stored.Scan(), true; more; {
-		records, further, err := scan.Next(t.Context())
-		check(t, err)
-		all, more = append(all, records...), further
-	}
-	shared := map[resource.Position]store.Item{}
-	for _, scanned := range all {
-		if copies, ok := scanned.Record.(store.DeadCopies); ok {
-			for _, c := range copies.Copies {
-				shared[c.Position] = c.Item
-			}
-		}
-	}
-	for _, scanned := range all {
-		switch r := scanned.Record.(type) {
-		case store.DeadLetter:
-			letters = append(letters, resource.DeadLetter{Position: r.Position, Event: r.Item.Event, Reason: r.Reason, Attempts: r.Attempts, Time: r.Time})
-		case store.DeadList:
-			for _, e := range r.Entries {
-				letters = append(letters, resource.DeadLetter{Position: e.Position, Event: shared[e.Position].Event, Reason: r.Reason, Attempts: e.Attempts, Time: r.Time})
-			}
-		}
-	}
-	return letters
 }
 
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {

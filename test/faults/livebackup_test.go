@@ -17,7 +17,7 @@ func eventbus(t *testing.T, args ...string) {
 func (r *replica) backUp(t *testing.T) (file string) {
 	t.Helper()
 	file = filepath.Join(t.TempDir(), "bus.backup")
-	eventbus(t, "backup", file, "--url", r.URL())
+	eventbus(t, "backup", file, "--url", r.URL(), "--token", r.token)
 	return file
 }
 

@@ -28,6 +28,7 @@ type replica struct {
 	*client.Client
 	name    string
 	flags   []string
+	token   string   // what the test's requests carry, if the bus asks for one
 	binary  string   // if it is not the one under test
 	wrapper []string // a command that runs it
 	output  *output
@@ -62,7 +63,7 @@ func (r *replica) launch(t *testing.T) {
 
 func (r *replica) connect(t *testing.T) {
 	t.Helper()
-	r.Client = must(client.New(client.Config{URL: r.awaitLog(t, `msg=listening url=(\S+)\s`)[1], RetryFor: client.NoRetries}))
+	r.Client = must(client.New(client.Config{URL: r.awaitLog(t, `msg=listening url=(\S+)\s`)[1], Token: r.token, RetryFor: client.NoRetries}))
 }
 
 func (r *replica) spawn(t *testing.T) {
@@ -164,7 +165,11 @@ func (r *replica) deadLetters(t *testing.T, id string) []resource.DeadLetter {
 }
 
 func (r *replica) get(path string) ([]byte, error) {
-	response, err := http.Get(r.URL() + path)
+	request := must(http.NewRequest(http.MethodGet, r.URL()+path, nil))
+	if r.token != "" {
+		request.Header.Set("Authorization", "Bearer "+r.token)
+	}
+	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -25,6 +25,8 @@ type cloudEvent struct {
 	Type        string `json:"type"`
 	Subject     string `json:"subject,omitempty"` // the key that order is kept for
 	DeliverAt   string `json:"deliverat,omitempty"`
+	Tenant      string `json:"tenant,omitempty"`
+	Tag         string `json:"tag,omitempty"`
 	Data        string `json:"data"`
 }
 
