@@ -55,7 +55,7 @@ func startNATSCluster(tb testing.TB, name string) (servers []*subject) {
 	return servers
 }
 
-// startOnCluster returns the first of so many replicas on a cluster of their own, with a shard for each.
+// startOnCluster returns the first of so many replicas on a cluster of their own, with the eight shards that the docs advise.
 func startOnCluster(tb testing.TB, name string, w workload, replicas int) *subject {
 	servers := startNATSCluster(tb, name)
 	var urls []string
@@ -65,7 +65,7 @@ func startOnCluster(tb testing.TB, name string, w workload, replicas int) *subje
 	var all []*subject
 	for i := range replicas {
 		all = append(all, startProfiled(tb, name+strings.Repeat("+", i), w, child("serve", "--listen", "127.0.0.1:0", "--log-format", "json",
-			"--nats-url", strings.Join(urls, ","), "--replicas", fmt.Sprint(clusterSize), "--shards", fmt.Sprint(replicas))))
+			"--nats-url", strings.Join(urls, ","), "--replicas", fmt.Sprint(clusterSize), "--shards", "8")))
 	}
 	first := all[0]
 	first.replicas, first.servers = all[1:], servers

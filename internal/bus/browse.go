@@ -84,7 +84,11 @@ func findEvents(ctx context.Context, log *eventlog.Log, first, last resource.Pos
 	var previous resource.Position
 	var read, kept int
 	caller := access.FromContext(ctx)
-	err := log.Walk(ctx, first, last, eventlog.Direction(q.Newest), func(p resource.Position, ev event.Event) bool {
+	direction := eventlog.OldestFirst
+	if q.Newest {
+		direction = eventlog.NewestFirst
+	}
+	err := log.Walk(ctx, first, last, direction, func(p resource.Position, ev event.Event) bool {
 		read += len(ev.Record()) + readCost
 		if previous != 0 && (read > browseBytes || step.Over()) {
 			page.Next = previous

@@ -50,7 +50,7 @@ func TestMoreHangingSinksThanSockets(t *testing.T) {
 	want = append(want, idsOf(r.publish(r.events(200, "t", "")...))...)
 	r.settled("healthy")
 	equalIDs(t, "healthy", sorted(r.sink.accepted("healthy")), want)
-	if n := r.sockets.InUse(); n > 20 {
+	if n, _ := r.sockets.Usage(); n > 20 {
 		t.Fatalf("%d sockets are in use, with a budget of 20", n)
 	}
 }
@@ -64,7 +64,7 @@ func TestLanesTakeTurnsAtFewSockets(t *testing.T) {
 	for i := range 30 {
 		equal(t, "delivered", r.settled(fmt.Sprint("s", i)).Delivered, 20)
 	}
-	r.await("all sockets to be free", func() bool { return r.sockets.InUse() == 0 })
+	r.await("all sockets to be free", func() bool { n, _ := r.sockets.Usage(); return n == 0 })
 }
 
 func TestCleanStopWaitsForSlowSinkAndDoublesNothing(t *testing.T) {

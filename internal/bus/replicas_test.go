@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -255,4 +256,35 @@ func TestTheStoreIsUpgradedOnceNoOldReplicaIsAMemberOrCanJoin(t *testing.T) {
 	_, err := js.Publish(r.ctx, member, []byte(`{"format":1,"host":"late"}`), jetstream.WithRetryAttempts(0))
 	equal(t, "an old replica is kept out", errors.Is(err, jetstream.ErrNoStreamResponse), true)
 	equal(t, "a new replica is upgraded when it has started", r.replica().config.Store.Upgraded(), true)
+}
+
+func TestAnOwnerIsGivenSmallPacksAndReadsLargeOnes(t *testing.T) {
+	owner := newRig(t, onNATS)
+	owner.subscribe("s", "delivery: {concurrency: 1}")
+	other := owner.replica()
+	observer := must(nats.Connect(owner.store.URL))(t)
+	defer observer.Close()
+	var reads atomic.Int64
+	must(observer.Subscribe("$JS.API.DIRECT.GET.EVENTBUS_LOG_"+owner.registry.bus(resource.DefaultBus).UID.String(), func(*nats.Msg) { reads.Add(1) }))(t)
+	check(t, observer.Flush())
+
+	var sent []string
+	readsFor := func(count int, members string) int {
+		before := reads.Load()
+		for range count {
+			sent = append(sent, idsOf(other.publish(other.event("t", members)))...)
+			owner.await("the event", func() bool { return len(owner.sink.accepted("s")) == len(sent) })
+		}
+		check(t, observer.Flush())
+		return int(reads.Load() - before)
+	}
+	// A router that has waited long for a pack reads it after all, and an idle one looks once a second.
+	if n := readsFor(40, ""); n >= 20 {
+		t.Errorf("40 small packs took %d reads", n)
+	}
+	if n := readsFor(5, fmt.Sprintf(`"data":%q`, strings.Repeat("a", 100_000))); n == 0 {
+		t.Error("large packs were not read")
+	}
+	equalIDs(t, "delivered", owner.sink.accepted("s"), sent)
+	equal(t, "the other's shards", len(other.userShards()), 0)
 }

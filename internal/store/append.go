@@ -62,6 +62,8 @@ func (d Draft) NamedFor(e event.Event) Draft {
 type Appended struct {
 	Seq  uint64
 	Pack *Pack
+
+	draft Draft
 }
 
 // Append stores a draft once, however often it has to ask. dedupWindow is the one that the log was configured with. It
@@ -96,7 +98,7 @@ func (l Log) Append(ctx context.Context, d Draft, dedupWindow time.Duration) (re
 	if err != nil {
 		return result, err
 	}
-	result.Seq = a.Seq
+	result.Seq, result.draft = a.Seq, d
 	if !a.Duplicate || !d.named || tries > 1 && l.confirmDraft(ctx, a.Seq, d) == nil {
 		result.Pack, err = message{seq: a.Seq, header: m.Header, data: d.data}.pack()
 	}

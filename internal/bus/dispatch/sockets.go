@@ -36,12 +36,6 @@ func (s *Sockets) ReserveDial(owner fair.Owner, now time.Time) time.Duration {
 	return s.dials.Charge(owner, dialSpacing, now)
 }
 
-// InUse counts the sockets that are taken.
-func (s *Sockets) InUse() int {
-	used, _ := s.Usage()
-	return int(used)
-}
-
 // SocketRequest asks for a socket for a lane that has so many requests in flight. Each use is a class, so neither
 // sinks that hang nor transformers that wait can use up what others need. So are first requests, because a few lanes
 // with a high concurrency would otherwise fill their class before the others had asked, and keep it for as long as

@@ -33,9 +33,10 @@ type Log struct {
 	// class keeps a log whose reads hang from using up those of the others.
 	class fair.Class
 
-	writer  writer
-	loading singleflight.Group
-	ahead   *readAhead // It is nil with an external server.
+	writer    writer
+	following following
+	loading   singleflight.Group
+	ahead     *readAhead // It is nil with an external server.
 
 	// mu guards head, a sequence number that the log is known to have reached, and grown, which is closed when head
 	// moves. grown is nil while nobody waits.
@@ -237,6 +238,7 @@ func (g *Log) Await(ctx context.Context, seq uint64) (packs []*store.Pack, next 
 			}
 			poll.Stop()
 		}
+		g.awaitShared(ctx, seq)
 		if ctx.Err() != nil {
 			return nil, seq, ctx.Err()
 		}

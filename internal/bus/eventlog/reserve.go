@@ -73,7 +73,7 @@ func (g *Log) Carry(ctx context.Context, items []store.Item, useReserve bool) er
 	defer endTurn()
 	appended, err := g.store(ctx, g.draft(items))
 	if err == nil {
-		g.announce(appended.Pack)
+		g.announce(appended)
 	}
 	return err
 }

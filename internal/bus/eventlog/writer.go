@@ -297,7 +297,7 @@ func (w *writer) write(draft store.Draft, items []store.Item) (store.Appended, e
 	w.fullSince = time.Time{}
 	config.Wrote(time.Since(began))
 	if appended.Pack != nil {
-		g.announce(appended.Pack)
+		g.announce(appended)
 	}
 	return appended, nil
 }
@@ -330,8 +330,7 @@ func (g *Log) store(ctx context.Context, d store.Draft) (store.Appended, error) 
 	return g.stored.Append(ctx, d, time.Duration(g.logs.config.Settings(g.bus).DedupWindow))
 }
 
-func (g *Log) announce(p *store.Pack) {
-	g.Keep(p)
-	g.Grew(p.Seq)
-	g.logs.config.Store.Announce(g.bus.String(), p.Seq)
+func (g *Log) announce(a store.Appended) {
+	g.hear(a.Seq, a.Pack)
+	g.stored.Share(a)
 }

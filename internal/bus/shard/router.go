@@ -43,6 +43,9 @@ func (m *matcher) covers(p resource.Position) bool { return p >= m.from && p < m
 
 // route reads the log in order, until ctx ends.
 func (s *Shard) route(ctx context.Context) {
+	stop, err := s.config.Log.Follow()
+	s.warn(ctx, "other replicas' events will be read from the store, which costs more", err)
+	defer stop()
 	var sinceTrim int64
 	for failing := false; ctx.Err() == nil; {
 		// After a failure the router does not wait for events, so that it notices when the store is well again.
