@@ -18,7 +18,7 @@ import (
 //
 //	sh        Run it. Every command in it must succeed.
 //	sh fails  Run it. A command in it must fail.
-//	sh poll   Run it until it succeeds and prints what the guide shows. This is for what a reader would be too slow to miss.
+//	sh poll   Run it until it succeeds and prints what the guide shows. This is for a result that takes the bus a moment.
 //	text      The block before it prints these lines, in this order and perhaps among others. "…" stands for any text.
 //	go        Build it as ./worker.
 //
