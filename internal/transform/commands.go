@@ -101,7 +101,7 @@ var textCommands = []command{
 	{name: "replace_string", parameters: []parameter{textPath, {name: "old", convert: asText}, newText}, compute: replaceString,
 		does: "Replaces every occurrence of `old`."},
 	{name: "replace_with_regex", compute: replaceMatches,
-		parameters: []parameter{textPath, {name: "pattern", role: literal, convert: asPattern}, newText},
+		parameters: []parameter{textPath, regexPattern, newText},
 		does:       "Replaces every match of a constant RE2 pattern. In `new`, `${1}` or `${name}` is a group."},
 	{name: "replace_between_positions", parameters: []parameter{textPath, startOffset, endOffset, newText},
 		compute: replaceBetweenPositions, prepare: checkOrder(1, 1),

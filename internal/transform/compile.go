@@ -71,6 +71,7 @@ type compiler struct {
 	passages     []passage
 	steps        int
 	placeholders int
+	patternWork  int64
 }
 
 func refuse(pointer, format string, arguments ...any) error {

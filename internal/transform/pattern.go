@@ -9,12 +9,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/eventbus/eventbus/internal/transform/jq"
+	"github.com/eventbus/eventbus/internal/filter/regex"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-// maxPatternSize bounds a regular expression with its counted repeats written out, and so the time for each character.
-const maxPatternSize = 2000
+const (
+	// maxPatternSize bounds a regular expression with its counted repeats written out, and so the time for each character.
+	maxPatternSize = 2000
+	// maxPatternWork bounds the parsing of all the regular expressions of a transformer, in about nanoseconds.
+	maxPatternWork = 512 << 20
+)
 
 // A pattern is a regular expression whose searches are counted as work. One search is linear, but finding every
 // match can be quadratic (a*b|a), and regexp's own loop cannot be stopped.
@@ -25,6 +29,18 @@ type pattern struct {
 	cost  int // of reading one character
 }
 
+var regexPattern = parameter{name: "pattern", role: literal, convert: asPattern}
+
+// countPattern refuses a regular expression before it is parsed, if that would take too long.
+func (c *compiler) countPattern(source string) error {
+	c.patternWork += int64(regex.ParseWork(source))
+	if c.patternWork > maxPatternWork {
+		return errors.New("the regular expressions take more than the limit of about half a second to compile; " +
+			"use fewer Unicode classes, and fewer wide ranges after (?i)")
+	}
+	return nil
+}
+
 func asPattern(a *argument) error {
 	if strings.HasPrefix(a.text, "$.") {
 		return errors.New("must be a constant, not a path")
@@ -33,7 +49,7 @@ func asPattern(a *argument) error {
 	if err != nil {
 		return fmt.Errorf("is not RE2, which has no look-around and no backreferences: %.200w", err)
 	}
-	size := jq.PatternSize(tree)
+	size, _ := regex.Size(tree)
 	if size > maxPatternSize {
 		return fmt.Errorf("has more than %d parts once its repeats are written out; shorten it", maxPatternSize)
 	}

@@ -95,6 +95,11 @@ func (c *compiler) command(pointer, array string) (step, error) {
 }
 
 func (c *compiler) bind(b *binding, word string) (err error) {
+	if b.name == regexPattern.name {
+		if err := c.countPattern(textOf(word)); err != nil {
+			return err
+		}
+	}
 	if b.role == literal {
 		b.operand = operand{written: word}
 	} else if b.operand, err = c.operand(word); err != nil {

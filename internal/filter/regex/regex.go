@@ -45,14 +45,14 @@ func Compile(source string, afford func(work int) bool) (*Pattern, *syntax.Regex
 	if len(source) > MaxLength {
 		return nil, nil, fmt.Errorf("has %d bytes and the limit is %d", len(source), MaxLength)
 	}
-	if work := parseWork(source); work > MaxWork || !afford(work) {
+	if work := ParseWork(source); work > MaxWork || !afford(work) {
 		return nil, nil, errTooCostly
 	}
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
 		return nil, nil, fmt.Errorf("is not RE2, which has no look-around and no backreferences: %.200w", err)
 	}
-	size, ranges := patternSize(tree)
+	size, ranges := Size(tree)
 	if size > maxSize {
 		return nil, nil, fmt.Errorf("has more than %d parts once its repeats are written out; shorten it", maxSize)
 	}
@@ -63,8 +63,9 @@ func Compile(source string, afford func(work int) bool) (*Pattern, *syntax.Regex
 	return &Pattern{compiled, partWork * (size + 4)}, tree, err
 }
 
-// parseWork returns the most work that parsing a pattern can take.
-func parseWork(source string) int {
+// ParseWork returns the most work that parsing a pattern can take. A few bytes can take milliseconds, and the parser
+// cannot be interrupted, so this has to be asked first.
+func ParseWork(source string) int {
 	work := patternByteWork*len(source) + classWork*(strings.Count(source, `\p`)+strings.Count(source, `\P`))
 	if !mayIgnoreCase(source) {
 		return work
@@ -89,14 +90,14 @@ func mayIgnoreCase(source string) bool {
 	})
 }
 
-// patternSize returns how many parts a pattern has, and how many ranges its classes have, with repeats written out.
-func patternSize(tree *syntax.Regexp) (size, ranges int) {
-	if size = 1; tree.Op == syntax.OpLiteral {
+// Size returns how many parts a pattern has, and how many ranges its classes have, with repeats written out.
+func Size(tree *syntax.Regexp) (size, ranges int) {
+	if tree.Op == syntax.OpLiteral {
 		return len(tree.Rune), 0
 	}
-	ranges = len(tree.Rune) / 2
+	size, ranges = 1, len(tree.Rune)/2
 	for _, part := range tree.Sub {
-		partSize, partRanges := patternSize(part)
+		partSize, partRanges := Size(part)
 		size, ranges = size+partSize, ranges+partRanges
 	}
 	if tree.Op == syntax.OpRepeat {

@@ -74,6 +74,7 @@ func TestStatedLimits(t *testing.T) {
 	for _, c := range []struct{ source, input, words string }{
 		{`.`, `{"n": ` + strings.Repeat("1", maxDigits+1) + `}`, "400 digits"},
 		{`"a" | test("a" * 5000)`, `{}`, "longer than 4096"},
+		{`"a" | test("[" + "B-\\x{1E000}" * 300 + "]"; "i")`, `{}`, "more time or memory"},
 		{`reduce range(600) as $i (.; {a: .})`, `{}`, "deeper than 512"},
 		{`[1, 2] | .[[1]]`, `{}`, "use indices"},
 		{`"a" * 3e8`, `{}`, "more time or memory"},

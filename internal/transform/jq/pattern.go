@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
+
+	"github.com/eventbus/eventbus/internal/filter/regex"
 )
 
 // maxPatternSize bounds the compiling of a regular expression, in bytes of its text.
@@ -55,11 +57,15 @@ func (m *meter) pattern(source, options string) *pattern {
 	if strings.Contains(options, "m") {
 		source = "(?s)" + source
 	}
+	m.charge(regex.ParseWork(source))
+	if m.err != nil {
+		return nil
+	}
 	tree, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
 		return nil
 	}
-	size := PatternSize(tree)
+	size, _ := regex.Size(tree)
 	if m.charge(size+16, 1024); m.err != nil {
 		return nil
 	}
@@ -72,19 +78,4 @@ func (m *meter) pattern(source, options string) *pattern {
 	}
 	m.patterns[key] = &pattern{compiled, size}
 	return m.patterns[key]
-}
-
-// PatternSize estimates the instructions of a regular expression, with counted repeats written out.
-func PatternSize(tree *syntax.Regexp) int {
-	size := 1
-	if tree.Op == syntax.OpLiteral {
-		size = len(tree.Rune)
-	}
-	for _, part := range tree.Sub {
-		size += PatternSize(part)
-	}
-	if tree.Op == syntax.OpRepeat {
-		size = 1 + (size-1)*max(tree.Min, tree.Max, 1)
-	}
-	return size
 }
