@@ -41,6 +41,7 @@ var readable = map[string]string{
 	"{specversion: 1.0, id: 12, type: 3, v: 1.10, n: 5, z: 05, big: 4294967296, ok: true}": `1:{"specversion":"1.0",` +
 		`"id":"12","type":"3","v":"1.10","n":5,"z":"05","big":"4294967296","ok":true}`,
 	"secrets: [1234]\nattributes: {v: 1.10}": `1:{"secrets":["1234"],"attributes":{"v":"1.10"}}`,
+	"tenant: 1234":                           `1:{"tenant":"1234"}`,
 	"- {type: t, id: 1}":                     `1:[{"type":"t","id":"1"}]`,
 	"event: {id: 1, type: 2}":                `1:{"event":{"id":"1","type":"2"}}`,
 	"transformer: {jq: 1.0}\n":               `1:{"transformer":{"jq":"1.0"}}`,

@@ -56,7 +56,7 @@ func (p place) member(name string) place {
 		switch name {
 		case "id", "name", "bus", "source", "types", "sink", "protocol", "sinkcredential", "signingsecrets", "reply", "start":
 			return text
-		case "description", "labels":
+		case "description", "labels", "tenant":
 			return text
 		case "secrets", "verify", "attributes", "stream", "subject", "credential": // of sources
 			return text
