@@ -24,6 +24,7 @@ func must[T any](v T, err error) T {
 func TestArchivesHoldAnExecutableAndItsCompanions(t *testing.T) {
 	files := must(readCompanions(fstest.MapFS{
 		"README.md": {Data: []byte("read me")}, "docs/cli.md": {}, "docs/.swap": {}, "docs/docs_test.go": {}, "go.mod": {},
+		"examples/examples.go": {}, "examples/recipes/a.yaml": {},
 	}))
 	a := archive{"eventbus_1", time.Unix(1e9, 0), append([]file{{"eventbus", 0o755, []byte("binary")}}, files...)}
 
@@ -36,7 +37,10 @@ func TestArchivesHoldAnExecutableAndItsCompanions(t *testing.T) {
 	for header, err := r.Next(); err == nil; header, err = r.Next() {
 		got = append(got, header.Name+" "+header.FileInfo().Mode().String()+" "+string(must(io.ReadAll(r))))
 	}
-	want := []string{"eventbus_1/eventbus -rwxr-xr-x binary", "eventbus_1/README.md -rw-r--r-- read me", "eventbus_1/docs/cli.md -rw-r--r-- "}
+	want := []string{
+		"eventbus_1/eventbus -rwxr-xr-x binary", "eventbus_1/README.md -rw-r--r-- read me", "eventbus_1/docs/cli.md -rw-r--r-- ",
+		"eventbus_1/examples/recipes/a.yaml -rw-r--r-- ",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
