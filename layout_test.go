@@ -42,7 +42,7 @@ var layers = [][]string{
 	{"internal/eventpath", "internal/filter/decimal", "internal/filter/like", "internal/filter/fold", "internal/filter/vanuscel", "internal/filter/regex", "internal/deliverat"},
 	{"internal/tenant"},
 	{"pkg/event", "internal/keyring"},
-	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/percent", "internal/timetext", "internal/millis", "internal/backoff", "internal/naming"},
+	{"internal/jsonscan", "internal/suggest", "internal/textfile", "internal/percent", "internal/timetext", "internal/timezone", "internal/millis", "internal/backoff", "internal/naming"},
 	{"internal/cpu"},
 	{"internal/fair", "internal/damage", "internal/quota"},
 }

@@ -93,7 +93,7 @@ func (c *catalogue) member(of *entry, key string) *entry {
 	}
 	text := key
 	if of != &c.attributes {
-		text = of.path.String() + quotedStep(key)
+		text = of.path.String() + eventpath.KeyStep(key)
 	}
 	added := c.newEntry(text)
 	if added != nil {
@@ -104,11 +104,6 @@ func (c *catalogue) member(of *entry, key string) *entry {
 	}
 	return added
 }
-
-var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// quotedStep writes a step to any key. A path that is parsed from it has the plainest spelling.
-func quotedStep(key string) string { return `["` + keyEscapes.Replace(key) + `"]` }
 
 func (c *catalogue) newEntry(text string) *entry {
 	if c.full() || len(text) > maxPathLength {

@@ -42,8 +42,6 @@ type parsed struct {
 // OfAttribute returns the path of an attribute, given its name in lower case.
 func OfAttribute(name string) Path { return Path{&parsed{text: name, key: name, attribute: true}} }
 
-var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
 func ofSteps(steps []Step) Path {
 	p := &parsed{steps: slices.Clone(steps)}
 	text := append(make([]byte, 0, 64), "data"...)
@@ -53,10 +51,10 @@ func ofSteps(steps []Step) Path {
 			text, p.wildcard = append(text, "[*]"...), true
 		case s.Kind == Index:
 			text = append(text, "["+strconv.Itoa(s.Index)+"]"...)
-		case s.Kind == KeyOrIndex || isPlainKey(s.Key):
+		case s.Kind == KeyOrIndex:
 			text = append(text, "."+s.Key...)
 		default:
-			text = append(text, `["`+keyEscapes.Replace(s.Key)+`"]`...)
+			text = append(text, KeyStep(s.Key)...)
 		}
 		p.steps[i].Key = strings.Clone(s.Key) // a shared path must not pin one filter's source
 	}
@@ -65,9 +63,15 @@ func ofSteps(steps []Step) Path {
 	return Path{p}
 }
 
-// isPlainKey reports whether a key can follow a dot and still be only a key.
-func isPlainKey(key string) bool {
-	return strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ")
+var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+// KeyStep returns the text of a step to the member with any key. It has a dot if the key could then not be taken for an
+// index or for several steps, and brackets otherwise.
+func KeyStep(key string) string {
+	if strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ") {
+		return "." + key
+	}
+	return `["` + keyEscapes.Replace(key) + `"]`
 }
 
 // Key tells p from every other path. That of an attribute is its name.

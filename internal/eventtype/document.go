@@ -11,7 +11,6 @@ import (
 
 	"github.com/eventbus/eventbus/internal/cpu"
 	"github.com/eventbus/eventbus/internal/jsonscan"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -57,7 +56,7 @@ func readDocument(text string) (*document, *event.InputError) {
 	case err != nil:
 		return nil, refuse("", "the schema is not valid JSON: %v", err)
 	case text[0] != '{' && text != "true" && text != "false":
-		return nil, refuse("", `the schema is %s, and must be an object such as {"type": "object"}`, splice.Describe(text))
+		return nil, refuse("", `the schema is %s, and must be an object such as {"type": "object"}`, jsonscan.Describe(text))
 	}
 	doc, d := &document{patternNames: map[string]string{}}, decoder{budget: new(budget)}
 	if aborted := d.budget.run(new(cpu.Meter), math.MaxInt, func() { doc.root = d.decode(text) }); aborted != nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/eventbus/eventbus/internal/input"
 )
 
-// MaxDefinitions bounds one import. All are held until the end, when their names are made distinct.
-const MaxDefinitions = 10_000
+// maxDefinitions bounds one import. All are held until the end, when their names are made distinct.
+const maxDefinitions = 10_000
 
 // Options supply what the definitions lack.
 type Options struct {
@@ -97,8 +97,8 @@ func (im *Importer) Add(v input.Value) error {
 	default:
 		return v.At("", 0, "expected a Knative Trigger, a Vanus subscription, or rules as `aws events list-rules` prints them")
 	}
-	if len(im.drafts) > MaxDefinitions {
-		return v.At("", 0, fmt.Sprintf("there are more than %d definitions, which is the limit; import them in parts", MaxDefinitions))
+	if len(im.drafts) > maxDefinitions {
+		return v.At("", 0, fmt.Sprintf("there are more than %d definitions, which is the limit; import them in parts", maxDefinitions))
 	}
 	return nil
 }
@@ -109,7 +109,7 @@ func (im *Importer) each(list node, read func(*Importer, node)) {
 		im.begin(list).fail(list, "expected a list")
 	}
 	for n := range list.elements() {
-		if len(im.drafts) > MaxDefinitions {
+		if len(im.drafts) > maxDefinitions {
 			return
 		}
 		read(im, n)

@@ -174,7 +174,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		`{"id":"1","source":"/s","type":"t"}`:                          "expected a Knative Trigger",
 		"sink: https://a.example\ndelivery: {}":                        "of this bus already",
 		`{"subscription": {}, "status": {}}`:                           "of this bus already",
-		`{"Rules": [` + strings.Repeat("{},", MaxDefinitions) + `{}]}`: "more than 10000 definitions",
+		`{"Rules": [` + strings.Repeat("{},", maxDefinitions) + `{}]}`: "more than 10000 definitions",
 	} {
 		if _, err := tryImport(Options{}, content); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.50s: got %v, want %q", content, err, want)

@@ -1,13 +1,13 @@
 package source
 
 import (
-	"bytes"
 	"encoding/json"
 	"mime"
 	"net/url"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/eventbus/eventbus/internal/codec"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/textfile"
 	"github.com/eventbus/eventbus/pkg/event"
@@ -81,11 +81,7 @@ func (p *preset) formPayloads(body string) (ways []payload) {
 		}
 		fields[name] = values
 	}
-	var object bytes.Buffer
-	encoder := json.NewEncoder(&object)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(fields) // Valid text always encodes.
-	return append(ways, jsonPayload(jsonscan.Trim(object.String())))
+	return append(ways, jsonPayload(string(codec.JSON(fields))))
 }
 
 // A formField is a string in JSON, or an array of them if its name is repeated.

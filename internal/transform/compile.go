@@ -9,7 +9,6 @@ import (
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/transform/jq"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -71,7 +70,7 @@ type compiler struct {
 	passages     []passage
 	steps        int
 	placeholders int
-	patternWork  int64
+	patternWork  int
 }
 
 func refuse(pointer, format string, arguments ...any) error {
@@ -94,7 +93,7 @@ func locate(err error, pointer string, skipped int) error {
 func fields(pointer, object, what string, known ...string) (map[string]string, error) {
 	list := strings.Join(known, ", ")
 	if object[0] != '{' {
-		return nil, refuse(pointer, "%s is an object with the fields %s, and this is %s", what, list, splice.Describe(object))
+		return nil, refuse(pointer, "%s is an object with the fields %s, and this is %s", what, list, jsonscan.Describe(object))
 	}
 	found := map[string]string{}
 	for name, value := range jsonscan.Members(object) {
@@ -115,7 +114,7 @@ func (c *compiler) define(object string) (*reader, error) {
 		return nil, nil
 	}
 	if object[0] != '{' {
-		return nil, refuse("/define", `define is an object such as {"login": "$.data.sender.login"}, and this is %s`, splice.Describe(object))
+		return nil, refuse("/define", `define is an object such as {"login": "$.data.sender.login"}, and this is %s`, jsonscan.Describe(object))
 	}
 	var values reader
 	for name, value := range jsonscan.Members(object) {
@@ -147,7 +146,7 @@ func program(value string) (*jq.Program, error) {
 		return nil, nil
 	}
 	if value[0] != '"' {
-		return nil, refuse("/jq", `jq is a program in a string, such as ".data |= {id}", and this is %s`, splice.Describe(value))
+		return nil, refuse("/jq", `jq is a program in a string, such as ".data |= {id}", and this is %s`, jsonscan.Describe(value))
 	}
 	p, err := jq.Compile(jsonscan.Unquote(value))
 	if err != nil {

@@ -271,7 +271,7 @@ func asAttribute(name, value string) (event.Attribute, error) {
 	a := event.Attribute{Name: name, Value: textOf(value)}
 	switch kind := eventpath.FromJSON(value).Kind; {
 	case kind == eventpath.Object || kind == eventpath.Array:
-		return a, fmt.Errorf("the attribute %s cannot hold %s; put it in the data", name, splice.Describe(value))
+		return a, fmt.Errorf("the attribute %s cannot hold %s; put it in the data", name, jsonscan.Describe(value))
 	case slices.Contains(stringAttributes, name):
 	case kind == eventpath.Bool:
 		a.Type = event.Boolean

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/eventbus/eventbus/internal/transform/splice"
+	"github.com/eventbus/eventbus/internal/jsonscan"
 )
 
 // A role is what a command does with an argument.
@@ -72,7 +72,7 @@ func (p *parameter) argument(value string) (argument, error) {
 // mismatch is the error for a value that is not what a parameter needs.
 func mismatch(a *argument, want string) error {
 	if a.value[0] == '{' || a.value[0] == '[' {
-		return fmt.Errorf("must be %s, and is %s", want, splice.Describe(a.value))
+		return fmt.Errorf("must be %s, and is %s", want, jsonscan.Describe(a.value))
 	}
 	return fmt.Errorf("must be %s, and is %.40q", want, a.text)
 }

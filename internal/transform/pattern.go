@@ -33,7 +33,7 @@ var regexPattern = parameter{name: "pattern", role: literal, convert: asPattern}
 
 // countPattern refuses a regular expression before it is parsed, if that would take too long.
 func (c *compiler) countPattern(source string) error {
-	c.patternWork += int64(regex.ParseWork(source))
+	c.patternWork += regex.ParseWork(source)
 	if c.patternWork > maxPatternWork {
 		return errors.New("the regular expressions take more than the limit of about half a second to compile; " +
 			"use fewer Unicode classes, and fewer wide ranges after (?i)")

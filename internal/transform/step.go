@@ -37,7 +37,7 @@ func (c *compiler) pipeline(array string) ([]step, error) {
 		return nil, nil
 	}
 	if array[0] != '[' {
-		return nil, refuse("/pipeline", `pipeline is an array such as [{"command": ["delete", "$.data.a"]}], and this is %s`, splice.Describe(array))
+		return nil, refuse("/pipeline", `pipeline is an array such as [{"command": ["delete", "$.data.a"]}], and this is %s`, jsonscan.Describe(array))
 	}
 	var steps []step
 	for object := range jsonscan.Elements(array) {

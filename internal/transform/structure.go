@@ -71,7 +71,7 @@ func length(_ *draft, a []argument) (string, error) {
 		}
 		n = len(keys)
 	default:
-		return "", fmt.Errorf("%s has no length", splice.Describe(value))
+		return "", fmt.Errorf("%s has no length", jsonscan.Describe(value))
 	}
 	return strconv.Itoa(n), nil
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -44,9 +43,9 @@ func (c *compiler) template(value, kindValue string) (*template, error) {
 		c.passages = append(c.passages, passage{"/template", source, useAsTemplate})
 		return p.template, nil
 	case value[0] != '{' && value[0] != '[':
-		return nil, refuse("/template", "a template is text, an object or an array, and this is %s; put it in quotes", splice.Describe(value))
+		return nil, refuse("/template", "a template is text, an object or an array, and this is %s; put it in quotes", jsonscan.Describe(value))
 	case kind == "text":
-		return nil, refuse("/template_type", "the template is %s, which is JSON; remove template_type, or write the template as a string", splice.Describe(value))
+		return nil, refuse("/template_type", "the template is %s, which is JSON; remove template_type, or write the template as a string", jsonscan.Describe(value))
 	}
 	return p.template, p.value("/template", value)
 }

@@ -6,39 +6,17 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
-	"sync"
 	"time"
-	_ "time/tzdata" // so that zones work in an empty container and on Windows
+
+	"github.com/eventbus/eventbus/internal/timezone"
 )
 
-// maxZones bounds the cache of zones. There are about 600, but some file systems take any mix of cases.
-const maxZones = 1000
-
-// zoneName keeps a name that comes from an event inside the zone database.
-var zoneName = regexp.MustCompile(`^[A-Za-z][\w+-]{0,30}(/[\w+-]{1,30}){0,2}$`)
-
-// zones caches time.LoadLocation, which parses a file on every call.
-var zones = struct {
-	sync.Mutex
-	byName map[string]*time.Location
-}{byName: map[string]*time.Location{"": time.UTC}}
-
 func asZone(a *argument) error {
-	zones.Lock()
-	defer zones.Unlock()
-	if a.zone = zones.byName[a.text]; a.zone != nil {
-		return nil
-	}
-	// The machine's own zone would differ between replicas.
-	if zoneName.MatchString(a.text) && a.text != "Local" && a.text != "localtime" {
-		a.zone, _ = time.LoadLocation(a.text)
-	}
-	if a.zone == nil {
+	zone, found := timezone.Load(a.text)
+	if !found {
 		return mismatch(a, `an IANA time zone such as "UTC" or "Europe/Berlin"`)
 	}
-	if len(zones.byName) < maxZones {
-		zones.byName[a.text] = a.zone
-	}
+	a.zone = zone
 	return nil
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
 	"github.com/eventbus/eventbus/internal/textfile"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -112,7 +111,7 @@ func (c *compiler) list(raw string) ([]expr.Node, *event.InputError) {
 func (c *compiler) filter(raw string) (expr.Node, *event.InputError) {
 	const example = `{"exact": {"type": "order.paid"}}`
 	if raw[0] != '{' {
-		return expr.Node{}, refuse("expected a filter such as %s, but found %s", example, splice.Describe(raw))
+		return expr.Node{}, refuse("expected a filter such as %s, but found %s", example, jsonscan.Describe(raw))
 	}
 	var dialect, value string
 	for key, member := range jsonscan.Members(raw) {
@@ -167,7 +166,7 @@ func (c *compiler) dialect(name, raw string) (expr.Node, *event.InputError) {
 	case name == "pattern":
 		n, err = pattern.Parse(raw)
 	case raw[0] != '"':
-		err = refuse("%q takes a string, but this is %s; put it in quotes", name, splice.Describe(raw))
+		err = refuse("%q takes a string, but this is %s; put it in quotes", name, jsonscan.Describe(raw))
 	default:
 		n, err = compileText(name, jsonscan.Unquote(raw))
 	}
@@ -201,7 +200,7 @@ func compileText(dialect, text string) (expr.Node, *event.InputError) {
 
 func (c *compiler) group(op expr.Op, raw string) (expr.Node, *event.InputError) {
 	if raw[0] != '[' {
-		return expr.Node{}, refuse("expected an array of filters, but found %s", splice.Describe(raw))
+		return expr.Node{}, refuse("expected an array of filters, but found %s", jsonscan.Describe(raw))
 	}
 	nodes, err := c.list(raw)
 	if err == nil && len(nodes) == 0 {
@@ -213,7 +212,7 @@ func (c *compiler) group(op expr.Op, raw string) (expr.Node, *event.InputError) 
 func (c *compiler) members(op expr.Op, raw string) (expr.Node, *event.InputError) {
 	const expected = `expected paths and their texts, such as {"type": "order.paid"}, but found %s`
 	if raw[0] != '{' {
-		return expr.Node{}, refuse(expected, splice.Describe(raw))
+		return expr.Node{}, refuse(expected, jsonscan.Describe(raw))
 	}
 	tests, given := make([]expr.Node, 0, 8), map[string]bool{}
 	for key, value := range jsonscan.Members(raw) {

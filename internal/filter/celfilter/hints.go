@@ -69,7 +69,7 @@ func hintOf(n expr.Node) []expr.Node {
 		if constant.Kind != expr.String {
 			continue
 		}
-		key, ok := parsePath(withKey(container, constant.Text))
+		key, ok := parsePath(container + eventpath.KeyStep(constant.Text))
 		if !ok {
 			return nil
 		}
@@ -143,7 +143,7 @@ func (t *term) optionalPathText(e ast.Expr, vars *scope) string {
 		return ""
 	}
 	if object := t.optionalPathText(container, vars); isDataPath(object) {
-		return withKey(object, key)
+		return object + eventpath.KeyStep(key)
 	}
 	return ""
 }

@@ -8,7 +8,6 @@ package celfilter
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/operators"
@@ -129,5 +128,5 @@ func (c *compiler) term(e ast.Expr) expr.Node {
 // constantText returns a string literal. It is a copy, which does not keep cel-go's copy of the source alive.
 func constantText(e ast.Expr) (string, bool) {
 	v, ok := constant(e)
-	return strings.Clone(v.Text), ok && v.Kind == expr.String
+	return v.Text, ok && v.Kind == expr.String
 }

@@ -94,19 +94,9 @@ func (c *compiler) memberText(container ast.Expr, key string, vars *scope) strin
 		return key
 	}
 	if object := c.pathText(container, vars); isDataPath(object) {
-		return withKey(object, key)
+		return object + eventpath.KeyStep(key)
 	}
 	return ""
-}
-
-var keyEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
-
-// withKey spells a plain key as eventpath does, since it then shares one copy of the path among all filters.
-func withKey(path, key string) string {
-	if strings.Trim(key, "0123456789") != "" && !strings.ContainsAny(key, ".[ ") {
-		return path + "." + key
-	}
-	return path + `["` + keyEscapes.Replace(key) + `"]`
 }
 
 func isDataPath(text string) bool {

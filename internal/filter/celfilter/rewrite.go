@@ -224,7 +224,7 @@ func (t *term) checkContainer(e ast.Expr, path eventpath.Path, key string) {
 	}
 	meant := "data." + name
 	if key != "" {
-		meant = withKey(meant, key)
+		meant += eventpath.KeyStep(key)
 	}
 	t.refuse(e.ID(), "%s is an attribute, and has no members or elements; for a member of the data, write %s", expr.Shorten(name), expr.Shorten(meant))
 }
@@ -237,9 +237,9 @@ func (t *term) refuseName(id int64, name string) {
 	case slices.Contains([]string{"true", "false", "null", "data", "ce", "message"}, lower):
 		t.refuse(id, "%q is not known; write %s", name, lower)
 	case isAttributeName(lower):
-		t.refuse(id, "%q is no attribute, whose names are in lower case; write %s, or %s for a member of the data", name, lower, withKey("data", name))
+		t.refuse(id, "%q is no attribute, whose names are in lower case; write %s, or %s for a member of the data", name, lower, "data"+eventpath.KeyStep(name))
 	default:
-		t.refuse(id, "%q is no attribute, whose names hold only letters and digits; for a member of the data, write %s", name, withKey("data", name))
+		t.refuse(id, "%q is no attribute, whose names hold only letters and digits; for a member of the data, write %s", name, "data"+eventpath.KeyStep(name))
 	}
 }
 

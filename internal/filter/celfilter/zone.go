@@ -2,15 +2,14 @@ package celfilter
 
 import (
 	"fmt"
-	"io/fs"
 	"strings"
-	"sync"
 	"time"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
 	"github.com/eventbus/eventbus/internal/filter/expr"
+	"github.com/eventbus/eventbus/internal/timezone"
 )
 
 // timeParts are the functions that give a part of a timestamp, in UTC or in the zone that is their argument.
@@ -19,46 +18,22 @@ var timeParts = []string{
 	"getHours", "getMinutes", "getSeconds", "getMilliseconds",
 }
 
-const (
-	// maxZones is more than there are. Only a file system that ignores case has further names for them.
-	maxZones = 2048
-	// unknownZoneWork is for the search for a zone that does not exist.
-	unknownZoneWork = 200_000
-)
-
-// zones has the zones that were loaded. cel-go would read a file at each call.
-var zones = struct {
-	sync.RWMutex
-	byName map[string]*time.Location
-}{byName: map[string]*time.Location{"": time.UTC}}
+// unknownZoneWork is for the search for a zone that does not exist.
+const unknownZoneWork = 200_000
 
 // isZoneName tells a name from an offset such as +01:00.
 func isZoneName(zone string) bool { return !strings.Contains(zone, ":") }
 
 func loadZone(name string) (*time.Location, error) {
-	zones.RLock()
-	zone := zones.byName[name]
-	zones.RUnlock()
-	if zone != nil {
-		return zone, nil
-	}
-	const longest = 64
-	// The machine's own zone would differ between replicas.
-	if len(name) <= longest && fs.ValidPath(name) && name != "Local" && name != "localtime" {
-		zone, _ = time.LoadLocation(name)
-	}
-	if zone == nil {
+	zone, found := timezone.Load(name)
+	if !found {
 		return nil, fmt.Errorf(`%q is no time zone; give one such as "Europe/Berlin" or "+01:00"`, expr.Shorten(name))
-	}
-	zones.Lock()
-	defer zones.Unlock()
-	if len(zones.byName) < maxZones {
-		zones.byName[strings.Clone(name)] = zone
 	}
 	return zone, nil
 }
 
 // shiftToZone replaces a timestamp and a named zone with the same time of day in UTC, and leaves the rest to cel-go.
+// That would read the zone from a file at each call.
 func (r *run) shiftToZone(args []ref.Val) ref.Val {
 	t, isTime := args[0].(types.Timestamp)
 	name, isText := args[len(args)-1].(types.String)

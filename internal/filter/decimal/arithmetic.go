@@ -8,19 +8,19 @@ import (
 )
 
 const (
-	// Precision is how many significant digits operands and results keep,
+	// precision is how many significant digits operands and results keep,
 	// rounding half to even. It is that of IEEE 754 decimal128, and makes
 	// arithmetic on 64-bit whole numbers exact wherever the result fits too.
-	Precision = 34
-	// MaxExponent bounds the powers of ten that arithmetic accepts, so that
+	precision = 34
+	// maxExponent bounds the powers of ten that arithmetic accepts, so that
 	// aligning two operands stays cheap. It is past the range of a float64.
-	MaxExponent = 400
+	maxExponent = 400
 )
 
 // The reasons why arithmetic fails.
 var (
 	ErrDivisionByZero = errors.New("division by zero")
-	ErrRange          = errors.New("arithmetic takes only numbers between 1e-400 and 1e400 in size")
+	errRange          = errors.New("arithmetic takes only numbers between 1e-400 and 1e400 in size")
 )
 
 // Calculate returns the text of a op b, where op is one of + - * / %. A
@@ -33,7 +33,7 @@ func Calculate(op byte, a, b Number) (string, error) {
 		return strconv.FormatInt(result, 10), nil
 	}
 	if !a.inRange() || !b.inRange() {
-		return "", ErrRange
+		return "", errRange
 	}
 	x, y := a.scaled(), b.scaled()
 	switch op {
@@ -57,7 +57,7 @@ func Calculate(op byte, a, b Number) (string, error) {
 	}
 	result := x.number().rounded()
 	if !result.inRange() {
-		return "", ErrRange
+		return "", errRange
 	}
 	return result.String(), nil
 }
@@ -83,18 +83,18 @@ func calculateSmall(op byte, a, b Number) (int64, bool) {
 	return x % y, true
 }
 
-func (n Number) inRange() bool { return -MaxExponent < n.point && n.point <= MaxExponent+1 }
+func (n Number) inRange() bool { return -maxExponent < n.point && n.point <= maxExponent+1 }
 
 func (n Number) rounded() Number {
-	if n.length() <= Precision {
+	if n.length() <= precision {
 		return n
 	}
-	digits := make([]byte, Precision)
+	digits := make([]byte, precision)
 	for i := range digits {
 		digits[i] = '0' + n.digit(i)
 	}
-	next, tie := n.digit(Precision), n.length() == Precision+1
-	if next > 5 || next == 5 && (!tie || n.digit(Precision-1)%2 == 1) {
+	next, tie := n.digit(precision), n.length() == precision+1
+	if next > 5 || next == 5 && (!tie || n.digit(precision-1)%2 == 1) {
 		for len(digits) > 0 && digits[len(digits)-1] == '9' {
 			digits = digits[:len(digits)-1]
 		}
@@ -117,7 +117,7 @@ func (n Number) String() string {
 	switch {
 	case digits == "":
 		return "0"
-	case n.point > Precision || n.point < -maxLeadingZeros:
+	case n.point > precision || n.point < -maxLeadingZeros:
 		mantissa := strings.TrimSuffix(digits[:1]+"."+digits[1:], ".")
 		return sign + mantissa + "e" + strconv.FormatInt(n.point-1, 10)
 	case n.point <= 0:
@@ -156,7 +156,7 @@ func (s *scaled) rescale(exponent int64) {
 }
 
 func (s *scaled) divide(by scaled) {
-	s.rescale(s.exponent - 2*Precision - 1)
+	s.rescale(s.exponent - 2*precision - 1)
 	_, remainder := s.coefficient.QuoRem(s.coefficient, by.coefficient, new(big.Int))
 	s.exponent -= by.exponent
 	if remainder.Sign() != 0 {

@@ -53,8 +53,8 @@ func TestCalculate(t *testing.T) {
 		{sum: "1e400 * 1e-400", want: "1"},
 		{sum: "1 / 0.0", err: ErrDivisionByZero},
 		{sum: "1 % 0", err: ErrDivisionByZero},
-		{sum: "1e999999999 + 1", err: ErrRange},
-		{sum: "1e300 * 1e300", err: ErrRange},
+		{sum: "1e999999999 + 1", err: errRange},
+		{sum: "1e300 * 1e300", err: errRange},
 	} {
 		parts := strings.Fields(c.sum)
 		if got, err := Calculate(parts[1][0], number(t, parts[0]), number(t, parts[2])); got != c.want || !errors.Is(err, c.err) {

@@ -12,7 +12,6 @@ import (
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/jsonscan"
 	"github.com/eventbus/eventbus/internal/suggest"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -33,7 +32,7 @@ type reader func(raw string) (expr.Node, *event.InputError)
 // field compiles the list of values at keys.
 func (c *compiler) field(keys []string, raw string) (expr.Node, *event.InputError) {
 	if raw[0] != '[' {
-		return expr.Node{}, refuse("expected a list of values, but found %s; write [%s]", splice.Describe(raw), expr.Shorten(raw))
+		return expr.Node{}, refuse("expected a list of values, but found %s; write [%s]", jsonscan.Describe(raw), expr.Shorten(raw))
 	}
 	path, err := c.path(keys)
 	if err != nil {
@@ -118,7 +117,7 @@ func literal(raw string) (expr.Node, *event.InputError) {
 
 func comparison(op expr.Op, raw string) (expr.Node, *event.InputError) {
 	if eventpath.FromJSON(raw).Kind != eventpath.Number {
-		return expr.Node{}, refuse("expected a number, but found %s", splice.Describe(raw))
+		return expr.Node{}, refuse("expected a number, but found %s", jsonscan.Describe(raw))
 	}
 	if _, ok := decimal.Parse(raw); !ok {
 		return expr.Node{}, refuse("the exponent has more than %d digits", decimal.MaxExponentDigits)
@@ -158,7 +157,7 @@ func (c *compiler) apply(name, operand string) (expr.Node, *event.InputError) {
 	case name == "exists" && (operand == "true" || operand == "false"):
 		return expr.Node{Op: expr.Exists, Negated: operand == "false"}, nil
 	case name == "exists":
-		return expr.Node{}, refuse("expected true or false, but found %s", splice.Describe(operand))
+		return expr.Node{}, refuse("expected true or false, but found %s", jsonscan.Describe(operand))
 	case (name == "prefix" || name == "suffix") && operand[0] == '{':
 		n, err := operator(operand, []string{ignoreCase}, textTest)
 		n.Op = textTests[name]
@@ -170,7 +169,7 @@ func (c *compiler) apply(name, operand string) (expr.Node, *event.InputError) {
 // textTest compiles an operator that takes a string.
 func textTest(name, operand string) (expr.Node, *event.InputError) {
 	if operand[0] != '"' {
-		return expr.Node{}, refuse("%s takes a string, but this is %s", name, splice.Describe(operand))
+		return expr.Node{}, refuse("%s takes a string, but this is %s", name, jsonscan.Describe(operand))
 	}
 	switch text := jsonscan.Unquote(operand); name {
 	case "wildcard":
@@ -263,7 +262,7 @@ func (c *compiler) anythingBut(raw string) (expr.Node, *event.InputError) {
 	return c.exclude(raw, func(raw string) (expr.Node, *event.InputError) {
 		switch kind := eventpath.FromJSON(raw).Kind; {
 		case kind != eventpath.String && kind != eventpath.Number:
-			return expr.Node{}, refuse("anything-but takes strings or numbers, but this is %s", splice.Describe(raw))
+			return expr.Node{}, refuse("anything-but takes strings or numbers, but this is %s", jsonscan.Describe(raw))
 		case first != eventpath.Missing && kind != first:
 			return expr.Node{}, refuse("anything-but takes a list of strings or a list of numbers, not both")
 		default:

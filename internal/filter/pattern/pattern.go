@@ -10,7 +10,6 @@ import (
 	"github.com/eventbus/eventbus/internal/eventpath"
 	"github.com/eventbus/eventbus/internal/filter/expr"
 	"github.com/eventbus/eventbus/internal/jsonscan"
-	"github.com/eventbus/eventbus/internal/transform/splice"
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
@@ -73,7 +72,7 @@ func tooManyTerms() *event.InputError {
 func (c *compiler) object(conditions []condition, keys []string, raw string, offset int) ([]condition, *event.InputError) {
 	const expected = `expected fields and their values, such as {"type": ["order.paid"]}, but found %s`
 	if raw[0] != '{' {
-		return nil, refuse(expected, splice.Describe(raw))
+		return nil, refuse(expected, jsonscan.Describe(raw))
 	}
 	if c.depth++; c.depth > expr.MaxNesting {
 		return nil, tooDeep()

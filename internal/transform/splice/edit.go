@@ -51,7 +51,7 @@ func (e *editor) edit(text string, path []eventpath.Step) (string, error) {
 	case err != nil || child == "":
 		return text, err
 	case text != "" && text != "null":
-		return "", fmt.Errorf("the path leads through %s, which cannot hold %s", Describe(text), place(step))
+		return "", fmt.Errorf("the path leads through %s, which cannot hold %s", jsonscan.Describe(text), place(step))
 	case step.Kind == eventpath.Index:
 		added, err := e.addition(step, false, step.Index, child)
 		return "[" + added + "]", err
@@ -203,12 +203,4 @@ func place(step eventpath.Step) string {
 		return fmt.Sprintf("the key %.80q", step.Key)
 	}
 	return fmt.Sprintf("element %d", step.Index)
-}
-
-// Describe names the type of a value, for messages.
-func Describe(value string) string {
-	return [...]string{
-		eventpath.Missing: "null", eventpath.String: "a string", eventpath.Number: "a number",
-		eventpath.Bool: "a Boolean", eventpath.Object: "an object", eventpath.Array: "an array",
-	}[eventpath.FromJSON(value).Kind]
 }
