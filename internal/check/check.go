@@ -61,7 +61,8 @@ func run(ctx context.Context, config store.Config) (report Report, err error) {
 
 func (r *Report) examine(ctx context.Context, st *store.Store) error {
 	streams, err := st.Streams(ctx)
-	if r.Partial = err == nil && !streams.HasShared(); err != nil || r.Partial {
+	r.Partial = err == nil && !streams.HasShared()
+	if err != nil || r.Partial {
 		return err
 	}
 	found, err := bus.Examine(ctx, st)

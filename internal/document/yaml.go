@@ -78,7 +78,8 @@ func explainYAML(err error, text string) error {
 		}
 	}
 	_, value, _ := strings.Cut(line, ": ")
-	switch value = strings.TrimSpace(value); {
+	value = strings.TrimSpace(value)
+	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		explained.Detail = "not valid YAML: a tab cannot indent a line; use spaces"
 	case strings.HasPrefix(line, "```"):
@@ -106,7 +107,8 @@ func (c *converter) visit(n *yaml.Node, depth int) (*yaml.Node, error) {
 	if n.Kind == yaml.AliasNode {
 		target = n.Alias
 	}
-	if c.budget -= len(target.Value) + 4; c.budget < 0 {
+	c.budget -= len(target.Value) + 4
+	if c.budget < 0 {
 		return nil, nodeError(n, "aliases make the file more than %d times larger; use fewer of them", maxExpansion)
 	}
 	if depth > maxDepth {

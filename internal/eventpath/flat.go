@@ -134,7 +134,8 @@ func (r *Reader) flatObject(b *branch, i int) int {
 		} else {
 			end = skipValue(s, start)
 		}
-		if i = end + 1; byteAt(s, end) != ',' || byteAt(s, i) != '"' {
+		i = end + 1
+		if byteAt(s, end) != ',' || byteAt(s, i) != '"' {
 			i, more = nextItem(s, end)
 		}
 	}
@@ -148,7 +149,8 @@ func (b *branch) spelt(key string) *branch {
 		if dot < 0 {
 			break
 		}
-		if b = b.member(key[:dot]); b == nil {
+		b = b.member(key[:dot])
+		if b == nil {
 			return nil
 		}
 		key = key[dot+1:]

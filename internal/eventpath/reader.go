@@ -209,7 +209,8 @@ func (r *Reader) object(b *branch, i int, last bool) int {
 		} else if wanted == 0 {
 			return leave(s, end, last)
 		}
-		if i = end + 1; byteAt(s, end) != ',' || byteAt(s, i) != '"' {
+		i = end + 1
+		if byteAt(s, end) != ',' || byteAt(s, i) != '"' {
 			i, more = nextItem(s, end)
 		}
 	}
@@ -237,7 +238,8 @@ func (r *Reader) array(b *branch, i int, last bool) int {
 	s, length, wanted := r.data.Bytes, 0, len(b.others)
 	if b.fromEnd > 0 {
 		var end int
-		if length, end = countElements(s, i); !r.spend(i, end) {
+		length, end = countElements(s, i)
+		if !r.spend(i, end) {
 			return end
 		}
 	}

@@ -132,7 +132,8 @@ func (s *Set) grow(parent *branch, step *Step) *branch {
 	parent.members[step.Key] = b
 	parent.sketch |= sketchBit(step.Key)
 	parent.initials |= initialBit(step.Key)
-	if parent.few = append(parent.few, b); len(parent.members) > fewMembers {
+	parent.few = append(parent.few, b)
+	if len(parent.members) > fewMembers {
 		parent.few = nil
 	}
 	return b

@@ -30,7 +30,8 @@ func firstItem(s string, i int) (int, bool) {
 
 // nextItem is firstItem for the item after the one that ends at s[i].
 func nextItem(s string, i int) (int, bool) {
-	if i = jsonscan.SkipSpace(s, i); byteAt(s, i) != ',' {
+	i = jsonscan.SkipSpace(s, i)
+	if byteAt(s, i) != ',' {
 		return min(i+1, len(s)), false
 	}
 	return jsonscan.SkipSpace(s, i+1), true
@@ -113,13 +114,15 @@ func Word(s string) uint64 {
 func closeContainerByStrings(s string, i int) int {
 	for depth := 1; i < len(s); {
 		c := s[i]
-		switch i++; c {
+		i++
+		switch c {
 		case '"':
 			i = closeString(s, i)
 		case '{', '[':
 			depth++
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		}

@@ -27,7 +27,8 @@ func (s *Schema) RulesOut(path eventpath.Path, meter *cpu.Meter) (ruledOut bool,
 	b := new(budget)
 	b.run(meter, maxPathWork, func() {
 		search := newSearch(b, path.Steps(), path.IsFlat())
-		if ruledOut = !search.allows(s.root, 0); ruledOut {
+		ruledOut = !search.allows(s.root, 0)
+		if ruledOut {
 			meant = search.nearestKey(s.root)
 		}
 	})

@@ -173,7 +173,8 @@ func (d *draft) finish() Result {
 	if !d.skipped && d.errors == nil {
 		r.Subscription = d.compile()
 	}
-	if r.Errors = d.labelled(d.errors); r.Errors == nil {
+	r.Errors = d.labelled(d.errors)
+	if r.Errors == nil {
 		r.Warnings = d.labelled(d.warnings)
 	}
 	return r

@@ -44,7 +44,8 @@ func (s filterSyntax) dialect(d *draft, n node) (dialect string, value node) {
 	}
 	slices.Sort(known)
 	for key, member := range n.members() {
-		switch key = strings.ToLower(key); {
+		key = strings.ToLower(key)
+		switch {
 		case !slices.Contains(known, key):
 			d.fail(member, "the dialect is unknown; %s", suggest.Remedy(key, known, "expected one of "+strings.Join(known, ", ")))
 		case !member.present(), member.empty() && key != "not":

@@ -40,7 +40,8 @@ func UnquoteExact(quoted string) (text string, exact bool) {
 		s = s[i+6:]
 		if utf16.IsSurrogate(r) {
 			low, _ := unicodeEscape(s, 0)
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+			r = utf16.DecodeRune(r, low)
+			if r == utf8.RuneError {
 				exact = false
 			} else {
 				s = s[6:]
@@ -72,7 +73,8 @@ func AppendEscaped(dst []byte, s string) []byte {
 	const hex = "0123456789abcdef"
 	for {
 		i := plainRun(s, 0)
-		if dst = append(dst, s[:i]...); i == len(s) {
+		dst = append(dst, s[:i]...)
+		if i == len(s) {
 			return dst
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])

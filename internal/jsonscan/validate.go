@@ -54,7 +54,8 @@ func Validate(s string, maxDepth int) error {
 	if err != nil {
 		return err
 	}
-	if end = SkipSpace(s, end); end < len(s) {
+	end = SkipSpace(s, end)
+	if end < len(s) {
 		return Expected(s, end, "nothing after the value")
 	}
 	return nil
@@ -68,7 +69,8 @@ func Value(s string, i, maxDepth int) (end int, err error) {
 	inObject := false
 	for {
 		if inObject {
-			if i = SkipSpace(s, i); !at(s, i, '"') {
+			i = SkipSpace(s, i)
+			if !at(s, i, '"') {
 				return 0, Expected(s, i, "a key in double quotes")
 			}
 			if j := plainRun(s, i+1); at(s, j, '"') {
@@ -76,12 +78,14 @@ func Value(s string, i, maxDepth int) (end int, err error) {
 			} else if i, err = stringRest(s, j); err != nil {
 				return 0, err
 			}
-			if i = SkipSpace(s, i); !at(s, i, ':') {
+			i = SkipSpace(s, i)
+			if !at(s, i, ':') {
 				return 0, Expected(s, i, `":" after the key`)
 			}
 			i++
 		}
-		if i = SkipSpace(s, i); i >= len(s) {
+		i = SkipSpace(s, i)
+		if i >= len(s) {
 			return 0, Expected(s, i, "a value")
 		}
 		switch c := s[i]; {
@@ -96,7 +100,8 @@ func Value(s string, i, maxDepth int) (end int, err error) {
 				return 0, &Error{Offset: i, TooDeep: true, Detail: fmt.Sprintf("it is nested deeper than the limit of %d levels", maxDepth)}
 			}
 			closer := c + 2 // both brackets are two code points from their partners
-			if i = SkipSpace(s, i+1); !at(s, i, closer) {
+			i = SkipSpace(s, i+1)
+			if !at(s, i, closer) {
 				closers, inObject = append(closers, closer), c == '{'
 				continue
 			}
@@ -117,7 +122,8 @@ func Value(s string, i, maxDepth int) (end int, err error) {
 				return i, nil
 			}
 			closer := closers[len(closers)-1]
-			if i = SkipSpace(s, i); at(s, i, ',') {
+			i = SkipSpace(s, i)
+			if at(s, i, ',') {
 				i, inObject = i+1, closer == '}'
 				break
 			}
@@ -141,7 +147,8 @@ func String(s string, i int) (end int, err error) {
 // stringRest checks a string from s[i], which is inside it, to its end.
 func stringRest(s string, i int) (int, error) {
 	for {
-		if i = plainRun(s, i); i >= len(s) {
+		i = plainRun(s, i)
+		if i >= len(s) {
 			return 0, Expected(s, i, "a closing quote")
 		}
 		switch c := s[i]; {
@@ -207,7 +214,8 @@ func number(s string, i int) (_ int, err error) {
 		}
 	}
 	if at(s, i, 'e') || at(s, i, 'E') {
-		if i++; at(s, i, '+') || at(s, i, '-') {
+		i++
+		if at(s, i, '+') || at(s, i, '-') {
 			i++
 		}
 		return digits(s, i)

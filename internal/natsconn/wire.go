@@ -44,7 +44,8 @@ func newWire(socket *net.TCPConn) *wire {
 
 // readGreeting leaves the greeting for nats.go to read too.
 func (w *wire) readGreeting() (err error) {
-	if w.unread, err = w.frames.next(); err == nil {
+	w.unread, err = w.frames.next()
+	if err == nil {
 		w.greeting, err = parseInfo(w.unread)
 	}
 	return err

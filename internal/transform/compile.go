@@ -83,7 +83,8 @@ func locate(err error, pointer string, skipped int) error {
 	if !ok {
 		return &event.InputError{Pointer: pointer, Detail: err.Error()}
 	}
-	if refusal.Pointer = pointer; refusal.Column > 0 {
+	refusal.Pointer = pointer
+	if refusal.Column > 0 {
 		refusal.Column += skipped
 	}
 	return refusal

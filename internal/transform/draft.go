@@ -74,7 +74,8 @@ func (d *draft) count(work int) error {
 	if d.halt != nil {
 		return d.halt
 	}
-	if d.work += min(work, maxWork+1); d.work > maxWork {
+	d.work += min(work, maxWork+1)
+	if d.work > maxWork {
 		d.halt = errWork
 	} else {
 		d.halt = d.ctx.Err()

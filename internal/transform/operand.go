@@ -111,7 +111,8 @@ type reader struct {
 
 func (r *reader) add(o operand) (slot int) {
 	slot = len(r.operands)
-	if r.operands = append(r.operands, o); inTree(&o) {
+	r.operands = append(r.operands, o)
+	if inTree(&o) {
 		r.tree.Add(o.path.Steps(), slot)
 	}
 	return slot
@@ -129,7 +130,8 @@ func (r *reader) read(d *draft) ([]string, error) {
 				return nil, err
 			}
 			// Unlike the others, these values may be copies.
-			if size += len(values[i]); size > maxHeld {
+			size += len(values[i])
+			if size > maxHeld {
 				return nil, errHeld
 			}
 		}

@@ -62,7 +62,8 @@ func (p *parameter) argument(value string) (argument, error) {
 	if p.convert == nil {
 		return a, nil
 	}
-	if a.text = textOf(value); value == "null" {
+	a.text = textOf(value)
+	if value == "null" {
 		return a, errors.New("cannot be null")
 	}
 	err := p.convert(&a)

@@ -55,7 +55,8 @@ func asPattern(a *argument) error {
 	}
 	// Each part that is in play carries a copy of every group's offsets.
 	a.pattern = &pattern{cost: 4 * (size + 8) * (1 + tree.MaxCap()/16)}
-	if a.pattern.first, err = regexp.Compile(a.text); err == nil {
+	a.pattern.first, err = regexp.Compile(a.text)
+	if err == nil {
 		a.pattern.later, err = regexp.Compile(`\A(?s:..*?)(` + tree.String() + `)`)
 	}
 	if err != nil {
@@ -119,7 +120,8 @@ func replaceMatches(d *draft, a []argument) (string, error) {
 		if end > done || from == 0 {
 			out, done = p.first.ExpandString(append(out, text[done:start]...), with, text, match), end
 		}
-		if from = end; start == end {
+		from = end
+		if start == end {
 			_, size := utf8.DecodeRuneInString(text[end:])
 			from += max(size, 1)
 		}

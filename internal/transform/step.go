@@ -65,7 +65,8 @@ func (c *compiler) step(pointer, object string) (step, error) {
 }
 
 func (c *compiler) command(pointer, array string) (step, error) {
-	if c.steps++; c.steps > maxSteps {
+	c.steps++
+	if c.steps > maxSteps {
 		return step{}, refuse(pointer, "there are more than %d steps; use a template or jq for so many changes", maxSteps)
 	}
 	words := slices.Collect(jsonscan.Elements(array))
@@ -204,7 +205,8 @@ func (s *step) arguments(d *draft) ([]argument, error) {
 		case b.role != lenient && b.role != probed:
 			err = b.missing(d)
 		}
-		if held += len(value); held > maxHeld {
+		held += len(value)
+		if held > maxHeld {
 			err = errHeld
 		}
 		if err != nil {

@@ -70,7 +70,8 @@ func (p *templateParser) written(source, kind string) error {
 func (p *templateParser) write(text string) { p.template.tail = append(p.template.tail, text...) }
 
 func (p *templateParser) hole(o operand, s style) error {
-	if p.placeholders++; p.placeholders > maxPlaceholders {
+	p.placeholders++
+	if p.placeholders > maxPlaceholders {
 		return fmt.Errorf("there are more than %d placeholders; use jq for so many", maxPlaceholders)
 	}
 	t := p.template
@@ -87,7 +88,8 @@ func (p *templateParser) text(source string, s style) error {
 			err = p.hole(o, s)
 		} else if err == nil {
 			var plain string
-			if plain, n = plainText(source[i:]); s == inJSONString {
+			plain, n = plainText(source[i:])
+			if s == inJSONString {
 				plain = string(jsonscan.AppendEscaped(nil, plain))
 			}
 			p.write(plain)
@@ -126,7 +128,8 @@ func (p *templateParser) placeholder(source string, i int, inString bool) (o ope
 		return o, len("<@>"), err
 	case !strings.HasPrefix(rest, "$.") && (!p.elements || !isPath(rest)):
 		if end := strings.IndexFunc(rest, notInName); end > 0 && rest[end] == '>' {
-			if o, ok = p.variable(rest[:end]); ok {
+			o, ok = p.variable(rest[:end])
+			if ok {
 				return o, end + len("<>"), nil
 			}
 		}

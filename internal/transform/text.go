@@ -35,7 +35,8 @@ func capitalizeWords(text string) string {
 	previous := ' '
 	return strings.Map(func(r rune) rune {
 		starts := unicode.IsSpace(previous)
-		if previous = r; starts {
+		previous = r
+		if starts {
 			return unicode.ToTitle(r)
 		}
 		return r
@@ -57,7 +58,8 @@ func join(_ *draft, a []argument) (string, error) {
 		for value := range values {
 			joined.WriteString(separator)
 			joined.WriteString(textOf(present(value)))
-			if separator = a[1].text; joined.Len() > event.MaxSize {
+			separator = a[1].text
+			if joined.Len() > event.MaxSize {
 				return "", errTooLarge
 			}
 		}
@@ -134,7 +136,8 @@ func between(text, open, close string) (before, inside, after string, err error)
 	if !ok {
 		return "", "", "", fmt.Errorf("the text has no %.40q", open)
 	}
-	if inside, after, ok = strings.Cut(rest, close); !ok {
+	inside, after, ok = strings.Cut(rest, close)
+	if !ok {
 		return "", "", "", fmt.Errorf("the text has no %.40q after %.40q", close, open)
 	}
 	return before, inside, after, nil

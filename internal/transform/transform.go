@@ -73,7 +73,8 @@ func (t *Transformer) apply(ctx context.Context, e event.Event, meter *cpu.Meter
 			return event.Event{}, false, errStopped
 		}
 		var output []byte
-		if output, err = t.program.Run(ctx, string(out.AppendJSON(nil)), meter); output == nil {
+		output, err = t.program.Run(ctx, string(out.AppendJSON(nil)), meter)
+		if output == nil {
 			return event.Event{}, false, failure(ctx, "/jq", t.blameData(err, out))
 		}
 		if out, err = event.Parse(output); err != nil {

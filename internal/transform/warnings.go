@@ -88,7 +88,8 @@ func (c *compiler) warnings() (warnings []Warning) {
 			if len(w.Pointer) > maxWarningPointer {
 				w.Pointer, w.Column = "", 0
 			}
-			if warnings = append(warnings, w); len(warnings) == maxWarnings {
+			warnings = append(warnings, w)
+			if len(warnings) == maxWarnings {
 				return warnings
 			}
 		}

@@ -118,7 +118,8 @@ func (b *batch) array(i int) (_ int, err error) {
 		if i, err = b.event(i); err != nil {
 			return 0, inBatch(err, len(b.events))
 		}
-		if more = hasAt(s, i, ','); more {
+		more = hasAt(s, i, ',')
+		if more {
 			i = jsonscan.SkipSpace(s, i+1)
 		}
 	}

@@ -36,7 +36,8 @@ func parseOne(body []byte, maxSize int) (Event, error) {
 		return Event{}, err
 	}
 	e, end, err := parseAt(s, jsonscan.SkipSpace(s, 0), maxSize)
-	if end = jsonscan.SkipSpace(s, end); err == nil && end < len(s) {
+	end = jsonscan.SkipSpace(s, end)
+	if err == nil && end < len(s) {
 		return Event{}, notJSON(jsonscan.Expected(s, end, "only one event (send several as a batch)"), "", "the event", s)
 	}
 	return e, err
@@ -65,7 +66,8 @@ func readMembers(members []member, s string, i int) ([]member, int, error) {
 	if !hasAt(s, i, '{') {
 		return nil, 0, notAnObject(s, i)
 	}
-	if i = jsonscan.SkipSpace(s, i+1); hasAt(s, i, '}') {
+	i = jsonscan.SkipSpace(s, i+1)
+	if hasAt(s, i, '}') {
 		return members, i + 1, nil
 	}
 	for {
@@ -86,7 +88,8 @@ func readMembers(members []member, s string, i int) ([]member, int, error) {
 			return nil, 0, errTooManyAttributes()
 		}
 		members = append(members, member{jsonscan.Unquote(s[i:keyEnd]), s[start:end]})
-		switch i = jsonscan.SkipSpace(s, end); {
+		i = jsonscan.SkipSpace(s, end)
+		switch {
 		case hasAt(s, i, '}'):
 			return members, i + 1, nil
 		case !hasAt(s, i, ','):

@@ -149,7 +149,8 @@ func (r *run) equalMembers(a, b traits.Mapper) bool {
 
 func (r *run) equalElements(a, b traits.Lister) bool {
 	for i := range types.Int(sizeOf(a)) {
-		if r.spend(nodeWork); !r.equal(a.Get(i), b.Get(i)) {
+		r.spend(nodeWork)
+		if !r.equal(a.Get(i), b.Get(i)) {
 			return false
 		}
 	}
@@ -195,7 +196,8 @@ func (r *run) weigh(v ref.Val) int {
 	}
 	m, isMap := v.(traits.Mapper)
 	for item := range items(v) {
-		if weight += r.weigh(item); isMap {
+		weight += r.weigh(item)
+		if isMap {
 			r.spend(textBytes(item) / comparedBytes)
 			weight += 2*nodeWork + r.weigh(m.Get(item))
 		}

@@ -111,7 +111,8 @@ func runOf(frame *interpreter.ExecutionFrame) *run {
 
 // spend counts work that is about to be done, and does not return if it may not be.
 func (r *run) spend(work int) {
-	if r.work += work; r.work > maxWork {
+	r.work += work
+	if r.work > maxWork {
 		panic(tooMuchWork)
 	}
 	if !r.meter.Spend(work) {

@@ -72,7 +72,8 @@ func syntaxError(source string, err *common.Error) *event.InputError {
 	case message == "unexpected token" || message == "unexpected character":
 		message = "unexpected " + strconv.Quote(expr.Shorten(found))
 	}
-	if message = expr.Shorten(message); hint != "" {
+	message = expr.Shorten(message)
+	if hint != "" {
 		message += "; " + hint
 	}
 	return &event.InputError{Column: at + 1, Detail: message}

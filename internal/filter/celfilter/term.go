@@ -124,7 +124,8 @@ func (t *term) call(planned interpreter.InterpretableCall) step {
 	}
 	s := &call{stepID: id, function: function, args: args, cost: t.env.costs[function]}
 	var found bool
-	if s.binding, found = t.env.bindings.FindOverload(planned.OverloadID()); !found {
+	s.binding, found = t.env.bindings.FindOverload(planned.OverloadID())
+	if !found {
 		s.binding, _ = t.env.bindings.FindOverload(function)
 	}
 	if p := t.searches[planned.ID()]; p != nil {

@@ -51,7 +51,8 @@ func tokenize(source string, maxDepth int) (all tokens, tooDeepAt int) {
 		case c == '\'' || c == '"' || c == '`':
 			length = quotedLength(rest, c == '`' || isRawPrefix(source[:i]))
 		case c == '(' || c == '[' || c == '{':
-			if open = append(open, int32(len(all))); len(open) > maxDepth {
+			open = append(open, int32(len(all)))
+			if len(open) > maxDepth {
 				return nil, i
 			}
 			if c == '(' {

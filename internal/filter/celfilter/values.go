@@ -42,11 +42,13 @@ func (r *run) valueAt(path eventpath.Path) ref.Val {
 	for _, step := range path.Steps() {
 		switch container := v.(type) {
 		case *object:
-			if v = nil; step.Kind == eventpath.Key {
+			v = nil
+			if step.Kind == eventpath.Key {
 				v = container.member(step.Key)
 			}
 		case traits.Lister:
-			if v = nil; step.Kind == eventpath.Index && step.Index < sizeOf(container) {
+			v = nil
+			if step.Kind == eventpath.Index && step.Index < sizeOf(container) {
 				r.spend(lookUpWork)
 				v = container.Get(types.Int(step.Index))
 			}

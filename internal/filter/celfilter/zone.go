@@ -40,7 +40,8 @@ func (r *run) shiftToZone(args []ref.Val) ref.Val {
 	if !isTime || !isText {
 		return nil
 	}
-	if r.spend(timeWork + 12*len(name)); !isZoneName(string(name)) {
+	r.spend(timeWork + 12*len(name))
+	if !isZoneName(string(name)) {
 		return nil
 	}
 	zone, err := loadZone(string(name))

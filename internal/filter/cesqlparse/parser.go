@@ -146,7 +146,8 @@ func (p *parser) like(subject expr.Node) expr.Node {
 	}
 	op, text := expr.Like, p.Text
 	if run, ok := like.Simple(text); ok {
-		switch text = run.Text; {
+		text = run.Text
+		switch {
 		case run.AtStart && run.AtEnd:
 			op = expr.Is
 		case run.AtStart:

@@ -36,7 +36,8 @@ func Parse(text string) (Number, bool) {
 	}
 	if text != "" {
 		var ok bool
-		if n.point, ok = parseExponent(text); !ok {
+		n.point, ok = parseExponent(text)
+		if !ok {
 			return Number{}, false
 		}
 	}
@@ -46,8 +47,10 @@ func Parse(text string) (Number, bool) {
 		n.tail = strings.TrimLeft(fraction, "0")
 		n.point -= int64(len(fraction) - len(n.tail))
 	}
-	if n.tail = strings.TrimRight(n.tail, "0"); n.tail == "" {
-		if n.head = strings.TrimRight(n.head, "0"); n.head == "" {
+	n.tail = strings.TrimRight(n.tail, "0")
+	if n.tail == "" {
+		n.head = strings.TrimRight(n.head, "0")
+		if n.head == "" {
 			return Number{}, true
 		}
 	}
@@ -93,7 +96,8 @@ func parseExponent(text string) (int64, bool) {
 	if digits == "" || rest != "" {
 		return 0, false
 	}
-	if digits = strings.TrimLeft(digits, "0"); len(digits) > MaxExponentDigits {
+	digits = strings.TrimLeft(digits, "0")
+	if len(digits) > MaxExponentDigits {
 		return 0, false
 	}
 	var exponent int64

@@ -27,10 +27,12 @@ func Match(pattern, text string, meter *cpu.Meter) bool {
 			c, width := pattern[p], 1
 			switch {
 			case c == '%':
-				if p++; p == len(pattern) {
+				p++
+				if p == len(pattern) {
 					return true
 				}
-				if t = nextStart(pattern[p], text, t); t < 0 {
+				t = nextStart(pattern[p], text, t)
+				if t < 0 {
 					return false
 				}
 				retryP, retryT = p, t
@@ -49,7 +51,8 @@ func Match(pattern, text string, meter *cpu.Meter) bool {
 		if retryP < 0 || !meter.Spend(retryWork+stepWork*(p-retryP)) {
 			return false
 		}
-		if retryT = nextStart(pattern[retryP], text, retryT+runeWidth(text[retryT:])); retryT < 0 {
+		retryT = nextStart(pattern[retryP], text, retryT+runeWidth(text[retryT:]))
+		if retryT < 0 {
 			return false
 		}
 		p, t = retryP, retryT

@@ -154,7 +154,8 @@ func (c *compiler) distribute(conditions []condition, depth int) ([]condition, [
 	}
 	or := conditions[host]
 	// The copies would be counted as terms in the end, but could fill the memory before that.
-	if c.moves += len(moved) * len(or.alternatives); c.moves > maxMoves {
+	c.moves += len(moved) * len(or.alternatives)
+	if c.moves > maxMoves {
 		return nil, nil, tooManyTerms()
 	}
 	or.alternatives = slices.Clone(or.alternatives)

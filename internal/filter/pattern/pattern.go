@@ -58,7 +58,8 @@ func within(key string, err *event.InputError) *event.InputError {
 }
 
 func (c *compiler) count(terms int) *event.InputError {
-	if c.terms += terms; c.terms > expr.MaxTerms {
+	c.terms += terms
+	if c.terms > expr.MaxTerms {
 		return tooManyTerms()
 	}
 	return nil
@@ -74,7 +75,8 @@ func (c *compiler) object(conditions []condition, keys []string, raw string, off
 	if raw[0] != '{' {
 		return nil, refuse(expected, jsonscan.Describe(raw))
 	}
-	if c.depth++; c.depth > expr.MaxNesting {
+	c.depth++
+	if c.depth > expr.MaxNesting {
 		return nil, tooDeep()
 	}
 	given := map[string]bool{}
@@ -88,7 +90,8 @@ func (c *compiler) object(conditions []condition, keys []string, raw string, off
 			return nil, within(member.Key, err)
 		}
 	}
-	if c.depth--; len(given) == 0 {
+	c.depth--
+	if len(given) == 0 {
 		return nil, refuse(expected, "an empty object")
 	}
 	return conditions, nil
@@ -151,7 +154,8 @@ func (c *compiler) alternatives(keys []string, raw string, offset int) ([]altern
 // can have it, so that it is not taken for another path.
 func (c *compiler) path(keys []string) (eventpath.Path, *event.InputError) {
 	name := strings.Join(keys, ".")
-	if c.names += len(name); c.names > maxNames {
+	c.names += len(name)
+	if c.names > maxNames {
 		return eventpath.Path{}, refuse("written out in full, the names of the pattern's fields take more than %d bytes; split it", maxNames)
 	}
 	switch {
@@ -177,7 +181,8 @@ func Pointers(source string) map[int32]string {
 			}
 			index++
 			at := jsonscan.Pointer(pointer, step)
-			if pointers[int32(offset+item.Start)] = at; item.Value[0] == '{' || item.Key == "$or" {
+			pointers[int32(offset+item.Start)] = at
+			if item.Value[0] == '{' || item.Key == "$or" {
 				visit(at, item.Value, offset+item.ValueStart())
 			}
 		}

@@ -89,7 +89,8 @@ func (s *Scanner) Path() expr.Node {
 
 // Enter goes one level deeper, or refuses to. Leave comes back.
 func (s *Scanner) Enter() {
-	if s.depth++; s.depth > expr.MaxNesting {
+	s.depth++
+	if s.depth > expr.MaxNesting {
 		s.Refuse(s.Start, "the expression is nested more than %d deep; flatten it", expr.MaxNesting)
 	}
 	s.Next()
@@ -100,7 +101,8 @@ func (s *Scanner) Leave() { s.depth-- }
 
 // Close reads the parenthesis that ends what Enter began.
 func (s *Scanner) Close(expected string) {
-	if s.Leave(); !s.Accept(")") {
+	s.Leave()
+	if !s.Accept(")") {
 		s.Expected(expected)
 	}
 }

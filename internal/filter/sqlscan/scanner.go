@@ -187,7 +187,8 @@ func (s *Scanner) scanString(rest string) {
 			s.Refuse(s.Start, "the string that starts here is not closed; expected a closing %s", quote)
 			return
 		}
-		switch i += next; {
+		i += next
+		switch {
 		case s.language.Lang == expr.CESQL && rest[i-1] == '\\':
 			escape = rest[i-1 : i+1]
 		case s.language.Lang == expr.SQL92 && strings.HasPrefix(rest[i:], "''"):

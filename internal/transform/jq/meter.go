@@ -66,7 +66,8 @@ func (m *meter) finish() { m.Context, m.pace = nil, nil }
 
 func (m *meter) Done() <-chan struct{} {
 	m.work += instructionCost
-	if m.instructions++; m.instructions%instructionsPerTick == 0 {
+	m.instructions++
+	if m.instructions%instructionsPerTick == 0 {
 		m.tick()
 	}
 	if m.err != nil {

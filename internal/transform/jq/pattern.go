@@ -66,7 +66,8 @@ func (m *meter) pattern(source, options string) *pattern {
 		return nil
 	}
 	size, _ := regex.Size(tree)
-	if m.charge(size+16, 1024); m.err != nil {
+	m.charge(size+16, 1024)
+	if m.err != nil {
 		return nil
 	}
 	compiled, err := regexp.Compile(source)

@@ -100,7 +100,8 @@ func literal(q *gojq.Query) bool {
 
 // nest goes some levels down, and returns the way back up.
 func (r *rewriter) nest(levels int) (leave func()) {
-	if r.depth += levels; r.depth > maxNesting {
+	r.depth += levels
+	if r.depth > maxNesting {
 		r.err = errNesting
 	}
 	return func() { r.depth -= levels }
