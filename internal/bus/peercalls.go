@@ -111,7 +111,7 @@ func (h peerHandler) handle(ctx context.Context, request peerRequest) (response 
 		return response, err
 	}
 	if len(request.Statuses) > 0 {
-		s.DeadLetters().Settle(ctx)
+		s.DeadLetters().AwaitIndex(ctx)
 	}
 	// Each of these covers at least the events that the one before it does.
 	response.Statuses = s.Statuses(request.Statuses)

@@ -23,14 +23,14 @@ const (
 	clearPause = 50 * time.Millisecond
 	// loadPause is how often those who wait for an index look whether it is there.
 	loadPause = 2 * time.Millisecond
-	// settleTime is how long Settle waits after the box was made or found out of date.
-	settleTime = time.Second
+	// indexPatience is how long AwaitIndex waits after the box was made or found out of date.
+	indexPatience = time.Second
 )
 
 var (
-	errClosed  = refusal.New(store.ErrUnavailable, "the shard is being handed over")
-	errNoIndex = refusal.New(store.ErrUnavailable, "the dead letters have no index until the store is upgraded")
-	errLapsed  = errors.New("this replica's lease has run out")
+	errClosed       = refusal.New(store.ErrUnavailable, "the shard is being handed over")
+	errNoIndex      = refusal.New(store.ErrUnavailable, "the dead letters have no index until the store is upgraded")
+	errLeaseExpired = errors.New("this replica's lease has run out")
 	// errOutOfDate means that the store lacks what the index has. Reading the index again finds out what that is.
 	errOutOfDate = refusal.New(store.ErrUnavailable, "some dead letters are missing, and the rest are being checked")
 )
@@ -65,15 +65,15 @@ type Change struct {
 	Subscription store.ID
 	Tally        backlog.Tally
 	Gone         resource.Loss
-	Exit         Exit
+	Why          RemovalReason
 }
 
-// An Exit is how dead letters went.
-type Exit uint8
+// A RemovalReason says why dead letters went.
+type RemovalReason uint8
 
 const (
 	// Taken letters were deleted, redriven or replaced.
-	Taken Exit = iota
+	Taken RemovalReason = iota
 	// Delivered letters were made needless by a replay or a resend.
 	Delivered
 	Expired
@@ -111,8 +111,8 @@ type Box struct {
 	// mu guards what others may know without waiting for the turn.
 	mu      sync.Mutex
 	summary summary
-	// hopeless says when a subscription last found nobody to give way to it.
-	hopeless map[store.ID]time.Time
+	// denied has the time at which each subscription last found nobody to give way to it.
+	denied map[store.ID]time.Time
 }
 
 type summary struct {
@@ -120,8 +120,8 @@ type summary struct {
 	shares                   map[store.ID]share
 	letters, records, copies int64
 	bundles                  int64
-	// unsettled is since when the index is being read, or zero.
-	unsettled time.Time
+	// loadingSince is zero unless the index is being read.
+	loadingSince time.Time
 }
 
 type share struct {
@@ -133,7 +133,7 @@ type share struct {
 func (k *Keeper) NewBox(config Config) *Box {
 	return &Box{
 		keeper: k, config: config, stored: k.store.DeadLetters(config.Shard), wake: background.NewSignal(),
-		turn: make(chan struct{}, 1), summary: summary{unsettled: time.Now()}, hopeless: map[store.ID]time.Time{},
+		turn: make(chan struct{}, 1), summary: summary{loadingSince: time.Now()}, denied: map[store.ID]time.Time{},
 	}
 }
 
@@ -179,7 +179,7 @@ func (b *Box) refresh(ctx context.Context) error {
 	}
 	defer b.leave()
 	if b.index != nil {
-		return b.tidy(ctx)
+		return b.compact(ctx)
 	}
 	b.failure = b.load(ctx)
 	if b.failure != nil {
@@ -233,15 +233,15 @@ func (b *Box) serve(ctx context.Context, work func(context.Context) error) error
 	return once()
 }
 
-// The methods below, up to Settle, need the turn.
+// The methods below, up to AwaitIndex, need the turn.
 
-// distrust has the index read again, and returns the error that is the reason.
-func (b *Box) distrust(err error) error {
+// invalidateIndex has the index read again, and returns the error that is the reason.
+func (b *Box) invalidateIndex(err error) error {
 	b.index = nil
 	b.wake.Raise()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.summary.unsettled = time.Now()
+	b.summary.loadingSince = time.Now()
 	return err
 }
 
@@ -276,17 +276,17 @@ func (b *Box) note(changes []Change) {
 	s.copies, s.bundles = int64(len(x.copies)), int64(x.bundles)
 }
 
-// Settle waits a moment for an index that is being read, so that a status seldom shows counts from before.
-func (b *Box) Settle(ctx context.Context) {
-	for b.keeper.store.Upgraded() && time.Since(b.unsettledSince()) < settleTime && background.Sleep(ctx, loadPause) {
+// AwaitIndex waits a moment for an index that is being read, so that a status seldom shows counts from before.
+func (b *Box) AwaitIndex(ctx context.Context) {
+	for b.keeper.store.Upgraded() && time.Since(b.loadingSince()) < indexPatience && background.Sleep(ctx, loadPause) {
 		b.wake.Raise()
 	}
 }
 
-func (b *Box) unsettledSince() time.Time {
+func (b *Box) loadingSince() time.Time {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.summary.unsettled
+	return b.summary.loadingSince
 }
 
 // Count returns how many dead letters a subscription has, and reports false if the box has never had an index.

@@ -1,7 +1,6 @@
 package deadletters
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,12 +11,12 @@ import (
 // A letter is stored with a reason in words, and has been since format 1, so its cause is read from those. Only how a
 // text begins counts, because the rest may quote a sink or a worker. Tests make a real letter of each cause.
 
-// givingUp lists how a reason may begin that goes on, after a colon, with the last failure.
-var givingUp = []string{"out of attempts (", "not delivered within maxage (", "the status is final", "given up"}
+// givenUpPrefixes lists how a reason may begin that goes on, after a colon, with the last failure.
+var givenUpPrefixes = []string{"out of attempts (", "not delivered within maxage (", "the status is final", "given up"}
 
 const sinkAnswered = "the sink answered "
 
-var beginnings = map[resource.DeadLetterCause][]string{
+var causePrefixes = map[resource.DeadLetterCause][]string{
 	resource.CauseTimeout: {"timeout: "},
 	resource.CauseConnection: {
 		"dial ", "TLS handshake", "writing the request", "reading the answer", "the sink closed the connection", "the kept-alive connection",
@@ -39,7 +38,7 @@ var beginnings = map[resource.DeadLetterCause][]string{
 // Classify returns the cause that a reason tells of, and the sink's status if it gives one.
 func Classify(reason string) (_ resource.DeadLetterCause, status int) {
 	begins := func(prefix string) bool { return strings.HasPrefix(reason, prefix) }
-	if slices.ContainsFunc(givingUp, begins) {
+	if slices.ContainsFunc(givenUpPrefixes, begins) {
 		_, reason, _ = strings.Cut(reason, ": ")
 	}
 	if rest, answered := strings.CutPrefix(reason, sinkAnswered); answered && len(rest) >= 3 {
@@ -48,7 +47,7 @@ func Classify(reason string) (_ resource.DeadLetterCause, status int) {
 		}
 	}
 	for _, cause := range resource.DeadLetterCauses {
-		if slices.ContainsFunc(beginnings[cause], begins) {
+		if slices.ContainsFunc(causePrefixes[cause], begins) {
 			return cause, 0
 		}
 	}
@@ -65,52 +64,4 @@ type kind struct {
 func kindOf(reason string) kind {
 	cause, status := Classify(reason)
 	return kind{uint16(status), uint8(slices.Index(resource.DeadLetterCauses, cause))}
-}
-
-// A Selector narrows a subscription's letters by what the index knows of them. A zero field leaves none out.
-type Selector struct {
-	Cause resource.DeadLetterCause `json:"cause,omitempty"`
-	// Status is 0 for the letters that have none.
-	Status *int `json:"status,omitempty"`
-	// From and To are included, and are nanoseconds since the epoch.
-	From int64 `json:"from,omitempty"`
-	To   int64 `json:"to,omitempty"`
-}
-
-func (s Selector) selects(r record) bool {
-	return (s.Cause == "" || s.Cause == resource.DeadLetterCauses[r.kind.cause]) && (s.Status == nil || *s.Status == int(r.kind.status)) &&
-		r.time >= s.From && (s.To == 0 || r.time <= s.To)
-}
-
-// adjacent reports whether no other letter of the subscription lies between those that are selected.
-func (s Selector) adjacent() bool { return s.Cause == "" && s.Status == nil }
-
-// A Group counts the letters of one kind.
-type Group struct {
-	Cause  resource.DeadLetterCause `json:"cause"`
-	Status int                      `json:"status,omitempty"`
-	Count  uint64                   `json:"count"`
-	First  int64                    `json:"first"`
-	// Newest is the last record, which is a list if Listed says so.
-	Newest Mark `json:"newest"`
-	Listed bool `json:"listed,omitempty"`
-}
-
-// groups has the largest first. There are fewer than a thousand, since a status has three digits.
-func (a *account) groups(only Selector) (groups []Group) {
-	places := map[kind]int{}
-	for _, r := range a.records {
-		if !only.selects(r) {
-			continue
-		}
-		i, known := places[r.kind]
-		if !known {
-			i = len(groups)
-			places[r.kind], groups = i, append(groups, Group{Cause: resource.DeadLetterCauses[r.kind.cause], Status: int(r.kind.status), First: r.time})
-		}
-		g := &groups[i]
-		g.Count, g.Newest, g.Listed = g.Count+uint64(r.count), Mark{r.seq, r.time, r.from}, r.listed
-	}
-	slices.SortStableFunc(groups, func(p, q Group) int { return cmp.Compare(q.Count, p.Count) })
-	return groups
 }

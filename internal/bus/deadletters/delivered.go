@@ -128,13 +128,13 @@ func (d *deliveries) forget(subscription store.ID, done map[resource.Position]in
 // ClearDelivered deletes the letters of the events that have been noted so far. Others have their turns in between, and
 // so do the subscriptions.
 func (b *Box) ClearDelivered(ctx context.Context) error {
-	var clearings []*clearing
+	var cleanups []*cleanup
 	for _, id := range b.delivered.subscriptions() {
 		through := b.delivered.of(id)
-		clearings = append(clearings, &clearing{subscription: id, through: through, positions: slices.Sorted(maps.Keys(through))})
+		cleanups = append(cleanups, &cleanup{subscription: id, through: through, positions: slices.Sorted(maps.Keys(through))})
 	}
-	for len(clearings) > 0 {
-		c, more := clearings[0], false
+	for len(cleanups) > 0 {
+		c, more := cleanups[0], false
 		err := b.serve(ctx, func(ctx context.Context) (err error) {
 			more, err = b.clearSome(ctx, c)
 			return err
@@ -142,9 +142,9 @@ func (b *Box) ClearDelivered(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		clearings = clearings[1:]
+		cleanups = cleanups[1:]
 		if more {
-			clearings = append(clearings, c)
+			cleanups = append(cleanups, c)
 		} else {
 			b.delivered.forget(c.subscription, c.through)
 		}
@@ -152,8 +152,8 @@ func (b *Box) ClearDelivered(ctx context.Context) error {
 	return nil
 }
 
-// A clearing is the notes of one subscription, on their way through its records.
-type clearing struct {
+// A cleanup is the notes of one subscription, on their way through its records.
+type cleanup struct {
 	subscription store.ID
 	through      map[resource.Position]int64
 	positions    []resource.Position
@@ -162,7 +162,7 @@ type clearing struct {
 }
 
 // deliveredIn returns the positions that a record may have letters for which are to go.
-func (c *clearing) deliveredIn(r record) (positions []resource.Position) {
+func (c *cleanup) deliveredIn(r record) (positions []resource.Position) {
 	first, _ := slices.BinarySearch(c.positions, r.from)
 	for _, p := range c.positions[first:] {
 		if p > r.to {
@@ -176,7 +176,7 @@ func (c *clearing) deliveredIn(r record) (positions []resource.Position) {
 }
 
 // clearSome is one turn's work, and reports whether there is more.
-func (b *Box) clearSome(ctx context.Context, c *clearing) (more bool, err error) {
+func (b *Box) clearSome(ctx context.Context, c *cleanup) (more bool, err error) {
 	if b.index == nil || b.index.accounts[c.subscription] == nil {
 		return false, nil
 	}

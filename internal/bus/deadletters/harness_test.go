@@ -78,7 +78,7 @@ type ledger struct {
 
 type goneKey struct {
 	subscription store.ID
-	exit         Exit
+	why          RemovalReason
 }
 
 func (l ledger) clone() ledger { return ledger{maps.Clone(l.tallies), maps.Clone(l.gone)} }
@@ -132,7 +132,7 @@ func (s *testShard) Note(changes []Change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, c := range changes {
-		key := goneKey{c.Subscription, c.Exit}
+		key := goneKey{c.Subscription, c.Why}
 		s.noted.tallies[c.Subscription], s.noted.gone[key] = c.Tally, resource.JoinLosses(s.noted.gone[key], c.Gone)
 	}
 }
@@ -158,10 +158,10 @@ func (s *testShard) Release(id store.ID) { s.released.Store(uint64(id)) }
 
 func (s *testShard) Warn(err error) { s.t.Log(err) }
 
-func (s *testShard) gone(subscription store.ID, exit Exit) resource.Loss {
+func (s *testShard) gone(subscription store.ID, why RemovalReason) resource.Loss {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.noted.gone[goneKey{subscription, exit}]
+	return s.noted.gone[goneKey{subscription, why}]
 }
 
 func (s *testShard) client(subscription store.ID) Client {
@@ -191,7 +191,7 @@ func (s *testShard) write(form Form, requests ...Request) (done []int) {
 		for i, result := range s.box.Write(s.t.Context(), requests, form) {
 			done[i], requests[i].Letters = done[i]+result.Done, requests[i].Letters[result.Done:]
 			if result.Err != nil {
-				equal(s.t, "the refusal", result.Err, ErrFull)
+				equal(s.t, "the refusal", result.Err, errFull)
 				requests[i].Letters = nil
 			}
 			more = more || len(requests[i].Letters) > 0

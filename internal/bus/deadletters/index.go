@@ -19,15 +19,15 @@ type index struct {
 
 	accounts map[store.ID]*account
 	copies   map[resource.Position]sharedCopy
-	// bundles counts the stored ones, and untidy holds those with events that no list may need any more.
-	bundles int
-	untidy  map[*bundle]struct{}
+	// bundles counts the stored ones, and toCompact holds those with events that no list may need any more.
+	bundles   int
+	toCompact map[*bundle]struct{}
 	// lastSeq is the highest sequence number that the store is known to have given out.
 	lastSeq uint64
 }
 
 func newIndex(unit int64) *index {
-	return &index{unit: unit, accounts: map[store.ID]*account{}, copies: map[resource.Position]sharedCopy{}, untidy: map[*bundle]struct{}{}}
+	return &index{unit: unit, accounts: map[store.ID]*account{}, copies: map[resource.Position]sharedCopy{}, toCompact: map[*bundle]struct{}{}}
 }
 
 // An account is the dead letters of one subscription.
@@ -149,7 +149,7 @@ func (x *index) addRecord(id store.ID, r record) *account {
 	return a
 }
 
-// addBundle takes it for untidy, since the lists that need it may never get stored.
+// addBundle marks the bundle for compaction, since the lists that need it may never get stored.
 func (x *index) addBundle(stored store.DeadCopies) {
 	b := &bundle{id: stored.ID, positions: make([]resource.Position, len(stored.Copies))}
 	for i, one := range stored.Copies {
@@ -158,7 +158,7 @@ func (x *index) addBundle(stored store.DeadCopies) {
 		x.copies[one.Position], b.positions[i] = c, one.Position
 	}
 	x.bundles++
-	x.untidy[b] = struct{}{}
+	x.toCompact[b] = struct{}{}
 }
 
 // needs reports whether a list refers to the copy of an event that a bundle has.
@@ -177,6 +177,6 @@ func (x *index) release(p resource.Position, lists int32) {
 	case c.bundle == nil:
 		delete(x.copies, p)
 	default:
-		x.untidy[c.bundle] = struct{}{}
+		x.toCompact[c.bundle] = struct{}{}
 	}
 }

@@ -25,7 +25,7 @@ import (
 
 const (
 	// maxTransfers bounds the writes and the reads of an index that a replica's boxes have under way, and with
-	// sliceBytes the memory that those take.
+	// writeBytes the memory that those take.
 	maxTransfers = 4
 
 	// maxRedriving bounds the batches that a replica's redrives read and append at once. So they take little memory, and

@@ -152,7 +152,7 @@ func (b *Box) load(ctx context.Context) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.summary.unsettled = time.Time{}
+	b.summary.loadingSince = time.Time{}
 	return nil
 }
 
@@ -164,7 +164,7 @@ func (b *Box) changesAfter(found audit) (changes []Change) {
 	ids = slices.AppendSeq(slices.AppendSeq(ids, maps.Keys(found.index.accounts)), maps.Keys(found.vanished))
 	slices.Sort(ids)
 	for _, id := range slices.Compact(ids) {
-		changes = append(changes, Change{Subscription: id, Gone: found.vanished[id], Exit: Vanished})
+		changes = append(changes, Change{Subscription: id, Gone: found.vanished[id], Why: Vanished})
 	}
 	return changes
 }

@@ -79,7 +79,7 @@ func (b *Box) Answer(ctx context.Context, q Query) (answer Answer, err error) {
 		} else if a := b.index.accounts[q.Subscription]; a != nil {
 			answer, err = b.answer(ctx, a, q)
 		}
-		q.Missing = nil // Reading the index again settles those.
+		q.Missing = nil // Reading the index again deals with those.
 		return err
 	})
 	return answer, err
@@ -93,7 +93,7 @@ func (b *Box) answer(ctx context.Context, a *account, q Query) (Answer, error) {
 		if err := m.cutMarked(ctx, a, q.Missing); err != nil || len(m.cuts) == 0 {
 			return Answer{}, err
 		}
-		return Answer{}, b.distrust(errOutOfDate)
+		return Answer{}, b.invalidateIndex(errOutOfDate)
 	case len(q.Remove) > 0:
 		if err := m.cutMarked(ctx, a, q.Remove); err != nil {
 			return Answer{}, err
@@ -150,7 +150,7 @@ func (b *Box) refs(ctx context.Context, a *account, r record) ([]Ref, error) {
 	for i, e := range list.Entries {
 		c := b.index.copies[e.Position]
 		if c.bundle == nil {
-			return nil, b.distrust(errOutOfDate)
+			return nil, b.invalidateIndex(errOutOfDate)
 		}
 		refs[i] = Ref{Mark{r.seq, r.time, e.Position}, int(c.size), c.bundle.id, e.Attempts, list.Reason}
 	}

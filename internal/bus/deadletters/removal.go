@@ -3,7 +3,6 @@ package deadletters
 import (
 	"context"
 	"errors"
-	"maps"
 	"math"
 	"slices"
 	"time"
@@ -59,7 +58,7 @@ func (b *Box) newRemoval(x *index) *removal {
 func (b *Box) list(ctx context.Context, a *account, r record) (store.DeadList, error) {
 	list, err := b.stored.List(ctx, a.id, time.Unix(0, r.time))
 	if errors.Is(err, store.ErrNotFound) || err == nil && len(list.Entries) != int(r.count) {
-		return list, b.distrust(errOutOfDate)
+		return list, b.invalidateIndex(errOutOfDate)
 	}
 	return list, err
 }
@@ -188,25 +187,25 @@ func (x *index) detach(m *removal) {
 }
 
 // remove carries a removal out.
-func (b *Box) remove(ctx context.Context, m *removal, exit Exit) error {
-	if err := b.announce(m, exit); err != nil {
+func (b *Box) remove(ctx context.Context, m *removal, why RemovalReason) error {
+	if err := b.announce(m, why); err != nil {
 		return err
 	}
 	return b.erase(ctx, m)
 }
 
 // announce has the journal stop counting a removal's letters, or a crash would make their deletion look like damage.
-func (b *Box) announce(m *removal, exit Exit) error {
+func (b *Box) announce(m *removal, why RemovalReason) error {
 	if len(m.cuts) == 0 {
 		return nil
 	}
 	if !b.config.MayWrite() {
-		return errLapsed
+		return errLeaseExpired
 	}
 	b.index.detach(m)
 	changes := make([]Change, 0, len(m.cuts))
 	for a, cuts := range m.cuts {
-		changes = append(changes, Change{Subscription: a.id, Gone: goneBy(cuts), Exit: exit})
+		changes = append(changes, Change{Subscription: a.id, Gone: goneBy(cuts), Why: why})
 	}
 	b.note(changes)
 	return b.commit()
@@ -214,7 +213,7 @@ func (b *Box) announce(m *removal, exit Exit) error {
 
 func (b *Box) commit() error {
 	if err := b.journal.Commit(); err != nil {
-		return b.distrust(err)
+		return b.invalidateIndex(err)
 	}
 	return nil
 }
@@ -223,12 +222,12 @@ func (b *Box) commit() error {
 func (b *Box) erase(ctx context.Context, m *removal) error {
 	listsThrough := m.oldestLists()
 	if err := b.stored.DeleteListsThrough(ctx, listsThrough); err != nil {
-		return b.distrust(err)
+		return b.invalidateIndex(err)
 	}
 	var rests []store.DeadRecord
 	for a, cuts := range m.cuts {
 		if err := b.eraseRecords(ctx, a, cuts, listsThrough); err != nil {
-			return b.distrust(err)
+			return b.invalidateIndex(err)
 		}
 		for _, c := range cuts {
 			if c.rest != nil {
@@ -238,7 +237,7 @@ func (b *Box) erase(ctx context.Context, m *removal) error {
 	}
 	seqs, err := b.stored.Replace(ctx, rests)
 	if err != nil {
-		return b.distrust(err)
+		return b.invalidateIndex(err)
 	}
 	for i, seq := range seqs {
 		list := rests[i].(store.DeadList)
@@ -246,7 +245,7 @@ func (b *Box) erase(ctx context.Context, m *removal) error {
 		at, _ := slices.BinarySearchFunc(records, listRecord(seq, list), compareRecords)
 		records[at].seq, b.index.lastSeq = seq, max(b.index.lastSeq, seq)
 	}
-	return b.tidy(ctx)
+	return b.compact(ctx)
 }
 
 // oldestLists returns a sequence number up to which all the shard's lists go, or 0. Subscriptions that were evicted
@@ -294,125 +293,6 @@ func (b *Box) eraseRecords(ctx context.Context, a *account, cuts []cut, listsThr
 	err := b.stored.DeleteThrough(ctx, a.id, through)
 	for i := 0; i < len(others) && err == nil; i++ {
 		err = b.stored.Delete(ctx, others[i])
-	}
-	return err
-}
-
-// tidy deletes the bundles that no list needs, and writes anew those of which lists need only a part. So a few letters
-// do not keep the events of many.
-func (b *Box) tidy(ctx context.Context) error {
-	x := b.index
-	if len(x.untidy) == 0 {
-		return nil
-	}
-	// Deleting comes first, since it makes the room that a cluster wants even for a smaller record.
-	bundles := slices.Collect(maps.Keys(x.untidy))
-	for _, partly := range []bool{false, true} {
-		for _, one := range bundles {
-			needed := slices.DeleteFunc(slices.Clone(one.positions), func(p resource.Position) bool { return !x.needs(one, p) })
-			if len(needed) > 0 != partly {
-				continue
-			}
-			// A bundle that finds no room stays as it is, and untidy.
-			if err := b.shrink(ctx, one, needed); err != nil && !errors.Is(err, store.ErrFull) {
-				return b.distrust(err)
-			}
-		}
-	}
-	b.note(nil)
-	return nil
-}
-
-func (b *Box) shrink(ctx context.Context, one *bundle, needed []resource.Position) (err error) {
-	x := b.index
-	switch {
-	case len(needed) == len(one.positions):
-	case !b.config.MayWrite():
-		return errLapsed
-	case len(needed) == 0:
-		err = b.stored.Delete(ctx, store.DeadCopies{ID: one.id}.Key())
-		x.bundles--
-	default:
-		err = b.rewrite(ctx, one)
-	}
-	if err != nil {
-		return err
-	}
-	for _, p := range one.positions {
-		if c := x.copies[p]; c.bundle == one && c.lists == 0 {
-			delete(x.copies, p)
-		}
-	}
-	one.positions = needed
-	delete(x.untidy, one)
-	return nil
-}
-
-func (b *Box) rewrite(ctx context.Context, one *bundle) error {
-	copies, err := b.stored.Copies(ctx, one.id)
-	if errors.Is(err, store.ErrNotFound) {
-		return errOutOfDate
-	}
-	if err != nil {
-		return err
-	}
-	copies.Copies = slices.DeleteFunc(copies.Copies, func(c store.DeadCopy) bool { return !b.index.needs(one, c.Position) })
-	_, err = b.stored.Replace(ctx, []store.DeadRecord{copies})
-	return err
-}
-
-// expire deletes the letters from before a time.
-func (b *Box) expire(ctx context.Context, before time.Time) error {
-	return b.removeOldest(ctx, Expired, func(x *index) []*account { return slices.Collect(maps.Values(x.accounts)) }, before.UnixNano())
-}
-
-// Drop deletes all dead letters of a subscription that no longer exists. It also works after Run.
-func (b *Box) Drop(ctx context.Context, subscription store.ID) error {
-	indexed := false
-	err := b.removeOldest(ctx, Taken, func(x *index) []*account {
-		indexed = true
-		a := x.accounts[subscription]
-		if a == nil || len(a.records) == 0 {
-			delete(x.accounts, subscription)
-			return nil
-		}
-		return []*account{a}
-	}, math.MaxInt64)
-	if errors.Is(err, errClosed) || err == nil && !indexed {
-		// The next owner finds the copies that this leaves.
-		return b.stored.DeleteAll(ctx, subscription)
-	}
-	return err
-}
-
-// removeOldest deletes the letters of some accounts from before a time, and lets others have their turns in between.
-func (b *Box) removeOldest(ctx context.Context, exit Exit, accounts func(*index) []*account, before int64) (err error) {
-	for more := true; more && err == nil; {
-		more = false
-		err = b.serve(ctx, func(ctx context.Context) error {
-			if b.index == nil {
-				return nil
-			}
-			m, requests, records := b.newRemoval(b.index), 0, 0
-			for _, a := range accounts(b.index) {
-				err := m.cutOldest(ctx, a, func(r record) bool {
-					if r.time >= before || requests >= requestsPerTurn || records >= recordsPerTurn {
-						return false
-					}
-					// Each list is read, and each account takes a delete.
-					if r.listed || len(m.cuts[a]) == 0 {
-						requests++
-					}
-					records++
-					return true
-				})
-				if err != nil {
-					return err
-				}
-			}
-			more = len(m.cuts) > 0
-			return b.remove(ctx, m, exit)
-		})
 	}
 	return err
 }

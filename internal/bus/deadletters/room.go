@@ -25,8 +25,8 @@ const (
 	// maxAsked bounds the shards that are asked to give way for one claim, and claimPatience the time for that.
 	maxAsked      = 4
 	claimPatience = 3 * time.Second
-	// hopelessFor is how long a subscription for which nobody gave way is refused without asking again.
-	hopelessFor = time.Second
+	// denialPeriod is how long a subscription for which nobody gave way is refused without asking again.
+	denialPeriod = time.Second
 	// unknownPatience is how long claims wait for a shard that is moving or reading its dead letters. It outlasts a
 	// failover, and keeps a shard that cannot be opened from holding up the evictions of all others.
 	unknownPatience = 30 * time.Second
@@ -46,13 +46,13 @@ type Claim struct {
 // floor is what any other subscription may keep.
 func (c Claim) floor() int64 { return (c.Held + c.More) / marginParts * (marginParts + 1) }
 
-func (b *Box) spare() int64 { return min(b.stored.Allowed()/spareParts, sliceBytes) }
+func (b *Box) spare() int64 { return min(b.stored.Allowed()/spareParts, writeBytes) }
 
 // space needs the turn. It notices a stream that was made anew.
 func (b *Box) space(ctx context.Context) (store.DeadSpace, error) {
 	space, err := b.stored.Space(ctx)
 	if err == nil && b.index != nil && space.Last < b.index.lastSeq {
-		err = b.distrust(errOutOfDate)
+		err = b.invalidateIndex(errOutOfDate)
 	}
 	return space, err
 }
@@ -63,30 +63,30 @@ func (b *Box) free(space store.DeadSpace, copies int64) int64 {
 	return min(space.Allowed-space.Bytes, records*b.unit()) - b.spare()
 }
 
-func (b *Box) recentlyHopeless() map[store.ID]bool {
+func (b *Box) recentlyDenied() map[store.ID]bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.hopeless, func(_ store.ID, since time.Time) bool { return time.Since(since) > hopelessFor })
-	recent := make(map[store.ID]bool, len(b.hopeless))
-	for id := range b.hopeless {
+	maps.DeleteFunc(b.denied, func(_ store.ID, since time.Time) bool { return time.Since(since) > denialPeriod })
+	recent := make(map[store.ID]bool, len(b.denied))
+	for id := range b.denied {
 		recent[id] = true
 	}
 	return recent
 }
 
-// claimRoom asks for the smallest of the drafts that lack room. If that one gets none, neither would the others. They
+// claimRoom asks for the smallest of the parts that lack room. If that one gets none, neither would the others. They
 // all try again in the next write. The caller must not have the turn, which whoever gives way needs.
-func (b *Box) claimRoom(ctx context.Context, drafts []draft) {
-	var short []*draft
-	for i := range drafts {
-		if drafts[i].claim != nil {
-			short = append(short, &drafts[i])
+func (b *Box) claimRoom(ctx context.Context, parts []part) {
+	var short []*part
+	for i := range parts {
+		if parts[i].claim != nil {
+			short = append(short, &parts[i])
 		}
 	}
 	if len(short) == 0 {
 		return
 	}
-	smallest := slices.MinFunc(short, func(p, q *draft) int { return cmp.Compare(p.claim.floor(), q.claim.floor()) })
+	smallest := slices.MinFunc(short, func(p, q *part) int { return cmp.Compare(p.claim.floor(), q.claim.floor()) })
 	made, err := b.keeper.makeRoom(ctx, *smallest.claim, b.stored.Allowed())
 	if made {
 		return
@@ -96,7 +96,7 @@ func (b *Box) claimRoom(ctx context.Context, drafts []draft) {
 	for _, d := range short {
 		d.result.Err = err
 		if err == nil {
-			b.hopeless[d.Subscription] = time.Now()
+			b.denied[d.Subscription] = time.Now()
 		}
 	}
 }

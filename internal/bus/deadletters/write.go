@@ -14,8 +14,8 @@ import (
 // left. After maxRefusals the server is taken to have less room than the budget says.
 const maxRefusals = 4
 
-// ErrFull is the store.ErrFull of a subscription that has no more claim to the store than the others.
-var ErrFull error = fullError{}
+// errFull is the store.ErrFull of a subscription that has no more claim to the store than the others.
+var errFull error = fullError{}
 
 type fullError struct{}
 
@@ -64,22 +64,22 @@ const (
 // Write stores a few megabytes of the letters, taking one of each request in turn, and returns a result for each
 // request. No two may be for the same subscription. A letter replaces an earlier one at its position.
 func (b *Box) Write(ctx context.Context, requests []Request, form Form) []Result {
-	s := &slice{box: b, form: form, hopeless: b.recentlyHopeless()}
-	s.drafts = make([]draft, len(requests))
+	p := &plan{box: b, form: form, denied: b.recentlyDenied()}
+	p.parts = make([]part, len(requests))
 	for i, r := range requests {
-		s.drafts[i].Request = r
+		p.parts[i].Request = r
 	}
 	err := b.enter(ctx)
 	if err == nil {
-		err = b.writeSlice(ctx, s)
-		s.count()
+		err = b.carryOut(ctx, p)
+		p.count()
 		b.leave()
 	}
 	if err == nil {
-		b.claimRoom(ctx, s.drafts)
+		b.claimRoom(ctx, p.parts)
 	}
 	results := make([]Result, len(requests))
-	for i, d := range s.drafts {
+	for i, d := range p.parts {
 		results[i] = d.result
 		if d.result.Done < len(d.Letters) {
 			results[i].Err = cmp.Or(d.result.Err, err)
@@ -88,7 +88,7 @@ func (b *Box) Write(ctx context.Context, requests []Request, form Form) []Result
 	return results
 }
 
-func (b *Box) writeSlice(ctx context.Context, s *slice) error {
+func (b *Box) carryOut(ctx context.Context, p *plan) error {
 	if err := take(ctx, b.keeper.transfers); err != nil {
 		return err
 	}
@@ -97,27 +97,27 @@ func (b *Box) writeSlice(ctx context.Context, s *slice) error {
 	if err != nil {
 		return err
 	}
-	s.index, s.free = b.index, b.free(space, b.keeper.copies.Load())
+	p.index, p.free = b.index, b.free(space, b.keeper.copies.Load())
 	if b.index == nil {
-		s.index, s.form = newIndex(b.unit()), Single
+		p.index, p.form = newIndex(b.unit()), Single
 	}
-	s.fill(ctx)
-	records, ends := s.records()
-	replaced, err := s.replaced(ctx)
+	p.fill(ctx)
+	records, checkpoints := p.records()
+	replaced, err := p.replaced(ctx)
 	if err != nil {
 		return err
 	}
 	if !b.config.MayWrite() {
-		return errLapsed
+		return errLeaseExpired
 	}
 	if err := b.announce(replaced, Taken); err != nil {
 		return err
 	}
 
 	seqs, err := b.stored.Save(ctx, records)
-	s.settle(ends[:len(seqs)], err == nil)
+	p.markStored(checkpoints[:len(seqs)], err == nil)
 	if b.index != nil {
-		b.adopt(ctx, records, seqs, replaced, err)
+		b.updateIndex(ctx, records, seqs, replaced, err)
 	}
 	if !errors.Is(err, store.ErrFull) {
 		b.refusals = 0
@@ -130,8 +130,8 @@ func (b *Box) writeSlice(ctx context.Context, s *slice) error {
 	return nil
 }
 
-// adopt brings the index up to date after a write, which stored the first records and may have failed.
-func (b *Box) adopt(ctx context.Context, records []store.DeadRecord, seqs []uint64, replaced *removal, failure error) {
+// updateIndex brings the index up to date after a write, which stored the first records and may have failed.
+func (b *Box) updateIndex(ctx context.Context, records []store.DeadRecord, seqs []uint64, replaced *removal, failure error) {
 	x := b.index
 	// Sequence numbers go back when the stream was made anew.
 	sure := len(seqs) == 0 || seqs[0] > x.lastSeq
@@ -144,7 +144,7 @@ func (b *Box) adopt(ctx context.Context, records []store.DeadRecord, seqs []uint
 		}
 	}
 	if !sure {
-		_ = b.distrust(failure)
+		_ = b.invalidateIndex(failure)
 		return
 	}
 	// The letters are stored whatever becomes of those that they replace.
@@ -156,7 +156,7 @@ func (b *Box) adopt(ctx context.Context, records []store.DeadRecord, seqs []uint
 }
 
 // nextTime returns a time for a record that is later than that of the subscription's others, whatever the clocks say.
-func (d *draft) nextTime() time.Time {
+func (d *part) nextTime() time.Time {
 	d.newest = max(time.Now().UnixNano(), d.newest+1)
 	return time.Unix(0, d.newest)
 }

@@ -48,7 +48,7 @@ func (h *laneHost) noteDeadLettersLocked(c deadletters.Change) {
 	if gone.Count == 0 {
 		return
 	}
-	switch c.Exit {
+	switch c.Why {
 	case deadletters.Taken:
 	case deadletters.Delivered:
 		config.Counters.Cleared.Add(gone.Count)
