@@ -206,8 +206,8 @@ func (c *contents) resolveShards() (err error) {
 	return nil
 }
 
-// counts reports whether a record goes to the store as it is read. The catalog and the journals follow from memory.
-func (c *contents) counts(kind backupfile.Kind, m store.Message) bool {
+// isStreamed reports whether a record goes to the store as it is read. The catalog and the journals follow from memory.
+func (c *contents) isStreamed(kind backupfile.Kind, m store.Message) bool {
 	// The keys of all that belongs to a bus begin with it.
 	bus, _, _ := strings.Cut(m.Key, ".")
 	l := c.logs[bus]
@@ -240,7 +240,7 @@ func (c *contents) hasOwner(key string) bool {
 }
 
 func (c *contents) measure(kind backupfile.Kind, m store.Message) error {
-	if !c.counts(kind, m) {
+	if !c.isStreamed(kind, m) {
 		if kind == backupfile.Catalog && c.records[m.Key].Seq == m.Seq {
 			c.all.Add(m)
 		}

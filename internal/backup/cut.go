@@ -31,7 +31,7 @@ const (
 //  4. All of those name positions, which the log must not give out again.
 //  5. The log names revisions, which the catalog must not give out again.
 type cut struct {
-	*taker
+	*job
 	number uint64
 
 	// before has the logs as they were before their journals were read.
@@ -76,7 +76,7 @@ func (c *cut) whileFollowing(ctx context.Context, work func(context.Context) err
 	var followers errgroup.Group
 	stop := make(chan struct{})
 	for _, l := range c.logs {
-		if !l.hurried {
+		if !l.followed {
 			continue
 		}
 		followers.Go(func() error {
@@ -123,7 +123,7 @@ func (c *cut) copyState(ctx context.Context) error {
 	for shard, forgotten := range c.catalog.forgotten {
 		// The shard had passed that filter when it was dropped, but not yet in the journal that was read.
 		if forgotten > c.marks[shard].filtered {
-			return outrunf("a subscription's filter was replaced several times: try again when fewer are being changed")
+			return staleCutf("a subscription's filter was replaced several times: try again when fewer are being changed")
 		}
 	}
 	return nil
@@ -166,7 +166,7 @@ func (c *cut) copyJournal(ctx context.Context, shard store.ShardID) error {
 		}
 		previous = j
 	}
-	return outrunf("a backlog changed faster than the backup was read: %s", readFaster)
+	return staleCutf("a backlog changed faster than the backup was read: %s", readFaster)
 }
 
 func (c *cut) readJournal(ctx context.Context, shard store.ShardID) (j journal, err error) {
@@ -223,7 +223,7 @@ func (c *cut) checkBuses(ctx context.Context) error {
 			return err
 		}
 		if !deleted {
-			return outrunf("the stream %s had no bus in the catalog: %s", c.store.Log(bus).Feed(), remedy)
+			return staleCutf("the stream %s had no bus in the catalog: %s", c.store.Log(bus).Feed(), remedy)
 		}
 	}
 	return nil
@@ -241,10 +241,10 @@ func (c *cut) finishLogs(ctx context.Context) ([]backupfile.Log, error) {
 		logs[i] = backupfile.Log{Bus: b.UID.String(), Last: extent.Last}
 	}
 	var overtaken error
-	for _, hurried := range []bool{true, false} {
+	for _, followed := range []bool{true, false} {
 		for i, b := range buses {
 			l := c.log(b.UID)
-			if l.hurried != hurried {
+			if l.followed != followed {
 				continue
 			}
 			if err := l.copyThrough(ctx, c.out, logs[i].Last); err != nil {
@@ -253,8 +253,8 @@ func (c *cut) finishLogs(ctx context.Context) ([]backupfile.Log, error) {
 			start := c.before[b.UID].First
 			logs[i].First = max(l.first, start)
 			if l.first > max(c.lowestFloor(b), start, 1) {
-				l.hurried = true
-				overtaken = outrunf("the log of the bus %q turned over faster than the backup was read: raise its maxbytes, or %s", b.Name, readFaster)
+				l.followed = true
+				overtaken = staleCutf("the log of the bus %q turned over faster than the backup was read: raise its maxbytes, or %s", b.Name, readFaster)
 			}
 		}
 	}
@@ -272,7 +272,7 @@ func (c *cut) lowestFloor(b *catalog.Bus) uint64 {
 
 func aboutLog(b *catalog.Bus, err error) error {
 	if errors.Is(err, store.ErrNotFound) {
-		return outrunf("the log of the bus %q was deleted: try again", b.Name)
+		return staleCutf("the log of the bus %q was deleted: try again", b.Name)
 	}
 	return err
 }

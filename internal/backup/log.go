@@ -22,8 +22,8 @@ type logCopy struct {
 	feed store.Feed
 	// The file has every message from first up to next that the log has not lost by damage.
 	first, next uint64
-	// hurried is set once trimming has spoilt a cut. The log is then followed all through the next ones.
-	hurried bool
+	// followed is set once trimming has spoilt a cut. The log is then copied all through the next ones.
+	followed bool
 }
 
 func unreadable(feed store.Feed) error {
@@ -93,7 +93,7 @@ func (l *logCopy) passEnd(ctx context.Context, last uint64) error {
 	case err != nil:
 		return err
 	case start <= last:
-		return outrun{unreadable(l.feed)}
+		return staleCutError{unreadable(l.feed)}
 	}
 	l.first, l.next = last+1, last+1
 	return nil

@@ -141,7 +141,7 @@ func (r *restorer) makeLogs(ctx context.Context) error {
 }
 
 func (r *restorer) put(ctx context.Context, kind backupfile.Kind, m store.Message) (err error) {
-	if !r.counts(kind, m) {
+	if !r.isStreamed(kind, m) {
 		return nil
 	}
 	switch kind {

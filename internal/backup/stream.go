@@ -94,7 +94,7 @@ func (c *streamCopy) settle(ctx context.Context, out *backupfile.Writer) error {
 			return err
 		}
 	}
-	return outrunf("the stream %s changed faster than the backup was read: %s", c.feed, readFaster)
+	return staleCutf("the stream %s changed faster than the backup was read: %s", c.feed, readFaster)
 }
 
 const readFaster = "download it over a faster connection, or under less load"

@@ -30,18 +30,18 @@ const (
 	keepAliveEvery = 5 * time.Second
 )
 
-// An outrun says that the store has changed in a way that spoils a cut.
-type outrun struct{ error }
+// A staleCutError says that the store has changed in a way that spoils a cut.
+type staleCutError struct{ error }
 
-func outrunf(format string, args ...any) error { return outrun{fmt.Errorf(format, args...)} }
+func staleCutf(format string, args ...any) error { return staleCutError{fmt.Errorf(format, args...)} }
 
-func isOutrun(err error) bool {
-	_, is := errors.AsType[outrun](err)
+func isStaleCut(err error) bool {
+	_, is := errors.AsType[staleCutError](err)
 	return is
 }
 
-// A taker is one backup under way.
-type taker struct {
+// A job is one backup under way.
+type job struct {
 	store *store.Store
 	out   *backupfile.Writer
 
@@ -51,8 +51,8 @@ type taker struct {
 	backlog, deadLetters, attempts *streamCopy
 }
 
-func newTaker(st *store.Store) *taker {
-	t := &taker{
+func newJob(st *store.Store) *job {
+	j := &job{
 		store: st, catalog: newIndex(), logs: map[store.ID]*logCopy{},
 		records:     &streamCopy{feed: st.Catalog.Feed(), kind: backupfile.Catalog},
 		tokens:      &streamCopy{feed: st.Tokens.Feed(), kind: backupfile.Token},
@@ -60,30 +60,30 @@ func newTaker(st *store.Store) *taker {
 		deadLetters: &streamCopy{feed: st.DeadLetterFeed(), kind: backupfile.DeadLetter},
 		attempts:    &streamCopy{feed: st.AttemptFeed(), kind: backupfile.Attempts},
 	}
-	t.records.observe = func(m store.Message) error { return t.catalog.add(st.Keys(), m) }
-	return t
+	j.records.observe = func(m store.Message) error { return j.catalog.add(st.Keys(), m) }
+	return j
 }
 
 // take writes a backup of a store that may be in use. After an error, what it has written is no backup.
 func take(ctx context.Context, st *store.Store, to io.Writer) (m backupfile.Manifest, err error) {
-	t := newTaker(st)
-	size, err := t.measure(ctx)
+	j := newJob(st)
+	size, err := j.measure(ctx)
 	if err != nil {
 		return m, explain(ctx, err)
 	}
-	t.out, err = backupfile.NewWriter(to, backupfile.Header{Reads: store.Format, Bytes: size})
+	j.out, err = backupfile.NewWriter(to, backupfile.Header{Reads: store.Format, Bytes: size})
 	if err != nil {
 		return m, err
 	}
-	stop := t.keepAlive(ctx)
-	m, err = t.copyAndCut(ctx)
+	stop := j.keepAlive(ctx)
+	m, err = j.copyAndCut(ctx)
 	stop()
 	if err != nil {
 		err = explain(ctx, err)
-		_ = t.out.GiveUp(err.Error()) // If that fails too, the reader has gone.
+		_ = j.out.GiveUp(err.Error()) // If that fails too, the reader has gone.
 		return m, err
 	}
-	return m, t.out.Finish(m)
+	return m, j.out.Finish(m)
 }
 
 func explain(ctx context.Context, err error) error {
@@ -97,18 +97,18 @@ func explain(ctx context.Context, err error) error {
 }
 
 // allLogs asks for those made before tomorrow, which is all, whatever the server's clock says.
-func (t *taker) allLogs(ctx context.Context) ([]store.ID, error) {
-	return t.store.Logs(ctx, time.Now().Add(24*time.Hour))
+func (j *job) allLogs(ctx context.Context) ([]store.ID, error) {
+	return j.store.Logs(ctx, time.Now().Add(24*time.Hour))
 }
 
-func (t *taker) measure(ctx context.Context) (bytes int64, err error) {
-	feeds := []store.Feed{t.records.feed, t.tokens.feed, t.backlog.feed, t.deadLetters.feed, t.attempts.feed}
-	buses, err := t.allLogs(ctx)
+func (j *job) measure(ctx context.Context) (bytes int64, err error) {
+	feeds := []store.Feed{j.records.feed, j.tokens.feed, j.backlog.feed, j.deadLetters.feed, j.attempts.feed}
+	buses, err := j.allLogs(ctx)
 	if err != nil {
 		return 0, err
 	}
 	for _, bus := range buses {
-		feeds = append(feeds, t.store.Log(bus).Feed())
+		feeds = append(feeds, j.store.Log(bus).Feed())
 	}
 	for _, feed := range feeds {
 		extent, err := feed.Extent(ctx)
@@ -120,12 +120,12 @@ func (t *taker) measure(ctx context.Context) (bytes int64, err error) {
 	return bytes, nil
 }
 
-func (t *taker) keepAlive(ctx context.Context) (stop func()) {
+func (j *job) keepAlive(ctx context.Context) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	running.Go(func() {
 		// The writer keeps an error for its next caller.
-		for background.Sleep(ctx, keepAliveEvery) && t.out.KeepAlive() == nil {
+		for background.Sleep(ctx, keepAliveEvery) && j.out.KeepAlive() == nil {
 		}
 	})
 	return func() {
@@ -134,14 +134,14 @@ func (t *taker) keepAlive(ctx context.Context) (stop func()) {
 	}
 }
 
-func (t *taker) copyAndCut(ctx context.Context) (m backupfile.Manifest, err error) {
-	if err := t.catchUp(ctx); err != nil {
+func (j *job) copyAndCut(ctx context.Context) (m backupfile.Manifest, err error) {
+	if err := j.catchUp(ctx); err != nil {
 		return m, err
 	}
 	for number := uint64(1); ; number++ {
-		m, err = t.tryCut(ctx, number)
+		m, err = j.tryCut(ctx, number)
 		switch {
-		case !isOutrun(err):
+		case !isStaleCut(err):
 			return m, err
 		case number == maxCuts:
 			return m, refusal.New(refusal.ErrUnavailable, "no consistent state was found in %d tries; in the last, %v", maxCuts, err)
@@ -151,32 +151,32 @@ func (t *taker) copyAndCut(ctx context.Context) (m backupfile.Manifest, err erro
 	}
 }
 
-func (t *taker) tryCut(ctx context.Context, number uint64) (m backupfile.Manifest, err error) {
-	if err := t.catchUp(ctx); err != nil {
+func (j *job) tryCut(ctx context.Context, number uint64) (m backupfile.Manifest, err error) {
+	if err := j.catchUp(ctx); err != nil {
 		return m, err
 	}
-	return (&cut{taker: t, number: number}).make(ctx)
+	return (&cut{job: j, number: number}).make(ctx)
 }
 
 // catchUp copies what each stream has gained since the last call. The logs go last, because they change most.
-func (t *taker) catchUp(ctx context.Context) error {
-	for _, stream := range []*streamCopy{t.records, t.tokens, t.attempts, t.backlog, t.deadLetters} {
-		if _, err := stream.catchUp(ctx, t.out); err != nil {
+func (j *job) catchUp(ctx context.Context) error {
+	for _, stream := range []*streamCopy{j.records, j.tokens, j.attempts, j.backlog, j.deadLetters} {
+		if _, err := stream.catchUp(ctx, j.out); err != nil {
 			return err
 		}
 	}
-	for _, b := range t.catalog.sortedBuses() {
+	for _, b := range j.catalog.sortedBuses() {
 		// A bus may be deleted at any moment.
-		if err := t.log(b.UID).catchUp(ctx, t.out); err != nil && !errors.Is(err, store.ErrNotFound) && !isOutrun(err) {
+		if err := j.log(b.UID).catchUp(ctx, j.out); err != nil && !errors.Is(err, store.ErrNotFound) && !isStaleCut(err) {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *taker) log(bus store.ID) *logCopy {
-	if t.logs[bus] == nil {
-		t.logs[bus] = &logCopy{feed: t.store.Log(bus).Feed(), first: 1, next: 1}
+func (j *job) log(bus store.ID) *logCopy {
+	if j.logs[bus] == nil {
+		j.logs[bus] = &logCopy{feed: j.store.Log(bus).Feed(), first: 1, next: 1}
 	}
-	return t.logs[bus]
+	return j.logs[bus]
 }

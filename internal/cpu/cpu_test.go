@@ -21,7 +21,7 @@ func withOneTurn(t *testing.T, test func(t *testing.T)) {
 		test(t)
 		time.Sleep(maxRest)
 		synctest.Wait()
-		for i, pool := range []*fair.Pool{turns, longSteps, smallRooms, largeRooms, runaways} {
+		for i, pool := range []*fair.Pool{turns, longSteps, smallReservations, largeReservations, runaways} {
 			if used, waiting := pool.Usage(); used != 0 || waiting != 0 {
 				t.Errorf("pool %d has %d taken and %d waiting", i, used, waiting)
 			}
@@ -86,7 +86,7 @@ func took(t *testing.T, held int, d time.Duration) time.Duration {
 }
 
 func TestAMeterStaysStoppedAndTheZeroOneNeverStops(t *testing.T) {
-	m := NewMeter(10, nothing{})
+	m := NewMeter(10, noSupply{})
 	if !m.Spend(10) || m.Stopped() || m.Spend(1) || m.Spend(0) || !m.Stopped() {
 		t.Errorf("%+v", m)
 	}
@@ -102,7 +102,7 @@ func TestACrowdOfLongRunsDelaysAShortOneByOneSlice(t *testing.T) {
 		if used, _, waiting := Usage(); used > 1 || waiting < 98 {
 			t.Errorf("%d run and %d wait", used, waiting)
 		}
-		if d := took(t, 0, slice); d > 2*slice {
+		if d := took(t, 0, timeSlice); d > 2*timeSlice {
 			t.Errorf("it took %v", d)
 		}
 	})
@@ -111,15 +111,15 @@ func TestACrowdOfLongRunsDelaysAShortOneByOneSlice(t *testing.T) {
 func TestAnOwnerWithManyRunsDoesNotGetATurnForEach(t *testing.T) {
 	withOneTurn(t, func(t *testing.T) {
 		defer crowd(t, 20, func(ctx context.Context) error { return endless(0)(owned(ctx, 1)) })()
-		time.Sleep(100 * slice)
-		if d := took(t, 0, 100*slice); d < 190*slice || d > 300*slice {
+		time.Sleep(100 * timeSlice)
+		if d := took(t, 0, 100*timeSlice); d < 190*timeSlice || d > 300*timeSlice {
 			t.Errorf("it took %v", d)
 		}
 	})
 }
 
 func TestWaitingRunsHoldBoundedMemoryAndAllEnd(t *testing.T) {
-	for size, pool := range map[int]*fair.Pool{1 << 20: smallRooms, 25 << 20: largeRooms} {
+	for size, pool := range map[int]*fair.Pool{1 << 20: smallReservations, 25 << 20: largeReservations} {
 		withOneTurn(t, func(t *testing.T) {
 			var mu sync.Mutex
 			var held, most, starts, ends int
@@ -159,7 +159,7 @@ func TestABriefRunFindsRoomBesideLastingOnes(t *testing.T) {
 	withOneTurn(t, func(t *testing.T) {
 		defer crowd(t, 20, endless(2<<20))()
 		time.Sleep(5 * time.Second)
-		if d := took(t, 1<<20, 5*slice); d > 100*slice {
+		if d := took(t, 1<<20, 5*timeSlice); d > 100*timeSlice {
 			t.Errorf("it took %v", d)
 		}
 	})
@@ -175,7 +175,7 @@ func TestALongStepHoldsUpNoTurn(t *testing.T) {
 			})
 		})()
 		time.Sleep(1500 * time.Millisecond)
-		if d := took(t, 0, 10*slice); d != 10*slice {
+		if d := took(t, 0, 10*timeSlice); d != 10*timeSlice {
 			t.Errorf("it took %v", d)
 		}
 	})
@@ -195,7 +195,7 @@ func TestAQuickJobNeedsNoTurnUnlessItsLastRunWasLong(t *testing.T) {
 	withOneTurn(t, func(t *testing.T) {
 		var j Job
 		var waits []time.Duration
-		for _, d := range []time.Duration{slice, 10 * slice, slice, slice} {
+		for _, d := range []time.Duration{timeSlice, 10 * timeSlice, timeSlice, timeSlice} {
 			turn, _ := turns.TryTake(fair.Request{Amount: 1})
 			time.AfterFunc(time.Second, turn.Release)
 			waits = append(waits, runJob(t, &j, d, false))
@@ -213,10 +213,10 @@ func TestRunawaysRestAndHoldUpNobodyElse(t *testing.T) {
 		var bad, good Job
 		runJob(t, &bad, length, true)
 		runJob(t, &bad, length, true)
-		if long, quick := runJob(t, &good, 10*slice, false), runJob(t, &bad, slice, false); long+quick > 0 {
+		if long, quick := runJob(t, &good, 10*timeSlice, false), runJob(t, &bad, timeSlice, false); long+quick > 0 {
 			t.Errorf("a long job waited %v, and a runaway's quick run %v", long, quick)
 		}
-		if waited := runJob(t, &bad, length, false); waited != restFactor*length-11*slice {
+		if waited := runJob(t, &bad, length, false); waited != restFactor*length-11*timeSlice {
 			t.Errorf("the runaway rested for %v", waited)
 		}
 		if waited := runJob(t, &bad, length, true); waited > 0 {

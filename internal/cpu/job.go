@@ -18,22 +18,24 @@ const (
 	maxRest = 3 * time.Second
 )
 
-// runaways is the one place in which jobs run that hit a limit last time. Together they get a tenth of one core (more
-// if maxRest cuts the rest short). They need no turn and no room there, so nobody else waits for them.
+// runaways runs the jobs that hit a limit last time, one at a time. Together they get a tenth of one core (more
+// if maxRest cuts the rest short). They need no turn and no reservation there, so nobody else waits for them.
 var runaways = fair.NewPool(1)
 
-// A Job is work that is done again and again, is usually quick, and has a limit of its own, as a transformer is and has.
+// A Job is work such as a transformer: it is done again and again, is usually quick, and has a limit of its own.
 // It remembers how its last run went. The zero Job is ready, and safe for concurrent use.
 type Job struct {
-	long    atomic.Bool          // Its last run passed quickWork.
-	runaway atomic.Bool          // Its last long run hit the limit.
-	needed  atomic.Pointer[need] // by its last long run
+	// long is set if the last run passed quickWork.
+	long atomic.Bool
+	// runaway is set if the last long run hit the limit, and needed is the memory that it took.
+	runaway atomic.Bool
+	needed  atomic.Pointer[need]
 }
 
 // Run is the package's Run, except that a quick run needs no turn, unless the one before it was long. The work reports
 // whether it hit its own limit.
 func (j *Job) Run(ctx context.Context, work func(*Meter) (hitLimit bool)) error {
-	r := &run{ctx: ctx, lasting: lastingJob, expected: j.needed.Load()}
+	r := &run{ctx: ctx, slowClass: slowJob, expected: j.needed.Load()}
 	defer r.end()
 	var hitLimit bool
 	once := func(m *Meter) { hitLimit = work(m) }
@@ -58,7 +60,7 @@ func (j *Job) Run(ctx context.Context, work func(*Meter) (hitLimit bool)) error 
 
 // asRunaway waits with the other runaways, unless this run is a quick one.
 func (r *run) asRunaway(work func(*Meter), hitLimit *bool) {
-	if r.try(quickWork, nothing{}, work) {
+	if r.try(quickWork, noSupply{}, work) {
 		return
 	}
 	var place fair.Grant
@@ -74,13 +76,13 @@ func (r *run) asRunaway(work func(*Meter), hitLimit *bool) {
 		}
 	}()
 	r.long = true
-	r.try(workPerLook, untilDone{r}, work)
+	r.try(clockCheckWork, untilDone{r}, work)
 }
 
-// nothing is the Supply of work that has only its allowance.
-type nothing struct{}
+// noSupply is the Supply of work that has only its allowance.
+type noSupply struct{}
 
-func (nothing) More(int64, int) int64 { return 0 }
+func (noSupply) More(int64, int) int64 { return 0 }
 
 // untilDone is the Supply of work that only the end of its context stops.
 type untilDone struct{ *run }
@@ -89,5 +91,5 @@ func (u untilDone) More(owed int64, _ int) int64 {
 	if u.err = u.ctx.Err(); u.err != nil {
 		return 0
 	}
-	return owed + workPerLook
+	return owed + clockCheckWork
 }

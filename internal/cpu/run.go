@@ -12,32 +12,39 @@ import (
 // that has stopped. It must be safe to repeat: if there is no room for its memory between two turns, it is stopped,
 // and started again when there is. The error is ctx's, and with it the work is not complete.
 func Run(ctx context.Context, work func(*Meter)) error {
-	r := &run{ctx: ctx, lasting: lastingRun}
+	r := &run{ctx: ctx, slowClass: slowRun}
 	defer r.end()
-	r.inTurns(workPerLook, work)
+	r.inTurns(clockCheckWork, work)
 	return r.err
 }
 
-// A run is the Supply of one piece of work. It waits for a turn with its room in hand, and for a room with nothing.
+// A run is the Supply of one piece of work. It keeps its reservation while it waits for a turn, but holds no turn
+// while it waits for a reservation.
 type run struct {
-	ctx   context.Context
-	err   error // that of ctx
+	ctx context.Context
+	// err is the context's error, once a wait has ended with it.
+	err   error
 	meter Meter
 
 	turn Turn
-	ran  time.Duration // in the turns that have ended
-	long bool          // The work has passed its first allowance.
+	// ran is the time of the turns that have ended.
+	ran time.Duration
+	// long is set once the work has passed its first allowance.
+	long bool
 
-	room     fair.Grant
-	need     need
-	expected *need      // It is nil if nothing is known of earlier runs.
-	peak     int        // the most that the work has held
-	lasting  fair.Class // of its room, once it is no longer brief
+	reservation fair.Grant
+	need        need
+	// expected is what the last run of the same Job needed, or nil.
+	expected *need
+	// peak is the most memory that the work has held.
+	peak int
+	// slowClass is the class of the reservation once the run is no longer brief.
+	slowClass fair.Class
 }
 
 // inTurns starts the work as often as it takes.
 func (r *run) inTurns(allowance int64, work func(*Meter)) {
-	for r.awaitRoom() && r.awaitTurn(turns, firstTurn) {
+	for r.awaitMemory() && r.awaitTurn(turns, firstTurn) {
 		if r.try(allowance, r, work) {
 			return
 		}
@@ -54,7 +61,7 @@ func (r *run) try(allowance int64, supply Supply, work func(*Meter)) bool {
 
 func (r *run) end() {
 	r.endTurn()
-	r.room.Release()
+	r.reservation.Release()
 }
 
 func (r *run) More(owed int64, held int) int64 {
@@ -78,7 +85,7 @@ func (r *run) More(owed int64, held int) int64 {
 			return 0
 		}
 	}
-	return owed + workPerLook
+	return owed + clockCheckWork
 }
 
 // tryTurn reports whether a first turn was free.

@@ -9,13 +9,13 @@ import (
 )
 
 const (
-	// slice is how long a turn lasts. A step that cannot be interrupted, such as one pass over a large event, may add to it.
-	slice = time.Millisecond
+	// timeSlice is how long a turn lasts. A step that cannot be interrupted, such as one pass over a large event, may add to it.
+	timeSlice = time.Millisecond
 	// A tenant works for a quarter of the time, in slices that are as much shorter. A core that is busy throughout delays
 	// whatever the system wakes on it, and a customer must not be able to cause that.
 	tenantShare = 4
-	// workPerLook is how much work is done between looks at the clock.
-	workPerLook = 100_000
+	// clockCheckWork is how much work is done between two readings of the clock.
+	clockCheckWork = 100_000
 	// longStep is the most work that one step may do in a turn.
 	longStep = 32 << 20
 )
@@ -28,9 +28,9 @@ var (
 	// that only other such steps wait for it.
 	longSteps = fair.NewPool(1)
 	// tenants keeps each one to its share.
-	tenants = fair.NewPacer(slice/2, 2*slice)
+	tenants = fair.NewPacer(timeSlice/2, 2*timeSlice)
 	// steps spaces out a tenant's calls of Take. Each has a cost outside its turn, and one that comes later finds more to do.
-	steps = fair.NewPacer(slice, time.Minute)
+	steps = fair.NewPacer(timeSlice, time.Minute)
 )
 
 // Work that has just arrived is in a class of its own, so that a crowd of long runs delays a short one by one slice.
@@ -42,7 +42,7 @@ const (
 // Usage returns how many turns are taken, how many there are, and how many runs wait to start or to go on.
 func Usage() (used, capacity int64, waiting int) {
 	used, waiting = turns.Usage()
-	for _, pool := range []*fair.Pool{longSteps, smallRooms, largeRooms, runaways} {
+	for _, pool := range []*fair.Pool{longSteps, smallReservations, largeReservations, runaways} {
 		_, more := pool.Usage()
 		waiting += more
 	}
@@ -59,7 +59,7 @@ type Turn struct {
 // Take waits for a turn, or until ctx ends. It is for work that can stop by itself when the turn is over, and that
 // keeps nothing from one turn to the next. The caller releases the turn.
 func Take(ctx context.Context) (*Turn, error) {
-	if wait := steps.Charge(fair.OwnerOf(ctx), slice, time.Now()); wait > 0 {
+	if wait := steps.Charge(fair.OwnerOf(ctx), timeSlice, time.Now()); wait > 0 {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -86,9 +86,9 @@ func (t *Turn) held() bool { return t.grant.Amount() > 0 }
 // Over reports whether the turn has had its slice.
 func (t *Turn) Over() bool {
 	if t.owner.Tenant != 0 {
-		return time.Since(t.began) >= slice/tenantShare
+		return time.Since(t.began) >= timeSlice/tenantShare
 	}
-	return time.Since(t.began) >= slice
+	return time.Since(t.began) >= timeSlice
 }
 
 // Release ends the turn, unless it has ended.
@@ -108,5 +108,5 @@ func (t *Turn) rest() time.Duration {
 		return 0
 	}
 	took := time.Since(t.began)
-	return min(tenants.Charge(t.owner, tenantShare*min(took, slice), t.began)-took, slice)
+	return min(tenants.Charge(t.owner, tenantShare*min(took, timeSlice), t.began)-took, timeSlice)
 }

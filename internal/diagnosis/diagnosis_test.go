@@ -243,14 +243,14 @@ func TestAScanEndsInTimeWithWhatItHas(t *testing.T) {
 	})
 }
 
-func TestKeysThatAreIDsDoNotGrowTheCatalogue(t *testing.T) {
-	members := make([]string, 2*maxCatalogued)
+func TestKeysThatAreIDsDoNotGrowTheInventory(t *testing.T) {
+	members := make([]string, 2*maxInventory)
 	for i := range members {
 		members[i] = fmt.Sprintf(`"user%d": 1`, i)
 	}
 	var p paths
 	p.search(t.Context(), order(t, 1, "{"+strings.Join(members, ",")+"}").Event)
-	if n := len(p.catalogue.inOrder); n != maxCatalogued {
+	if n := len(p.inventory.inOrder); n != maxInventory {
 		t.Errorf("it holds %d paths", n)
 	}
 }

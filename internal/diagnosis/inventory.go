@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// maxCatalogued and maxPathLength bound the memory of a catalogue, which data whose keys are ids would fill.
-	maxCatalogued = 10_000
+	// maxInventory and maxPathLength bound the memory of an inventory, which data whose keys are ids would fill.
+	maxInventory  = 10_000
 	maxPathLength = 200
-	// maxCatalogueWork is a few tenths of a second, after which further events seldom bring a new path.
-	maxCatalogueWork = 256 << 20
+	// maxInventoryWork is a few tenths of a second, after which further events seldom bring a new path.
+	maxInventoryWork = 256 << 20
 	// itemWork is what a member or an element counts on a meter, besides its bytes.
 	itemWork = 100
 )
 
-// A catalogue holds the paths that events have. The zero value is ready.
-type catalogue struct {
+// An inventory holds the paths that events have. The zero value is ready.
+type inventory struct {
 	attributes, data entry
 	inOrder          []*entry
 	work             int
@@ -40,62 +40,64 @@ type entry struct {
 	elements *entry
 }
 
-func (c *catalogue) full() bool { return len(c.inOrder) == maxCatalogued || c.work > maxCatalogueWork }
+func (inv *inventory) full() bool {
+	return len(inv.inOrder) == maxInventory || inv.work > maxInventoryWork
+}
 
 // add may be repeated for an event, if the meter stopped it.
-func (c *catalogue) add(e event.Event, meter *cpu.Meter) {
-	if c.full() {
+func (inv *inventory) add(e event.Event, meter *cpu.Meter) {
+	if inv.full() {
 		return
 	}
-	if len(c.inOrder) == 0 {
-		c.data.path, _ = eventpath.Parse("data") // This cannot fail.
-		c.whyNoMembers = eventpath.WhyNoMembers(e)
+	if len(inv.inOrder) == 0 {
+		inv.data.path, _ = eventpath.Parse("data") // This cannot fail.
+		inv.whyNoMembers = eventpath.WhyNoMembers(e)
 	}
 	for a := range e.Attributes() {
-		c.work += itemWork
-		c.member(&c.attributes, a.Name)
+		inv.work += itemWork
+		inv.member(&inv.attributes, a.Name)
 	}
 	if data := e.Data(); data.Kind == event.JSONData {
-		c.addValue(&c.data, jsonscan.Trim(data.Bytes), meter)
+		inv.addValue(&inv.data, jsonscan.Trim(data.Bytes), meter)
 	}
 }
 
-func (c *catalogue) addValue(at *entry, value string, meter *cpu.Meter) {
+func (inv *inventory) addValue(at *entry, value string, meter *cpu.Meter) {
 	for item := range jsonscan.Items(value) {
 		work := itemWork + len(item.Value)
-		c.work += work
-		if c.full() || !meter.Spend(work) {
+		inv.work += work
+		if inv.full() || !meter.Spend(work) {
 			return
 		}
 		var below *entry
 		if value[0] == '[' {
-			below = c.elements(at)
+			below = inv.elements(at)
 		} else {
-			below = c.member(at, item.Key)
+			below = inv.member(at, item.Key)
 		}
 		if below != nil {
-			c.addValue(below, item.Value, meter)
+			inv.addValue(below, item.Value, meter)
 		}
 	}
 }
 
 // elements and member return the entry one step below another, or nil if it has no room.
-func (c *catalogue) elements(of *entry) *entry {
+func (inv *inventory) elements(of *entry) *entry {
 	if of.elements == nil {
-		of.elements = c.newEntry(of.path.String() + "[*]")
+		of.elements = inv.newEntry(of.path.String() + "[*]")
 	}
 	return of.elements
 }
 
-func (c *catalogue) member(of *entry, key string) *entry {
+func (inv *inventory) member(of *entry, key string) *entry {
 	if known := of.members[key]; known != nil || len(key) > maxPathLength {
 		return known
 	}
 	text := key
-	if of != &c.attributes {
+	if of != &inv.attributes {
 		text = of.path.String() + eventpath.KeyStep(key)
 	}
-	added := c.newEntry(text)
+	added := inv.newEntry(text)
 	if added != nil {
 		if of.members == nil {
 			of.members = map[string]*entry{}
@@ -105,8 +107,8 @@ func (c *catalogue) member(of *entry, key string) *entry {
 	return added
 }
 
-func (c *catalogue) newEntry(text string) *entry {
-	if c.full() || len(text) > maxPathLength {
+func (inv *inventory) newEntry(text string) *entry {
+	if inv.full() || len(text) > maxPathLength {
 		return nil
 	}
 	path, err := eventpath.Parse(text)
@@ -114,14 +116,14 @@ func (c *catalogue) newEntry(text string) *entry {
 		return nil // No filter could name it either.
 	}
 	added := &entry{path: path}
-	c.inOrder = append(c.inOrder, added)
+	inv.inOrder = append(inv.inOrder, added)
 	return added
 }
 
-// mayHave reports whether an event had the path's keys, or may have had them after the catalogue was full.
-func (c *catalogue) mayHave(path eventpath.Path) bool {
+// mayHave reports whether an event had the path's keys, or may have had them after the inventory was full.
+func (inv *inventory) mayHave(path eventpath.Path) bool {
 	keys := keysOf(path)
-	return c.full() || slices.ContainsFunc(c.inOrder, func(e *entry) bool { return slices.Equal(keysOf(e.path), keys) })
+	return inv.full() || slices.ContainsFunc(inv.inOrder, func(e *entry) bool { return slices.Equal(keysOf(e.path), keys) })
 }
 
 // keysOf returns an attribute's name, or "data" and the keys below it. It leaves out the steps into arrays.
@@ -139,11 +141,11 @@ func keysOf(path eventpath.Path) []string {
 }
 
 // remedy ends the sentence that says that no event has a path.
-func (c *catalogue) remedy(missing eventpath.Path, meter *cpu.Meter) string {
-	if len(missing.Steps()) > 0 && c.data.members == nil && c.data.elements == nil && c.whyNoMembers != "" {
-		return "; " + c.whyNoMembers
+func (inv *inventory) remedy(missing eventpath.Path, meter *cpu.Meter) string {
+	if len(missing.Steps()) > 0 && inv.data.members == nil && inv.data.elements == nil && inv.whyNoMembers != "" {
+		return "; " + inv.whyNoMembers
 	}
-	nearest := c.nearest(missing, meter).String()
+	nearest := inv.nearest(missing, meter).String()
 	if missing.IsFlat() {
 		nearest = strings.ReplaceAll(nearest, "[*]", "")
 	}
@@ -159,40 +161,40 @@ func (c *catalogue) remedy(missing eventpath.Path, meter *cpu.Meter) string {
 }
 
 // nearest returns the path that was most likely meant, or the zero Path if none has anything to do with the missing one.
-func (c *catalogue) nearest(missing eventpath.Path, meter *cpu.Meter) (best eventpath.Path) {
+func (inv *inventory) nearest(missing eventpath.Path, meter *cpu.Meter) (best eventpath.Path) {
 	wanted := keysOf(missing)
-	bestKinship, bestDistance := unrelated, 0
-	for _, e := range c.inOrder {
+	bestResemblance, bestDistance := unrelated, 0
+	for _, e := range inv.inOrder {
 		if !meter.Spend(len(missing.String()) * len(e.path.String())) {
 			break
 		}
-		k := kinshipOf(wanted, keysOf(e.path))
-		if k == unrelated || k > bestKinship {
+		k := resemblanceOf(wanted, keysOf(e.path))
+		if k == unrelated || k > bestResemblance {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(missing.String(), e.path.String())
-		if cmp.Or(cmp.Compare(k, bestKinship), cmp.Compare(distance, bestDistance)) < 0 {
-			best, bestKinship, bestDistance = e.path, k, distance
+		if cmp.Or(cmp.Compare(k, bestResemblance), cmp.Compare(distance, bestDistance)) < 0 {
+			best, bestResemblance, bestDistance = e.path, k, distance
 		}
 	}
 	return best
 }
 
-// A kinship is how a path that events have relates to one that they lack. The lesser is the likelier to be meant.
-type kinship int
+// A resemblance is how a path that events have relates to one that they lack. The lesser is the likelier to be meant.
+type resemblance int
 
 // The examples are for data.order.total.
 const (
-	sameKeys  kinship = iota // data.order[*].total, data.Order.Total
-	wrapped                  // data.payload.order.total
-	misspelt                 // data.orders.total
-	moved                    // data.total
-	sibling                  // data.order.amount
-	ancestor                 // data.order
-	unrelated                // data.customer.name
+	sameKeys  resemblance = iota // data.order[*].total, data.Order.Total
+	wrapped                      // data.payload.order.total
+	misspelt                     // data.orders.total
+	moved                        // data.total
+	sibling                      // data.order.amount
+	ancestor                     // data.order
+	unrelated                    // data.customer.name
 )
 
-func kinshipOf(wanted, found []string) kinship {
+func resemblanceOf(wanted, found []string) resemblance {
 	last := len(wanted) - 1
 	sameEnd := strings.EqualFold(wanted[last], found[len(found)-1])
 	switch {

@@ -26,7 +26,7 @@ type paths struct {
 	// unseen has those that no event has had so far, in the order of the filter.
 	unseen    []*readPath
 	searched  int // events
-	catalogue catalogue
+	inventory inventory
 	job       cpu.Job
 }
 
@@ -106,7 +106,7 @@ func (p *paths) readBy(x *dialects.Explanation, key pathKey) *readPath {
 	}
 	read := &readPath{path: path, pointer: x.Pointer, nullIsValue: key.dialect != ""}
 	// An explanation names the path in a function's argument only when it is missing, so earlier events may have had it.
-	read.seen = p.searched > 0 && p.catalogue.mayHave(path)
+	read.seen = p.searched > 0 && p.inventory.mayHave(path)
 	p.known[key], p.unseen = read, append(p.unseen, read)
 	return read
 }
@@ -120,7 +120,7 @@ func (p *paths) search(ctx context.Context, e event.Event) {
 		for _, read := range p.unseen {
 			read.seen = read.seen || read.isIn(e, meter)
 		}
-		p.catalogue.add(e, meter)
+		p.inventory.add(e, meter)
 		return false
 	})
 	p.unseen = slices.DeleteFunc(p.unseen, func(read *readPath) bool { return read.seen })
@@ -150,7 +150,7 @@ func (p *paths) warnings(ctx context.Context) (warnings []resource.Fault, err er
 			continue
 		}
 		var remedy string
-		if err := cpu.Run(ctx, func(meter *cpu.Meter) { remedy = p.catalogue.remedy(read.path, meter) }); err != nil {
+		if err := cpu.Run(ctx, func(meter *cpu.Meter) { remedy = p.inventory.remedy(read.path, meter) }); err != nil {
 			return nil, err
 		}
 		detail := fmt.Sprintf("none of the newest %d events has %s", p.searched, read.path)

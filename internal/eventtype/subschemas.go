@@ -135,38 +135,38 @@ const (
 	maxApplications = 10_000
 )
 
-// A spread is what a subschema leads to without going down into its value. The zero spread is still being measured.
-type spread struct{ chain, applications int }
+// An expansion is what a subschema leads to without going down into its value. The zero expansion is still being measured.
+type expansion struct{ chain, applications int }
 
 // checkSubschemas refuses what could not be checked on any data.
 func checkSubschemas(all []*jsonschema.Schema, doc *document) *event.InputError {
-	spreads := map[*jsonschema.Schema]spread{}
+	expansions := map[*jsonschema.Schema]expansion{}
 	for _, s := range all {
-		if problem := cmp.Or(measure(s, spreads), checkCounts(s, doc)); problem != nil {
+		if problem := cmp.Or(measure(s, expansions), checkCounts(s, doc)); problem != nil {
 			return problem
 		}
 	}
 	return nil
 }
 
-func measure(s *jsonschema.Schema, spreads map[*jsonschema.Schema]spread) *event.InputError {
-	if _, measured := spreads[s]; measured {
+func measure(s *jsonschema.Schema, expansions map[*jsonschema.Schema]expansion) *event.InputError {
+	if _, measured := expansions[s]; measured {
 		return nil
 	}
-	spreads[s] = spread{}
+	expansions[s] = expansion{}
 	pointer, _ := pointerOf(s.Location)
-	total := spread{1, 1}
+	total := expansion{1, 1}
 	for _, sub := range subschemasOf(s, toSameValue) {
-		if problem := measure(sub, spreads); problem != nil {
+		if problem := measure(sub, expansions); problem != nil {
 			return problem
 		}
-		if spreads[sub] == (spread{}) {
+		if expansions[sub] == (expansion{}) {
 			if sub == s.Ref {
 				pointer += "/$ref"
 			}
 			return refuse(pointer, "the references go round in a circle here, on the same value; refer back only from below properties or items")
 		}
-		total = spread{max(total.chain, 1+spreads[sub].chain), total.applications + spreads[sub].applications}
+		total = expansion{max(total.chain, 1+expansions[sub].chain), total.applications + expansions[sub].applications}
 	}
 	switch {
 	case total.chain > maxChain:
@@ -174,7 +174,7 @@ func measure(s *jsonschema.Schema, spreads map[*jsonschema.Schema]spread) *event
 	case total.applications > maxApplications:
 		return refuse(pointer, "with its references written out, this applies more than %d subschemas to the same value; refer to each part once", maxApplications)
 	}
-	spreads[s] = total
+	expansions[s] = total
 	return nil
 }
 

@@ -63,8 +63,8 @@ func (d *draft) skip(at node, format string, args ...any) {
 	d.warn(at, "left out: "+format, args...)
 }
 
-// withholding lists the fields, of any vendor, without which a sink receives more: more events, or more of each.
-var withholding = []string{"filter", "filters", "source", "types", "EventPattern", "attributes", "disable", "State", "transformer", "pipeline", "template"}
+// narrowingFields lists the fields, of any vendor, without which a sink receives more: more events, or more of each.
+var narrowingFields = []string{"filter", "filters", "source", "types", "EventPattern", "attributes", "disable", "State", "transformer", "pipeline", "template"}
 
 // fields checks that n is absent or an object, and reports its fields beyond those known.
 func (d *draft) fields(n node, known ...string) {
@@ -74,14 +74,14 @@ func (d *draft) fields(n node, known ...string) {
 	seen := make([]bool, len(known))
 	for key, member := range n.members() {
 		i := slices.IndexFunc(known, func(name string) bool { return sameField(key, name) })
-		_, mightWithhold := suggest.Nearest(key, withholding)
+		_, mightNarrow := suggest.Nearest(key, narrowingFields)
 		switch {
 		case i >= 0 && seen[i]:
 			d.fail(member, "the field is given twice; remove one")
 		case i >= 0:
 			seen[i] = true
 		case member.empty():
-		case mightWithhold:
+		case mightNarrow:
 			d.fail(member, "the field is unknown here, and may be meant to limit what the sink gets; %s", suggest.Remedy(key, known, "move or remove it"))
 		default:
 			d.warn(member, "the field is unknown, and is not carried over; %s", suggest.Remedy(key, known, "check whether it matters"))

@@ -31,7 +31,7 @@ type outcome struct {
 	err    error
 }
 
-func (p *publication) settle(o outcome) {
+func (p *publication) complete(o outcome) {
 	select {
 	case p.outcome <- o:
 	default:
@@ -54,7 +54,7 @@ func (c *connection) publish(ctx context.Context, message *nats.Msg) (answer str
 
 	// A refusal comes before the flush ends, so without JetStream no news is good news.
 	if !c.session.jetStream {
-		p.settle(outcome{})
+		p.complete(outcome{})
 	}
 	select {
 	case o := <-p.outcome:
@@ -66,7 +66,7 @@ func (c *connection) publish(ctx context.Context, message *nats.Msg) (answer str
 			"if only plain subscribers listen there, set protocolsettings.jetstream to false", context.Cause(ctx), message.Subject)
 	}
 	// An outcome that is there as well still counts.
-	p.settle(outcome{err: err})
+	p.complete(outcome{err: err})
 	o := <-p.outcome
 	return o.answer, o.err
 }
@@ -116,7 +116,7 @@ func (c *connection) deny(subject string) (found bool) {
 	defer c.mu.Unlock()
 	for _, p := range c.inFlight {
 		if p.subject == subject {
-			p.settle(outcome{err: natsconn.DenialError(subject)})
+			p.complete(outcome{err: natsconn.DenialError(subject)})
 			found = true
 		}
 	}
@@ -144,7 +144,7 @@ func (c *connection) replied(reply *nats.Msg) {
 	switch {
 	case p == nil:
 	case len(reply.Data) == 0 && reply.Header.Get("Status") == "503":
-		p.settle(outcome{err: fmt.Errorf("no stream takes the subject %s; add it to a stream's subjects, "+
+		p.complete(outcome{err: fmt.Errorf("no stream takes the subject %s; add it to a stream's subjects, "+
 			"or set protocolsettings.jetstream to false", p.subject)})
 	case json.Unmarshal(reply.Data, &ack) != nil:
 	case ack.Error.Code != 0:
@@ -152,12 +152,12 @@ func (c *connection) replied(reply *nats.Msg) {
 		if ack.Error.Code == codeMessageTooLarge || ack.Error.Code == codeHeadersTooLarge {
 			err = finalError{fmt.Errorf("%w; raise the stream's max_msg_size, or shorten the event with a transformer", err)}
 		}
-		p.settle(outcome{err: err})
+		p.complete(outcome{err: err})
 	case ack.Stream != "" && ack.Sequence > 0:
 		answer := fmt.Sprintf("stream %s, sequence %d", c.session.Excerpt(ack.Stream), ack.Sequence)
 		if ack.Duplicate {
 			answer += ", which it had already"
 		}
-		p.settle(outcome{answer: answer})
+		p.complete(outcome{answer: answer})
 	}
 }

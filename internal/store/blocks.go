@@ -41,7 +41,7 @@ func recordLength(data []byte, h hash.Hash64) int {
 	if length > len(data) || body > end {
 		return 0
 	}
-	if !wellDivided(data[recordHead:subjectEnd], data[subjectEnd:body], data[body:end]) {
+	if !lengthsAgree(data[recordHead:subjectEnd], data[subjectEnd:body], data[body:end]) {
 		return 0
 	}
 	h.Reset()
@@ -54,8 +54,8 @@ func recordLength(data []byte, h hash.Hash64) int {
 	return length
 }
 
-// wellDivided tests the lengths of the subject and of the headers, which the checksum leaves out.
-func wellDivided(subject, headersLength, body []byte) bool {
+// lengthsAgree tests the lengths of the subject and of the headers, which the checksum leaves out.
+func lengthsAgree(subject, headersLength, body []byte) bool {
 	if len(headersLength) > 0 {
 		n := int64(binary.LittleEndian.Uint32(headersLength))
 		return n <= int64(len(body)) && bytes.HasSuffix(body[:n], []byte("\r\n\r\n"))
@@ -93,9 +93,9 @@ func soundRecords(block []byte, h hash.Hash64) []byte {
 	return block[:kept]
 }
 
-// outdated changes a stream's index so that it no longer fits the blocks. An index ends with the checksum of the last
+// markOutdated changes a stream's index so that it no longer fits the blocks. An index ends with the checksum of the last
 // record that it knows, and then with its own. A damaged one stays as it is, since the server does not trust that.
-func outdated(index []byte, h hash.Hash64) []byte {
+func markOutdated(index []byte, h hash.Hash64) []byte {
 	end := len(index) - recordChecksum
 	if end < recordChecksum {
 		return index

@@ -77,7 +77,7 @@ func FuzzBlocksAndCopies(f *testing.F) {
 		if again := soundRecords(bytes.Clone(sound), h); !bytes.Equal(again, sound) {
 			t.Fatalf("%d of the %d bytes that were kept are sound", len(again), len(sound))
 		}
-		if index := outdated(bytes.Clone(data), h); len(index) != len(data) {
+		if index := markOutdated(bytes.Clone(data), h); len(index) != len(data) {
 			t.Fatalf("an index of %d bytes has %d when it is outdated", len(data), len(index))
 		}
 		r := decodeCopy(Record{Value: data, body: data})

@@ -2,12 +2,10 @@ package store
 
 import (
 	"cmp"
-	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -92,7 +90,8 @@ func mendFiles(dataDir string, budget int64, register *damage.Register) error {
 	}
 	for _, f := range streams {
 		err := f.dropDamagedSettings()
-		if budget -= f.bytes; err == nil && budget >= 0 {
+		budget -= f.bytes
+		if err == nil && budget >= 0 {
 			err = f.dropDamagedRecords(register)
 		}
 		if err != nil {
@@ -100,41 +99,6 @@ func mendFiles(dataDir string, budget int64, register *damage.Register) error {
 		}
 	}
 	return nil
-}
-
-// copyTree follows links. os.CopyFS would copy them as links, and so lead a server on the copy to the original.
-func copyTree(ctx context.Context, from, to string) error {
-	info, err := os.Stat(from)
-	if err = cmp.Or(err, ctx.Err()); err != nil {
-		return err
-	}
-	if !info.IsDir() {
-		return copyFile(from, to)
-	}
-	entries, err := os.ReadDir(from)
-	if err == nil {
-		err = os.Mkdir(to, 0o700)
-	}
-	for _, entry := range entries {
-		if err == nil {
-			err = copyTree(ctx, filepath.Join(from, entry.Name()), filepath.Join(to, entry.Name()))
-		}
-	}
-	return err
-}
-
-func copyFile(from, to string) error {
-	original, err := os.Open(from)
-	if err != nil {
-		return err
-	}
-	defer original.Close()
-	copied, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(copied, original)
-	return errors.Join(err, copied.Close())
 }
 
 func (f streamFiles) settingsFiles() (settings, sum string) {
@@ -204,5 +168,5 @@ func (f streamFiles) outdateIndex() error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(path, outdated(index, serverHash(f.name)))
+	return replaceFile(path, markOutdated(index, serverHash(f.name)))
 }

@@ -66,7 +66,7 @@ func (d *draft) value(name string) string {
 
 // event checks the draft and makes its record.
 func (d *draft) event(maxSize int) (Event, error) {
-	if err := d.settleVersion(); err != nil {
+	if err := d.normalizeVersion(); err != nil {
 		return Event{}, err
 	}
 	if d.count > maxAttributes {
@@ -77,7 +77,7 @@ func (d *draft) event(maxSize int) (Event, error) {
 			return Event{}, err
 		}
 	}
-	if err := d.settleTime(); err != nil {
+	if err := d.normalizeTime(); err != nil {
 		return Event{}, err
 	}
 	for _, name := range [...]string{"id", "source", "type"} {
@@ -85,7 +85,7 @@ func (d *draft) event(maxSize int) (Event, error) {
 			return Event{}, invalid(name, "the event has no %q; every event needs an id, a source and a type", name)
 		}
 	}
-	if err := d.settleData(); err != nil {
+	if err := d.normalizeData(); err != nil {
 		return Event{}, err
 	}
 	size := recordSize(d.attributes(), d.data)
@@ -95,7 +95,7 @@ func (d *draft) event(maxSize int) (Event, error) {
 	return FromRecord(encodeRecord(d.attributes(), d.data, size))
 }
 
-func (d *draft) settleVersion() error {
+func (d *draft) normalizeVersion() error {
 	i := d.index("specversion")
 	if i < 0 {
 		d.insert(0, Attribute{Name: "specversion", Value: "1.0"})
@@ -148,8 +148,8 @@ func (d *draft) setBase64(member, text string) error {
 	return nil
 }
 
-// settleData makes the data's kind agree with datacontenttype.
-func (d *draft) settleData() error {
+// normalizeData makes the data's kind agree with datacontenttype.
+func (d *draft) normalizeData() error {
 	contentType := d.value("datacontenttype")
 	declared := kindOf(contentType)
 	if contentType == "" {

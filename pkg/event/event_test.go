@@ -25,7 +25,7 @@ func mustParse(t testing.TB, text string) Event {
 	return e
 }
 
-func TestNewSettlesTheKindOfData(t *testing.T) {
+func TestNewNormalizesTheKindOfData(t *testing.T) {
 	for _, c := range []struct {
 		contentType string
 		data        Data

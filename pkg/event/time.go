@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// settleTime checks the time attribute. RFC 3339 keeps its bytes, and another spelling is rewritten as RFC 3339.
-func (d *draft) settleTime() error {
+// normalizeTime checks the time attribute. RFC 3339 keeps its bytes, and another spelling is rewritten as RFC 3339.
+func (d *draft) normalizeTime() error {
 	i := d.index("time")
 	if i < 0 {
 		return nil

@@ -13,13 +13,13 @@ import (
 // keptRefusals is for each cause, so that a flood of wrong signatures cannot push out the refusal of a genuine request.
 const keptRefusals = 10
 
-// A tally is what one replica has counted for a source. It is in memory, since strangers must not cause writes.
-type tally struct {
+// counters holds what one replica has counted for a source. It stays in memory, since strangers must not cause writes.
+type counters struct {
 	mu     sync.Mutex
 	counts resource.SourceStatus
 }
 
-func (t *tally) accept(receipts []resource.Receipt, fallback string, now time.Time) {
+func (t *counters) accept(receipts []resource.Receipt, fallback string, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, r := range receipts {
@@ -36,7 +36,7 @@ func (t *tally) accept(receipts []resource.Receipt, fallback string, now time.Ti
 	}
 }
 
-func (t *tally) refuse(r resource.SourceRefusal, now time.Time) {
+func (t *counters) refuse(r resource.SourceRefusal, now time.Time) {
 	// The copies let go of the request.
 	r.Time, r.Detail, r.Delivery = now.UTC(), strings.Clone(resource.Clip(r.Detail)), strings.Clone(resource.Clip(r.Delivery))
 	t.mu.Lock()
@@ -58,7 +58,7 @@ func newestOfEachCause(refusals []resource.SourceRefusal) []resource.SourceRefus
 	})
 }
 
-func (t *tally) status() resource.SourceStatus {
+func (t *counters) status() resource.SourceStatus {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	status := t.counts

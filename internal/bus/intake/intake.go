@@ -49,9 +49,9 @@ type Intake struct {
 	config Config
 	// unverified counts the bytes of the bodies that are being read, and paused the refusals that are held back.
 	unverified, paused *fair.Pool
-	// strays paces the requests for sources that do not exist.
-	strays  pacer
-	readers *readers
+	// unknownSources paces the requests for sources that do not exist.
+	unknownSources pacer
+	readers        *readers
 
 	refresher *background.Refresher
 
@@ -82,9 +82,9 @@ type Source struct {
 	intake *Intake
 	record *catalog.Source
 	// broken is why the record does not compile. The embedded Source is then nil.
-	broken error
-	tally  *tally
-	pacer  *pacer
+	broken   error
+	counters *counters
+	pacer    *pacer
 	// reader is nil unless this replica reads the source's stream.
 	reader atomic.Pointer[natssource.Reader]
 }
@@ -108,7 +108,7 @@ func (i *Intake) SourceChanged(old, next *catalog.Source) {
 		}
 		return
 	}
-	s := &Source{intake: i, record: next, tally: &tally{}, pacer: &pacer{}}
+	s := &Source{intake: i, record: next, counters: &counters{}, pacer: &pacer{}}
 	s.Source, s.broken = source.Compile(next.Name, next.Settings)
 	if s.broken != nil {
 		i.config.Logger.Error("a stored source does not compile", "source", next.Name, "error", s.broken)
@@ -116,7 +116,7 @@ func (i *Intake) SourceChanged(old, next *catalog.Source) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	if was := i.sources[next.Name]; was != nil && was.record.UID == next.UID {
-		s.tally, s.pacer = was.tally, was.pacer
+		s.counters, s.pacer = was.counters, was.pacer
 	}
 	i.sources[next.Name] = s
 }
@@ -172,7 +172,7 @@ func (s *Source) Store(ctx context.Context, result source.Result, via store.Via)
 	}
 	receipts, err := s.intake.config.Publish(ctx, s.record.Settings.Bus, eventlog.Items(result.Events, via))
 	if err == nil {
-		s.tally.accept(receipts, result.Fallback, time.Now())
+		s.counters.accept(receipts, result.Fallback, time.Now())
 	}
 	return receipts, err
 }
@@ -187,7 +187,7 @@ func (s *Source) assignTenant(events []event.Event) (err error) {
 
 // Refused counts a refusal, and keeps it for the source's status.
 func (s *Source) Refused(r resource.SourceRefusal) {
-	s.tally.refuse(r, time.Now())
+	s.counters.refuse(r, time.Now())
 	if tell := s.intake.config.Refused; tell != nil {
 		tell(s.record, r)
 	}
@@ -203,7 +203,7 @@ func (i *Intake) Status(name string) resource.SourceStatus {
 }
 
 func (s *Source) status() resource.SourceStatus {
-	status := s.tally.status()
+	status := s.counters.status()
 	if s.broken != nil && s.record.Settings.Kind == resource.SourceNATS {
 		status.Reader = &resource.SourceReader{
 			State: resource.ReaderFailing, Error: "this eventbus cannot use the stored source: " + s.broken.Error(), Consumer: ConsumerOf(s.record),

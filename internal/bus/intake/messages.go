@@ -117,7 +117,7 @@ func (s *Source) storeGroup(ctx context.Context, group []converted) (done int, e
 			s.refuseMessage(c.sequence, c.refusal)
 			continue
 		}
-		s.tally.accept(receipts[:len(c.Events)], c.Fallback, now)
+		s.counters.accept(receipts[:len(c.Events)], c.Fallback, now)
 		receipts = receipts[len(c.Events):]
 	}
 	return len(group), nil

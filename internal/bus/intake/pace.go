@@ -40,7 +40,7 @@ func (p *pacer) pause(bytes int, now time.Time) time.Duration {
 // Pace holds back the refusal of an unverified request, of which so many bytes were read, while they come too fast. s is
 // nil if the request names no source.
 func (i *Intake) Pace(ctx context.Context, s *Source, bytes int) {
-	pacer, owner := &i.strays, fair.Owner{}
+	pacer, owner := &i.unknownSources, fair.Owner{}
 	if s != nil {
 		pacer, owner = s.pacer, s.owner()
 	}
