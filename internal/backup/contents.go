@@ -64,7 +64,8 @@ type contents struct {
 	manifest backupfile.Manifest
 	catalog  *index
 	records  map[string]store.Message
-	logs     map[string]*logContents // by the Key of their packs
+	// logs is keyed by the Key that each log's packs have.
+	logs map[string]*logContents
 
 	// shards has the journals of the cut with the given number.
 	cut    uint64

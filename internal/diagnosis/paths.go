@@ -24,8 +24,9 @@ const (
 type paths struct {
 	known map[pathKey]*readPath
 	// unseen has those that no event has had so far, in the order of the filter.
-	unseen    []*readPath
-	searched  int // events
+	unseen []*readPath
+	// searched counts the events that were looked through.
+	searched  int
 	inventory inventory
 	job       cpu.Job
 }
@@ -40,8 +41,9 @@ type pathKey struct {
 
 // A readPath is a path that some clause reads.
 type readPath struct {
-	path        eventpath.Path
-	pointer     string // of the first such clause
+	path eventpath.Path
+	// pointer is that of the first clause that reads the path.
+	pointer     string
 	nullIsValue bool
 	seen        bool
 

@@ -94,7 +94,8 @@ func explainYAML(err error, text string) error {
 
 // converter turns YAML nodes into JSON.
 type converter struct {
-	budget int // what is left of the work that the file may cause, in bytes
+	// budget is what is left of the work that the file may cause, in bytes.
+	budget int
 }
 
 func nodeError(n *yaml.Node, format string, args ...any) error {
@@ -253,7 +254,7 @@ func yamlLine(n *yaml.Node, steps []string) int {
 		if n.Kind != yaml.MappingNode {
 			break
 		}
-		members, _ := c.members(n, 0) // without them, the mapping's own line is the answer
+		members, _ := c.members(n, 0) // After an error, the mapping's own line is the answer.
 		i := slices.IndexFunc(members, func(m member) bool { return m.name == step })
 		if i < 0 {
 			break

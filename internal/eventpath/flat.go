@@ -39,7 +39,8 @@ func (p Path) IsFlat() bool { return p.parsed != nil && p.parsed.flat }
 // A Scope is the part of the data in which flat paths are read. The zero Scope is all of it.
 type Scope struct {
 	element string
-	steps   int // that led to the element
+	// steps counts those of the path that led to the element.
+	steps int
 }
 
 // Scope returns the scope of an object that p has found. Only paths that continue p can be read in it.

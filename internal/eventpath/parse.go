@@ -164,7 +164,7 @@ func (p *parser) step() (Step, *SyntaxError) {
 
 // dottedIndex reads a key that is also an index: digits, with no leading zero.
 func dottedIndex(key string) (int, bool) {
-	const maxDigits = 9 // no event holds a longer array
+	const maxDigits = 9 // No event holds a longer array.
 	if key == "" || len(key) > maxDigits || len(key) > 1 && key[0] == '0' {
 		return 0, false
 	}

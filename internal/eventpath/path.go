@@ -56,7 +56,7 @@ func ofSteps(steps []Step) Path {
 		default:
 			text = append(text, KeyStep(s.Key)...)
 		}
-		p.steps[i].Key = strings.Clone(s.Key) // a shared path must not pin one filter's source
+		p.steps[i].Key = strings.Clone(s.Key) // A shared path must not keep one filter's source alive.
 	}
 	p.text = string(text)
 	p.key = p.text

@@ -13,13 +13,15 @@ import (
 // left to find. Flat paths take a second pass together. It gives a null as Null, and is
 // reused from event to event, by one goroutine at a time.
 type Reader struct {
-	set    *Set
-	data   event.Data
-	read   bool
-	visits uint64 // counts the objects entered, over all events
-	marks  []mark // by ID
-	hits   []hit
-	found  []Path
+	set  *Set
+	data event.Data
+	read bool
+	// visits counts the objects that were entered, over all events.
+	visits uint64
+	// marks is indexed by ID.
+	marks []mark
+	hits  []hit
+	found []Path
 	// left is how much more work may go into arrays and numbered keys; see Limit.
 	left int64
 }
@@ -38,7 +40,8 @@ type mark struct {
 type hit struct {
 	value Value
 	id    ID
-	next  int32 // 0 at the end
+	// next is the index of the next hit with this ID, or 0.
+	next int32
 }
 
 // maxKeptHits stops one event with a huge array from keeping a Reader large.
@@ -159,7 +162,8 @@ func (r *Reader) record(b *branch, v Value) {
 	}
 	m.last = at
 	if len(r.hits) == cap(r.hits) {
-		r.hits = slices.Grow(r.hits, len(r.hits)) // append alone would copy a long list many more times
+		// With append alone, a long list would be copied many more times.
+		r.hits = slices.Grow(r.hits, len(r.hits))
 	}
 	r.hits = append(r.hits, hit{value: v, id: b.id})
 }

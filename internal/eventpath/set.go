@@ -6,7 +6,8 @@ type ID int32
 // A Set holds data paths as a tree, so that a Reader finds them all in one
 // pass. The zero Set is empty. It must not change while a Reader is using it.
 type Set struct {
-	branches []*branch // by ID; the first two are the data itself, for other paths and for flat ones
+	// branches is indexed by ID. The first two are roots: that of ordinary paths, and that of flat ones.
+	branches []*branch
 	free     []ID
 }
 
@@ -15,22 +16,27 @@ const flatRoot ID = 1
 // A branch is a place in the data where a path ends or passes through.
 type branch struct {
 	members map[string]*branch
-	few     []*branch // the members again, while they are quicker to go through than to look up
+	// few repeats the members, while they are quicker to go through than to look up.
+	few []*branch
 	// sketch has a bit set for each key of members, which spares most other
 	// keys the lookup.
 	sketch uint64
 	// initials is the same for flat paths, where only the start of a key is sure to be that of a member.
 	initials uint64
-	others   map[position]*branch // by steps of the other kinds
-	kinds    [Every + 1]int32     // how many children there are of each kind
+	// others has the children whose step is not a Key.
+	others map[position]*branch
+	// kinds counts the children of each StepKind.
+	kinds [Every + 1]int32
 	// fromEnd counts the children with a negative index.
 	fromEnd int32
-	uses    int32 // how many times a path that ends here was added
-	id      ID
-	path    Path
-	parent  *branch
-	step    *Step
-	key     string // of step
+	// uses counts the times that a path which ends here was added.
+	uses   int32
+	id     ID
+	path   Path
+	parent *branch
+	step   *Step
+	// key repeats step.Key.
+	key string
 	// indirect says that a step on the way here is not a Key. Only such branches can lead to a value that another does.
 	indirect bool
 }

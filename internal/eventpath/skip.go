@@ -90,7 +90,7 @@ func closeString(s string, i int) int {
 		for i = before + 1; before > start && s[before-1] == '\\'; {
 			before--
 		}
-		if (i-before)&1 == 1 { // any backslashes before the quote are in pairs
+		if (i-before)&1 == 1 { // Any backslashes before the quote are in pairs.
 			return i
 		}
 	}

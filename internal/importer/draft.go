@@ -23,14 +23,19 @@ type draft struct {
 	options Options
 	out     output
 
-	name  string // as it was
-	scope string // what tells it from another of that name, such as its namespace
-	bus   string // the name of the bus or broker that it read, if the definition has one
+	// name is the definition's own, which may not be valid here.
+	name string
+	// scope tells it from another of that name, as a namespace does.
+	scope string
+	// bus names the bus or broker that it read, if the definition says.
+	bus string
 	// stream identifies that bus or broker, since several may have one name. It is empty if that is not known.
 	stream   string
 	disabled bool
-	replies  bool // what its sink answers with goes back to its bus
-	skipped  bool // it is nothing that a subscription could stand for
+	// replies is set if what its sink answers goes back to its bus.
+	replies bool
+	// skipped is set if no subscription could stand for it.
+	skipped bool
 
 	warnings, errors []*input.Error
 }

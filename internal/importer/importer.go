@@ -20,21 +20,28 @@ const maxDefinitions = 10_000
 
 // Options supply what the definitions lack.
 type Options struct {
-	Sink     string // for those that have no HTTP sink; {name} stands for the subscription's name
-	Bus      string // for all, in place of the bus or broker that each names
-	Disabled bool   // converts disabled definitions too
+	// Sink is for the definitions that have no HTTP sink. In it, {name} stands for the subscription's name.
+	Sink string
+	// Bus replaces the bus or broker that each definition names.
+	Bus string
+	// Disabled has disabled definitions converted too.
+	Disabled bool
 }
 
 const namePlaceholder = "{name}"
 
 // A Result is what became of one definition.
 type Result struct {
-	Name, Bus    string
-	Subscription json.RawMessage // compact, and known to compile; nil if the definition is left out
+	Name, Bus string
+	// Subscription is compact, and known to compile. It is nil if the definition is left out.
+	Subscription json.RawMessage
 	HasSink      bool
-	Disabled     bool           // in the system that it comes from
-	Warnings     []*input.Error // what was not carried over, or behaves in another way here
-	Errors       []*input.Error // why it could not be converted
+	// Disabled is set if the definition was disabled in the system that it comes from.
+	Disabled bool
+	// Warnings say what was not carried over, or behaves in another way here.
+	Warnings []*input.Error
+	// Errors say why it could not be converted.
+	Errors []*input.Error
 }
 
 // An Importer gathers definitions from any number of files.
@@ -54,7 +61,8 @@ func New(options Options) (*Importer, error) {
 
 // A vendor is one format.
 type vendor struct {
-	holds      string // what a file of it holds, for messages
+	// holds says, for messages, what a file in this format holds.
+	holds      string
 	recognizes func(node) bool
 	read       func(*Importer, node)
 }

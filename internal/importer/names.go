@@ -70,7 +70,8 @@ func assignNames(drafts []*draft) {
 // assignBuses gives each draft its bus. Where several buses or brokers become one, a subscription sees events that its
 // original never did, and so that is noted, once for each of them.
 func assignBuses(drafts []*draft, chosen string) {
-	first := map[string]string{} // of the streams on each bus
+	// first has the first stream that was assigned to each bus.
+	first := map[string]string{}
 	noted := map[string]bool{}
 	for _, d := range drafts {
 		bus := cmp.Or(chosen, validName(d.bus, ""), resource.DefaultBus)

@@ -12,9 +12,11 @@ import (
 
 // A node is a part of a file's value that knows its place. What is absent or null has no text.
 type node struct {
-	value   *input.Value
-	pointer string // within the value
-	raw     string // valid JSON, or empty
+	value *input.Value
+	// pointer is the node's place within the value.
+	pointer string
+	// raw is valid JSON, or empty.
+	raw string
 }
 
 func rootOf(v input.Value) node { return node{value: &v, raw: string(v.JSON)} }

@@ -56,8 +56,9 @@ func groupFromTheRight(source string) string {
 	}
 	// A chain is operands with AND, OR or XOR between them, within one pair of parentheses or one argument.
 	type chain struct {
-		operator     string // the last one
-		operandStart int    // of the operand after it
+		// operator is the last in the chain, and operandStart the offset of the operand after it.
+		operator     string
+		operandStart int
 		opened       int
 	}
 	var insertions []insertion

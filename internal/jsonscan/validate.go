@@ -65,7 +65,8 @@ func Validate(s string, maxDepth int) error {
 // returns the offset just past it. The error is an *Error.
 func Value(s string, i, maxDepth int) (end int, err error) {
 	var room [64]byte
-	closers := room[:0] // what each open container ends with
+	// closers has the byte that ends each open container.
+	closers := room[:0]
 	inObject := false
 	for {
 		if inObject {
@@ -99,7 +100,7 @@ func Value(s string, i, maxDepth int) (end int, err error) {
 			if len(closers) >= maxDepth {
 				return 0, &Error{Offset: i, TooDeep: true, Detail: fmt.Sprintf("it is nested deeper than the limit of %d levels", maxDepth)}
 			}
-			closer := c + 2 // both brackets are two code points from their partners
+			closer := c + 2 // In ASCII, ] and } are two after [ and {.
 			i = SkipSpace(s, i+1)
 			if !at(s, i, closer) {
 				closers, inObject = append(closers, closer), c == '{'

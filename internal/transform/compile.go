@@ -65,8 +65,9 @@ func Compile(transformer []byte) (*Transformer, error) {
 
 // compiler holds what one part of a transformer needs to know of those before it.
 type compiler struct {
-	variables    []string
-	fromMember   []bool // for each variable, whether a path into the data defines it
+	variables []string
+	// fromMember says of each variable whether a path into the data defines it.
+	fromMember   []bool
 	passages     []passage
 	steps        int
 	placeholders int

@@ -40,14 +40,19 @@ var (
 // A draft is an event being edited. A value in it is JSON text, or "" if it is missing.
 type draft struct {
 	content
-	original  content       // as the variables saw it
-	inElement bool          // an element of an array stands in for the data
-	folded    splice.Folded // the parts of the data that are set aside while the pipeline runs
+	// original is the event as the variables saw it.
+	original content
+	// inElement is set while an element of an array stands in for the data.
+	inElement bool
+	// folded has the parts of the data that are set aside while the pipeline runs.
+	folded    splice.Folded
 	variables []string
 	ctx       context.Context
-	meter     *cpu.Meter // decides when the run takes turns; unlike work, it has no say in the outcome
-	work      int
-	halt      error // set once no step may go on, optional or not
+	// meter decides when the run takes turns. Unlike work, it has no say in the outcome.
+	meter *cpu.Meter
+	work  int
+	// halt is set once no step may go on, optional or not.
+	halt error
 }
 
 // content is what steps change. Edits replace its slice and strings, so a copy is a snapshot.
@@ -153,7 +158,8 @@ func (d *draft) get(path eventpath.Path) (string, error) {
 // put sets the value at path, or removes it if the value is "".
 func (d *draft) put(path eventpath.Path, value string) error {
 	if _, isAttribute := path.Attribute(); !isAttribute && len(path.Steps()) == 0 && d.opaque() {
-		d.data.Bytes = "" // so that binary data, which cannot be read, can be removed
+		// This lets a step remove binary data, which it cannot read.
+		d.data.Bytes = ""
 	}
 	return d.edit(path, func(string) (string, error) { return value, nil })
 }
@@ -205,7 +211,8 @@ func (d *draft) editJSON(steps []eventpath.Step, change splice.Change) error {
 	case err != nil || edited == old:
 		return err
 	case edited == "":
-		edited = "{}" // as in Vanus, and so that later steps can add members
+		// Vanus does the same, and later steps can then add members.
+		edited = "{}"
 	}
 	if present(old) != "" {
 		margin := jsonscan.SkipSpace(d.data.Bytes, 0)

@@ -12,8 +12,10 @@ import (
 // A lookalike is a stretch of text in the shape of a placeholder, as this or another template language writes one.
 type lookalike struct {
 	start, end int
-	name       string // a path that starts with $. or @., or else a name
-	bracketed  bool   // it is in our own form, <name>
+	// name is a path that starts with $. or @., or else that of a variable.
+	name string
+	// bracketed is set for this language's own form, <name>.
+	bracketed bool
 }
 
 const (

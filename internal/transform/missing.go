@@ -12,7 +12,8 @@ import (
 // pass over the data, and the failure of an optional step is never shown.
 type missingError struct {
 	written string
-	within  *content // what a path into the data was looked up in, if there was one
+	// within is what a path into the data was looked up in, if there was such a path.
+	within *content
 }
 
 func (e *missingError) Error() string {

@@ -26,7 +26,8 @@ type pattern struct {
 	first *regexp.Regexp
 	// later searches from one character into its input, so that ^ and \b see what came before. Its group 1 is the match.
 	later *regexp.Regexp
-	cost  int // of reading one character
+	// cost is the work of reading one character.
+	cost int
 }
 
 var regexPattern = parameter{name: "pattern", role: literal, convert: asPattern}

@@ -20,8 +20,10 @@ type step struct {
 	optional bool
 	command  *command
 	bindings []binding
-	nested   []step    // of array_foreach
-	template *template // of render_array
+	// nested has the steps within an array_foreach.
+	nested []step
+	// template is set for render_array.
+	template *template
 }
 
 // A binding is an argument as it was written.
@@ -126,7 +128,7 @@ func (s *step) addReach(reach *splice.Tree, outermost bool) {
 	for _, b := range s.bindings {
 		switch name, _ := b.path.Attribute(); {
 		case name == "datacontenttype" && b.role.takesPath():
-			reach.Add(nil, 0) // a new content type is checked against all of the data
+			reach.Add(nil, 0) // A new content type is checked against all of the data.
 		case outermost && b.inData() && b.role == siblings:
 			reach.Add(b.path.Steps()[:len(b.path.Steps())-1], 0)
 		case outermost && b.inData():

@@ -19,7 +19,8 @@ var errPlaceholderInKey = errors.New("a key cannot hold a placeholder, or events
 type templateParser struct {
 	*compiler
 	template *template
-	elements bool // <@…> is a placeholder too
+	// elements is set where <@…> is a placeholder too.
+	elements bool
 }
 
 // template compiles the values of the fields template and template_type.

@@ -20,9 +20,11 @@ import (
 
 // A Transformer is compiled, and safe for concurrent use.
 type Transformer struct {
-	define   *reader // nil, like the template and the program, if there is none
+	// define, template and program are nil if the transformer has no such part.
+	define   *reader
 	pipeline []step
-	reach    splice.Tree // the paths in the data that the pipeline reads or writes
+	// reach has the paths in the data that the pipeline reads or writes.
+	reach    splice.Tree
 	template *template
 	program  *jq.Program
 	job      cpu.Job
@@ -36,7 +38,8 @@ type StepError struct {
 	Step   string // a pointer within the transformer: /define, /pipeline/2, /template or /jq
 	Detail string
 
-	hitLimit bool // of work or time
+	// hitLimit is set if the part used up its work or its time.
+	hitLimit bool
 }
 
 func (e *StepError) Error() string { return e.Step + ": " + e.Detail }

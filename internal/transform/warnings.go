@@ -67,7 +67,7 @@ func (c *compiler) noteArgument(cmd *command, b *binding, word string) {
 	case b.form != constantForm || b.role == literal:
 	case b.name == dateFormat.name:
 		c.passages = append(c.passages, passage{b.pointer, b.constant.text, useAsDateFormat})
-	case slices.Contains(copiedParameters, b.name) && cmd.name != "replace_with_regex": // there, ${name} is a group
+	case slices.Contains(copiedParameters, b.name) && cmd.name != "replace_with_regex": // There, ${name} is a group.
 		c.noteConstant(b.pointer, b.operand, word)
 	}
 }

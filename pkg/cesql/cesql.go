@@ -48,7 +48,7 @@ func (x *Expression) String() string { return x.selector[0].Text }
 // Match reports whether e passes the expression as a filter: the result is the
 // Boolean true, and no error arose.
 func (x *Expression) Match(e event.Event) bool {
-	var c expr.Context // a literal would be built and then copied
+	var c expr.Context // A composite literal would be built and then copied.
 	c.Event = e
 	return c.Holds(x.conditions)
 }

@@ -68,7 +68,7 @@ func withTrueCharset(contentType string, data Data) string {
 	}
 	media, values, err := mime.ParseMediaType(contentType)
 	if err != nil || !misreads(strings.ToLower(values["charset"]), data.Bytes) {
-		return contentType // a receiver finds no charset in what cannot be parsed
+		return contentType // A receiver finds no charset in what cannot be parsed.
 	}
 	values["charset"] = "utf-8"
 	return mime.FormatMediaType(media, values)

@@ -15,7 +15,8 @@ import (
 const (
 	recordVersion = 1
 	headerSize    = 5
-	prefixSize    = 5 // of an attribute
+	// prefixSize is what an attribute takes before its name.
+	prefixSize = 5
 )
 
 var errDamaged = errors.New("the stored event is damaged")

@@ -87,7 +87,7 @@ func (e Event) ToSDK() (cloudevents.Event, error) {
 		case "subject":
 			out.SetSubject(a.Value)
 		case "time":
-			t, _ := parseTime(a.Value) // checked when the event was made
+			t, _ := parseTime(a.Value) // It was checked when the event was made.
 			out.SetTime(t)
 		case "datacontenttype":
 			out.SetDataContentType(a.Value)
@@ -109,7 +109,7 @@ func (e Event) ToSDK() (cloudevents.Event, error) {
 func toExtension(a Attribute) any {
 	switch a.Type {
 	case Integer:
-		n, _ := strconv.ParseInt(a.Value, 10, 32) // checked when the event was made
+		n, _ := strconv.ParseInt(a.Value, 10, 32) // It was checked when the event was made.
 		return int32(n)
 	case Boolean:
 		return a.Value == "true"

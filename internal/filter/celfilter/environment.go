@@ -21,14 +21,15 @@ import (
 // An environment is cel-go's parser, checker and planner, which all expressions share. They are put together here, and
 // not used through a cel.Env, because that has only the slower of the two parsers and keeps more for each program.
 type environment struct {
-	parser    *parser.Parser
-	checker   *checker.Env
-	planner   interpreter.Interpreter
-	bindings  interpreter.Dispatcher
-	types     types.Provider
-	factory   ast.ExprFactory
-	costs     map[string]*cost
-	functions []string // as they are written, macros included
+	parser   *parser.Parser
+	checker  *checker.Env
+	planner  interpreter.Interpreter
+	bindings interpreter.Dispatcher
+	types    types.Provider
+	factory  ast.ExprFactory
+	costs    map[string]*cost
+	// functions has the names that a user may call, those of macros included.
+	functions []string
 }
 
 // The checker knows a part of the event by one of these names, which gives its type and no more.

@@ -58,7 +58,8 @@ func (f *failedCall) kind() expr.FaultKind {
 	case !f.isMismatch():
 		return expr.BadCall
 	case slices.Contains(f.args, ref.Val(types.NullValue)):
-		return expr.MissingValue // as in every dialect, where producers send null for what they lack
+		// Null is missing, as in every dialect, because producers send it for what they lack.
+		return expr.MissingValue
 	}
 	return expr.BadCast
 }

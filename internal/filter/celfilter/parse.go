@@ -51,7 +51,8 @@ type compiler struct {
 	err       *event.InputError
 
 	lastAddedID int64 // The nodes that are added to cel-go's tree count down from 0.
-	patternWork int   // of the constant regular expressions so far
+	// patternWork is what compiling the constant regular expressions has cost so far.
+	patternWork int
 }
 
 // refuse keeps the first error, with the column of the node that has the ID.

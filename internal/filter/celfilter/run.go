@@ -34,8 +34,9 @@ type program struct {
 // A run is one evaluation of a program. What it counts depends on the term and the event alone, so a term reaches a
 // limit in every run or in none.
 type run struct {
-	event   event.Event
-	subject expr.Value // at the term's only path, if it has just one
+	event event.Event
+	// subject is the value at the term's path, if it reads only one.
+	subject expr.Value
 	meter   cpu.Meter
 	work    int
 
@@ -48,7 +49,8 @@ type run struct {
 	subjectValue, data, attributes ref.Val
 	patterns                       map[string]*pattern
 
-	arguments []ref.Val // of the calls that are under way
+	// arguments is a stack of those of the calls that are under way.
+	arguments []ref.Val
 }
 
 // A halt is the panic that ends a run. An error would not do, since ||, && and exists go on after one.

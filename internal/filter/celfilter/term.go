@@ -20,15 +20,18 @@ import (
 // A term is the compilation of one Foreign node. Its maps are by the IDs of cel-go's tree.
 type term struct {
 	*compiler
-	reads    map[int64]eventpath.Path
-	rounds   map[int64]int // the work of one round of each loop
+	reads map[int64]eventpath.Path
+	// rounds has the work of one round of each loop.
+	rounds   map[int64]int
 	patterns map[int64]constantPattern
-	searches map[int64]*pattern // of the calls of matches that have a constant one
+	// searches has the pattern of each call of matches in which that is constant.
+	searches map[int64]*pattern
 	binds    bool
-	terms    int // that it counts as
-	sums     []arithmetic
-	named    []eventpath.Path
-	subject  eventpath.Path
+	// terms is what it counts toward the limit on a filter's terms.
+	terms   int
+	sums    []arithmetic
+	named   []eventpath.Path
+	subject eventpath.Path
 }
 
 // compile rewrites, checks and plans e.

@@ -14,7 +14,8 @@ type clause struct {
 	*expr.Node
 	source  string
 	negated bool
-	whole   bool // it is a whole CloudEvents SQL expression, whose value is not cast
+	// whole is set for a whole CloudEvents SQL expression, whose value is not cast.
+	whole bool
 }
 
 // Clauses are compared in pairs, and sets member by member. Past these sizes a
@@ -22,7 +23,8 @@ type clause struct {
 const (
 	maxPaired  = 64
 	maxMembers = 64
-	maxOuter   = 8 // clauses around a choice that each alternative is compared with
+	// maxOuter bounds the clauses around a choice with which each alternative is compared.
+	maxOuter = 8
 )
 
 // conjunction reports why nodes can never hold together, and with the outer
@@ -225,7 +227,7 @@ func (c clause) allowed() (values []expr.Value, few bool) {
 		_, isNumber := v.AsNumber()
 		switch {
 		case v.Kind != expr.String || (isBoolean || isNumber) && c.Lang != expr.Plain && c.Op != expr.Is:
-			return nil, false // casts let many texts equal it
+			return nil, false // Casts let many texts equal it.
 		case isBoolean:
 			values = append(values, expr.BooleanValue(b))
 		case isNumber:

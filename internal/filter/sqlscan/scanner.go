@@ -17,9 +17,10 @@ type Kind uint8
 
 // The kinds of token.
 const (
-	End     Kind = iota // also follows an error, so that every loop stops
-	Word                // a name
-	Keyword             // Text is in capitals
+	// End also follows an error, so that every loop stops.
+	End     Kind = iota
+	Word         // a name
+	Keyword      // Text is in capitals
 	Symbol
 	DataPath
 	String // Text is without quotes and escapes
@@ -48,10 +49,11 @@ type Scanner struct {
 	Token
 	language *Language
 	source   string
-	path     eventpath.Path // of a DataPath token
-	lastEnd  int
-	depth    int
-	err      *event.InputError
+	// path is set if the token is a DataPath.
+	path    eventpath.Path
+	lastEnd int
+	depth   int
+	err     *event.InputError
 }
 
 // Init starts on source and reads its first token.
@@ -165,7 +167,7 @@ func (s *Scanner) scanNumber(rest string) bool {
 	}
 	width := end
 	if s.language.Lang == expr.SQL92 && end == digits && end < len(rest) && rest[end]|0x20 == 'l' {
-		width++ // Java's mark of a long
+		width++ // That is Java's mark of a long.
 	}
 	if width < len(rest) && eventpath.IsNameByte(rest[width]) && isDigit(rest[0]) && !strings.ContainsAny(rest[:end], ".+-") {
 		_, isKeyword := s.language.keyword(rest[width:span(rest, width, eventpath.IsNameByte)])

@@ -49,10 +49,13 @@ var reserved = strings.Fields(`as break const continue else false for function i
 
 // variable is one use of a typed variable.
 type variable struct {
-	start, end int    // its bytes in the source
-	path       string // in CEL
+	// start and end are offsets in the source.
+	start, end int
+	// path is written in CEL.
+	path       string
 	conversion string
-	nested     bool // within parentheses, brackets or braces
+	// nested is set within parentheses, brackets or braces.
+	nested bool
 }
 
 func (v variable) converted() string { return v.conversion + "(" + v.path + ")" }

@@ -165,7 +165,7 @@ func (m *meter) update(v, paths, value any) {
 	var previous []any
 	for _, path := range list {
 		m.keys(path)
-		m.weigh(path) // deleting sorts the paths
+		m.weigh(path) // Deleting sorts the paths.
 		if m.err != nil {
 			return
 		}
@@ -188,7 +188,7 @@ func (m *meter) descend(container, key, value any) any {
 	case string:
 		members, _ := container.(map[string]any)
 		return members[key]
-	case map[string]any: // a slice, which is spliced anew every time
+	case map[string]any: // Such a key is a slice, which is spliced anew every time.
 		m.charge(shallow(container) + shallow(value))
 		return container
 	}

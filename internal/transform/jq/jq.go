@@ -32,7 +32,8 @@ const (
 
 // Program is a compiled program, safe for concurrent use.
 type Program struct {
-	query        *gojq.Query // with its guards
+	// query is the program after its guards were added.
+	query        *gojq.Query
 	machines     sync.Pool
 	mentionsData bool
 }

@@ -54,8 +54,10 @@ type meter struct {
 	ran          time.Duration
 	lastTick     time.Time
 	pace         *cpu.Meter
-	input        int                 // how many bytes were held when the run started
-	patterns     map[string]*pattern // kept between runs
+	// input is how many bytes were held when the run started.
+	input int
+	// patterns is kept between runs.
+	patterns map[string]*pattern
 }
 
 func (m *meter) start(ctx context.Context, pace *cpu.Meter) {
@@ -125,5 +127,5 @@ func (m *meter) keepPace(work int) {
 	if !m.pace.Spend(work) {
 		m.stop(errStopped)
 	}
-	m.lastTick = m.lastTick.Add(time.Since(before)) // waiting is not running
+	m.lastTick = m.lastTick.Add(time.Since(before)) // Waiting does not count toward the deadline.
 }

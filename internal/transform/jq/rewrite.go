@@ -51,10 +51,12 @@ func guard(query *gojq.Query) (*gojq.Query, error) {
 
 type rewriter struct {
 	called map[string]bool
-	own    []string // name/arity of the program's functions and parameters in scope
-	terms  int      // in the function body or argument being rewritten
-	depth  int
-	err    error
+	// own has the name/arity of each of the program's functions and parameters that is in scope.
+	own []string
+	// terms counts those in the function body or argument that is being rewritten.
+	terms int
+	depth int
+	err   error
 }
 
 func call(name string, arguments ...*gojq.Query) *gojq.Query {
@@ -183,7 +185,7 @@ func (r *rewriter) term(t *gojq.Term) {
 	r.head(t)
 	for _, suffix := range suffixes {
 		if suffix.Iter {
-			then(t, call("_shallow", number(2))) // gojq lists the elements before it visits them
+			then(t, call("_shallow", number(2))) // gojq lists the elements before it visits them.
 		}
 		r.index(suffix.Index)
 		t.SuffixList = append(t.SuffixList, suffix)

@@ -62,10 +62,14 @@ func (e *editor) edit(text string, path []eventpath.Step) (string, error) {
 
 // A target is what one step names in an object or an array.
 type target struct {
-	item     jsonscan.Item // its Value is "" if there is none
-	repeated bool          // the key occurs again later
-	keyed    bool          // the container is an object
-	position int           // in an array
+	// item has an empty Value if the step names nothing.
+	item jsonscan.Item
+	// repeated is set if the key occurs again later.
+	repeated bool
+	// keyed is set if the container is an object.
+	keyed bool
+	// position is the item's index, if the container is an array.
+	position int
 	// These two are set if there is no such item, and say where one would be added.
 	count, end int
 }
@@ -185,7 +189,8 @@ func (e *editor) addition(step eventpath.Step, keyed bool, gap int, value string
 type rebuilt struct {
 	pieces []string
 	size   int
-	done   int // how much of the text the pieces account for
+	// done is how much of the text the pieces account for.
+	done int
 }
 
 func (r *rebuilt) replace(text string, start, end int, with string) {

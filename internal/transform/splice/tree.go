@@ -25,7 +25,8 @@ type node struct {
 
 type leaf struct {
 	slot int
-	rest []eventpath.Step // from the first step that is not a key
+	// rest is the path from its first step that is not a key.
+	rest []eventpath.Step
 }
 
 // Add makes Read put the value at path into the given slot.
@@ -57,7 +58,8 @@ func (t *Tree) Read(text string, found func(slot int, value string, rest []event
 }
 
 type reading struct {
-	seen  []bool // by node, so that a later duplicate of a key is passed over
+	// seen marks the nodes that were visited, so that a later duplicate of a key is passed over.
+	seen  []bool
 	found func(int, string, []eventpath.Step)
 }
 
@@ -115,7 +117,8 @@ func (f *folding) visit(n *node, value string, offset int) {
 	if len(n.leaves) > 0 || !strings.HasPrefix(value, "{") {
 		return
 	}
-	var start, end int // of the current run; start is 0 if there is none
+	// These are the offsets of the current run. start is 0 if there is none.
+	var start, end int
 	endRun := func() {
 		if start > 0 {
 			f.runs = append(f.runs, f.text[start:end])
