@@ -94,6 +94,7 @@ func BenchmarkPausedFanout(b *testing.B) {
 	singly(bus).warm()
 	var calm, troubled spread
 	var notices []*flight
+	var beside machine
 	for range *rounds {
 		f := bus.steady(*window)
 		f.wait(b)
@@ -104,7 +105,7 @@ func BenchmarkPausedFanout(b *testing.B) {
 		posted := make(chan error, 1)
 		bus.profile(func() {
 			time.AfterFunc(*window/4, func() { posted <- one.flood(bus.url, 1) })
-			f = bus.steady(*window)
+			beside.watch(b, func() { f = bus.steady(*window) })
 			f.wait(b)
 		})
 		check(b, <-posted)
@@ -113,6 +114,7 @@ func BenchmarkPausedFanout(b *testing.B) {
 		time.Sleep(rest)
 	}
 	report(b, troubled.report(b, "fanout")/calm.report(b, "none"), "x-none-p99")
+	b.Logf("beside the fanout: worst sync of a plain file %.1f, worst sleep of %s %.1f ms", beside.sync, probeEvery, beside.sleep)
 	bus.command("resume", w.subscriptions, w.paused)
 	for _, f := range notices {
 		f.wait(b)
