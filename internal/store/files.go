@@ -31,8 +31,9 @@ func streamsDir(dataDir string) string {
 // streamFiles are the files of one stream.
 type streamFiles struct {
 	name, dir string
-	blocks    []int // their numbers, in order
-	bytes     int64
+	// blocks has the numbers of the block files, in order.
+	blocks []int
+	bytes  int64
 }
 
 func (f streamFiles) block(n int) string { return filepath.Join(f.dir, "msgs", strconv.Itoa(n)+".blk") }

@@ -32,6 +32,7 @@ const (
 	shopBus       = "shop"
 	mendedID      = "mended"
 	acme          = "acme"
+	standInPrefix = "recovered-"
 	sourceSecret  = "whsec_Zml4dHVyZS1zb3VyY2Utc2VjcmV0LTMyLWJ5dGVzISE="
 	retiredSecret = "whsec_Zml4dHVyZS1yZXRpcmVkLXNlY3JldC0zMi1ieXRlcyE="
 	natsPassword  = "fixture-nats-password"
@@ -77,6 +78,33 @@ func restoreAndRepair(t *testing.T, dataDir string) []waiting {
 	check(t, os.RemoveAll(filepath.Join(streamsIn(dataDir), journalStream, "msgs"))) // so that the router meets the gap
 	s.repair(t)
 	return []waiting{{Event: events[0]}, {Event: events[2]}}
+}
+
+// loseRecord destroys the record of a subscription for which one event waits, and has a repair put a stand-in in its place.
+func loseRecord(t *testing.T, dataDir string) {
+	const id = "unrecorded"
+	s := &site{dir: dataDir, place: append([]string{"--data-dir", dataDir}, keyFlagsOf(dataDir)...)}
+	node := startNode(t, dataDir, keyFlagsOf(dataDir)...)
+	must(node.PutBus(t.Context(), id, resource.BusSettings{Shards: 1}))
+	node.subscribe(t, "{name: %s, bus: %[1]s, protocol: PULL}", id)
+	node.publish(t, id, numbered(id, 1, 8))
+	node.awaitStatus(t, id, "hold its backlog", func(s resource.Status) bool { return s.Backlog == 1 })
+	node.stop(t)
+	s.flip(t, catalogStream, "subscription."+id, every)
+	s.flip(t, copyStream, "subscription."+id, every)
+	s.repair(t)
+}
+
+// verifyStandIn demands that it is still known for one, and that it delivers its event once it is replaced.
+func verifyStandIn(t *testing.T, r *replica, sink *sink) {
+	t.Helper()
+	standIns := must(client.Collect(r.Subscriptions(t.Context(), client.SubscriptionQuery{Bus: "unrecorded"}), 0))
+	check(t, expect(len(standIns) == 1, "the stand-ins are %+v", standIns))
+	id := standIns[0].ID
+	status := r.status(t, id)
+	check(t, expect(status.Backlog == 1 && strings.Contains(status.Damage, "stands in"), "the stand-in's status is %+v", status))
+	must(r.UpdateSubscriptionJSON(t.Context(), id, fmt.Appendf(nil, "{sink: %q}", sink.url+"replaced"), 0))
+	sink.awaitCount(t, "replaced", 1)
 }
 
 func (c *contents) stockFormat2(t *testing.T, r *replica) {
@@ -325,6 +353,7 @@ func (f *format2) verifyInUse(t *testing.T, r *replica, sink *sink) {
 	f.verifyTestEvent(t, r)
 	f.verifyTenant(t, r)
 	verifyNATSSink(t, r)
+	verifyStandIn(t, r, sink)
 }
 
 // verifyTestEvent demands that it gets one attempt, although its subscription allows any number.

@@ -150,6 +150,7 @@ func (c contents) verifyJournals(t *testing.T, r records) {
 		"the filter errors":             progress("mistyped").FilterErrors.Count == 8 && progress("mistyped").FilterErrors.Last.Detail != "",
 		"the open alarm":                progress("alarmed").AlarmOpen,
 		"the damage":                    strings.Contains(progress(mendedID).Repair.Damage, "the log lacks"),
+		"a stand-in":                    slices.ContainsFunc(slices.Collect(maps.Values(r.subscriptions)), (*catalog.Subscription).IsStandIn),
 		"the tally of own letters":      progress("rejected").Tally.Count == 5,
 		"the tally of shared letters":   progress("evicted-a").Tally.Count == uint64(len(c.DeadLetters["evicted-a"])),
 		"a shared letter with attempts": slices.ContainsFunc(r.deadLetters, isListWithAttempts),

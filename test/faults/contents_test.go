@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -139,8 +140,9 @@ func (c *contents) record(t *testing.T, r *replica) {
 	c.Made, c.DeadLetters = time.Now(), map[string][]resource.DeadLetter{}
 	c.Buses, c.Logs, c.Subscriptions = readCatalog(t, r)
 	for _, s := range c.Subscriptions {
-		// Each start may add system events, and so moves the position of a subscription to those.
-		if s.ID != pulledID && s.Bus != resource.SystemBus {
+		// Each start may add system events, and so moves the position of a subscription to those. It also
+		// notes a stand-in's damage anew.
+		if s.ID != pulledID && s.Bus != resource.SystemBus && !strings.HasPrefix(s.ID, standInPrefix) {
 			status := r.awaitStatus(t, s.ID, "have seen every event", func(s resource.Status) bool { return s.Lag == 0 })
 			c.Statuses, c.DeadLetters[s.ID] = append(c.Statuses, status), r.deadLetters(t, s.ID)
 		}

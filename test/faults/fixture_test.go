@@ -63,6 +63,7 @@ func TestMakeFixture(t *testing.T) {
 // stockFixture makes a data directory, and puts its contents and its backup beside it.
 func stockFixture(t *testing.T, dataDir string) {
 	mended := restoreAndRepair(t, dataDir)
+	loseRecord(t, dataDir)
 	node := newReplica(t, "bus", slices.Concat(keyFlagsOf(dataDir), []string{"--data-dir", dataDir, "--shards", "2"})...)
 	reopening := node.flags
 	node.token = "the-token-of-the-fixture-maker"
