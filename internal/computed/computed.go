@@ -13,6 +13,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/eventbus/eventbus/internal/jsonscan"
+	"github.com/eventbus/eventbus/internal/strictjson"
 	"github.com/eventbus/eventbus/internal/transform"
 	"github.com/eventbus/eventbus/internal/webhook"
 	"github.com/eventbus/eventbus/pkg/delivery"
@@ -48,56 +49,44 @@ func Compile(sink webhook.URL, path string, query, headers map[string]string) (*
 	var c compiler
 	t := &Templates{sink: sink, path: c.text("/path", path), query: c.fields("query", query), headers: c.fields("headers", headers)}
 	if _, unnamed := query[""]; unnamed {
-		c.fail("/query", errors.New("a query parameter needs a name"))
+		c.problems.Addf("/query", "a query parameter needs a name")
 	}
 	if c.placeholders > maxPlaceholders {
-		c.fail("", fmt.Errorf("there can be at most %d placeholders in all", maxPlaceholders))
+		c.problems.Addf("", "there can be at most %d placeholders in all", maxPlaceholders)
 	}
-	if c.faults == nil {
-		c.fail("/path", checkPathLiterals(t.path))
+	if c.problems == nil {
+		c.problems.Add("/path", checkPathLiterals(t.path))
 	}
-	if c.faults == nil {
+	if c.problems == nil {
 		// What fails with the shortest of values fails with every event.
 		_, err := t.fill(sampleValues)
-		c.fail("", err)
+		c.problems.Add("", err)
 	}
-	if c.faults != nil {
-		return nil, errors.Join(c.faults...)
+	if c.problems != nil {
+		return nil, errors.Join(c.problems...)
 	}
 	return t, nil
 }
 
 type compiler struct {
 	placeholders int
-	faults       []error
-}
-
-func (c *compiler) fail(pointer string, err error) {
-	if err == nil {
-		return
-	}
-	fault := event.InputError{Detail: err.Error()}
-	if located, ok := errors.AsType[*event.InputError](err); ok {
-		fault = *located
-	}
-	fault.Pointer = pointer
-	c.faults = append(c.faults, &fault)
+	problems     strictjson.Problems
 }
 
 func (c *compiler) text(pointer, source string) transform.SinkText {
 	if len(source) > maxText {
-		c.fail(pointer, fmt.Errorf("a template here has at most %d bytes", maxText))
+		c.problems.Addf(pointer, "a template here has at most %d bytes", maxText)
 		return transform.SinkText{}
 	}
 	text, err := transform.CompileSinkText(source)
-	c.fail(pointer, err)
+	c.problems.Add(pointer, err)
 	c.placeholders += max(len(text.Literals)-1, 0)
 	return text
 }
 
 func (c *compiler) fields(member string, sources map[string]string) (fields []field) {
 	if len(sources) > maxFields {
-		c.fail("/"+member, fmt.Errorf("%s can have at most %d members", member, maxFields))
+		c.problems.Addf("/"+member, "%s can have at most %d members", member, maxFields)
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(sources)) {

@@ -16,8 +16,9 @@ import (
 const (
 	subjectDead = "eventbus.dead."
 
-	// MaxDeadRecords is how many records the dead letters of all shards may take.
-	MaxDeadRecords = maxDeadLetters
+	// MaxDeadRecords is how many records the dead letters of all shards may take. The server keeps the subject of each
+	// in memory.
+	MaxDeadRecords = 1_000_000
 )
 
 // DeadLetters are the dead-letter records of one shard.
@@ -170,7 +171,8 @@ func (d DeadLetters) Count(ctx context.Context, subscription ID, after uint64) (
 	var count uint64
 	err := d.store.retry(ctx, func(ctx context.Context) error {
 		p, err := d.store.read(ctx, streamDead, d.prefix+subscription.String()+".*", after+1, 1)
-		if count = uint64(len(p.messages)) + p.pending; err != nil || count > 0 || !d.store.Shared() {
+		count = uint64(len(p.messages)) + p.pending
+		if err != nil || count > 0 || !d.store.Shared() {
 			return err
 		}
 		if last, err := d.Last(ctx, subscription); err != nil || last <= after {

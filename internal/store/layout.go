@@ -23,9 +23,6 @@ const (
 	maxBudget      = 40 << 30 // more must be asked for
 	externalBudget = 8 << 30  // where the account has no limit to go by
 
-	// The server keeps each dead letter's subject in memory.
-	maxDeadLetters = 1_000_000
-
 	// The attempt log has no index, so its size bounds the time of a look-up.
 	maxAttemptBytes    = 32 << 20
 	maxAttemptMessages = 100_000

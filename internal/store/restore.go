@@ -58,7 +58,8 @@ func (r *Restore) open(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	if s.layout, err = s.plan(ctx, config, r.was); err != nil || !leftovers {
+	s.layout, err = s.plan(ctx, config, r.was)
+	if err != nil || !leftovers {
 		return err
 	}
 	return s.deleteStreams(ctx)

@@ -64,7 +64,7 @@ func (s *Store) sharedConfigs(l layout) []jetstream.StreamConfig {
 		},
 		{
 			Name: streamDead, Subjects: []string{subjectDead + ">"}, MaxMsgsPerSubject: 1,
-			MaxBytes: l.DeadLetters, MaxMsgs: maxDeadLetters, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
+			MaxBytes: l.DeadLetters, MaxMsgs: MaxDeadRecords, Discard: jetstream.DiscardNew, AllowAtomicPublish: true,
 		},
 		s.Catalog.config(), s.copies.table.config(), s.leasesConfig(l.Format), s.Tokens.config(),
 	}
