@@ -3,6 +3,7 @@ package shard
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -19,6 +20,9 @@ const (
 	maxKeptWeight = 32 << 10
 	// A run weighs one for each of its events and hits, and so much for each filter error and for itself.
 	errorWeight, runWeight = 16, 8
+
+	// changesPerTurn is how many filters a shard that joins or leaves changes while the routers wait, in about a millisecond.
+	changesPerTurn = 256
 )
 
 // An Index holds the filters of all the shards that one replica runs for a bus, so that an event is matched once for
@@ -26,6 +30,9 @@ const (
 // pace, and none waits for another but while that is matching the same events. It is safe for concurrent use.
 type Index struct {
 	filters *dialects.Index[*matcher]
+	// turn is shared while an event is matched, and held alone for a batch of changes. The filters' own lock lets a busy
+	// router match an event between any two changes, which would make a handover wait for as many events as it has filters.
+	turn sync.RWMutex
 
 	// mu guards the rest. version counts the changes of filters, and routers the shards that run.
 	mu      sync.Mutex
@@ -87,6 +94,10 @@ func (x *Index) runAt(key runKey, version uint64) *keptRun {
 func (x *Index) makeRoom(r *keptRun) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	if x.kept[r.key] != r {
+		// It was replaced or forgotten while it was matched.
+		return
+	}
 	x.order, x.weight = append(x.order, r), x.weight+r.weight()
 	for x.weight > maxKeptWeight {
 		oldest := x.order[0]
@@ -119,8 +130,9 @@ type indexPart struct {
 	*Index
 	// needs is the version that has the last change of the shard's filters.
 	needs uint64
-	// left is set once the shard has stopped, which the catalog may not know yet.
-	left bool
+	// joined says that the index has the shard's filters, which is from the end of Open to that of Run. The catalog may
+	// pass on changes before and after that. It can be read without the lock.
+	joined atomic.Bool
 
 	// These are kept to use their memory again.
 	scratch run
@@ -129,7 +141,7 @@ type indexPart struct {
 
 // Set adds a filter.
 func (p *indexPart) Set(m *matcher, filter *dialects.Filter) {
-	if !p.left {
+	if p.joined.Load() {
 		p.filters.Set(m, filter)
 		p.needs = p.changed()
 	}
@@ -137,12 +149,14 @@ func (p *indexPart) Set(m *matcher, filter *dialects.Filter) {
 
 // Remove takes a filter out.
 func (p *indexPart) Remove(m *matcher) {
-	p.filters.Remove(m)
-	p.needs = p.changed()
+	if p.joined.Load() {
+		p.filters.Remove(m)
+		p.needs = p.changed()
+	}
 }
 
 // runFrom returns the run that begins at a position of a pack, as the shard's present filters match it. It is valid until
-// the next call. Unless the store is upgraded every filter gets all the time that it needs, since a replica of format 1
+// release. Unless the store is upgraded every filter gets all the time that it needs, since a replica of format 1
 // would not let a lane catch up that has fallen behind.
 func (p *indexPart) runFrom(pack *store.Pack, from resource.Position, upgraded bool) *run {
 	kept := p.runAt(runKey{from, pack.Accepted.UnixNano()}, p.needs)
@@ -157,6 +171,12 @@ func (p *indexPart) runFrom(pack *store.Pack, from resource.Position, upgraded b
 	return &kept.run
 }
 
+// release follows the use of a run. Its memory would otherwise keep other shards there after they have stopped.
+func (p *indexPart) release() {
+	clear(p.scratch.hits)
+	clear(p.scratch.errors)
+}
+
 // match goes through as many events as make maxHits.
 func (p *indexPart) match(pack *store.Pack, from resource.Position, upgraded bool) *run {
 	r := &p.scratch
@@ -165,6 +185,7 @@ func (p *indexPart) match(pack *store.Pack, from resource.Position, upgraded boo
 		if len(r.hits)+len(r.errors) >= maxHits {
 			return r
 		}
+		p.turn.RLock()
 		switch {
 		case item.Private():
 		case upgraded:
@@ -174,6 +195,7 @@ func (p *indexPart) match(pack *store.Pack, from resource.Position, upgraded boo
 				r.hits = append(r.hits, hit{matcher: m})
 			}
 		}
+		p.turn.RUnlock()
 		r.ends = append(r.ends, len(r.hits))
 		r.next++
 	}
@@ -185,6 +207,8 @@ func (p *indexPart) match(pack *store.Pack, from resource.Position, upgraded boo
 func (p *indexPart) try(r *run, ev event.Event) {
 	p.filters.Try(ev, &p.found, (*matcher).cheap)
 	r.hits = appendHits(r.hits, &p.found)
+	clear(p.found.Matched())
+	clear(p.found.Undecided())
 	for m, problem := range p.found.Problems() {
 		if m.covers(r.next) {
 			r.errors = append(r.errors, newFilterError(m.host, r.next, problem))
@@ -192,15 +216,38 @@ func (p *indexPart) try(r *run, ev event.Event) {
 	}
 }
 
+// joinIndex puts the filters of a shard that is about to run into the index.
+func (s *Shard) joinIndex() {
+	s.routing.Lock()
+	defer s.routing.Unlock()
+	s.changeAllFilters(func(m *matcher) { s.index.filters.Set(m, m.filter) })
+	s.index.needs = s.index.changed()
+	s.index.joined.Store(true)
+	s.index.addRouters(1)
+}
+
 // leaveIndex takes the filters of a shard that has stopped out of the index, which the bus's other shards go on with.
 func (s *Shard) leaveIndex() {
 	s.routing.Lock()
 	defer s.routing.Unlock()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.index.left = true
-	for _, h := range s.hosts {
-		s.reindex(h.matchers, nil)
-	}
+	s.index.joined.Store(false)
+	s.changeAllFilters(s.index.filters.Remove)
 	s.index.addRouters(-1)
+}
+
+// changeAllFilters needs the routing lock.
+func (s *Shard) changeAllFilters(change func(*matcher)) {
+	var matchers []*matcher
+	s.mu.Lock()
+	for _, h := range s.hosts {
+		matchers = append(matchers, h.matchers...)
+	}
+	s.mu.Unlock()
+	for batch := range slices.Chunk(matchers, changesPerTurn) {
+		s.index.turn.Lock()
+		for _, m := range batch {
+			change(m)
+		}
+		s.index.turn.Unlock()
+	}
 }

@@ -2,9 +2,11 @@ package shard
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -15,8 +17,11 @@ import (
 // shardsOfOneIndex returns two that have only what matching needs.
 func shardsOfOneIndex() (first, second *Shard) {
 	x := NewIndex()
-	x.addRouters(2)
-	newShard := func() *Shard { return &Shard{index: indexPart{Index: x}, hosts: map[store.ID]*laneHost{}} }
+	newShard := func() *Shard {
+		s := &Shard{index: indexPart{Index: x}, hosts: map[store.ID]*laneHost{}}
+		s.joinIndex()
+		return s
+	}
 	return newShard(), newShard()
 }
 
@@ -47,6 +52,7 @@ func packOf(t *testing.T, seq uint64, kinds ...string) *store.Pack {
 }
 
 func firstRun(s *Shard, pack *store.Pack) *run {
+	defer s.index.release()
 	return s.index.runFrom(pack, resource.At(pack.Seq, 0), true)
 }
 
@@ -82,6 +88,17 @@ func TestAPackIsMatchedAgainOnlyForAShardWhoseFiltersHaveChanged(t *testing.T) {
 	expectHits(t, second, pack, c)
 }
 
+func TestAShardThatJoinsTakesNoRunThatWasMatchedWithoutIt(t *testing.T) {
+	first, _ := shardsOfOneIndex()
+	late := &Shard{index: indexPart{Index: first.index.Index}, hosts: map[store.ID]*laneHost{}}
+	m, pack := addFilter(t, late, "a"), packOf(t, 1, "a")
+	if hits := firstRun(first, pack).hits; len(hits) > 0 {
+		t.Errorf("a shard that does not run has the hits %v", hits)
+	}
+	late.joinIndex()
+	expectHits(t, late, pack, m)
+}
+
 func TestAnotherPackAtTheSamePositionIsMatchedAnew(t *testing.T) {
 	first, second := shardsOfOneIndex()
 	b := addFilter(t, second, "b")
@@ -111,4 +128,26 @@ func TestAnIndexKeepsFewRunsAndNothingOfAShardThatHasStopped(t *testing.T) {
 	if len(x.kept) != 0 || x.filters.Len() != 1 {
 		t.Errorf("%d runs and %d filters are left, want 0 and 1", len(x.kept), x.filters.Len())
 	}
+}
+
+func TestTheOtherShardsDoNotKeepOneThatHasStoppedInMemory(t *testing.T) {
+	first, second := shardsOfOneIndex()
+	for _, s := range []*Shard{first, second, second} {
+		addFilter(t, s, "a")
+	}
+	firstRun(first, packOf(t, 1, "a"))
+	// The first shard is still matching this run when the second leaves.
+	late := first.index.runAt(runKey{from: resource.At(2, 0)}, 0)
+	late.hits = slices.Clone(firstRun(first, packOf(t, 1, "a")).hits)
+	second.leaveIndex()
+	first.index.makeRoom(late)
+	firstRun(first, packOf(t, 3, "a"))
+
+	stopped := weak.Make(second)
+	runtime.GC()
+	runtime.GC() // A sync.Pool lets go at the second.
+	if stopped.Value() != nil {
+		t.Error("the shard is still in memory")
+	}
+	runtime.KeepAlive(first)
 }

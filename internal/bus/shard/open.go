@@ -24,12 +24,13 @@ type Lease interface {
 
 // Open takes over a shard's journal, and restores its lanes. ctx is for that, and the shard lives until engine ends.
 // Open calls attach at a moment when the catalog stands still. From then on the caller must pass each change of the
-// shard's subscriptions to PutSubscription or RemoveSubscription.
+// shard's subscriptions to PutSubscription or RemoveSubscription. It must also call Run.
 func Open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Shard, error) {
 	s, err := open(ctx, engine, config, attach)
 	if err != nil {
 		return nil, err
 	}
+	s.joinIndex()
 	floor, _ := s.committer.marks()
 	extent, err := config.Log.Extent(ctx)
 	s.warn(ctx, "the start of a log could not be checked", err)

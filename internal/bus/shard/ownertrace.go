@@ -123,9 +123,10 @@ const tracePatience = time.Second
 // decideLanes tries each lane's filter of the time on an event.
 func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.Position, ev event.Event) {
 	var found verdicts
-	s.config.Index.filters.Try(ev, &found, nil)
-	// A shard that has stopped takes its filters out of the index.
-	indexed := s.ctx.Err() == nil
+	// A shard that is opening or has stopped has no filters in the index.
+	indexed := s.index.joined.Load()
+	s.index.filters.Try(ev, &found, nil)
+	indexed = indexed && s.index.joined.Load()
 	present := map[*dialects.Filter]hit{}
 	for _, h := range appendHits(nil, &found) {
 		present[h.filter] = h

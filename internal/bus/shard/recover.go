@@ -163,7 +163,6 @@ func Inspect(ctx context.Context, config Config) (lasting []damage.Finding, err 
 
 // Repair opens a shard, saves what that has mended, and closes it again without sending anything.
 func Repair(ctx context.Context, config Config) error {
-	config.Index = NewIndex() // The shard never runs, and so would never leave the bus's.
 	s, err := open(ctx, ctx, config, func(*Shard) {})
 	if err != nil {
 		return err

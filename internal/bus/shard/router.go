@@ -165,6 +165,7 @@ func (s *Shard) routeRun(pack *store.Pack, from resource.Position) resource.Posi
 	s.routing.Lock()
 	defer s.routing.Unlock()
 	r := s.index.runFrom(pack, from, s.config.Store.Upgraded())
+	defer s.index.release()
 	s.takeHits(pack, r)
 	passed := func(m *matcher) bool { return m.until <= r.next }
 	for _, m := range s.retiring {

@@ -138,7 +138,6 @@ func (s *Shard) Run() error {
 	var loops sync.WaitGroup
 	s.config.Backlogs.join(s)
 	defer s.config.Backlogs.leave(s)
-	s.config.Index.addRouters(1)
 	defer s.leaveIndex()
 	s.mu.Lock()
 	s.set.Start()
