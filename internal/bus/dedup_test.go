@@ -117,8 +117,9 @@ func TestEventsThatWereLostWithTheLogMayBeSentAgain(t *testing.T) {
 	var again []resource.Receipt
 	r.await("the event to be stored again", func() bool {
 		again, _ = r.Publish(r.ctx, resource.DefaultBus, []event.Event{e}, Origin{})
-		return len(again) == 1 && !again[0].Duplicate
+		return len(again) == 1
 	})
+	equal(t, "it is taken for a duplicate", again[0].Duplicate, false)
 	equal(t, "its position is a later one", again[0].Position > lost.Position, true)
 	r.wantDuplicate("once more", e, again[0])
 }

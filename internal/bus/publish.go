@@ -22,6 +22,9 @@ const (
 
 	// maxDelay bounds deliverat: the log keeps everything from a delayed event on.
 	maxDelay = 30 * 24 * time.Hour
+
+	// loadPatience bounds a start's wait for the dedupwindows of all buses together.
+	loadPatience = 30 * time.Second
 )
 
 // Origin is what a request says about its events besides themselves: their hops and their trace.
@@ -119,11 +122,18 @@ func (e *Engine) checkEvent(ev event.Event) *event.InputError {
 	return nil
 }
 
-// loadDedupWindows keeps a replica that starts from taking events that it could only make wait. A log that cannot be read
-// holds up no other bus, and is tried again in the background.
+// loadDedupWindows keeps a replica that starts from taking events that it could only make wait. A log that is long, or
+// cannot be read, holds up the other buses for loadPatience at most, and is read on in the background.
 func (e *Engine) loadDedupWindows(ctx context.Context) {
+	patience, cancel := context.WithTimeout(ctx, loadPatience)
+	defer cancel()
 	for _, b := range e.registry.allBuses() {
-		if err := b.log.LoadDedupWindow(ctx); err != nil && ctx.Err() == nil {
+		err := b.log.LoadDedupWindow(patience)
+		if patience.Err() != nil && ctx.Err() == nil {
+			e.logger.Warn("the ids of a dedupwindow are not read yet, so events for its bus wait or are refused until they are", "bus", b.Name)
+			return
+		}
+		if err != nil && ctx.Err() == nil {
 			e.logger.Warn("the ids of a dedupwindow could not be read", "bus", b.Name, "error", err)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/eventbus/eventbus/internal/codec"
@@ -18,13 +19,10 @@ import (
 )
 
 const (
-	// MaxIDs is how many of the window's latest events an index is sure to know.
-	MaxIDs = 16_000_000
-
-	// A generation takes the events of a quarter of the window, and at most an eighth of the limit. Smaller ones
+	// A generation takes the events of a quarter of the window, and at most an eighth of the budget. Smaller ones
 	// would free memory sooner, and make every event look in more of them.
 	generationsPerWindow = 4
-	generationsPerLimit  = 8
+	generationsPerBudget = 8
 )
 
 // A key is a digest of what makes two events the same. At 128 bits, no two others share one.
@@ -45,15 +43,17 @@ type generation struct {
 	newest    time.Duration
 }
 
-// A stamp says when a pack was accepted.
+// A stamp says from when a pack's events count.
 type stamp struct {
 	seq uint64
 	at  time.Duration
+	// accepted, in Unix nanoseconds, tells the pack from another that has taken its number.
+	accepted int64
 }
 
 // An Index knows where the events of a window are in the log. It is not safe for concurrent use.
 type Index struct {
-	limit  int
+	budget *Budget
 	window time.Duration
 
 	// Times are kept as the distance from origin, so that setting the clock changes no event's age.
@@ -65,9 +65,8 @@ type Index struct {
 	generations []*generation
 }
 
-// NewIndex returns an index that has not read any of the log, and keeps about limit events.
-func NewIndex(now time.Time, window time.Duration, limit int) *Index {
-	return &Index{limit: limit, window: window, origin: now, now: now, floor: math.MinInt64}
+func newIndex(budget *Budget, now time.Time, window time.Duration) *Index {
+	return &Index{budget: budget, window: window, origin: now, now: now, floor: math.MinInt64}
 }
 
 // Advance sets the time and the window by which the other methods go, and frees what has left the window.
@@ -82,32 +81,43 @@ func (x *Index) expired(at time.Duration) bool { return x.now.Sub(x.origin)-at >
 // older comes from a replica whose clock is behind, and must not leave the window early for that.
 func (x *Index) CaughtUp(at time.Time) { x.floor = max(x.floor, at.Sub(x.origin)) }
 
-// Add takes the log's next pack. It reports whether the limit has made it forget events that are within the window.
-func (x *Index) Add(p *store.Pack) (overflowed bool) {
+// Add takes the log's next pack.
+func (x *Index) Add(p *store.Pack) {
 	if !p.Deduplicated {
-		return false
+		return
 	}
 	age := max(x.now.Sub(p.Accepted), 0)
 	at := max(x.now.Sub(x.origin)-age, x.floor)
 	if x.expired(at) {
-		return false
+		return
 	}
 	g := x.generationFor(at)
-	g.packs, g.newest = append(g.packs, stamp{p.Seq, at}), max(g.newest, at)
+	g.packs, g.newest = append(g.packs, stamp{p.Seq, at, p.Accepted.UnixNano()}), max(g.newest, at)
 	for i, item := range p.Items {
 		g.positions[keyOf(item.Event)] = resource.At(p.Seq, i)
 	}
-	if x.size()-len(x.generations[0].positions) < x.limit {
-		return false
+}
+
+// GiveWay forgets the oldest events while the budget is used up and this index is the largest, and reports whether it
+// did. Since others may grow, an index that gets no packs must be asked now and then too.
+func (x *Index) GiveWay() (forgot bool) {
+	for x.budget.mustGiveWay(x, x.size(), x.oldestSize()) {
+		x.generations, forgot = slices.Delete(x.generations, 0, 1), true
 	}
-	x.generations = slices.Delete(x.generations, 0, 1)
-	return true
+	return forgot
+}
+
+func (x *Index) oldestSize() int {
+	if len(x.generations) == 0 {
+		return 0
+	}
+	return len(x.generations[0].positions)
 }
 
 func (x *Index) generationFor(at time.Duration) *generation {
 	if n := len(x.generations); n > 0 {
 		g := x.generations[n-1]
-		if at-g.packs[0].at < x.window/generationsPerWindow && len(g.positions) < x.limit/generationsPerLimit {
+		if at-g.packs[0].at < x.window/generationsPerWindow && len(g.positions) < x.budget.limit/generationsPerBudget {
 			return g
 		}
 	}
@@ -131,6 +141,23 @@ func (x *Index) Forget(first, last uint64) {
 		g.packs = slices.DeleteFunc(g.packs, func(s stamp) bool { return lost(s.seq) })
 		return len(g.packs) == 0
 	})
+}
+
+// ForgetEnd is Forget for the newest packs, as far back as they are lost. It asks only about the newest if that is not,
+// and else about a few more.
+func (x *Index) ForgetEnd(lost func(seq uint64, accepted time.Time) bool) {
+	var first uint64
+	for _, g := range slices.Backward(x.generations) {
+		lostAt := func(i int) bool { return lost(g.packs[i].seq, time.Unix(0, g.packs[i].accepted)) }
+		newest := len(g.packs) - 1
+		if !lostAt(newest) {
+			break
+		}
+		first = g.packs[sort.Search(newest, lostAt)].seq
+	}
+	if first != 0 {
+		x.Forget(first, math.MaxUint64)
+	}
 }
 
 func (x *Index) find(k key) (_ resource.Position, found bool) {

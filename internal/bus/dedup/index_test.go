@@ -21,7 +21,7 @@ type rig struct {
 
 func newRig(t *testing.T, window time.Duration, limit int) *rig {
 	now := time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
-	return &rig{Index: NewIndex(now, window, limit), t: t, now: now}
+	return &rig{Index: NewBudget(limit).Open(now, window), t: t, now: now}
 }
 
 // items makes an event of each word, which is an id, or source|id|tenant.
@@ -42,7 +42,8 @@ func (r *rig) items(words string) (items []store.Item) {
 
 func (r *rig) add(age time.Duration, words string) (overflowed bool) {
 	r.head++
-	return r.Add(&store.Pack{Seq: r.head, Accepted: r.now.Add(-age), Items: r.items(words), Deduplicated: true})
+	r.Add(&store.Pack{Seq: r.head, Accepted: r.now.Add(-age), Items: r.items(words), Deduplicated: true})
+	return r.GiveWay()
 }
 
 func (r *rig) pass(d time.Duration) {
@@ -160,6 +161,50 @@ func TestBeyondTheLimitTheOldestAreForgotten(t *testing.T) {
 		r.want(fmt.Sprint(oldest), resource.At(uint64(oldest), 0).String())
 	}
 	r.want("1", "new")
+}
+
+func TestBusesShareTheLimitAndTheLargestGivesWay(t *testing.T) {
+	const limit = 80
+	idle := newRig(t, time.Hour, limit)
+	for n := range limit {
+		idle.add(0, fmt.Sprint(n))
+	}
+	busy := &rig{Index: idle.budget.Open(idle.now, time.Hour), t: t, now: idle.now}
+	for n := range 200 {
+		if overflowed := busy.add(0, fmt.Sprint(n)); overflowed && n < limit/2 {
+			t.Fatalf("the smaller index gave way at event %d", n)
+		}
+		idle.GiveWay()
+		if total := idle.size() + busy.size(); total >= limit+10 {
+			t.Fatalf("%d ids are kept after event %d", total, n)
+		}
+	}
+	idle.want("0 50", "new 51-0")
+	busy.want("0 170", "new 171-0")
+
+	idle.budget.Close(idle.Index)
+	for n := range limit / 2 {
+		busy.add(0, fmt.Sprint("later", n))
+	}
+	busy.want("170", "171-0")
+}
+
+func TestALostEndIsFoundInAnyGeneration(t *testing.T) {
+	const packs = 30
+	for kept := range uint64(packs + 1) {
+		r := newRig(t, time.Hour, 80)
+		for n := range packs {
+			r.add(0, fmt.Sprint(n))
+		}
+		asked := 0
+		r.ForgetEnd(func(seq uint64, accepted time.Time) bool {
+			asked++
+			return seq > kept || !accepted.Equal(r.now)
+		})
+		if r.size() != int(kept) || kept == packs && asked != 1 {
+			t.Fatalf("%d ids are left of %d, after %d questions", r.size(), kept, asked)
+		}
+	}
 }
 
 func TestLostPacksAreForgotten(t *testing.T) {

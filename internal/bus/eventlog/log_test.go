@@ -25,7 +25,11 @@ func check(t *testing.T, err error) {
 
 // newLog returns an empty log on a real embedded JetStream.
 func newLog(t *testing.T) *Log {
-	st, err := store.Open(t.Context(), store.Config{DataDir: t.TempDir(), SyncInterval: true, MaxBytes: 1 << 30})
+	return newLogIn(t, store.Config{DataDir: t.TempDir(), SyncInterval: true, MaxBytes: 1 << 30})
+}
+
+func newLogIn(t *testing.T, config store.Config) *Log {
+	st, err := store.Open(t.Context(), config)
 	check(t, err)
 	logs := New(t.Context(), Config{
 		Settings: func(store.ID) resource.BusSettings { return resource.BusSettings{MaxBytes: 1 << 30} },

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
+	"github.com/eventbus/eventbus/internal/bus/dedup"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/fair"
 	"github.com/eventbus/eventbus/internal/resource"
@@ -40,6 +41,7 @@ type Logs struct {
 	queued atomic.Int64 // bytes that wait in the writers' queues
 	config Config
 	cache  *cache
+	ids    *dedup.Budget
 
 	stalled stalledLogs
 
@@ -50,7 +52,7 @@ type Logs struct {
 
 // New returns Logs whose writes are cut short when ctx ends.
 func New(ctx context.Context, config Config) *Logs {
-	return &Logs{Reads: fair.NewPool(maxReads), config: config, cache: newCache(), ctx: ctx}
+	return &Logs{Reads: fair.NewPool(maxReads), config: config, cache: newCache(), ids: dedup.NewBudget(dedup.MaxIDs), ctx: ctx}
 }
 
 // Open returns a bus's log, which must have been made already. It does no I/O, and the log needs no closing.

@@ -36,6 +36,8 @@ type window struct {
 	next    uint64
 	loaded  bool
 	created time.Time
+	// lastContact is when the log was last seen to have the newest pack of the index.
+	lastContact time.Time
 }
 
 // SetDedupWindow gives the log its bus's dedupwindow, or 0 for none. While it has one, a goroutine reads all that is
@@ -48,6 +50,7 @@ func (g *Log) SetDedupWindow(length time.Duration) {
 		if win != nil {
 			w.window.Store(nil)
 			win.stop()
+			g.logs.ids.Close(win.index)
 		}
 	case win != nil:
 		win.length.Store(int64(length))
@@ -63,7 +66,7 @@ func (g *Log) openWindow(length, reach time.Duration) *window {
 	ctx, stop := context.WithCancel(g.logs.ctx)
 	win := &window{
 		log: g, since: now.Add(-reach - seekSlack), turns: dedup.NewTurns(g.stored.AnnounceTicket), stop: stop,
-		lock: semaphore.NewWeighted(1), index: dedup.NewIndex(now, length, dedup.MaxIDs),
+		lock: semaphore.NewWeighted(1), index: g.logs.ids.Open(now, length),
 	}
 	win.length.Store(int64(length))
 	g.logs.writers.Go(func() { win.follow(ctx) })
@@ -76,7 +79,7 @@ func (g *Log) LoadDedupWindow(ctx context.Context) error {
 	if win == nil {
 		return nil
 	}
-	return win.catchUp(ctx, func() {})
+	return win.catchUp(ctx, func() error { return nil })
 }
 
 // follow reads each pack as it comes, so that the index has it before the log is trimmed, even if nobody publishes to
@@ -97,9 +100,10 @@ func (win *window) follow(ctx context.Context) {
 	for ctx.Err() == nil {
 		var next uint64
 		began := time.Now()
-		err := win.catchUp(ctx, func() {
+		err := win.catchUp(ctx, func() error {
 			win.index.CaughtUp(began)
 			next = win.next
+			return nil
 		})
 		if err == nil {
 			win.awaitGrowth(ctx, next, poll.C)
@@ -124,27 +128,10 @@ func (win *window) awaitGrowth(ctx context.Context, seq uint64, poll <-chan time
 			return
 		case <-poll:
 		}
-		if err := win.askLeader(ctx); err == nil {
+		if _, err := win.askLeader(ctx); err == nil {
 			return
 		}
 	}
-}
-
-// askLeader learns where the log ends. If the log was lost and made again, the events that went with it may be sent again.
-func (win *window) askLeader(ctx context.Context) error {
-	head := win.log.KnownHead()
-	extent, err := win.log.Extent(ctx)
-	if err != nil {
-		return err
-	}
-	return win.locked(ctx, func() error {
-		if !extent.Created.Equal(win.created) {
-			win.index.Forget(0, extent.First-1)
-			win.index.Forget(extent.Last+1, head)
-			win.created = extent.Created
-		}
-		return nil
-	})
 }
 
 func (win *window) locked(ctx context.Context, f func() error) error {
@@ -157,14 +144,13 @@ func (win *window) locked(ctx context.Context, f func() error) error {
 
 // catchUp brings the index up to the known head of the log, and then calls use with the lock held. What it has read
 // before an error is kept.
-func (win *window) catchUp(ctx context.Context, use func()) error {
+func (win *window) catchUp(ctx context.Context, use func() error) error {
 	return win.locked(ctx, func() error {
 		if err := win.readToHead(ctx); err != nil {
 			return err
 		}
 		win.advance()
-		use()
-		return nil
+		return use()
 	})
 }
 
@@ -183,17 +169,30 @@ func (win *window) readToHead(ctx context.Context) error {
 		}
 	}
 	for head := g.KnownHead(); win.next <= head; {
+		began := time.Now()
 		packs, next, err := g.Read(ctx, win.next, MaxRead)
 		if err != nil {
 			return err
 		}
+		// These packs would hide a loss of those before them.
+		if err := win.forgetReplaced(ctx); err != nil {
+			return err
+		}
 		win.add(packs, next)
+		win.lastContact = began
 	}
 	win.loaded = true
 	return nil
 }
 
-func (win *window) advance() { win.index.Advance(time.Now(), time.Duration(win.length.Load())) }
+// advance frees what has left the window, or the budget. It needs the lock.
+func (win *window) advance() {
+	win.index.Advance(time.Now(), time.Duration(win.length.Load()))
+	if forgot := win.index.GiveWay(); forgot {
+		win.log.logs.config.Logger.WarnLimited("a dedupwindow holds too many events, so the ids of the oldest are forgotten",
+			"bus", win.log.name, "limit", dedup.MaxIDs)
+	}
+}
 
 // add takes what the log has of the packs up to next. It needs the lock.
 func (win *window) add(packs []*store.Pack, next uint64) {
@@ -203,19 +202,9 @@ func (win *window) add(packs []*store.Pack, next uint64) {
 	}
 	win.advance()
 	for _, p := range packs {
-		if overflowed := win.index.Add(p); overflowed {
-			logger.WarnLimited("a dedupwindow holds too many events, so the ids of the oldest are forgotten", "bus", win.log.name, "limit", dedup.MaxIDs)
-		}
+		win.index.Add(p)
 	}
 	win.next = next
-}
-
-// forget is for a log that has lost the packs from first to last.
-func (win *window) forget(ctx context.Context, first, last uint64) error {
-	return win.locked(ctx, func() error {
-		win.index.Forget(first, last)
-		return nil
-	})
 }
 
 // takeTurn is for a write without a condition, a run of which would keep those with one from ever getting in.

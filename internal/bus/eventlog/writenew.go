@@ -28,15 +28,40 @@ type sifting struct {
 }
 
 func (win *window) sift(ctx context.Context, items []store.Item) (s sifting, err error) {
-	err = win.catchUp(ctx, func() {
+	err = win.catchUp(ctx, func() error {
 		s.fresh, s.verdicts = win.index.Sift(items)
 		s.upTo = win.next - 1
+		// Only an answer that rests on the index has to wait for a check of it.
+		if len(s.fresh) == len(items) || !win.mayBeOutdated() {
+			return nil
+		}
+		err := win.forgetReplaced(ctx)
+		s.fresh, s.verdicts = win.index.Sift(items)
+		return err
 	})
+	return s, win.explain(ctx, err)
+}
+
+// explain gives the cause of an error that came when windowPatience was over.
+func (win *window) explain(ctx context.Context, err error) error {
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = refusal.New(refusal.ErrUnavailable,
+		return refusal.New(refusal.ErrUnavailable,
 			"this replica has not caught up with the log of the bus %q, which its dedupwindow needs: try again shortly", win.log.name)
 	}
-	return s, err
+	return err
+}
+
+// siftSurely is sift with the leader's word if all the items are duplicates. Without a write, only asking shows whether
+// an external server still has the first copies.
+func (w *writer) siftSurely(ctx context.Context, win *window, items []store.Item) (sifting, error) {
+	s, err := win.sift(ctx, items)
+	if err != nil || len(s.fresh) > 0 || !w.log.logs.config.Store.Shared() {
+		return s, err
+	}
+	if err := w.checkEnd(ctx, win); err != nil {
+		return s, err
+	}
+	return win.sift(ctx, items)
 }
 
 // placements says where the items are, given where the fresh ones went.
@@ -59,41 +84,23 @@ func (w *writer) writeNew(win *window, items []store.Item) ([]Placement, error) 
 	defer cancel()
 	ticket := win.turns.Draw()
 	defer func() { win.turns.Return(ticket, g.KnownHead()) }()
-	// Without a write, only asking shows whether an external server still has the first copies.
-	endChecked := !g.logs.config.Store.Shared()
 	for {
 		win.turns.Await(ctx, ticket)
-		s, err := win.sift(ctx, items)
-		switch {
-		case err != nil:
-			return nil, err
-		case len(s.fresh) > 0:
-			appended, err := w.write(g.draft(s.fresh).After(s.upTo), s.fresh)
-			if !errors.Is(err, store.ErrConflict) {
-				return s.placements(appended.Seq), err
-			}
-		case endChecked:
-			return s.placements(0), nil
+		s, err := w.siftSurely(ctx, win, items)
+		if err != nil || len(s.fresh) == 0 {
+			return s.placements(0), err
 		}
-		if err := w.checkEnd(); err != nil {
+		appended, err := w.write(g.draft(s.fresh).After(s.upTo), s.fresh)
+		if !errors.Is(err, store.ErrConflict) {
+			return s.placements(appended.Seq), err
+		}
+		if err := w.checkEnd(ctx, win); err != nil {
 			return nil, err
 		}
-		endChecked = true
-		if len(s.fresh) > 0 && g.KnownHead() == s.upTo {
+		if g.KnownHead() == s.upTo {
 			background.Sleep(ctx, commitPause)
 		}
 	}
-}
-
-// checkEnd learns where the log ends, and makes up for an end that it has lost.
-func (w *writer) checkEnd() error {
-	g := w.log
-	head := g.KnownHead()
-	extent, err := g.Extent(g.logs.ctx)
-	if err == nil && extent.Last < head {
-		_, err = w.write(g.draft(nil), nil)
-	}
-	return err
 }
 
 // writeNamed is writeNew for one item, beside replicas of format 1. Those have no index and take no turns, and leave it
@@ -102,7 +109,7 @@ func (w *writer) checkEnd() error {
 func (w *writer) writeNamed(win *window, item store.Item) ([]Placement, error) {
 	ctx, cancel := context.WithTimeout(w.log.logs.ctx, windowPatience)
 	defer cancel()
-	s, err := win.sift(ctx, []store.Item{item})
+	s, err := w.siftSurely(ctx, win, []store.Item{item})
 	if err != nil || len(s.fresh) == 0 {
 		return s.placements(0), err
 	}
