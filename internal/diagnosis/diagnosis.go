@@ -159,9 +159,10 @@ func newMatcher(filter *dialects.Filter) matcher {
 }
 
 func (m matcher) match(ctx context.Context, e event.Event) (bool, error) {
-	matched, undecided := m.index.MatchQuickly(e, nil, nil, nil)
-	if len(undecided) == 0 {
-		return len(matched) > 0, nil
+	var verdicts dialects.Verdicts[struct{}]
+	m.index.Try(e, &verdicts, nil)
+	if len(verdicts.Undecided()) == 0 {
+		return len(verdicts.Matched()) > 0, nil
 	}
 	return m.filter.MatchContext(ctx, e)
 }

@@ -42,10 +42,10 @@ func verdict(t fataler, f *dialects.Filter, e event.Event) bool {
 	if explained.Matched() != direct || (len(indexed) == 1) != direct {
 		t.Fatalf("Match gives %v, the index %v and Explain %+v", direct, indexed, explained)
 	}
-	quick, undecided := index.MatchQuickly(e, nil, nil, nil)
+	quick, undecided := try(index, e, nil)
 	inTurns, err := f.MatchContext(context.Background(), e)
 	if len(undecided) == 0 && (len(quick) == 1) != direct || inTurns != direct || err != nil {
-		t.Fatalf("Match gives %v, MatchQuickly %v and %v, and MatchContext %v and %v", direct, quick, undecided, inTurns, err)
+		t.Fatalf("Match gives %v, Try %v and %v, and MatchContext %v and %v", direct, quick, undecided, inTurns, err)
 	}
 	return direct
 }

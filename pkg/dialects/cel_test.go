@@ -305,7 +305,7 @@ func TestACostlyCELFilterIsLeftUndecidedAndKeepsItsVerdict(t *testing.T) {
 				f, index := compile(t, in("cel", source)), dialects.NewIndex[string]()
 				index.Set("costly", f)
 				index.Set("plain", compile(t, in("cel", "type.matches('t$')")))
-				if matched, undecided := index.MatchQuickly(e, nil, nil, nil); !slices.Equal(matched, []string{"plain"}) || !slices.Equal(undecided, []string{"costly"}) {
+				if matched, undecided := try(index, e, nil); !slices.Equal(matched, []string{"plain"}) || !slices.Equal(undecided, []string{"costly"}) {
 					t.Errorf("matched %v, and left %v", matched, undecided)
 				}
 				if got, err := f.MatchContext(t.Context(), e); got != want || err != nil {
@@ -324,7 +324,7 @@ func TestUsualCELOnTheLargestEventIsDecidedInTheRouter(t *testing.T) {
 	} {
 		index := dialects.NewIndex[int]()
 		index.Set(1, compile(t, in("cel", source)))
-		if matched, undecided := index.MatchQuickly(e, nil, nil, nil); len(matched) != 1 {
+		if matched, undecided := try(index, e, nil); len(matched) != 1 {
 			t.Errorf("%s: matched %v, and left %v", source, matched, undecided)
 		}
 	}

@@ -72,7 +72,7 @@ func TestACostlyFilterIsLeftUndecidedAndKeepsItsVerdict(t *testing.T) {
 				f, index := compile(t, in("sql", c.sql+" OR NOT (type <> '"+last+"')")), dialects.NewIndex[string]()
 				index.Set("costly", f)
 				index.Set("plain", compile(t, in("sql", "type = 't' AND EXISTS data")))
-				matched, undecided := index.MatchQuickly(e, nil, nil, nil)
+				matched, undecided := try(index, e, nil)
 				if !slices.Equal(matched, []string{"plain"}) || !slices.Equal(undecided, []string{"costly"}) {
 					t.Errorf("matched %v, and left %v", matched, undecided)
 				}
@@ -84,8 +84,14 @@ func TestACostlyFilterIsLeftUndecidedAndKeepsItsVerdict(t *testing.T) {
 	}
 }
 
-// BenchmarkMatchQuickly shows for how long each costly filter holds up a router, on the largest event.
-func BenchmarkMatchQuickly(b *testing.B) {
+func try[K comparable](index *dialects.Index[K], e event.Event, patient func(K) bool) (matched, undecided []K) {
+	var v dialects.Verdicts[K]
+	index.Try(e, &v, patient)
+	return v.Matched(), v.Undecided()
+}
+
+// BenchmarkTry shows for how long each costly filter holds up a router, on the largest event.
+func BenchmarkTry(b *testing.B) {
 	for name, c := range costlyCases(1_000_000) {
 		b.Run(name, func(b *testing.B) {
 			e, f, index := withData(b, c.data), compile(b, in("sql", c.sql+" OR NOT (type <> 't')")), dialects.NewIndex[int]()
@@ -93,7 +99,7 @@ func BenchmarkMatchQuickly(b *testing.B) {
 				index.Set(key, f)
 			}
 			for b.Loop() {
-				index.MatchQuickly(e, nil, nil, nil)
+				try(index, e, nil)
 			}
 		})
 	}
@@ -108,7 +114,7 @@ func TestSimpleTestsOnTheLargestEventAreDecided(t *testing.T) {
 	} {
 		index := dialects.NewIndex[int]()
 		index.Set(1, compile(t, in("sql", sql)))
-		if matched, undecided := index.MatchQuickly(e, nil, nil, nil); len(matched) != 1 {
+		if matched, undecided := try(index, e, nil); len(matched) != 1 {
 			t.Errorf("%s: matched %v, and left %v", sql, matched, undecided)
 		}
 	}
@@ -122,7 +128,7 @@ func TestAFilterWithoutCaseDoesNotMakeOthersOnItsPathCostly(t *testing.T) {
 				index.Set(key, compile(t, in("sql", fmt.Sprintf("data.s LIKE '%%keyword%04d%%'", key))))
 			}
 			index.Set(-1, compile(t, in("sql", folded)))
-			matched, undecided := index.MatchQuickly(withData(t, `{"s":"keyword0007`+strings.Repeat(piece, 10_000)+`"}`), nil, nil, nil)
+			matched, undecided := try(index, withData(t, `{"s":"keyword0007`+strings.Repeat(piece, 10_000)+`"}`), nil)
 			if !slices.Equal(matched, []int{7}) || slices.ContainsFunc(undecided, func(key int) bool { return key >= 0 }) {
 				t.Errorf("beside %s, on %q: matched %v, and left %d", folded, piece, matched, len(undecided))
 			}
@@ -149,18 +155,18 @@ func TestMiddlingFiltersShareOneAllowanceAndOnlyThePatientGetAny(t *testing.T) {
 	for key := range cheap {
 		index.Set(middling+key, compile(t, in("sql", "LENGTH(type) = 1")))
 	}
-	matched, undecided := index.MatchQuickly(e, nil, nil, nil)
+	matched, undecided := try(index, e, nil)
 	if decided := len(matched) - cheap; decided < 1 || decided > 20 || len(undecided) != middling-decided || slices.Max(undecided) >= middling {
 		t.Errorf("%d matched, and %d are undecided", len(matched), len(undecided))
 	}
-	matched, _ = index.MatchQuickly(e, nil, nil, func(key int) bool { return key == 500 })
+	matched, _ = try(index, e, func(key int) bool { return key == 500 })
 	if slices.Sort(matched); len(matched) != 1+cheap || matched[0] != 500 {
 		t.Errorf("%d matched, the first being %d", len(matched), matched[0])
 	}
 }
 
 // Beside filters that exhaust the reading of arrays and the lookups, every verdict is right or left open, and given once.
-func TestMatchQuicklyNeverGuesses(t *testing.T) {
+func TestTryNeverGuesses(t *testing.T) {
 	hogs := compile(t, `{"any":[`+joined(64, ",", func(i int) string {
 		return in("sql", fmt.Sprintf("data.a LIKE '%%%sb%%' OR data.pad%s = 1", strings.Repeat("a", i), aliases(i, 3)[len("data"):]))
 	})+`]}`)
@@ -177,7 +183,7 @@ func TestMatchQuicklyNeverGuesses(t *testing.T) {
 		}
 		long := quote(strings.Repeat("ab", g.intN(2)*3000))
 		e := withData(t, fmt.Sprintf(`{%s"x":%s,"list":[%s],"y":%s}`, g.pick(pads...), g.pick(g.value(), long), g.some(3, ",", g.value), g.value()))
-		matched, undecided := index.MatchQuickly(e, nil, nil, nil)
+		matched, undecided := try(index, e, nil)
 		if all := slices.Sorted(slices.Values(slices.Concat(matched, undecided))); len(slices.Compact(all)) != len(matched)+len(undecided) {
 			t.Fatalf("a key is given twice in %v and %v", matched, undecided)
 		}

@@ -39,7 +39,7 @@ func (f *Filter) Restrict(source string, types []string) *Filter {
 		nodes = append(nodes, expr.Node{Op: expr.Is, Path: expr.SourcePath, Text: source})
 	}
 	if len(types) > 0 {
-		nodes = append(nodes, oneOf(expr.TypePath, types))
+		nodes = append(nodes, oneOfTypes(types))
 	}
 	restricted := *f
 	restricted.restrictions += int32(len(nodes))

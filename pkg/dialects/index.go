@@ -51,27 +51,20 @@ func (x *Index[K]) Match(e event.Event, dst []K) []K {
 	return x.index.Match(e, dst)
 }
 
-// MatchQuickly is Match for a caller that must not be held up. It gives up on a
-// filter that passes its allowance of work, and appends its key to undecided;
-// Filter.MatchContext then gives the verdict.
+// Verdicts is what Try made of an event. Its memory is used again by the next Try.
+type Verdicts[K comparable] struct{ found filterindex.Verdicts[K] }
+
+// Try is Match for a caller that must not be held up. It leaves a filter undecided
+// that passes its allowance of work; Filter.MatchContext then gives the verdict.
 //
 // Every filter is allowed about two microseconds. It goes on beyond that only if
 // patient is nil or true for its key, and while the event's filters together are
 // within about 50 microseconds and 10 more for each kilobyte of the event. One
 // filter may have half of that, and the filters of the event's tenant have as much
 // again. The work is counted, not timed. Patient must not use the Index.
-func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient func(K) bool) ([]K, []K) {
-	if its := x.tenants.of(e); its != nil {
-		matched, undecided = its.MatchQuickly(e, matched, undecided, patient)
-	}
-	return x.index.MatchQuickly(e, matched, undecided, patient)
-}
-
-// Verdicts is what Try made of an event. Its memory is used again by the next Try.
-type Verdicts[K comparable] struct{ found filterindex.Verdicts[K] }
-
-// Try is MatchQuickly that also finds the filters' problems with e. It finds that of each filter that it evaluates. When
-// a value is of the wrong kind for filters that the index would not try, it tries a sample of up to 32 of them.
+//
+// Try also finds the Problem of each filter that it evaluates. When a value is of the
+// wrong kind for filters that the index would not try, it tries a sample of up to 32 of them.
 func (x *Index[K]) Try(e event.Event, v *Verdicts[K], patient func(K) bool) {
 	found := &v.found
 	clear(found.Problems) // They point into the event before.

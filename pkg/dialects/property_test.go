@@ -217,8 +217,8 @@ func TestIndexEqualsScanUnderChurn(t *testing.T) {
 			case 6, 5:
 				e := g.event()
 				got := index.Match(e, nil)
-				if quick, undecided := index.MatchQuickly(e, nil, nil, nil); len(undecided) > 0 || !slices.Equal(quick, got) {
-					t.Fatalf("MatchQuickly gives %v and leaves %v, and Match gives %v", quick, undecided, got)
+				if quick, undecided := try(index, e, nil); len(undecided) > 0 || !slices.Equal(quick, got) {
+					t.Fatalf("Try gives %v and leaves %v, and Match gives %v", quick, undecided, got)
 				}
 				checkTry(t, index, filters, e, got)
 				for key, f := range filters {

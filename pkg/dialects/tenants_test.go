@@ -36,7 +36,7 @@ func TestAnIndexKeepsTenantsApart(t *testing.T) {
 		want := slices.DeleteFunc(slices.Sorted(maps.Keys(filters)), func(key int) bool { return !filters[key].Match(e) })
 		var found dialects.Verdicts[int]
 		index.Try(e, &found, nil)
-		quickly, _ := index.MatchQuickly(e, nil, nil, nil)
+		quickly, _ := try(index, e, nil)
 		for _, got := range [][]int{index.Match(e, nil), quickly, found.Matched()} {
 			if slices.Sort(got); !slices.Equal(got, want) || index.Len() != len(filters) {
 				t.Fatalf("%s: got %v of %d, want %v of %d", extension, got, index.Len(), want, len(filters))

@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -98,7 +97,7 @@ func (settings *ProtocolSettings) checkHeaders(p *problems, hasCredential bool) 
 	spellings := map[string]string{}
 	for _, set := range settings.headerSets() {
 		size := 0
-		for _, name := range slices.Sorted(maps.Keys(set.values)) {
+		for _, name := range sortedKeys(set.values) {
 			size += len(name) + len(set.values[name])
 			pointer, err := strictjson.PointerTo(set.pointer, name), webhook.CheckHeader(name, set.values[name], hasCredential)
 			switch other, repeated := spellings[strings.ToLower(name)]; {

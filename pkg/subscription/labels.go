@@ -1,8 +1,6 @@
 package subscription
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -27,7 +25,7 @@ func (s *Subscription) checkLabels(p *problems) {
 		p.Addf("/labels", "there are %d labels, and the limit is %d; what no list selects by can go into config", len(s.Labels), resource.MaxLabels)
 		return
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+	for _, key := range sortedKeys(s.Labels) {
 		p.Add(strictjson.PointerTo("/labels", key), resource.CheckLabel(key, s.Labels[key]))
 	}
 }

@@ -233,7 +233,7 @@ func (s *Subscription) refuseMasks(p *problems, reason string) {
 		}
 	}
 	refuseAmong := func(pointer string, values map[string]string) {
-		for _, name := range slices.Sorted(maps.Keys(values)) {
+		for _, name := range sortedKeys(values) {
 			if values[name] == webhook.Mask {
 				refuse(strictjson.PointerTo(pointer, name))
 			}

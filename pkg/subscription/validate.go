@@ -3,6 +3,7 @@ package subscription
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -152,4 +153,12 @@ func checkRange[T cmp.Ordered](p *problems, pointer string, value, least, most T
 		return false
 	}
 	return true
+}
+
+// sortedKeys allocates nothing for an empty map, which most of a subscription's are.
+func sortedKeys(m map[string]string) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	return slices.Sorted(maps.Keys(m))
 }

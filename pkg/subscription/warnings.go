@@ -1,7 +1,6 @@
 package subscription
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,7 +59,7 @@ func (s *Subscription) placeholderWarnings(variables []string) (warnings []diale
 				"; to put a value of the event into the path or the query, use protocolsettings.computed",
 		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.ProtocolSettings.Headers)) {
+	for _, name := range sortedKeys(s.ProtocolSettings.Headers) {
 		column := transform.FindPlaceholder(s.ProtocolSettings.Headers[name], variables)
 		if column == 0 {
 			continue
@@ -93,10 +92,10 @@ func (c *Computed) warnings(variables []string) (warnings []dialects.Warning) {
 		}
 	}
 	check(computedPathPointer, c.Path)
-	for _, name := range slices.Sorted(maps.Keys(c.Query)) {
+	for _, name := range sortedKeys(c.Query) {
 		check(strictjson.PointerTo(computedQueryPointer, name), c.Query[name])
 	}
-	for _, name := range slices.Sorted(maps.Keys(c.Headers)) {
+	for _, name := range sortedKeys(c.Headers) {
 		check(strictjson.PointerTo(computedHeadersPointer, name), c.Headers[name])
 	}
 	return warnings

@@ -2,7 +2,7 @@ package filterindex
 
 import "math"
 
-// What MatchQuickly allows, in the units of a cpu.Meter: about a nanosecond each.
+// What Try allows, in the units of a cpu.Meter: about a nanosecond each.
 const (
 	// tinyWork is what every filter may do, and what the lookups of every field may.
 	tinyWork = 2000

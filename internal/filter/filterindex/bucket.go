@@ -17,20 +17,23 @@ type bucket[K comparable] struct {
 	below   *level[K]
 	field   *field[K] // that holds this bucket; nil at the root
 	hash    uint64
-	gram    uint64 // of a substring
-	span    span
+	extra   *extra     // nil but for a substring or a span
 	length  int32      // of the key
 	load    int32      // members here and below
 	rejects expr.Kinds // of any filter that has been filed here
 	test    test
 }
 
-// A member is a bucket's side of a place. It has the filter, so that the filter
-// and the entry are fetched from memory at the same time.
+// An extra is what a field's parts know a bucket by. Most buckets are found by their hash alone.
+type extra struct {
+	gram uint64
+	span span
+}
+
+// A member is a bucket's side of a place.
 type member[K comparable] struct {
-	filter []expr.Node
-	entry  *entry[K]
-	place  int
+	entry *entry[K]
+	place int
 }
 
 // A place is where an entry is, so that it is removed without a search.
@@ -112,7 +115,10 @@ func (b *bucket[K]) child(n *need, paths *eventpath.Set) *bucket[K] {
 	}
 	child := f.buckets.get(n.hash)
 	if child == nil {
-		child = &bucket[K]{field: f, hash: n.hash, test: n.test, length: n.length, gram: n.gram, span: n.span}
+		child = &bucket[K]{field: f, hash: n.hash, test: n.test, length: n.length}
+		if n.test == inSpan || n.test.is(substring) {
+			child.extra = &extra{n.gram, n.span}
+		}
 		f.buckets.set(n.hash, child)
 		f.count(child, 1)
 	}
@@ -174,12 +180,12 @@ func (f *field[K]) count(b *bucket[K], change int32) {
 	case b.test != inSpan:
 		p.lengths[b.test] = p.lengths[b.test].add(b.length, change)
 		if b.test.is(substring) {
-			p.grams.set(b.gram, p.grams.get(b.gram)+change)
+			p.grams.set(b.extra.gram, p.grams.get(b.extra.gram)+change)
 		}
 	case change > 0:
-		p.spans = p.spans.add(b.span, b)
+		p.spans = p.spans.add(b.extra.span, b)
 	default:
-		p.spans = p.spans.remove(b.span)
+		p.spans = p.spans.remove(b.extra.span)
 	}
 }
 
@@ -188,7 +194,7 @@ func (b *bucket[K]) add(e *entry[K]) {
 	if b.members == nil {
 		b.members = b.first[:0]
 	}
-	if b.members = append(b.members, member[K]{e.filter, e, len(e.places) - 1}); len(b.members) > 1 {
+	if b.members = append(b.members, member[K]{e, len(e.places) - 1}); len(b.members) > 1 {
 		b.first[0] = member[K]{} // or it would keep a removed filter alive
 	}
 	for ; b.field != nil; b = b.field.owner {

@@ -208,7 +208,7 @@ func spanOf(op expr.Op, n *expr.Node) span {
 // appendSet appends the need that path equal one of the members, each of which
 // CloudEvents SQL casts to the type of the path's value.
 func appendSet(needs []need, path eventpath.Path, members []expr.Node, lang expr.Lang) []need {
-	set := make([]need, 0, len(members)+1)
+	set := make([]need, 0, 4)
 	castsToTrue := false
 	for i := range members {
 		member := members[i]

@@ -36,7 +36,7 @@ type entry[K comparable] struct {
 	paths  []eventpath.ID // by slot
 	places []place[K]
 	// These back the two above while they are short, as is usual.
-	fewPaths [6]eventpath.ID
+	fewPaths [4]eventpath.ID
 	onePlace [1]place[K]
 	filter   []expr.Node
 }

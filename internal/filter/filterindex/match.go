@@ -48,15 +48,8 @@ func (x *Index[K]) Match(e event.Event, dst []K) []K {
 	return found.Matched
 }
 
-// MatchQuickly is Match with a bound on the work. It appends to undecided the keys of the filters that it gave up on.
-// A filter gets more than tinyWork only if patient is nil, or says so.
-func (x *Index[K]) MatchQuickly(e event.Event, matched, undecided []K, patient func(K) bool) ([]K, []K) {
-	found := Verdicts[K]{Matched: matched, Undecided: undecided}
-	x.search(e, &found, patient, workFor(len(e.Record())), false)
-	return found.Matched, found.Undecided
-}
-
-// Try is MatchQuickly that also finds problems.
+// Try is Match with a bound on the work, and also finds problems. A filter gets more than tinyWork only if patient is
+// nil, or says so.
 func (x *Index[K]) Try(e event.Event, found *Verdicts[K], patient func(K) bool) {
 	x.search(e, found, patient, workFor(len(e.Record())), true)
 }
@@ -105,7 +98,7 @@ func (s *search[K]) visit(b *bucket[K]) {
 		if len(e.places) > 1 && !s.entries.add(e) {
 			continue
 		}
-		holds := s.holds(&b.members[i])
+		holds := s.holds(e)
 		if s.context.Meter.Stopped() {
 			s.found.Undecided = append(s.found.Undecided, e.key)
 			continue
@@ -123,11 +116,11 @@ func (s *search[K]) visit(b *bucket[K]) {
 }
 
 // holds evaluates a filter. The context then has its problem, and says whether it ran out of work.
-func (s *search[K]) holds(m *member[K]) bool {
-	s.filters.entry, s.filters.borrowed = m.entry, 0
-	s.context.Paths, s.context.Meter = m.entry.paths, cpu.NewMeter(tinyWork, &s.filters)
+func (s *search[K]) holds(e *entry[K]) bool {
+	s.filters.entry, s.filters.borrowed = e, 0
+	s.context.Paths, s.context.Meter = e.paths, cpu.NewMeter(tinyWork, &s.filters)
 	s.context.Problem.Kind = 0
-	return s.context.Holds(m.filter)
+	return s.context.Holds(e.filter)
 }
 
 // descend goes by the level's paths or by the event's, whichever are fewer.

@@ -78,7 +78,7 @@ func oneOf(set []need) need {
 	}
 	options := make([][]need, len(set))
 	for i := range set {
-		options[i] = set[i : i+1]
+		options[i] = []need{set[i]}
 	}
 	return choice(options)
 }

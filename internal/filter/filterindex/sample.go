@@ -64,18 +64,18 @@ func (s *search[K]) sampleBucket(b *bucket[K], left *sample) {
 	for i, first := 0, rand.IntN(count); i < count && !left.spent(); i++ {
 		if at := (first + i) % count; at < len(b.members) {
 			left.filters--
-			s.sampleMember(&b.members[at])
+			s.sampleEntry(b.members[at].entry)
 		} else {
 			s.sampleField(b.below.fields[at-len(b.members)], 0, left)
 		}
 	}
 }
 
-// sampleMember does not leave a filter undecided that runs out of work, since the search has shown that it cannot match.
-func (s *search[K]) sampleMember(m *member[K]) {
-	s.holds(m)
-	reported := func(p Problem[K]) bool { return p.Key == m.entry.key }
+// sampleEntry does not leave a filter undecided that runs out of work, since the search has shown that it cannot match.
+func (s *search[K]) sampleEntry(e *entry[K]) {
+	s.holds(e)
+	reported := func(p Problem[K]) bool { return p.Key == e.key }
 	if !s.context.Meter.Stopped() && s.context.Problem.Kind != 0 && !slices.ContainsFunc(s.found.Problems, reported) {
-		s.found.Problems = append(s.found.Problems, Problem[K]{m.entry.key, s.context.Problem})
+		s.found.Problems = append(s.found.Problems, Problem[K]{e.key, s.context.Problem})
 	}
 }
