@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
@@ -43,7 +44,10 @@ func (e *Engine) start(ctx context.Context, shards int) error {
 		return err
 	}
 	if subscriptions, _ := e.catalog.Size(); subscriptions > largeCatalog {
-		e.loops.Go(debug.FreeOSMemory)
+		e.loops.Go(func() {
+			runtime.GC() // The embedded server's buffers are in a sync.Pool, and so outlast one collection.
+			debug.FreeOSMemory()
+		})
 	}
 	if e.MaxEventSize() < event.MaxSize {
 		e.logger.Warn("the NATS server's max_payload lowers the limit on an event's size", "bytes", e.MaxEventSize())

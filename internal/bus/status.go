@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -40,21 +41,27 @@ func (e *Engine) Statuses(ctx context.Context, q SubscriptionQuery) (page []reso
 	if err != nil {
 		return nil, "", err
 	}
-	limit, rest := pageSize(q.Limit), slices.Collect(found)
-	for len(rest) > 0 && len(page) < limit {
-		n := min(len(rest), statusBatch)
+	pull, stop := iter.Pull(found)
+	defer stop()
+	// ahead is the first subscription that no batch has had, or nil.
+	ahead, _ := pull()
+	for limit := pageSize(q.Limit); ahead != nil && len(page) < limit; {
+		size := statusBatch
 		if q.State == "" {
-			n = min(n, limit-len(page))
+			size = min(size, limit-len(page))
 		}
-		more, err := e.statuses(ctx, rest[:n], q.State, limit-len(page))
+		var batch []*catalog.Subscription
+		for ; ahead != nil && len(batch) < size; ahead, _ = pull() {
+			batch = append(batch, ahead)
+		}
+		more, err := e.statuses(ctx, batch, q.State, limit-len(page))
 		if err != nil {
 			return nil, "", err
 		}
 		page = append(page, more...)
-		if len(page) == limit && page[limit-1].ID != rest[len(rest)-1].ID {
+		if len(page) == limit && (ahead != nil || page[limit-1].ID != batch[len(batch)-1].ID) {
 			next = page[limit-1].ID
 		}
-		rest = rest[n:]
 	}
 	return page, next, nil
 }

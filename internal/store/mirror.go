@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// A Mirror keeps a copy of a table up to date, by passing its records to a function in their order. It has no
-// goroutine: whoever needs the copy fresher does the reading, one at a time. It is safe for concurrent use.
+// A Mirror keeps a copy of a table up to date, by passing its records to a function in their order. It does
+// nothing by itself: whoever needs the copy fresher does the reading, one at a time. It is safe for concurrent use.
 type Mirror struct {
 	table *Table
 	apply func([]Record)
@@ -83,10 +83,18 @@ func (m *Mirror) read(ctx context.Context, atLeast uint64) error {
 		}
 		atLeast = head
 	}
-	revision, err := m.table.Changes(ctx, m.cursor, atLeast, func(records []Record) {
+	// The next page is read while one is applied, which shortens the start with a large catalog.
+	var revision uint64
+	var err error
+	pages := make(chan []Record)
+	go func(after uint64) {
+		defer close(pages)
+		revision, err = m.table.Changes(ctx, after, atLeast, func(records []Record) { pages <- records })
+	}(m.cursor)
+	for records := range pages {
 		m.apply(records)
 		m.cursor = records[len(records)-1].Revision
-	})
+	}
 	if err != nil {
 		return err
 	}

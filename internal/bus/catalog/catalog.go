@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/eventbus/eventbus/internal/bus/background"
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
@@ -51,7 +52,15 @@ type Catalog struct {
 	countByBus    map[store.ID]int
 	unreadable    map[string]uint64 // It has their revisions, by key.
 	bytes         int64
-	sortedIDs     []string // It is nil after the ids have changed.
+	// byShard is nil after a subscription has changed. A reader may set it.
+	byShard atomic.Pointer[map[store.ShardID][]*Subscription]
+	// changedIDs says of each id that has come or gone since sortedIDs was made whether it exists. It is nil if that is
+	// to be made anew.
+	changedIDs map[string]bool
+
+	// sorting guards sortedIDs, and is taken before mu.
+	sorting   sync.Mutex
+	sortedIDs []string
 }
 
 // New returns a Catalog that has read nothing yet.
@@ -141,6 +150,22 @@ func (c *Catalog) Subscriptions(keep func(*Subscription) bool) (kept []*Subscrip
 		}
 	}
 	return kept
+}
+
+// SubscriptionsOf returns a shard's, in no order. The caller must not change the list. Shards that open together cause one
+// pass over the catalog, and not one each.
+func (c *Catalog) SubscriptionsOf(shard store.ShardID) []*Subscription {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	if known := c.byShard.Load(); known != nil {
+		return (*known)[shard]
+	}
+	byShard := map[store.ShardID][]*Subscription{}
+	for _, s := range c.subscriptions {
+		byShard[s.Shard] = append(byShard[s.Shard], s)
+	}
+	c.byShard.Store(&byShard)
+	return byShard[shard]
 }
 
 // Count returns how many subscriptions a bus has.

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"iter"
 	"maps"
 	"slices"
 )
@@ -36,23 +35,68 @@ func (c *Catalog) indexTenant(old, next *Subscription) {
 
 // IDs returns the ids of a tenant's subscriptions, or of all if tenant is empty, in order. The caller must not change them.
 func (c *Catalog) IDs(tenant string) []string {
+	if tenant == "" {
+		return c.allIDs()
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch ids := c.tenants[tenant]; {
-	case tenant == "":
-		return sortOnce(&c.sortedIDs, maps.Keys(c.subscriptions))
-	case ids == nil:
+	ids := c.tenants[tenant]
+	if ids == nil {
 		return nil
-	default:
-		return sortOnce(&ids.sorted, maps.Keys(ids.members))
+	}
+	if ids.sorted == nil {
+		ids.sorted = slices.Sorted(maps.Keys(ids.members))
+	}
+	return ids.sorted
+}
+
+// maxChangedIDs bounds the changes that are remembered for the next list. After more, all ids are sorted anew.
+const maxChangedIDs = 10_000
+
+// noteID follows the creation or deletion of a subscription. It needs the lock.
+func (c *Catalog) noteID(id string, exists bool) {
+	if len(c.changedIDs) >= maxChangedIDs {
+		c.changedIDs = nil
+	}
+	if c.changedIDs != nil {
+		c.changedIDs[id] = exists
 	}
 }
 
-func sortOnce(sorted *[]string, ids iter.Seq[string]) []string {
-	if *sorted == nil {
-		*sorted = slices.Sorted(ids)
+// allIDs sorts without the catalog's lock, for which every event would wait, and sorts only what has changed.
+func (c *Catalog) allIDs() []string {
+	c.sorting.Lock()
+	defer c.sorting.Unlock()
+	c.mu.Lock()
+	changed := c.changedIDs
+	c.changedIDs = map[string]bool{}
+	if changed == nil {
+		c.sortedIDs = slices.AppendSeq(make([]string, 0, len(c.subscriptions)), maps.Keys(c.subscriptions))
 	}
-	return *sorted
+	c.mu.Unlock()
+	switch {
+	case changed == nil:
+		slices.Sort(c.sortedIDs)
+	case len(changed) > 0:
+		c.sortedIDs = withChanges(c.sortedIDs, changed)
+	}
+	return c.sortedIDs
+}
+
+// withChanges returns a copy of sorted that has those of the changed ids which exist, and lacks the others.
+func withChanges(sorted []string, changed map[string]bool) []string {
+	next := make([]string, 0, len(sorted)+len(changed))
+	for _, id := range slices.Sorted(maps.Keys(changed)) {
+		i, found := slices.BinarySearch(sorted, id)
+		next, sorted = append(next, sorted[:i]...), sorted[i:]
+		if found {
+			sorted = sorted[1:]
+		}
+		if changed[id] {
+			next = append(next, id)
+		}
+	}
+	return append(next, sorted...)
 }
 
 // CountOfTenant returns how many subscriptions a tenant has, or would have with those of some more ids.

@@ -77,7 +77,8 @@ func (c *Catalog) applyBus(name string, r store.Record) error {
 func (c *Catalog) applySubscription(id string, r store.Record) (err error) {
 	var next *Subscription
 	if r.Value != nil {
-		if next, err = decodeSubscription(id, r.Value); err != nil {
+		next, err = decodeSubscription(id, r.Value)
+		if err != nil {
 			return err
 		}
 		next.Version, next.revision = cmp.Or(next.Version, r.Revision), r.Revision
@@ -113,8 +114,9 @@ func (c *Catalog) replaceSubscription(id string, next *Subscription) (old *Subsc
 		c.labels[id] = resource.NewLabelSet(labels)
 	}
 	if old == nil || next == nil {
-		c.sortedIDs = nil
+		c.noteID(id, next != nil)
 	}
+	c.byShard.Store(nil)
 	c.indexTenant(old, next)
 	return old
 }

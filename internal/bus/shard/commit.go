@@ -23,6 +23,8 @@ const (
 	snapshotSlack = 1 << 20
 	// commitOverhead stands for the cost of a message, however small.
 	commitOverhead = 256
+	// maxCommitGuess bounds the room that a commit is given for being like the last, which may have been a snapshot.
+	maxCommitGuess = 1 << 20
 
 	chunksPerWrite = 1000
 
@@ -46,8 +48,19 @@ type committer struct {
 	floor  uint64
 	routed resource.Position
 
-	// These are sizes in bytes. snapshot is 0 before this owner's first.
+	// These are sizes in bytes. snapshot is 0 while the journal has none that is sound.
 	snapshot, sinceSnapshot, last int
+}
+
+// continueAfter takes over a sound history, so that a new owner need not begin with a snapshot of every lane.
+func (c *committer) continueAfter(commits [][]byte) {
+	for i, commit := range commits {
+		if i == 0 {
+			c.snapshot = len(commit)
+		} else {
+			c.sinceSnapshot += len(commit) + commitOverhead
+		}
+	}
 }
 
 func (c *committer) pause() time.Duration {
@@ -112,10 +125,14 @@ func (s *Shard) commit(ctx context.Context) error {
 		return err
 	}
 	snapshot := c.snapshot == 0 || c.sinceSnapshot > 2*c.snapshot+snapshotSlack
+	expected := min(c.last, maxCommitGuess) + commitOverhead
+	if snapshot {
+		expected += c.snapshot
+	}
 	s.mu.Lock()
 	s.followFormatLocked()
 	if s.set.Changed() {
-		c.staged = new(s.set.Commit(make([]byte, 0, c.last+64), snapshot))
+		c.staged = new(s.set.Commit(make([]byte, 0, expected), snapshot))
 	}
 	s.set.Rest(now())
 	s.mu.Unlock()

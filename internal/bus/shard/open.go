@@ -1,7 +1,11 @@
 package shard
 
 import (
+	"cmp"
 	"context"
+	"runtime"
+	"slices"
+	"sync"
 
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -67,6 +71,9 @@ func open(ctx, engine context.Context, config Config, attach func(*Shard)) (*Sha
 		state.Marks.Next = 0
 	}
 	s := newShard(engine, config, journal, state, lastChunk)
+	if journalDamage == "" {
+		s.committer.continueAfter(commits)
+	}
 	s.set.Advance(max(next, resource.At(1, 0)), 0)
 
 	s.ctx, s.abandon = context.WithCancelCause(engine)
@@ -131,17 +138,22 @@ func (s *Shard) noteDamage(journal string, unseenFrom, unseenUntil resource.Posi
 	s.noteChangesLocked()
 }
 
-// restoreLanes comes before any other goroutine knows the shard. It uses saved up. Each lane rests as soon as it may, so
-// that they are never all in memory at once.
+// maxRestorers bounds the goroutines that compile a shard's subscriptions. More would only wait for its locks.
+const maxRestorers = 4
+
+// restoreLanes comes before the shard runs, and uses saved up.
 func (s *Shard) restoreLanes(saved map[uint64]*backlog.Lane) {
-	for _, sub := range subscriptionsOf(s.config) {
-		if state := saved[uint64(sub.UID)]; state != nil {
-			s.addLaneLocked(sub.UID, state)
-		}
-		delete(saved, uint64(sub.UID))
-		s.PutSubscription(sub)
-		s.set.Rest(now())
+	// The records lie in memory in about this order. If what refers to them does too, a collection misses fewer caches.
+	subs := slices.SortedFunc(slices.Values(subscriptionsOf(s.config)), func(a, b *catalog.Subscription) int { return cmp.Compare(a.Version, b.Version) })
+	var restorers sync.WaitGroup
+	for part := range slices.Chunk(subs, len(subs)/min(runtime.GOMAXPROCS(0), maxRestorers)+1) {
+		restorers.Go(func() {
+			for _, sub := range part {
+				s.restoreLane(sub, saved)
+			}
+		})
 	}
+	restorers.Wait()
 	for uid, state := range saved {
 		h := s.addLaneLocked(store.ID(uid), state)
 		if !s.config.Catalog.Damaged() {
@@ -152,4 +164,17 @@ func (s *Shard) restoreLanes(saved map[uint64]*backlog.Lane) {
 		s.config.Logger.ErrorLimited("a subscription has no record that can be read, and misses the events that leave the log",
 			"uid", h.uid(), "bus", s.config.BusName, "backlog", h.lane().Backlog())
 	}
+}
+
+// restoreLane takes a subscription's lane out of saved, which the shard's mu guards. It puts those before it to rest, so
+// that the lanes are never all in memory at once.
+func (s *Shard) restoreLane(sub *catalog.Subscription, saved map[uint64]*backlog.Lane) {
+	s.mu.Lock()
+	s.set.Rest(now())
+	if state := saved[uint64(sub.UID)]; state != nil {
+		s.addLaneLocked(sub.UID, state)
+		delete(saved, uint64(sub.UID))
+	}
+	s.mu.Unlock()
+	s.PutSubscription(sub)
 }

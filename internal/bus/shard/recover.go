@@ -89,8 +89,9 @@ func recoverRecords(ctx context.Context, config Config, state backlog.State) err
 	if err := config.Catalog.Latest(ctx); err != nil || config.Catalog.Damaged() {
 		return err
 	}
-	recorded := map[store.ID]bool{}
-	for _, sub := range subscriptionsOf(config) {
+	subs := subscriptionsOf(config)
+	recorded := make(map[store.ID]bool, len(subs))
+	for _, sub := range subs {
 		recorded[sub.UID] = true
 	}
 	for uid, l := range state.Lanes {
@@ -117,7 +118,7 @@ func lostStart(config Config, floor uint64, extent store.Extent) []damage.Findin
 }
 
 func subscriptionsOf(config Config) []*catalog.Subscription {
-	return config.Catalog.Subscriptions(func(sub *catalog.Subscription) bool { return sub.Shard == config.ID })
+	return config.Catalog.SubscriptionsOf(config.ID)
 }
 
 // Inspect notes the damage to a shard that nobody runs, and claims nothing. It returns that part of it apart which

@@ -36,6 +36,8 @@ func (s *Shard) Statuses(uids []store.ID) Statuses {
 			statuses.Backfills[h.sub.ID] = h.lane().Unmatched()
 		}
 	}
+	// A search by state goes through all lanes, and must not leave them awake.
+	s.set.Rest(now)
 	return statuses
 }
 

@@ -12,7 +12,7 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// Only whoever has the catalog's turn calls the methods of this file, so they never run at the same time.
+// Only whoever has the catalog's turn calls the methods of this file, so they never run at the same time for one subscription.
 
 func (s *Shard) addLaneLocked(uid store.ID, saved *backlog.Lane) *laneHost {
 	h := &laneHost{shard: s}
