@@ -16,9 +16,9 @@ const (
 	// lastLimit leaves less to spare, and is for when softLimit would have the collector run all the time.
 	lastLimit = 664 << 20
 
-	// The promise of 768 MiB is for so many subscriptions. Each further one adds to the limit what it takes at the most.
-	coveredSubscriptions = 10_000
-	subscriptionBytes    = 12 << 10
+	// With more subscriptions than softLimit has room for, the limit allows each three times what a busy one takes.
+	// That keeps 100,000 within 768 MB.
+	subscriptionBytes = 7400
 
 	// Each collection walks every subscription. With 100,000 that is an eighth of a delivery's CPU, which is then worth
 	// more than the memory that halves it.
@@ -27,12 +27,22 @@ const (
 	// The heap is looked at many times for each decision, since the figures count garbage too, and so swing.
 	lookInterval = 250 * time.Millisecond
 	looksPerPace = 20
+
+	// A process is quiet while it allocates less than quietBytes for each decision. After quietPaces of that, it gives back
+	// the memory that it does not use, if that is more than minUnused and a sixteenth of the rest. The runtime would keep
+	// as much as the last flood took.
+	quietBytes = 4 << 20
+	quietPaces = 12
+	minUnused  = 16 << 20
 )
 
 // heapSizes are in bytes.
 type heapSizes struct {
 	live int64
 	room int64 // what may be allocated from one collection to the next
+	// scannable is the part of the heap that has pointers, and unused what is garbage or free, and not given back.
+	scannable, unused int64
+	allocated         int64
 }
 
 // A pace is how the collector is set, as by GOGC and GOMEMLIMIT.
@@ -59,12 +69,16 @@ func (p pace) next(heap heapSizes, subscriptions int) pace {
 		// What is really in use has outgrown the limit, and collecting more often would not help.
 		p.limit = max(p.limit+p.limit/8, heap.live+heap.live/4)
 	}
-	p.limit = max(p.limit, softLimit+int64(max(subscriptions-coveredSubscriptions, 0))*subscriptionBytes)
+	p.limit = max(p.limit, softLimit, int64(subscriptions)*subscriptionBytes)
 	return p
 }
 
+// starting is the pace before the subscriptions have been counted. They are most of what has pointers, and a limit that
+// did not grow with them would have the collector run all the time while a million are loaded.
+func starting(heap heapSizes) pace { return pace{usualPace.percent, max(softLimit, 4*heap.scannable)} }
+
 // paceCollector sets the collector until ctx ends, but leaves alone what the environment has set.
-func paceCollector(ctx context.Context, getenv func(string) string, subscriptions func() int) {
+func paceCollector(ctx context.Context, getenv func(string) string, subscriptions func() (count int, started bool)) {
 	apply := func(p pace) {
 		if getenv("GOGC") == "" {
 			debug.SetGCPercent(p.percent)
@@ -74,27 +88,53 @@ func paceCollector(ctx context.Context, getenv func(string) string, subscription
 		}
 	}
 	defer apply(pace{usualPace.percent, math.MaxInt64})
-	for p := usualPace; ctx.Err() == nil; p = p.next(watchHeap(ctx), subscriptions()) {
+	for p, quiet := usualPace, 0; ctx.Err() == nil; {
 		apply(p)
+		heap := watchHeap(ctx)
+		if count, started := subscriptions(); started {
+			p = p.next(heap, count)
+		} else {
+			p = starting(heap)
+		}
+		quiet++
+		if heap.allocated > quietBytes {
+			quiet = 0
+		}
+		if quiet >= quietPaces && heap.unused > max(minUnused, heap.live/16) {
+			debug.FreeOSMemory()
+			quiet = 0
+		}
 	}
 }
 
-// watchHeap returns what pace.next is given.
+// watchHeap returns the least that was live, scannable and unused for a while, the most room, and what was allocated meanwhile.
 func watchHeap(ctx context.Context) heapSizes {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/goal:bytes"}}
-	heap := heapSizes{live: math.MaxInt64}
+	heap := readHeap()
+	before := heap.allocated
 	for range looksPerPace {
-		metrics.Read(samples)
-		live, goal := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		heap = heapSizes{
-			live: min(heap.live, int64(live)),
-			room: max(heap.room, int64(min(goal, math.MaxInt64))-int64(live)),
-		}
 		select {
 		case <-ctx.Done():
-			return heap
 		case <-time.After(lookInterval):
+		}
+		now := readHeap()
+		heap = heapSizes{
+			live: min(heap.live, now.live), room: max(heap.room, now.room),
+			scannable: min(heap.scannable, now.scannable), unused: min(heap.unused, now.unused), allocated: now.allocated - before,
 		}
 	}
 	return heap
+}
+
+// readHeap counts what was allocated since the process began.
+func readHeap() heapSizes {
+	read := func(name string) int64 {
+		sample := []metrics.Sample{{Name: name}}
+		metrics.Read(sample)
+		return int64(min(sample[0].Value.Uint64(), math.MaxInt64))
+	}
+	live := read("/gc/heap/live:bytes")
+	return heapSizes{
+		live: live, room: read("/gc/heap/goal:bytes") - live, scannable: read("/gc/scan/heap:bytes"), allocated: read("/gc/heap/allocs:bytes"),
+		unused: read("/memory/classes/heap/objects:bytes") - live + read("/memory/classes/heap/free:bytes"),
+	}
 }

@@ -20,20 +20,20 @@ func settledPace() pace {
 	return pace{percent, debug.SetMemoryLimit(-1)}
 }
 
-func noSubscriptions() int { return 0 }
+func noSubscriptions() (int, bool) { return 0, true }
 
 func TestOnlySubscriptionsRaiseTheLimitOfASmallHeap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var subscriptions atomic.Int64
-		go paceCollector(t.Context(), func(string) string { return "" }, func() int { return int(subscriptions.Load()) })
+		go paceCollector(t.Context(), func(string) string { return "" }, func() (int, bool) { return int(subscriptions.Load()), true })
 		pointers := make([]*int, softLimit/2/8) // It is never written to, and so takes no memory.
 		for _, step := range []struct {
 			subscriptions int64
 			want          pace
 		}{
 			{10_000, usualPace},
-			{20_240, pace{100, 720 << 20}},
-			{112_400, pace{200, 1800 << 20}},
+			{80_000, pace{200, softLimit}},
+			{100_000, pace{200, 740e6}},
 			{0, usualPace},
 		} {
 			subscriptions.Store(step.subscriptions)
@@ -55,6 +55,30 @@ func TestTheLimitGivesWayToWhatIsReallyInUse(t *testing.T) {
 		runtime.KeepAlive(buffer)
 		if got := settledPace(); got != usualPace {
 			t.Errorf("afterwards the pace is %+v", got)
+		}
+	})
+}
+
+func TestTheLimitFollowsACatalogThatIsBeingLoaded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		go paceCollector(t.Context(), func(string) string { return "" }, func() (int, bool) { return 0, false })
+		pointers := make([]*int, softLimit/2/8) // It is never written to, and so takes no memory.
+		if got := settledPace(); got.percent != usualPace.percent || got.limit < softLimit*3/2 {
+			t.Errorf("the pace is %+v", got)
+		}
+		runtime.KeepAlive(pointers)
+	})
+}
+
+func TestAQuietProcessGivesMemoryBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		go paceCollector(t.Context(), func(string) string { return "" }, noSubscriptions)
+		runtime.KeepAlive(make([]byte, 4*minUnused))
+		runtime.GC()
+		time.Sleep((quietPaces + 2) * looksPerPace * lookInterval)
+		synctest.Wait()
+		if unused := readHeap().unused; unused > minUnused {
+			t.Errorf("%d MiB are still held", unused>>20)
 		}
 	})
 }

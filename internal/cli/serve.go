@@ -174,11 +174,11 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 	defer stopPacing()
 	var started atomic.Pointer[app.App]
 	pacer.Go(func() {
-		paceCollector(pacing, p.Getenv, func() int {
+		paceCollector(pacing, p.Getenv, func() (count int, counted bool) {
 			if bus := started.Load(); bus != nil {
-				return bus.Subscriptions()
+				return bus.Subscriptions(), true
 			}
-			return 0
+			return 0, false
 		})
 	})
 
