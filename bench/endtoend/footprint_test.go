@@ -13,8 +13,9 @@ import (
 )
 
 // BenchmarkIdle starts the binary on 100,000 subscriptions, times that up to a first delivery, and leaves it alone.
-func BenchmarkIdle(b *testing.B) {
-	w := orders(100_000)
+func BenchmarkIdle(b *testing.B) { idle(b, orders(100_000)) }
+
+func idle(b *testing.B, w workload) {
 	program, dir := binary(b), seededDir(b, w)
 	var ready, delivering, memory, peak, cpu []float64
 	for range *rounds {
@@ -27,9 +28,9 @@ func BenchmarkIdle(b *testing.B) {
 		delivering = append(delivering, f.ended.Sub(began).Seconds())
 
 		time.Sleep(*window)
-		idle, before := 3**window, bus.cpu()
-		time.Sleep(idle)
-		cpu = append(cpu, 100*(bus.cpu()-before).Seconds()/idle.Seconds())
+		quiet, before := 3**window, bus.cpu()
+		time.Sleep(quiet)
+		cpu = append(cpu, 100*(bus.cpu()-before).Seconds()/quiet.Seconds())
 		memory, peak = append(memory, bus.megabytes(resident)), append(peak, bus.megabytes(peakResident))
 		bus.stop()
 	}
