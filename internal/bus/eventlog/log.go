@@ -1,6 +1,7 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -177,6 +178,11 @@ func (g *Log) Read(ctx context.Context, seq uint64, limit int) (packs []*store.P
 		return packs, next, nil
 	}
 	packs, err = g.stored.Read(ctx, seq, limit)
+	// A log that has lost its end gives a position out again. Lanes send what the cache has there, so that is what their
+	// filters must see too.
+	for i, p := range packs {
+		packs[i] = cmp.Or(g.cached(p.Seq), p)
+	}
 	if len(packs) > 0 {
 		last := packs[len(packs)-1].Seq
 		g.Grew(last)
