@@ -124,7 +124,7 @@ func (c Config) sinkProxy() (*delivery.Proxy, error) {
 				"nor an IP address or a range such as 10.0.0.0/8", i+1)
 		}
 	}
-	return &delivery.Proxy{URL: address, Except: c.SinkNoProxy}, nil
+	return &delivery.Proxy{URL: address, NoProxy: c.SinkNoProxy}, nil
 }
 
 // senderConfig lets sinks be private only when nobody but this machine's own
@@ -166,7 +166,10 @@ func (c Config) senderConfig(onLoopback bool) (delivery.Config, error) {
 // tenantSenderConfig is the operator's without what a customer must not borrow: private addresses and the client certificate.
 func (c Config) tenantSenderConfig(operator delivery.Config) delivery.Config {
 	config := operator
-	config.Policy, config.Certificates = delivery.Policy{Allow: c.AllowTenantSinks, ForTenants: true}, nil
+	config.Certificates = nil
+	config.Policy = delivery.Policy{
+		Allow: c.AllowTenantSinks, Remedy: "use one on the public internet, or have the operator allow it with --allow-tenant-sink",
+	}
 	config.MaxIdleConns = operator.MaxIdleConns / 2
 	return config
 }

@@ -73,10 +73,10 @@ type Result struct {
 	RetryAfter time.Duration // what a 429 or 503 of the sink or its token endpoint asked for, at most 24 hours
 	Duration   time.Duration
 
-	// Allowed is set once the sink has allowed Target.RequestOrigin. AllowedRate is then the requests a minute that it
-	// takes, or 0 for any number. It is for the caller to keep to that.
-	Allowed     bool
-	AllowedRate int
+	// OriginAllowed is set once the sink has allowed Target.RequestOrigin. AllowedRate is then the requests a minute that
+	// it takes, or 0 for any number. The caller must keep to that rate.
+	OriginAllowed bool
+	AllowedRate   int
 }
 
 // OK reports whether the sink accepted the events, and any reply that was asked for could be read.
@@ -150,7 +150,7 @@ func (e *Endpoint) send(ctx context.Context, m Message, wanted *replyReader) Res
 	result, err := e.attempt(ctx, m, wanted, start)
 	result.Duration = time.Since(start)
 	if p := e.permission.Load(); p != nil {
-		result.Allowed, result.AllowedRate = true, p.rate
+		result.OriginAllowed, result.AllowedRate = true, p.rate
 	}
 	switch {
 	case err == nil:

@@ -21,7 +21,7 @@ func TestTheHandshakeComesOnceAndFirst(t *testing.T) {
 		m := message()
 		m.Additions = &Additions{Path: "/7"}
 		for range 2 {
-			if result := mustSend(t, e, m); !result.Allowed || result.AllowedRate != 90 {
+			if result := mustSend(t, e, m); !result.OriginAllowed || result.AllowedRate != 90 {
 				t.Errorf("got %+v", result)
 			}
 		}
@@ -60,8 +60,8 @@ func TestWhatGrantsTheHandshake(t *testing.T) {
 		e := endpointFor(t, Target{URL: sink + "/path-hush", RequestOrigin: "bus.test"})
 		result := e.Send(t.Context(), message())
 		switch {
-		case refusal == "" && result.OK() && result.Allowed && len(requests) == 2:
-		case refusal != "" && result.Status == 0 && !result.Allowed && len(requests) == 1 && strings.Contains(result.Err.Error(), refusal) &&
+		case refusal == "" && result.OK() && result.OriginAllowed && len(requests) == 2:
+		case refusal != "" && result.Status == 0 && !result.OriginAllowed && len(requests) == 1 && strings.Contains(result.Err.Error(), refusal) &&
 			(result.RetryAfter == 7*time.Second) == (refusal == "429"):
 		default:
 			t.Errorf("%q gave %+v after %d requests", answer, result, len(requests))

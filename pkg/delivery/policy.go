@@ -12,8 +12,9 @@ import (
 type Policy struct {
 	AllowPrivate bool           // allows every loopback and private address
 	Allow        []netip.Prefix // allows these loopback and private ranges
-	// ForTenants makes a refusal fit to show to a customer. It then names the flag for tenants, and not the address.
-	ForTenants bool
+	// Remedy is for refusals that outsiders will read. If it is set they leave out the address, which could reveal the
+	// inner network, and that of a loopback or private address ends with this advice.
+	Remedy string
 }
 
 var (
@@ -43,7 +44,7 @@ func (p Policy) Check(addr netip.Addr) error {
 	}
 	addr = addr.WithZone("").Unmap() // no prefix contains an address that has a zone
 	reached := embeddedIPv4(addr)
-	if contains(forbiddenRanges, reached) && p.ForTenants {
+	if contains(forbiddenRanges, reached) && p.Remedy != "" {
 		return errors.New("the host has a link-local, multicast, unspecified or cloud metadata address; use one on the public internet")
 	}
 	if contains(forbiddenRanges, reached) {
@@ -53,9 +54,8 @@ func (p Policy) Check(addr netip.Addr) error {
 	for _, a := range []netip.Addr{reached, addr} {
 		switch {
 		case !contains(privateRanges, a) || p.AllowPrivate || contains(p.Allow, a):
-		case p.ForTenants:
-			return errors.New("the host has a loopback or private address; use one on the public internet, " +
-				"or have the operator allow it with --allow-tenant-sink")
+		case p.Remedy != "":
+			return errors.New("the host has a loopback or private address; " + p.Remedy)
 		default:
 			return fmt.Errorf("%s is a loopback or private address; to deliver there, start the server with --allow-sink %s",
 				addr, netip.PrefixFrom(a, a.BitLen()))

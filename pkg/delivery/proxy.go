@@ -24,9 +24,9 @@ import (
 // apply to the names that it resolves.
 type Proxy struct {
 	URL *url.URL // http or https, with the user name and password that the proxy wants
-	// Except lists the hosts that are dialled directly, as NO_PROXY does: names with their subdomains, addresses and
+	// NoProxy lists the hosts that are dialled directly, as NO_PROXY does: names with their subdomains, addresses and
 	// ranges. Localhost and loopback addresses always are, since to the proxy they would mean its own machine.
-	Except []string
+	NoProxy []string
 }
 
 // A proxyRoute sends requests through a Proxy, by net/http. carries and secrets take nil for no proxy.
@@ -39,7 +39,7 @@ type proxyRoute struct {
 
 func newProxyRoute(proxy Proxy, policy Policy, config *tls.Config, maxIdle int) *proxyRoute {
 	// Only the list is asked of httpproxy, so it need not have the password.
-	choice := httpproxy.Config{HTTPProxy: proxy.URL.Host, HTTPSProxy: proxy.URL.Host, NoProxy: strings.Join(proxy.Except, ",")}
+	choice := httpproxy.Config{HTTPProxy: proxy.URL.Host, HTTPSProxy: proxy.URL.Host, NoProxy: strings.Join(proxy.NoProxy, ",")}
 	password, _ := proxy.URL.User.Password()
 	return &proxyRoute{
 		policy: policy, choose: choice.ProxyFunc(),

@@ -67,7 +67,7 @@ func TestASinkGetsTheSameThroughAProxy(t *testing.T) {
 }
 
 func TestWhatGoesThroughTheProxy(t *testing.T) {
-	proxy := Proxy{URL: must(url.Parse("http://proxy.test:3128")), Except: []string{"inside.test", "10.0.0.0/8", "other.test:8443"}}
+	proxy := Proxy{URL: must(url.Parse("http://proxy.test:3128")), NoProxy: []string{"inside.test", "10.0.0.0/8", "other.test:8443"}}
 	route := localSender(t, Config{Proxy: &proxy}).proxy
 	for host, want := range map[string]bool{
 		"sink.test": true, "notinside.test": true, "192.168.0.1": true, "other.test": true,

@@ -95,7 +95,7 @@ func (w *webhook) prepare() (*preparedWebhook, error) {
 func judge(result delivery.Result, final []int) Response {
 	r := Response{Duration: result.Duration, Excerpt: result.Excerpt}
 	r.Code, r.Took = uint16(result.Status), result.Duration.Milliseconds()
-	r.Allowed, r.AllowedRate = result.Allowed, float64(result.AllowedRate)/time.Minute.Seconds()
+	r.Allowed, r.AllowedRate = result.OriginAllowed, float64(result.AllowedRate)/time.Minute.Seconds()
 	rejected := slices.Contains(final, result.Status)
 	switch {
 	case result.OK():
