@@ -14,8 +14,6 @@ import (
 // backlogPage keeps an owner's response within one message.
 const backlogPage = 200
 
-var errNotUpgraded = refusal.New(ErrConflict, "a replica of an earlier release cannot do this; try again once all replicas are upgraded")
-
 // Attempts returns a subscription's latest attempts, newest first. An empty outcome is any. The events' names are read
 // from the log, so that they cost a delivery nothing.
 func (e *Engine) Attempts(ctx context.Context, id string, outcome resource.Outcome, limit int) (attempts []resource.Attempt, err error) {

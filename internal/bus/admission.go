@@ -51,10 +51,6 @@ func (e *Engine) checkReply(ctx context.Context, reply *subscription.Reply) erro
 	return err
 }
 
-func (e *Engine) catalogFull() error {
-	return refusal.New(ErrConflict, "subscriptions, sources, types and tokens take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
-}
-
 // checkForFormat1 refuses what a replica of format 1 would get wrong whenever it had the subscription's shard.
 func checkForFormat1(spec *subscription.Subscription, compiled *subscription.Compiled) error {
 	// It would send as if these were not there, and drop them at its next update.

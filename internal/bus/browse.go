@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
-	"slices"
 
 	"github.com/eventbus/eventbus/internal/access"
-	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/eventlog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
 	"github.com/eventbus/eventbus/internal/bus/search"
@@ -23,10 +20,6 @@ const (
 	browseBytes = 64 << 20
 	// readCost stands for the work of reading an event, however small it is.
 	readCost = 256
-
-	// MaxSample is the most events that a filter is tried on, and sampleBytes the most of the log that is read for it.
-	MaxSample   = 100_000
-	sampleBytes = 256 << 20
 )
 
 // An EventQuery selects events of a log. From and To are included, and each is "earliest", "latest", a time or a
@@ -160,47 +153,4 @@ func (e *Engine) item(ctx context.Context, name string, p resource.Position) (st
 		return store.Item{}, refusal.New(ErrNotFound, "the bus %q has no event at %s", name, p)
 	}
 	return item, err
-}
-
-func (e *Engine) seesItem(p *access.Principal, item store.Item) bool {
-	if !item.Test() {
-		return !item.Private() && p.SeesEvent(item.Event)
-	}
-	return p.SeesWholeBuses() || slices.ContainsFunc(e.visibleSubscriptions(p), func(s *catalog.Subscription) bool { return s.UID == item.Via.For })
-}
-
-// Sample yields the last events of a log, newest first, and ends after an error. They may be kept.
-func (e *Engine) Sample(ctx context.Context, name string, last int) iter.Seq2[resource.StoredEvent, error] {
-	return func(yield func(resource.StoredEvent, error) bool) {
-		wanted := true
-		err := e.walkNewest(ctx, name, last, func(ev resource.StoredEvent) bool {
-			wanted = yield(ev, nil)
-			return wanted
-		})
-		if wanted && err != nil {
-			yield(resource.StoredEvent{}, err)
-		}
-	}
-}
-
-func (e *Engine) walkNewest(ctx context.Context, name string, last int, visit func(resource.StoredEvent) bool) (err error) {
-	defer explain(&err)
-	if last < 1 || last > MaxSample {
-		return refusal.BadInput("/last", "last must be from 1 to %d", MaxSample)
-	}
-	b, extent, err := e.logExtent(ctx, name)
-	if err != nil {
-		return err
-	}
-	visited, read, caller := 0, 0, access.FromContext(ctx)
-	err = b.log.Walk(ctx, resource.At(extent.First, 0), eventlog.End(extent)-1, eventlog.NewestFirst, func(p resource.Position, ev event.Event) bool {
-		if !caller.SeesEvent(ev) {
-			read += len(ev.Record()) + readCost
-			return read < sampleBytes && ctx.Err() == nil
-		}
-		visited++
-		read += len(ev.Record())
-		return visit(stored(p, eventlog.Detach(ev))) && visited < last && read < sampleBytes && ctx.Err() == nil
-	})
-	return cmp.Or(err, ctx.Err())
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
 	"github.com/eventbus/eventbus/internal/bus/refusal"
+	"github.com/eventbus/eventbus/internal/bus/shard"
 	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/resource"
 	"github.com/eventbus/eventbus/internal/store"
@@ -79,4 +80,29 @@ func (e *Engine) control(ctx context.Context, id string, report sysevents.Report
 		e.record(ctx, changed, report)
 	}
 	return e.Status(ctx, id)
+}
+
+// Retry ends the backoff of one event or, if p is 0, of all. It also ends a hold by Retry-After and the wait for a probe.
+func (e *Engine) Retry(ctx context.Context, id string, p resource.Position) (_ resource.Status, err error) {
+	defer explain(&err)
+	s, err := e.subscription(ctx, id)
+	if err != nil {
+		return resource.Status{}, err
+	}
+	if s.PausedAt != 0 {
+		return resource.Status{}, refusal.New(ErrConflict, "the subscription is paused, and sends nothing: resume it, which also tries its retries at once")
+	}
+	response, err := e.callOwner(ctx, peerRequest{Shard: s.Shard, Retry: &shard.RetryQuery{Lane: s.UID, Position: p}})
+	switch wait := response.Retried; {
+	case err != nil:
+		return resource.Status{}, err
+	case wait == nil:
+		return resource.Status{}, errNotUpgraded
+	case p == 0 || wait.Waiting == resource.Retrying:
+		return e.Status(ctx, id)
+	case wait.Waiting == "":
+		return resource.Status{}, refusal.New(ErrConflict, "no event at %s waits for this subscription; resend it, or redrive it if it is a dead letter", p)
+	default:
+		return resource.Status{}, refusal.New(ErrConflict, "the event at %s does not wait for a retry. %s", p, waitingSummary(*wait, resource.Attempt{}))
+	}
 }

@@ -13,3 +13,9 @@ var (
 
 // explain turns the store's errors into refusals. Each exported method defers it for its named result.
 func explain(err *error) { *err = refusal.Explain(*err) }
+
+var errNotUpgraded = refusal.New(ErrConflict, "a replica of an earlier release cannot do this; try again once all replicas are upgraded")
+
+func (e *Engine) catalogFull() error {
+	return refusal.New(ErrConflict, "subscriptions, sources, types and tokens take all the %d bytes that they may: delete some, or raise --max-store", e.store.CatalogBudget())
+}

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/eventbus/eventbus/internal/access"
 	"github.com/eventbus/eventbus/internal/bus/catalog"
@@ -105,4 +106,11 @@ func (e *Engine) Locate(ctx context.Context, t Target) (err error) {
 		_, err = e.currentBus(ctx, t.Bus)
 	}
 	return err
+}
+
+func (e *Engine) seesItem(p *access.Principal, item store.Item) bool {
+	if !item.Test() {
+		return !item.Private() && p.SeesEvent(item.Event)
+	}
+	return p.SeesWholeBuses() || slices.ContainsFunc(e.visibleSubscriptions(p), func(s *catalog.Subscription) bool { return s.UID == item.Via.For })
 }

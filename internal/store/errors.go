@@ -1,11 +1,9 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -35,19 +33,6 @@ var (
 	errNoSpace = fmt.Errorf("%w: the data directory's disk is full", ErrUnavailable)
 )
 
-const (
-	// A request to a leader that has just died gets no answer at all, so a try is short and is repeated, for long
-	// enough to sit out an election.
-	tryTimeout  = 2 * time.Second
-	retryWindow = 12 * time.Second
-	retryPause  = 50 * time.Millisecond
-	// retryMemory is for how long a stream must know a message's ID, for every repeat of a write to be recognised.
-	retryMemory = 2*retryWindow + time.Second
-
-	// awayLimit is how long callers wait for a lost connection before they are refused at once.
-	awayLimit = 2 * time.Second
-)
-
 // JetStream's error codes that nats.go has no name for.
 const (
 	codeAccountLimit    = 10002
@@ -62,39 +47,6 @@ const (
 	codeDuplicateStaged = 10158 // the first try of this write is still being replicated
 	codeWriteInFlight   = 10164 // so is another write to the same subject
 )
-
-// retry runs an idempotent request until NATS answers it.
-func (s *Store) retry(ctx context.Context, request func(context.Context) error) error {
-	deadline := time.Now().Add(retryWindow)
-	for {
-		err := s.try(ctx, request)
-		if !errors.Is(err, ErrUnavailable) {
-			return err
-		}
-		if s.room() != nil {
-			return errNoSpace
-		}
-		if time.Now().After(deadline) {
-			return err
-		}
-		if since := s.awaySince.Load(); since != 0 && time.Since(time.Unix(0, since)) > awayLimit {
-			return errAway
-		}
-		if !sleep(ctx, retryPause) {
-			return ctx.Err()
-		}
-	}
-}
-
-func (s *Store) try(ctx context.Context, request func(context.Context) error) error {
-	tryCtx, cancel := context.WithTimeout(ctx, tryTimeout)
-	defer cancel()
-	err := request(tryCtx)
-	if err != nil && ctx.Err() != nil {
-		return ctx.Err()
-	}
-	return classify(err)
-}
 
 // classify turns an error of NATS into one of this package's.
 func classify(err error) error {

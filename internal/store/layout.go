@@ -6,14 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/eventbus/eventbus/internal/codec"
-	"github.com/eventbus/eventbus/internal/damage"
 )
 
 const layoutKey = "layout"
@@ -150,67 +145,6 @@ func (s *Store) storedLayout(ctx context.Context) (stored layout, revision uint6
 	return stored, revision, checkFormat(stored.Format)
 }
 
-// uncoverLayout tells a first start from a store whose catalog has lost only its settings, by making the streams of the
-// catalog and its copy before any other. They have no limits, whereas a new budget could cut the others short. It adds
-// to streams those that the server found on its disk.
-func (s *Store) uncoverLayout(ctx context.Context, config Config, streams Streams) (layout, error) {
-	// A cluster also has the settings in its Raft log, so only a single server can lose them.
-	s.layout.Replicas = 1
-	seemsNew := s.Shared() && config.Purpose == Serving && config.Replicas <= 1 && !streams.hasAnyLog()
-	for _, t := range []*Table{s.Catalog, s.copies.table} {
-		if streams[t.stream] || !seemsNew && !s.hasFilesOf(t.stream) {
-			continue
-		}
-		was, err := s.remake(ctx, t.config(), 1)
-		if err != nil {
-			return layout{}, err
-		}
-		if was == streamLostSettings {
-			s.noteSharedStream(t.stream, was)
-			streams[t.stream] = true
-		}
-	}
-	if !streams[s.Catalog.stream] && !streams[streamCopy] {
-		return layout{}, nil
-	}
-	stored, _, err := s.storedLayout(ctx)
-	return stored, err
-}
-
-// guessLayout stands in for a layout that is lost, by the limits that the streams still have.
-func (s *Store) guessLayout(ctx context.Context, streams Streams) (layout, error) {
-	// Another replica may have made the layout and a log since the first look.
-	if stored, _, err := s.storedLayout(ctx); err != nil || stored != (layout{}) {
-		return stored, err
-	}
-	l, logs := layout{Format: format1, Replicas: 1}, int64(0)
-	for name := range streams {
-		info, err := s.streamInfo(ctx, name)
-		if err != nil {
-			return l, err
-		}
-		l.Replicas = max(l.Replicas, info.Config.Replicas)
-		switch {
-		case name == streamBacklog:
-			l.Backlog = info.Config.MaxBytes
-		case name == streamDead:
-			l.DeadLetters = info.Config.MaxBytes
-		case name == s.Leases.stream && info.Config.SubjectTransform != nil:
-			l.Format = format2
-		case strings.HasPrefix(name, streamLog):
-			logs += info.Config.MaxBytes
-		}
-	}
-	// The other shares take less than a fifth, and the default bus has half of the logs' budget.
-	l.Budget = max((2*logs+l.Backlog+l.DeadLetters)/4*5, minBudget)
-	l.Backlog, l.DeadLetters = cmp.Or(l.Backlog, l.Budget/20), cmp.Or(l.DeadLetters, l.Budget/8)
-	s.Damage.Note(damage.Finding{
-		Kind: damage.Catalog, Detail: "the record of the store's budget is missing",
-		Cost: "the budget is estimated from the streams' limits: give --max-store once to set it again",
-	})
-	return l, nil
-}
-
 // checkShrinking refuses a budget below what is stored, because the server would drop the oldest to meet it.
 func (s *Store) checkShrinking(ctx context.Context) error {
 	backlog, deadLetters, err := s.Usage(ctx)
@@ -292,102 +226,4 @@ func (s *Store) available(ctx context.Context, replicas int) (int64, error) {
 		return externalBudget / 3 * 4, nil
 	}
 	return (tier.Limits.MaxStore - int64(tier.ReservedStore)) / int64(replicas), nil
-}
-
-func (s *Store) makeStreams(ctx context.Context) error {
-	for _, stream := range s.sharedConfigs(s.layout) {
-		if err := s.putStream(ctx, stream); err != nil {
-			return fmt.Errorf("%s: %w", stream.Name, err)
-		}
-	}
-	return nil
-}
-
-func (s *Store) withCommonSettings(config jetstream.StreamConfig) jetstream.StreamConfig {
-	config.Replicas, config.AllowDirect = s.layout.Replicas, true
-	config.Duplicates = cmp.Or(config.Duplicates, retryMemory)
-	return config
-}
-
-func (s *Store) putStream(ctx context.Context, config jetstream.StreamConfig) error {
-	config = s.withCommonSettings(config)
-	if err := s.fitToExisting(ctx, &config); err != nil {
-		return err
-	}
-	err := s.retry(ctx, func(ctx context.Context) error {
-		_, err := s.js.CreateOrUpdateStream(ctx, config)
-		return err
-	})
-	if err != nil || s.embedded == nil {
-		return err
-	}
-	return syncSettings(s.embedded.config.DataDir, config.Name)
-}
-
-// fitToExisting leaves out the changes to a stream that the server would refuse, or would make at a loss.
-func (s *Store) fitToExisting(ctx context.Context, config *jetstream.StreamConfig) error {
-	isLog := strings.HasPrefix(config.Name, streamLog)
-	if !isLog && !slices.Contains([]string{streamAttempts, streamBacklog, streamDead}, config.Name) {
-		return nil
-	}
-	old, err := s.streamInfo(ctx, config.Name)
-	switch {
-	case errors.Is(err, ErrNotFound):
-	case err != nil:
-		return err
-	case isLog:
-		// The server would meet a lower limit by dropping events that may still wait. Trimming shrinks the log instead.
-		if int64(old.State.Bytes)+shrinkMargin > config.MaxBytes {
-			config.MaxBytes = max(config.MaxBytes, old.Config.MaxBytes)
-		}
-		if _, restored := restoredAge(old); restored {
-			config.Metadata = map[string]string{metadataRestored: old.Config.Metadata[metadataRestored]}
-		}
-	case config.Name != streamAttempts:
-		// A restore can leave more than the budget, and the server would drop the oldest to meet that.
-		if int64(old.State.Bytes) > config.MaxBytes || config.MaxMsgs > 0 && int64(old.State.Msgs) > config.MaxMsgs {
-			config.MaxBytes, config.MaxMsgs = max(config.MaxBytes, old.Config.MaxBytes), max(config.MaxMsgs, old.Config.MaxMsgs)
-		}
-	case old.Config.PersistMode == jetstream.AsyncPersistMode && config.Replicas > 1:
-		s.logger.Warn("the attempt log came from an embedded server and cannot be copied, so it begins anew")
-		if err := s.manage(ctx, "DELETE", config.Name, nil); !errors.Is(err, ErrNotFound) {
-			return err
-		}
-	default:
-		// The mode cannot change, and differs after a move between an embedded server and an external one.
-		config.PersistMode = old.Config.PersistMode
-	}
-	return nil
-}
-
-// shrinkMargin is for what is written while a log's limit is being lowered.
-const shrinkMargin = 2 << 20
-
-func (s *Store) streamInfo(ctx context.Context, name string) (info *jetstream.StreamInfo, err error) {
-	err = s.retry(ctx, func(ctx context.Context) error {
-		stream, err := s.js.Stream(ctx, name)
-		if err == nil {
-			info = stream.CachedInfo()
-		}
-		return err
-	})
-	return info, err
-}
-
-// Usage is the size of one of the stores that all buses share.
-type Usage struct {
-	Name           string
-	Messages       uint64
-	Bytes, Allowed int64
-}
-
-// Usage measures the backlog and the dead letters, in that order.
-func (s *Store) Usage(ctx context.Context) (backlog, deadLetters Usage, err error) {
-	chunks, err := s.state(ctx, streamBacklog)
-	if err != nil {
-		return backlog, deadLetters, err
-	}
-	dead, err := s.state(ctx, streamDead)
-	return Usage{"backlog", chunks.Messages, chunks.Bytes, s.layout.Backlog},
-		Usage{"deadletters", dead.Messages, dead.Bytes, s.layout.DeadLetters}, err
 }

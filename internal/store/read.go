@@ -206,32 +206,3 @@ func (s *Store) readCurrent(ctx context.Context, stream, subject string, seq uin
 	}
 	return page{messages: []message{m}}, err
 }
-
-// Extent is what a stream holds. When it is empty, First is Last + 1.
-type Extent struct {
-	First, Last uint64
-	FirstStored time.Time
-	Messages    uint64
-	Bytes       int64
-	Created     time.Time // It changes when a lost stream is made again.
-}
-
-func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
-	err = s.retry(ctx, func(ctx context.Context) error {
-		stream, err := s.js.Stream(ctx, name)
-		if err != nil {
-			return err
-		}
-		info := stream.CachedInfo()
-		if s.layout.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-			return errors.New("the stream has no leader") // a follower then answers, with what it happens to have
-		}
-		state := info.State
-		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes), info.Created}
-		if oldest, restored := restoredAge(info); restored {
-			e.FirstStored = oldest
-		}
-		return nil
-	})
-	return e, err
-}

@@ -212,15 +212,3 @@ func (s *Store) MaxRecordSize() int { return int(s.maxPayload.Load()) - envelope
 
 // envelopeSize covers a message's headers, a pack's trace context and a dead letter's reason.
 const envelopeSize = 4 << 10
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

@@ -29,15 +29,6 @@ type addresser interface {
 	Address(r *Request, accepted event.Event) error
 }
 
-// A Request is what one attempt sends.
-type Request struct {
-	delivery.Message
-	// Subject is where a NATS sink publishes it.
-	Subject string
-	// Tenant is that of the events as they were accepted, if all have the same.
-	Tenant string
-}
-
 // A Response is an answer for the lane, with what the attempt log keeps besides.
 type Response struct {
 	lane.Answer

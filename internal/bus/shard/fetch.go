@@ -61,23 +61,6 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 	return Handout{Messages: messages, Lease: length, Free: free}, nil
 }
 
-// holdHandoverLocked makes a handover wait until release is called, or the shard's attempts are cut short.
-func (s *Shard) holdHandoverLocked() (release func()) {
-	ended := s.set.HoldHandover()
-	end := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		ended()
-		s.wakeHandoverLocked()
-	}
-	stop := context.AfterFunc(s.sending, end)
-	return func() {
-		if stop() {
-			end()
-		}
-	}
-}
-
 func newReceipts(count int) []lane.Receipt {
 	const size = len(lane.Receipt{})
 	receipts, random := make([]lane.Receipt, count), make([]byte, count*size)

@@ -4,7 +4,6 @@ package shard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -21,7 +20,6 @@ import (
 	"github.com/eventbus/eventbus/internal/bus/limitlog"
 	"github.com/eventbus/eventbus/internal/bus/sysevents"
 	"github.com/eventbus/eventbus/internal/fair"
-	"github.com/eventbus/eventbus/internal/millis"
 	"github.com/eventbus/eventbus/internal/store"
 )
 
@@ -169,12 +167,6 @@ func (s *Shard) Run() error {
 	return nil
 }
 
-// HandOver makes Run wait for the attempts in flight, save, and return.
-func (s *Shard) HandOver() { s.handoverAsked.Raise() }
-
-// CutShort ends the attempts in flight, whose events will be sent again, and lets no more begin.
-func (s *Shard) CutShort() { s.cutShort() }
-
 // Abandon makes Run return the cause without saving.
 func (s *Shard) Abandon(cause error) { s.abandon(cause) }
 
@@ -191,35 +183,6 @@ func (s *Shard) Current() bool {
 	return s.ctx.Err() == nil && (!s.config.Store.Shared() || s.config.Lease.Valid())
 }
 
-// drain lets every attempt end by itself, so that none has to be repeated.
-func (s *Shard) drain() {
-	s.mu.Lock()
-	s.set.BeginHandover(now())
-	s.mu.Unlock()
-	for alive := true; alive; alive = s.handoverMoved.Wait(s.ctx, millis.Duration(lane.QuickAnswer)) {
-		s.mu.Lock()
-		drained := s.set.AdvanceHandover()
-		writing := s.deadLetters.writing && s.sending.Err() == nil
-		done := drained && !writing
-		if done {
-			// A rejection that came now would begin another write.
-			s.stopTakingWorkersLocked()
-		}
-		s.mu.Unlock()
-		if done {
-			return
-		}
-		s.pumpAll()
-	}
-}
-
-// wakeHandoverLocked follows the end of anything that a handover waits for.
-func (s *Shard) wakeHandoverLocked() {
-	if s.set.HandoverCanAdvance() {
-		s.handoverMoved.Raise()
-	}
-}
-
 func (s *Shard) closeLanes() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -228,23 +191,6 @@ func (s *Shard) closeLanes() {
 	for _, h := range s.hosts {
 		h.stopTimerLocked()
 	}
-}
-
-// saveForHandover makes the last commit.
-func (s *Shard) saveForHandover() error {
-	ctx, cancel := context.WithTimeout(s.ctx, lastWriteTimeout)
-	defer cancel()
-	err := s.commit(ctx)
-	for err != nil && !errors.Is(err, store.ErrConflict) && s.sending.Err() == nil && background.Sleep(ctx, background.RetryPause) {
-		err = s.commit(ctx)
-	}
-	if err != nil {
-		return err
-	}
-	s.SaveAttempts(ctx)
-	// The next owner will not know of the lanes that were removed. What is left of their dead letters expires.
-	s.warn(s.ctx, messageCleanup, s.deleteRemovedDeadLetters(ctx))
-	return nil
 }
 
 func (s *Shard) pumpAll() {

@@ -174,3 +174,21 @@ func (s *Shard) Retry(ctx context.Context, q RetryQuery) (*Wait, error) {
 	}
 	return &wait, err
 }
+
+// A Queue is the work that a subscription has before it. Replicas exchange it as JSON.
+type Queue struct {
+	Open  int `json:"open"`
+	Ahead int `json:"ahead"`
+}
+
+// Queue returns nil if the shard does not have the subscription.
+func (s *Shard) Queue(uid store.ID) *Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	h := s.hosts[uid]
+	if h == nil {
+		return nil
+	}
+	open, ahead := h.lane().Queue()
+	return &Queue{open, ahead}
+}
