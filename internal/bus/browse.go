@@ -28,8 +28,8 @@ type EventQuery struct {
 	From, To         string
 	After            resource.Position
 	Source, ID, Type string
-	Filter           *dialects.Filter // It is nil for none.
-	Newest           bool             // It puts the newest first.
+	Filter           *dialects.Filter // Filter may be nil.
+	Newest           bool             // Newest puts the newest events first.
 	Limit            int
 }
 
@@ -49,7 +49,7 @@ type EventPage struct {
 	Searched, Percent int
 }
 
-// Events returns a page.
+// Events returns a page of the events in a bus's log that the query selects.
 func (e *Engine) Events(ctx context.Context, name string, q EventQuery) (page EventPage, err error) {
 	defer explain(&err)
 	b, extent, err := e.logExtent(ctx, name)

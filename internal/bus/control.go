@@ -65,10 +65,10 @@ func (e *Engine) Replay(ctx context.Context, id string, within resource.ReplayRa
 }
 
 func (e *Engine) control(ctx context.Context, id string, report sysevents.Report, change func(*catalog.SubscriptionRecord) error) (resource.Status, error) {
-	var changed *catalog.Subscription
+	var before *catalog.Subscription
 	err := e.catalog.ChangeSubscription(ctx, id, func(r *catalog.SubscriptionRecord) error {
-		changed = catalog.NewSubscription(id, *r)
-		if !e.sees(access.FromContext(ctx), changed) {
+		before = catalog.NewSubscription(id, *r)
+		if !e.sees(access.FromContext(ctx), before) {
 			return catalog.ErrNoSubscription(id)
 		}
 		return change(r)
@@ -76,8 +76,9 @@ func (e *Engine) control(ctx context.Context, id string, report sysevents.Report
 	if err != nil {
 		return resource.Status{}, refusal.Explain(err)
 	}
-	if report.Type != sysevents.SubscriptionPaused || changed.PausedAt == 0 {
-		e.record(ctx, changed, report)
+	// Pausing a subscription that was paused already is not worth a record.
+	if report.Type != sysevents.SubscriptionPaused || before.PausedAt == 0 {
+		e.record(ctx, before, report)
 	}
 	return e.Status(ctx, id)
 }

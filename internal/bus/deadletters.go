@@ -25,12 +25,8 @@ func (e *Engine) deadLettersOf(s *catalog.Subscription) deadletters.Client {
 	}
 }
 
-type (
-	// A DeadLetterChoice says which dead letters a call is about. Its zero value is all of them.
-	DeadLetterChoice = deadletters.Choice
-	// A DeadLetterSelector is the part of that which needs no look at their events.
-	DeadLetterSelector = deadletters.Selector
-)
+// A DeadLetterChoice says which dead letters a call is about. Its zero value is all of them.
+type DeadLetterChoice = deadletters.Choice
 
 // DeadLetters returns a page, oldest first, and the cursor of the next page if there is one. It ignores the choice's positions.
 func (e *Engine) DeadLetters(ctx context.Context, id string, choice DeadLetterChoice, after string, limit int) (page []resource.DeadLetter, next string, err error) {
@@ -53,7 +49,7 @@ func (e *Engine) DeadLetters(ctx context.Context, id string, choice DeadLetterCh
 }
 
 // DeadLetterGroups counts the selected dead letters by cause and status, and has the largest group first.
-func (e *Engine) DeadLetterGroups(ctx context.Context, id string, only DeadLetterSelector) (_ []resource.DeadLetterGroup, err error) {
+func (e *Engine) DeadLetterGroups(ctx context.Context, id string, only deadletters.Selector) (_ []resource.DeadLetterGroup, err error) {
 	defer explain(&err)
 	s, err := e.subscription(ctx, id)
 	if err != nil {
@@ -149,7 +145,7 @@ func (e *Engine) takeDeadLetters(ctx context.Context, id string, choice DeadLett
 	return take(s, b)
 }
 
-// deadLetterPeers is deadletters.Peers. Its calls are wired after it is made.
+// deadLetterPeers implements deadletters.Peers. calls is a pointer because the engine sets it up later.
 type deadLetterPeers struct {
 	calls    *peerCalls
 	registry *registry

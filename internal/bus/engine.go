@@ -108,9 +108,7 @@ func Start(ctx context.Context, config Config) (*Engine, error) {
 	e := wire(context.WithoutCancel(ctx), config, histograms)
 	err := e.start(ctx, config.Shards)
 	if err == nil && config.Metrics != nil {
-		err = errors.Join(config.Metrics.Register(e.newCollector(histograms)), config.Metrics.Register(e.newSharesCollector()),
-			config.Metrics.Register(e.intake), config.Metrics.Register(e.types), config.Metrics.Register(e.backups),
-			config.Metrics.Register(e.system))
+		err = e.registerMetrics(config.Metrics, histograms)
 	}
 	if err != nil {
 		return nil, errors.Join(err, e.Stop(ctx))
@@ -130,9 +128,9 @@ type watchers struct {
 func wire(ctx context.Context, config Config, histograms histograms) *Engine {
 	e := &Engine{
 		store: config.Store, logger: limitlog.New(cmp.Or(config.Logger, slog.New(slog.DiscardHandler))),
-		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())), stopListening: func() {},
-		stopRecording: func() {},
-		evictions:     shard.NewEvictions(), creatingToken: semaphore.NewWeighted(1),
+		registry: newRegistry(), sockets: dispatch.NewSockets(cmp.Or(config.MaxSockets, SocketBudget())),
+		stopListening: func() {}, stopRecording: func() {},
+		evictions: shard.NewEvictions(), creatingToken: semaphore.NewWeighted(1),
 		tenantCap: tenantCap{limit: cmp.Or(config.MaxTenantSubscriptions, DefaultTenantSubscriptions), pending: map[string][]string{}},
 		egress: dispatch.Egresses{
 			Operator: dispatch.Egress{Sender: config.Sender, NATS: natssink.NewPool(config.NATSSinks)},

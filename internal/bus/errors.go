@@ -14,6 +14,7 @@ var (
 // explain turns the store's errors into refusals. Each exported method defers it for its named result.
 func explain(err *error) { *err = refusal.Explain(*err) }
 
+// errNotUpgraded refuses what a replica of format 1 cannot take part in.
 var errNotUpgraded = refusal.New(ErrConflict, "a replica of an earlier release cannot do this; try again once all replicas are upgraded")
 
 func (e *Engine) catalogFull() error {

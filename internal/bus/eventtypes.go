@@ -185,7 +185,7 @@ func (e *Engine) typeEntries(ctx context.Context, bus, from string, limit int) (
 	}
 	query := typecatalog.Query{Bus: b.UID, From: from, Limit: limit}
 	if caller := access.FromContext(ctx); caller.Tenant() != "" {
-		seen, err := seenBy(ctx, caller, b.log)
+		seen, err := typesSeenBy(ctx, caller, b.log)
 		return b, e.types.ListForTenant(query, seen), err
 	}
 	responses, err := e.peers.CallEveryone(ctx, peerRequest{Types: &query})
@@ -203,9 +203,9 @@ func (e *Engine) typeEntries(ctx context.Context, bus, from string, limit int) (
 // tenantTypeBytes is how much of a log's end is searched for a tenant's types. It is about what the cache holds.
 const tenantTypeBytes = 16 << 20
 
-// seenBy finds the last event of each type among the newest that a tenant sees. Noting those at ingest would take memory
+// typesSeenBy finds the last event of each type among the newest that a tenant sees. Noting those at ingest would take memory
 // for every type of every tenant.
-func seenBy(ctx context.Context, caller *access.Principal, log *eventlog.Log) (map[string]typecatalog.Sighting, error) {
+func typesSeenBy(ctx context.Context, caller *access.Principal, log *eventlog.Log) (map[string]typecatalog.Sighting, error) {
 	extent, err := log.Extent(ctx)
 	if err != nil {
 		return nil, err

@@ -70,7 +70,7 @@ func (e *Engine) restoreLog(ctx context.Context, b *openBus) error {
 
 // mendBuses gives each log a bus, and each bus a log. It comes before the default bus is made, which may be among them.
 func (e *Engine) mendBuses(ctx context.Context) error {
-	if _, err := e.sortOutLogs(ctx, time.Now().Add(24*time.Hour)); err != nil { // This is all, whatever the server's clock says.
+	if _, err := e.reconcileLogs(ctx, time.Now().Add(24*time.Hour)); err != nil { // This is all, whatever the server's clock says.
 		return err
 	}
 	buses := e.registry.allBuses()

@@ -3,6 +3,7 @@ package bus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"sync/atomic"
 	"time"
@@ -64,6 +65,17 @@ func newHistograms() histograms {
 
 func observer(h prometheus.Histogram) func(time.Duration) {
 	return func(d time.Duration) { h.Observe(d.Seconds()) }
+}
+
+func (e *Engine) registerMetrics(registerer prometheus.Registerer, histograms histograms) (err error) {
+	for _, c := range []prometheus.Collector{
+		&collector{histograms, e.store, e.registry, e.logger, e.Ready},
+		sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull, e.egress},
+		e.intake, e.types, e.backups, e.system,
+	} {
+		err = errors.Join(err, registerer.Register(c))
+	}
+	return err
 }
 
 // A collector is the engine's prometheus.Collector.
@@ -170,8 +182,4 @@ func (c *collector) collectBus(ctx context.Context, b *openBus, set setGauge) er
 	}
 	set(descLag, int64(lag), b.Name)
 	return nil
-}
-
-func (e *Engine) newCollector(histograms histograms) *collector {
-	return &collector{histograms, e.store, e.registry, e.logger, e.Ready}
 }

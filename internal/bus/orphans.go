@@ -32,7 +32,7 @@ func (e *Engine) keepDeletingOrphans(ctx context.Context) {
 }
 
 func (e *Engine) dropOrphanedLogs(ctx context.Context) error {
-	orphans, err := e.sortOutLogs(ctx, time.Now().Add(-orphanAge))
+	orphans, err := e.reconcileLogs(ctx, time.Now().Add(-orphanAge))
 	if err != nil {
 		return err
 	}
@@ -44,9 +44,9 @@ func (e *Engine) dropOrphanedLogs(ctx context.Context) error {
 	return nil
 }
 
-// sortOutLogs looks at the logs without a bus that were made before the given time. It gives those a record whose
+// reconcileLogs looks at the logs without a bus that were made before the given time. It gives those a record whose
 // own was lost, and returns the rest, which a deletion or a failed creation has left behind.
-func (e *Engine) sortOutLogs(ctx context.Context, before time.Time) (orphans []store.ID, err error) {
+func (e *Engine) reconcileLogs(ctx context.Context, before time.Time) (orphans []store.ID, err error) {
 	logs, err := e.store.Logs(ctx, before)
 	if err != nil {
 		return nil, err

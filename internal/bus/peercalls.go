@@ -17,7 +17,7 @@ import (
 // A peerRequest asks a replica what only its memory knows, or for what only a shard's owner may do.
 // Replicas of different versions exchange it as JSON.
 type peerRequest struct {
-	// Revision is one of the catalog, which the owner first catches up with.
+	// Revision is the revision of the catalog that the owner must reach before it answers.
 	Revision uint64 `json:"revision"`
 	// A zero Shard asks for the replica's totals.
 	Shard store.ShardID `json:"shard"`
@@ -27,7 +27,7 @@ type peerRequest struct {
 	SaveAttempts bool                `json:"saveattempts,omitempty"`
 	Backlog      *shard.BacklogQuery `json:"backlog,omitempty"`
 	Retry        *shard.RetryQuery   `json:"retry,omitempty"`
-	// Queue names a subscription.
+	// Queue asks how much work that subscription has before it.
 	Queue       store.ID           `json:"queue,omitzero"`
 	DeadLetters *deadletters.Query `json:"deadletters,omitempty"`
 	GiveWay     *deadletters.Claim `json:"giveway,omitempty"`

@@ -16,6 +16,6 @@ func (e *Engine) publishReply(ctx context.Context, bus string, events []event.Ev
 		return refusal.BadInput("", "it has reached the limit of %d hops, so replies probably go round in a loop; "+
 			"change reply.bus, or have the filter leave the replies out", MaxHops)
 	}
-	_, err := e.publish(ctx, bus, eventlog.Items(events, Origin{Hops: via.Hops, TraceParent: via.TraceParent, TraceState: via.TraceState}))
+	_, err := e.publish(ctx, bus, eventlog.Items(events, via))
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/eventbus/eventbus/internal/bus/deadletters"
 	"github.com/eventbus/eventbus/internal/resource"
 )
 
@@ -41,7 +42,7 @@ func TestAReplayThatDeliversRemovesTheDeadLetters(t *testing.T) {
 func TestAReplayRemovesTheLettersOfEvictedEventsThatTheLogStillHas(t *testing.T) {
 	r := newRig(t)
 	receipts := r.evictFor(200, "s")
-	groups := must(r.DeadLetterGroups(r.ctx, "s", DeadLetterSelector{}))(t)
+	groups := must(r.DeadLetterGroups(r.ctx, "s", deadletters.Selector{}))(t)
 	equal(t, "the cause", groups[0].Cause, resource.CauseEvicted)
 	equal(t, "counted", groups[0].Count, r.status("s").DeadLetters)
 	r.configure(resource.BusSettings{MaxBytes: 100 << 20})
@@ -73,7 +74,7 @@ func TestEveryReplicaResendsRetriesAndListsWhatWaits(t *testing.T) {
 		check(t, err)
 		equal(t, "waiting", len(waiting), 3-i)
 		equal(t, "why", strings.Contains(waiting[0].Summary, "Attempt 1 failed") && waiting[0].Status == 500 && waiting[0].EventType == "t", true)
-		equal(t, "groups", must(r.DeadLetterGroups(r.ctx, "s", DeadLetterSelector{Status: new(400)}))(t)[0].Count, uint64(2-i))
+		equal(t, "groups", must(r.DeadLetterGroups(r.ctx, "s", deadletters.Selector{Status: new(400)}))(t)[0].Count, uint64(2-i))
 
 		_, err = r.Resend(r.ctx, "s", retrying[i].Position, false)
 		refused(t, err, ErrUnwanted)

@@ -52,9 +52,9 @@ func fingerprints(s subscription.Subscription) (all []string) {
 	return all
 }
 
-// returnWarnings is for a file that still has a secret which was replaced, perhaps because it had leaked. It is no
+// reuseWarnings warns of an update that brings back a secret which was replaced, perhaps because it had leaked. It is no
 // refusal, since going back may be the cure for a receiver that missed a rotation.
-func returnWarnings(retired []string, next subscription.Subscription) (warnings []dialects.Warning) {
+func reuseWarnings(retired []string, next subscription.Subscription) (warnings []dialects.Warning) {
 	for _, fingerprint := range fingerprints(next) {
 		if slices.Contains(retired, fingerprint) {
 			warnings = append(warnings, dialects.Warning{Pointer: "/signingsecrets", Detail: fmt.Sprintf(

@@ -24,10 +24,6 @@ type sharesCollector struct {
 	egress                            dispatch.Egresses
 }
 
-func (e *Engine) newSharesCollector() sharesCollector {
-	return sharesCollector{e.sockets.Pool, e.dispatcher.Memory, e.logs.Reads, e.evictions, e.pull, e.egress}
-}
-
 func (c sharesCollector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
 
 func (c sharesCollector) Collect(out chan<- prometheus.Metric) {

@@ -15,7 +15,7 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// maxSources is limited because each source is a label on metrics.
+// maxSources limits the sources, because each is a label on metrics.
 const maxSources = 1000
 
 func (e *Engine) wireIntake(config Config) *intake.Intake {
@@ -156,7 +156,7 @@ func (e *Engine) Source(ctx context.Context, name string) (_ resource.Source, er
 	return e.describeSource(s), nil
 }
 
-// Sources returns them by name. A bus or a tenant that is not empty limits them to its own.
+// Sources returns the sources, sorted by name. A bus or a tenant that is not empty limits them to its own.
 func (e *Engine) Sources(ctx context.Context, bus, tenant string) (sources []resource.Source, err error) {
 	defer explain(&err)
 	if _, err := e.chosenBus(ctx, bus); err != nil {

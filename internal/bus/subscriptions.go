@@ -158,7 +158,7 @@ func (e *Engine) editSubscription(ctx context.Context, id string, version uint64
 			return b.log.MarkRevision(ctx)
 		}
 		retired := retire(record.Retired, stored, old)
-		next.Warnings = slices.Concat(returnWarnings(retired, next), next.Warnings)
+		next.Warnings = slices.Concat(reuseWarnings(retired, next), next.Warnings)
 		record.Retired = retire(retired, old, next)
 		// A selection that cannot be read is not kept, so the events that wait for it meet the new one.
 		was, err := s.Selection()

@@ -33,7 +33,7 @@ func (e *Engine) wireSystem() *sysevents.Recorder {
 	})
 }
 
-// ensureSystemBus makes it once no replica of format 1 is left, which would take it for a user's.
+// ensureSystemBus makes the system bus once no replica of format 1 is left, which would take it for a user's.
 func (e *Engine) ensureSystemBus(ctx context.Context) error {
 	if !e.store.Upgraded() || e.catalog.KnownBus(resource.SystemBus) != nil {
 		return nil

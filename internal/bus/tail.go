@@ -31,10 +31,12 @@ func (e *Engine) Tail(ctx context.Context, name string, q EventQuery) (_ *Tail, 
 	if err != nil {
 		return nil, err
 	}
-	t := &Tail{registry: e.registry, bus: b, caller: access.FromContext(ctx), query: q, next: min(max(q.After+1, resource.At(extent.First, 0)), eventlog.End(extent))}
-	if q.After == 0 {
-		t.next, err = b.log.ResolveFrom(ctx, extent, cmp.Or(q.From, "latest"), "/from")
+	t := &Tail{registry: e.registry, bus: b, caller: access.FromContext(ctx), query: q}
+	if q.After != 0 {
+		t.next = min(max(q.After+1, resource.At(extent.First, 0)), eventlog.End(extent))
+		return t, nil
 	}
+	t.next, err = b.log.ResolveFrom(ctx, extent, cmp.Or(q.From, "latest"), "/from")
 	return t, err
 }
 
@@ -48,9 +50,9 @@ func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err err
 		if t.registry.busByUID(t.bus.UID) == nil {
 			return nil, catalog.ErrNoBus(t.bus.Name)
 		}
-		// Look up now and then, since a deleted log only falls silent.
-		awhile, cancel := context.WithTimeout(ctx, 3*background.PollInterval)
-		packs, next, err := t.bus.log.Await(awhile, t.next.Seq())
+		// A deleted log only falls silent, so the wait ends now and then to check that the bus still exists.
+		waiting, cancel := context.WithTimeout(ctx, 3*background.PollInterval)
+		packs, next, err := t.bus.log.Await(waiting, t.next.Seq())
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			continue
@@ -68,7 +70,7 @@ func (t *Tail) Next(ctx context.Context) (events []resource.StoredEvent, err err
 }
 
 // pick returns the events that the query selects among the first of some packs, and moves the tail past those that it
-// has tried. After the last pack comes the message next.
+// has tried. next is the sequence number that follows the last pack.
 func (t *Tail) pick(ctx context.Context, packs []*store.Pack, next uint64) (events []resource.StoredEvent, err error) {
 	step := search.Begin(access.NewContext(ctx, t.caller), t.query.Filter)
 	defer step.End()

@@ -28,7 +28,7 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 		return resource.StoredEvent{}, err
 	}
 	if ev != nil {
-		ev, err = e.admitTest(ctx, s, *ev)
+		ev, err = e.checkTestEvent(ctx, s, *ev)
 		if err != nil {
 			return resource.StoredEvent{}, err
 		}
@@ -57,13 +57,13 @@ func (e *Engine) SendTest(ctx context.Context, id string, ev *event.Event) (_ re
 	return stored(p, ev.WithAccepted(time.Now())), nil
 }
 
-// admitTest is about a test event that the caller has written itself.
-func (e *Engine) admitTest(ctx context.Context, s *catalog.Subscription, ev event.Event) (*event.Event, error) {
+// checkTestEvent holds a test event that the caller has written to the caller's rights, and gives it the caller's tenant.
+func (e *Engine) checkTestEvent(ctx context.Context, s *catalog.Subscription, ev event.Event) (*event.Event, error) {
 	caller := access.FromContext(ctx)
 	if caller.Tenant() != "" && len(ev.Record()) > maxTenantTest {
 		return nil, &event.InputError{Pointer: "/event", TooLarge: true, Detail: fmt.Sprintf("a tenant's test event has at most %d KiB", maxTenantTest>>10)}
 	}
-	// One that cannot be read whole does not compile, and sends nothing.
+	// The error does not matter: a subscription that cannot be decoded does not compile, and sends nothing.
 	if spec, _ := s.Decode(); spec.Reply != nil && !caller.SeesAll() {
 		if err := e.checkReply(ctx, spec.Reply); err != nil {
 			return nil, err

@@ -72,7 +72,7 @@ func errNoToken(name string) error {
 		"and one from a flag or a file ends with a restart without it", name)
 }
 
-// Token returns one that has not expired.
+// Token returns a stored token, unless it has expired.
 func (e *Engine) Token(ctx context.Context, name string) (_ resource.Token, err error) {
 	defer explain(&err)
 	if err := e.catalog.Current(ctx); err != nil {
@@ -85,8 +85,8 @@ func (e *Engine) Token(ctx context.Context, name string) (_ resource.Token, err 
 	return found[0].Token, nil
 }
 
-// Tokens returns a page, by name, of those that have not expired, and the cursor of the next page if there is one. Unless
-// tenant is empty they are only that tenant's.
+// Tokens returns a page of the tokens that have not expired, sorted by name, and the cursor of the next page if there is
+// one. A tenant that is not empty limits them to its own.
 func (e *Engine) Tokens(ctx context.Context, tenant, after string, limit int) (page []resource.Token, next string, err error) {
 	defer explain(&err)
 	if err := e.catalog.Current(ctx); err != nil {

@@ -47,16 +47,22 @@ func (e *Engine) Trace(ctx context.Context, name string, p resource.Position, id
 			attempts[a.Subscription] = append(list[max(0, len(list)-tracedAttempts+1):], a.Attempt)
 		}
 	})
-	t.Subscriptions = []resource.Fate{}
-	for i := 0; i < len(lanes) && err == nil; i++ {
-		inLane := lanes[i]
-		if s := e.catalog.KnownSubscription(inLane.ID); s != nil && s.UID == inLane.Lane {
-			fate := resource.Fate{ID: inLane.ID, Attempts: attempts[inLane.Lane]}
-			err = e.judgeFate(ctx, s, inLane, t.StoredEvent, &fate)
-			t.Subscriptions = append(t.Subscriptions, fate)
-		}
+	if err != nil {
+		return t, err
 	}
-	return t, err
+	t.Subscriptions = []resource.Fate{}
+	for _, inLane := range lanes {
+		s := e.catalog.KnownSubscription(inLane.ID)
+		if s == nil || s.UID != inLane.Lane {
+			continue // It was deleted after its owner had answered.
+		}
+		fate := resource.Fate{ID: inLane.ID, Attempts: attempts[inLane.Lane]}
+		if err := e.explainFate(ctx, s, inLane, t.StoredEvent, &fate); err != nil {
+			return t, err
+		}
+		t.Subscriptions = append(t.Subscriptions, fate)
+	}
+	return t, nil
 }
 
 // ownerTraces asks each shard concerned, and adds up their totals in t.
@@ -94,7 +100,8 @@ func (e *Engine) ownerTraces(ctx context.Context, b *openBus, q shard.TraceQuery
 	return lanes[:min(len(lanes), q.Limit)], nil
 }
 
-func (e *Engine) judgeFate(ctx context.Context, s *catalog.Subscription, inLane shard.LaneTrace, ev resource.StoredEvent, fate *resource.Fate) error {
+// explainFate fills in the outcome and the summary of a fate that has its attempts.
+func (e *Engine) explainFate(ctx context.Context, s *catalog.Subscription, inLane shard.LaneTrace, ev resource.StoredEvent, fate *resource.Fate) error {
 	var last resource.Attempt
 	if n := len(fate.Attempts); n > 0 {
 		last = fate.Attempts[n-1]
@@ -169,7 +176,7 @@ func takenBy(s *catalog.Subscription) string {
 
 func attemptText(a resource.Attempt) string { return cmp.Or(a.Error, dispatch.StatusText(a.Status)) }
 
-// waitingSummary is given the event's last attempt, as far as that is known.
+// waitingSummary says why an event waits. last is its last attempt, as far as that is known.
 func waitingSummary(wait shard.Wait, last resource.Attempt) string {
 	summary := "It matched, and waits for its turn."
 	switch {

@@ -11,7 +11,7 @@ import (
 // FilterWarnings names the paths that a subscription's filter reads and the schemas of its types rule out. They are not
 // stored with it, because the schemas change without it.
 func (e *Engine) FilterWarnings(ctx context.Context, bus string, filter *dialects.Filter) []dialects.Warning {
-	if types := e.declaring(ctx, bus); types != nil {
+	if types := e.declaredTypes(ctx, bus); types != nil {
 		return types.FilterWarnings(ctx, filter)
 	}
 	return nil
@@ -19,7 +19,7 @@ func (e *Engine) FilterWarnings(ctx context.Context, bus string, filter *dialect
 
 // SchemaWarnings is FilterWarnings for a stored subscription, whose filter it compiles only if the bus declares types.
 func (e *Engine) SchemaWarnings(ctx context.Context, s subscription.Subscription) []dialects.Warning {
-	types := e.declaring(ctx, s.Bus)
+	types := e.declaredTypes(ctx, s.Bus)
 	if types == nil {
 		return nil
 	}
@@ -30,8 +30,8 @@ func (e *Engine) SchemaWarnings(ctx context.Context, s subscription.Subscription
 	return types.FilterWarnings(ctx, filter.Restrict(s.Source, s.Types))
 }
 
-// declaring returns the types of a bus, or nil if it is gone or declares none.
-func (e *Engine) declaring(ctx context.Context, bus string) *typecatalog.Bus {
+// declaredTypes returns the types of a bus, or nil if it is gone or declares none.
+func (e *Engine) declaredTypes(ctx context.Context, bus string) *typecatalog.Bus {
 	if b := e.knownBus(ctx, bus); b != nil {
 		if types := e.types.Of(b.UID); types.Declares() {
 			return types

@@ -41,7 +41,7 @@ func (e *Engine) knownBus(ctx context.Context, name string) *openBus {
 	return e.registry.bus(name)
 }
 
-// busName returns nothing for a bus that is gone.
+// busName returns "" for a bus that is gone.
 func (e *Engine) busName(uid store.ID) string {
 	if b := e.registry.busByUID(uid); b != nil {
 		return b.Name
@@ -53,7 +53,7 @@ func (e *Engine) sees(p *access.Principal, s *catalog.Subscription) bool {
 	return p.SeesAll() || p.SeesSubscription(s.ID, e.busName(s.Shard.Bus), s.Tenant)
 }
 
-// subscription returns one as the last write on any replica left it.
+// subscription returns a subscription as the last write on any replica left it.
 func (e *Engine) subscription(ctx context.Context, id string) (*catalog.Subscription, error) {
 	s, err := e.catalog.Subscription(ctx, id)
 	if err == nil && !e.sees(access.FromContext(ctx), s) {
@@ -62,8 +62,8 @@ func (e *Engine) subscription(ctx context.Context, id string) (*catalog.Subscrip
 	return s, err
 }
 
-// candidateIDs returns, in order, those among which are the ids of all the subscriptions that a caller sees. With a
-// tenant, they need only cover that tenant's.
+// candidateIDs returns sorted ids, which include those of all the subscriptions that a caller sees, and maybe others.
+// With a tenant, they need only include that tenant's.
 func (e *Engine) candidateIDs(p *access.Principal, tenant string) []string {
 	if ids := p.Subscriptions(); ids != nil {
 		return ids
@@ -71,7 +71,7 @@ func (e *Engine) candidateIDs(p *access.Principal, tenant string) []string {
 	return e.catalog.IDs(cmp.Or(p.Tenant(), tenant))
 }
 
-// visibleSubscriptions returns those that a caller sees, by id.
+// visibleSubscriptions returns the subscriptions that a caller sees, sorted by id.
 func (e *Engine) visibleSubscriptions(p *access.Principal) (subs []*catalog.Subscription) {
 	for _, id := range e.candidateIDs(p, "") {
 		if s := e.catalog.KnownSubscription(id); s != nil && e.sees(p, s) {
@@ -81,7 +81,7 @@ func (e *Engine) visibleSubscriptions(p *access.Principal) (subs []*catalog.Subs
 	return subs
 }
 
-// source returns one as the last write on any replica left it.
+// source returns a source as the last write on any replica left it.
 func (e *Engine) source(ctx context.Context, name string) (*catalog.Source, error) {
 	s, err := e.catalog.Source(ctx, name)
 	if err == nil && !access.FromContext(ctx).SeesSource(s.Settings) {
@@ -108,6 +108,7 @@ func (e *Engine) Locate(ctx context.Context, t Target) (err error) {
 	return err
 }
 
+// seesItem hides copies from everyone, and a test event from those who do not see its subscription.
 func (e *Engine) seesItem(p *access.Principal, item store.Item) bool {
 	if !item.Test() {
 		return !item.Private() && p.SeesEvent(item.Event)

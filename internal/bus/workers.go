@@ -27,7 +27,7 @@ type Queue struct {
 	lookUp func(context.Context) (*catalog.Subscription, error)
 }
 
-// Queue looks a subscription up. Whether it is one for workers shows when they use it.
+// Queue looks a subscription up. If that is no pull subscription, Receive and Settle refuse it.
 func (e *Engine) Queue(ctx context.Context, id string) (_ Queue, err error) {
 	defer explain(&err)
 	if e.stopping.Load() {
@@ -93,7 +93,7 @@ func (q *Queue) try(ctx context.Context, call func() error) (err error) {
 	return call()
 }
 
-// pullPeers is pull.Peers. Its calls are wired after it is made.
+// pullPeers implements pull.Peers. calls is a pointer because the engine sets it up later.
 type pullPeers struct {
 	calls   *peerCalls
 	cluster *cluster.Cluster

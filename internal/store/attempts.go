@@ -56,7 +56,8 @@ func decodeAttempts(page []byte, keep func(Attempt) bool) (attempts []Attempt, e
 			Position: resource.Position(r.Fixed()), Time: time.UnixMilli(int64(r.Uint())).UTC(), Attempt: int(r.Uint()),
 			Outcome: outcomes[r.AtMost(len(outcomes)-1)], Status: int(r.Uint()), DurationMS: float64(r.Uint()) / 1000,
 		}}
-		if failure, excerpt := r.Bytes(), r.Bytes(); keep(a) {
+		failure, excerpt := r.Bytes(), r.Bytes()
+		if keep(a) {
 			a.Error, a.Excerpt = string(bytes.ToValidUTF8(failure, nil)), string(bytes.ToValidUTF8(excerpt, nil))
 			attempts = append(attempts, a)
 		}
@@ -64,7 +65,7 @@ func decodeAttempts(page []byte, keep func(Attempt) bool) (attempts []Attempt, e
 	return attempts, r.Err()
 }
 
-// SaveAttempts tries once: the attempt log is a help, and must never hold up delivery.
+// SaveAttempts tries once: the attempt log only serves diagnosis, and must never hold up delivery.
 func (s *Store) SaveAttempts(ctx context.Context, shard ShardID, p AttemptPages) error {
 	for _, page := range p.pages {
 		err := s.try(ctx, func(ctx context.Context) error {
@@ -80,7 +81,7 @@ func (s *Store) SaveAttempts(ctx context.Context, shard ShardID, p AttemptPages)
 
 // RecentAttempts returns up to limit of a subscription's attempts, newest first. An empty outcome is any.
 func (s *Store) RecentAttempts(ctx context.Context, shard ShardID, subscription ID, outcome resource.Outcome, limit int) ([]Attempt, error) {
-	extent, err := s.state(ctx, streamAttempts)
+	extent, err := s.extent(ctx, streamAttempts)
 	if err != nil {
 		return nil, err
 	}
@@ -108,17 +109,18 @@ func (s *Store) RecentAttempts(ctx context.Context, shard ShardID, subscription 
 
 // EventAttempts passes on the attempts, oldest first, at an event that was accepted at the given time.
 func (s *Store) EventAttempts(ctx context.Context, bus ID, p resource.Position, accepted time.Time, yield func(Attempt)) error {
-	extent, err := s.state(ctx, streamAttempts)
+	extent, err := s.extent(ctx, streamAttempts)
 	if err != nil {
 		return err
 	}
 	subject := subjectAttempts + bus.String() + ".*"
-	since := accepted.Add(-time.Minute) // the server's clock may be behind ours
+	since := accepted.Add(-time.Minute) // The server's clock may be behind ours.
 	start, err := s.readPage(ctx, streamAttempts, getRequest{StartTime: &since, NextFor: subject, Batch: 1})
 	if err != nil {
 		return err
 	}
-	first := extent.Last // where a follower that lags has nothing yet
+	// A follower that lags may have no page yet, and the search then covers only the last.
+	first := extent.Last
 	if len(start.messages) > 0 {
 		first = start.messages[0].seq
 	}
@@ -140,7 +142,8 @@ func (s *Store) searchAttempts(ctx context.Context, subject string, first, last,
 			return err
 		}
 		for _, m := range p.messages {
-			if first = m.seq + 1; m.seq <= last && bytes.Contains(m.data, needle) {
+			first = m.seq + 1
+			if m.seq <= last && bytes.Contains(m.data, needle) {
 				if err := visit(m.data); err != nil {
 					return err
 				}

@@ -79,7 +79,7 @@ func (s *Store) publishBatch(ctx context.Context, b bulk) (seqs []uint64, err er
 	checked := s.Shared() && len(b.messages) > 1
 	var before Extent
 	if checked {
-		if before, err = s.state(ctx, b.stream); err != nil {
+		if before, err = s.extent(ctx, b.stream); err != nil {
 			return nil, err
 		}
 	}

@@ -14,7 +14,8 @@ const subjectBacklog = "eventbus.backlog."
 // BacklogBudget returns the bytes that the chunks of all shards may take.
 func (s *Store) BacklogBudget() int64 { return s.layout.Backlog }
 
-// SaveChunks stores chunks of a shard's backlog under their labels, and returns where the first ones went, up to an error.
+// SaveChunks stores chunks of a shard's backlog under their labels, and returns their sequence numbers. After an error
+// it returns those of the chunks that were stored before it.
 func (s *Store) SaveChunks(ctx context.Context, shard ShardID, labels []uint64, chunks [][]byte) ([]uint64, error) {
 	subject := subjectBacklog + shard.String()
 	messages := make([]*nats.Msg, len(chunks))
@@ -35,7 +36,8 @@ func (s *Store) LoadChunk(ctx context.Context, seq, label uint64) ([]byte, error
 
 func decodeChunk(data []byte, label uint64) ([]byte, error) {
 	r := codec.NewReader(data)
-	if readFormat(&r); r.Fixed() != label && r.Err() == nil {
+	readFormat(&r)
+	if stored := r.Fixed(); stored != label && r.Err() == nil {
 		return nil, ErrNotFound
 	}
 	return r.Bytes(), r.Err()
@@ -69,7 +71,8 @@ func (s *Store) SweepChunks(ctx context.Context, shard ShardID, last uint64, inU
 			return err
 		}
 		for _, m := range p.messages {
-			if seq = m.seq; seq <= last && !inUse[seq] {
+			seq = m.seq
+			if seq <= last && !inUse[seq] {
 				if err := s.deleteMessage(ctx, streamBacklog, seq); err != nil {
 					return err
 				}
@@ -88,7 +91,8 @@ func (s *Store) CountMissingChunks(ctx context.Context, shard ShardID, inUse map
 			return missing, err
 		}
 		for _, m := range p.messages {
-			if seq = m.seq; inUse[seq] {
+			seq = m.seq
+			if inUse[seq] {
 				missing--
 			}
 		}

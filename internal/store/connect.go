@@ -45,7 +45,8 @@ func (s *Store) options(config Config) []nats.Option {
 	options := []nats.Option{
 		nats.Name("eventbus"), nats.NoEcho(), nats.NoCallbacksAfterClientClose(),
 		nats.MaxReconnects(-1), nats.ReconnectWait(200 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
-		nats.SyncQueueLen(2 * readMessages), // each read allocates a queue of this length
+		// Each read allocates a queue of this length, so the default would be far too long.
+		nats.SyncQueueLen(2 * readMessages),
 		// A write that was reported as failed must not be sent after a reconnect.
 		nats.ReconnectBufSize(-1),
 		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) {
@@ -94,7 +95,8 @@ func explainConnect(err error) error {
 	_, malformed := errors.AsType[*url.Error](err)
 	remedy := "check --nats-url and the other --nats flags"
 	switch text := strings.ToLower(err.Error()); {
-	case malformed: // its text would show a password
+	case malformed:
+		// The error's own text would show a password.
 		return errors.New("--nats-url must look like nats://host:4222, with any special character of a password percent-encoded")
 	case untrusted:
 		remedy = "give the authority of the server's certificate with --nats-ca, and use a host name that it lists"
@@ -106,6 +108,6 @@ func explainConnect(err error) error {
 	case strings.Contains(text, "auth"):
 		remedy = "check --nats-creds, or the password or token in --nats-url"
 	}
-	// Not wrapped, or the error would be taken for one about the bus's own certificate.
+	// The error is not wrapped, or it would be taken for one about the bus's own certificate.
 	return fmt.Errorf("connecting to NATS: %s; %s", err.Error(), remedy)
 }

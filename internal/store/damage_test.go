@@ -161,7 +161,7 @@ func mendAndKill(t *testing.T, damaged int) {
 
 	for range 3 {
 		s = reopen(t, dir)
-		if extent, err := s.state(background, s.Tokens.stream); extent.Messages != uint64(4-damaged) || extent.Last != 4 {
+		if extent, err := s.extent(background, s.Tokens.stream); extent.Messages != uint64(4-damaged) || extent.Last != 4 {
 			t.Fatalf("the server has %+v: %v", extent, err)
 		}
 		killed := t.TempDir()

@@ -43,7 +43,7 @@ func (d DeadLetters) Space(ctx context.Context) (DeadSpace, error) {
 	if err := d.store.room(); err != nil {
 		return DeadSpace{}, err
 	}
-	extent, err := d.store.state(ctx, streamDead)
+	extent, err := d.store.extent(ctx, streamDead)
 	return DeadSpace{extent, d.Allowed()}, err
 }
 
@@ -112,7 +112,7 @@ func (s *DeadScan) Next(ctx context.Context) (records []ScannedDead, more bool, 
 		return nil, false, err
 	}
 	if s.after == 0 && p.pending > crowdedRecords {
-		all, err := store.state(ctx, streamDead)
+		all, err := store.extent(ctx, streamDead)
 		if err != nil {
 			return nil, false, err
 		}

@@ -40,10 +40,13 @@ type embedded struct {
 	// unfinished is set while the directory has this process's mark of a restore.
 	unfinished bool
 
-	server     atomic.Pointer[server.Server] // nil until it has recovered its streams
-	diskLow    atomic.Bool
-	complained atomic.Bool // the server logged an error that has not been looked into
-	rewritten  atomic.Bool // the server is starting on indexes that were outdated on purpose
+	// server is nil until it has recovered its streams.
+	server  atomic.Pointer[server.Server]
+	diskLow atomic.Bool
+	// loggedError is set from when the server logs an error until watch has checked its health.
+	loggedError atomic.Bool
+	// rewritten is set while the server starts on rewritten files, whose indexes it is expected to find outdated.
+	rewritten atomic.Bool
 
 	stop     context.CancelFunc
 	watching sync.WaitGroup
@@ -151,14 +154,14 @@ func (e *embedded) InProcessConn() (net.Conn, error) {
 func (e *embedded) watch(ctx context.Context) {
 	for sleep(ctx, diskCheckEvery) {
 		e.checkDisk()
-		if e.diskLow.Load() || !e.complained.Swap(false) || e.healthy() {
+		if e.diskLow.Load() || !e.loggedError.Swap(false) || e.healthy() {
 			continue
 		}
 		e.logger.Warn("restarting the embedded JetStream after a storage error")
 		shutDown(e.server.Swap(nil))
 		if err := e.start(); err != nil {
 			e.logger.Error("the embedded JetStream did not restart", "error", err)
-			e.complained.Store(true)
+			e.loggedError.Store(true)
 			sleep(ctx, 5*time.Second)
 		}
 	}
@@ -171,12 +174,13 @@ func (e *embedded) healthy() bool {
 
 func (e *embedded) checkDisk() {
 	free, err := freeSpace(e.config.DataDir)
-	if low := err == nil && free < diskReserve; e.diskLow.Swap(low) != low {
-		if low {
-			e.logger.Error("the disk is nearly full, so new events are refused", "free", free)
-		} else {
-			e.logger.Info("the disk has room again", "free", free)
-		}
+	low := err == nil && free < diskReserve
+	wasLow := e.diskLow.Swap(low)
+	switch {
+	case low && !wasLow:
+		e.logger.Error("the disk is nearly full, so new events are refused", "free", free)
+	case wasLow && !low:
+		e.logger.Info("the disk has room again", "free", free)
 	}
 }
 

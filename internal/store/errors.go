@@ -44,8 +44,8 @@ const (
 	codeNeedsMaxBytes   = 10113
 	codeNoTier          = 10120
 	codeStreamSize      = 10122
-	codeDuplicateStaged = 10158 // the first try of this write is still being replicated
-	codeWriteInFlight   = 10164 // so is another write to the same subject
+	codeDuplicateStaged = 10158 // The first try of this write is still being replicated.
+	codeWriteInFlight   = 10164 // Another write to the same subject is still being replicated.
 )
 
 // classify turns an error of NATS into one of this package's.

@@ -15,7 +15,8 @@ type Extent struct {
 	Created     time.Time // It changes when a lost stream is made again.
 }
 
-func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
+// extent asks the leader what a stream holds.
+func (s *Store) extent(ctx context.Context, name string) (e Extent, err error) {
 	err = s.retry(ctx, func(ctx context.Context) error {
 		stream, err := s.js.Stream(ctx, name)
 		if err != nil {
@@ -23,7 +24,8 @@ func (s *Store) state(ctx context.Context, name string) (e Extent, err error) {
 		}
 		info := stream.CachedInfo()
 		if s.layout.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
-			return errors.New("the stream has no leader") // a follower then answers, with what it happens to have
+			// A follower has answered, with whatever it happens to have.
+			return errors.New("the stream has no leader")
 		}
 		state := info.State
 		e = Extent{max(state.FirstSeq, 1), state.LastSeq, state.FirstTime, state.Msgs, int64(state.Bytes), info.Created}
@@ -44,11 +46,11 @@ type Usage struct {
 
 // Usage measures the backlog and the dead letters, in that order.
 func (s *Store) Usage(ctx context.Context) (backlog, deadLetters Usage, err error) {
-	chunks, err := s.state(ctx, streamBacklog)
+	chunks, err := s.extent(ctx, streamBacklog)
 	if err != nil {
 		return backlog, deadLetters, err
 	}
-	dead, err := s.state(ctx, streamDead)
+	dead, err := s.extent(ctx, streamDead)
 	return Usage{"backlog", chunks.Messages, chunks.Bytes, s.layout.Backlog},
 		Usage{"deadletters", dead.Messages, dead.Bytes, s.layout.DeadLetters}, err
 }

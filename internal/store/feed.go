@@ -37,13 +37,13 @@ func (s *Store) AttemptFeed() Feed    { return Feed{s, streamAttempts, subjectAt
 func (f Feed) String() string { return f.stream }
 
 // Extent asks the leader what the stream holds.
-func (f Feed) Extent(ctx context.Context) (Extent, error) { return f.store.state(ctx, f.stream) }
+func (f Feed) Extent(ctx context.Context) (Extent, error) { return f.store.extent(ctx, f.stream) }
 
 // Newest asks the leader for the last message that the stream still has, and returns 0 if it has none.
 func (f Feed) Newest(ctx context.Context) (uint64, error) { return f.store.lastSeq(ctx, f.stream, ">") }
 
-// Read returns about a megabyte from seq on. It returns nothing only on the leader's word, and ErrNotFound if the stream
-// has been deleted.
+// Read returns about a megabyte from seq on. It returns nothing only if the leader has no more, and ErrNotFound if the
+// stream has been deleted.
 func (f Feed) Read(ctx context.Context, seq uint64) ([]Message, error) {
 	s := f.store
 	var p page

@@ -73,7 +73,7 @@ func (t *Table) currentRevisions(ctx context.Context) (map[uint64]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	extent, err := t.store.state(ctx, t.stream)
+	extent, err := t.store.extent(ctx, t.stream)
 	if err == nil && uint64(len(revisions)) < extent.Messages {
 		err = fmt.Errorf("only %d of the %d records of the stream %s can be read: run `eventbus check --repair`", len(revisions), extent.Messages, t.stream)
 	}

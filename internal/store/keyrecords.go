@@ -28,7 +28,7 @@ const (
 func (s *Store) rewriteRecords(ctx context.Context, stale int) error {
 	filled := map[*Table]uint64{}
 	for _, t := range s.secretTables() {
-		extent, err := s.state(ctx, t.stream)
+		extent, err := s.extent(ctx, t.stream)
 		if err != nil {
 			return err
 		}

@@ -14,9 +14,11 @@ import (
 const layoutKey = "layout"
 
 const (
-	minBudget      = 32 << 20
-	maxBudget      = 40 << 30 // more must be asked for
-	externalBudget = 8 << 30  // where the account has no limit to go by
+	minBudget = 32 << 20
+	// maxBudget limits the budget that is derived from free space. --max-store may give more.
+	maxBudget = 40 << 30
+	// externalBudget is the default where the NATS account has no limit to derive one from.
+	externalBudget = 8 << 30
 
 	// The attempt log has no index, so its size bounds the time of a look-up.
 	maxAttemptBytes    = 32 << 20
@@ -60,7 +62,7 @@ func (s *Store) prepare(ctx context.Context, config Config, redo bool) error {
 		return err
 	}
 	if stored == (layout{}) {
-		if stored, err = s.uncoverLayout(ctx, config, streams); err != nil {
+		if stored, err = s.findLayout(ctx, config, streams); err != nil {
 			return err
 		}
 	}
@@ -159,7 +161,7 @@ func (s *Store) checkShrinking(ctx context.Context) error {
 
 // adjustLogs gives the buses' logs the layout's number of copies.
 func (s *Store) adjustLogs(ctx context.Context) error {
-	buses, err := s.Logs(ctx, time.Now().Add(24*time.Hour)) // all, whatever the server's clock says
+	buses, err := s.Logs(ctx, time.Now().Add(24*time.Hour)) // This lists all, whatever the server's clock says.
 	if err != nil {
 		return err
 	}
@@ -174,7 +176,7 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 				err = s.putStream(ctx, info.Config)
 			}
 		}
-		if err != nil && !errors.Is(err, ErrNotFound) { // the bus may have been deleted just now
+		if err != nil && !errors.Is(err, ErrNotFound) { // The bus may have been deleted just now.
 			return err
 		}
 	}
@@ -184,10 +186,11 @@ func (s *Store) adjustLogs(ctx context.Context) error {
 	return nil
 }
 
+// plan returns the layout that the configuration asks for. What that leaves open is kept as stored, or else derived.
 func (s *Store) plan(ctx context.Context, config Config, stored layout) (layout, error) {
 	l := layout{Format: Format, Replicas: cmp.Or(config.Replicas, stored.Replicas, 1), Budget: cmp.Or(config.MaxBytes, stored.Budget)}
 	if s.Shared() {
-		l.Format = cmp.Or(stored.Format, Format) // Upgrade raises it, when no old replica is left
+		l.Format = cmp.Or(stored.Format, Format) // Upgrade raises it when no old replica is left.
 	}
 	if l.Budget == 0 {
 		room, err := s.available(ctx, l.Replicas)
@@ -210,6 +213,7 @@ func (s *Store) plan(ctx context.Context, config Config, stored layout) (layout,
 	return l, nil
 }
 
+// available returns the bytes that the disk or the NATS account has for one copy of the data.
 func (s *Store) available(ctx context.Context, replicas int) (int64, error) {
 	if s.embedded != nil {
 		return freeSpace(s.embedded.config.DataDir)

@@ -28,7 +28,7 @@ func (s *Store) hasLargeMessages(stream string) bool {
 	return strings.HasPrefix(stream, streamLog) || stream == streamDead || stream == s.Catalog.stream || stream == streamCopy
 }
 
-// askLeader returns a message, or ErrNotFound, on the leader's word.
+// askLeader returns a message as the stream's leader knows it, or ErrNotFound.
 func (s *Store) askLeader(ctx context.Context, stream string, request getRequest) (message, error) {
 	if !s.Shared() || !s.hasLargeMessages(stream) {
 		return s.getFromLeader(ctx, stream, request)
@@ -61,7 +61,7 @@ func (s *Store) askLeader(ctx context.Context, stream string, request getRequest
 func (s *Store) locate(ctx context.Context, stream string, request getRequest) (getRequest, error) {
 	filter := request.LastFor + request.NextFor
 	if filter == "" || filter == ">" || strings.HasPrefix(stream, streamLog) {
-		extent, err := s.state(ctx, stream)
+		extent, err := s.extent(ctx, stream)
 		if err == nil && (request.Seq > extent.Last || extent.First > extent.Last || filter == "" && request.Seq < extent.First) {
 			err = ErrNotFound
 		}

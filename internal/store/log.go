@@ -69,7 +69,7 @@ func (l Log) Limit(ctx context.Context) (int64, error) {
 }
 
 // Extent asks the leader what the log holds.
-func (l Log) Extent(ctx context.Context) (Extent, error) { return l.store.state(ctx, l.stream) }
+func (l Log) Extent(ctx context.Context) (Extent, error) { return l.store.extent(ctx, l.stream) }
 
 // Get returns one pack, or ErrNotFound, also if it is damaged.
 func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {

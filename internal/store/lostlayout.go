@@ -8,10 +8,10 @@ import (
 	"github.com/eventbus/eventbus/internal/damage"
 )
 
-// uncoverLayout tells a first start from a store whose catalog has lost only its settings, by making the streams of the
+// findLayout tells a first start from a store whose catalog has lost only its settings, by making the streams of the
 // catalog and its copy before any other. They have no limits, whereas a new budget could cut the others short. It adds
 // to streams those that the server found on its disk.
-func (s *Store) uncoverLayout(ctx context.Context, config Config, streams Streams) (layout, error) {
+func (s *Store) findLayout(ctx context.Context, config Config, streams Streams) (layout, error) {
 	// A cluster also has the settings in its Raft log, so only a single server can lose them.
 	s.layout.Replicas = 1
 	seemsNew := s.Shared() && config.Purpose == Serving && config.Replicas <= 1 && !streams.hasAnyLog()

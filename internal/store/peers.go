@@ -25,7 +25,7 @@ const (
 // Announce tells the other replicas that a table or log has reached a sequence number.
 func (s *Store) Announce(topic string, seq uint64) {
 	if s.Shared() {
-		_ = s.conn.Publish(subjectNews+topic, binary.BigEndian.AppendUint64(nil, seq)) // they poll as well
+		_ = s.conn.Publish(subjectNews+topic, binary.BigEndian.AppendUint64(nil, seq)) // If this fails, they find out by polling.
 	}
 }
 

@@ -108,7 +108,7 @@ func headerNumber(m *nats.Msg, name string) uint64 {
 	return n
 }
 
-// get returns one message. Messages never change, so only "not found" needs the leader's word.
+// get returns one message. Messages never change, so only "not found" has to be confirmed by the leader.
 func (s *Store) get(ctx context.Context, stream string, seq uint64) (message, error) {
 	request := getRequest{Seq: seq}
 	m, err := s.getDirect(ctx, stream, request)
@@ -129,7 +129,8 @@ func (s *Store) getDirect(ctx context.Context, stream string, request getRequest
 		if err != nil {
 			return err
 		}
-		if m = directMessage(reply); m.seq < max(request.Seq, 1) {
+		m = directMessage(reply)
+		if m.seq < max(request.Seq, 1) {
 			return ErrNotFound
 		}
 		return nil
@@ -140,7 +141,7 @@ func (s *Store) getDirect(ctx context.Context, stream string, request getRequest
 // confirmMissing returns ErrNotFound only on evidence, because callers count the event as lost. The server gives
 // the same answer for a message that it fails to read, and while it is still loading the stream.
 func (s *Store) confirmMissing(ctx context.Context, stream string, seq uint64) error {
-	extent, err := s.state(ctx, stream)
+	extent, err := s.extent(ctx, stream)
 	if err == nil && (seq < extent.First || seq > extent.Last) {
 		return ErrNotFound
 	}
@@ -169,14 +170,14 @@ func isUnproven(err error) bool {
 	return is
 }
 
-// secondLook is how long the server has to get over a failure to read.
-const secondLook = time.Second
+// rereadPause is how long the server has to get over a failure to read.
+const rereadPause = time.Second
 
-// getOrGiveUp is get for a message that can be done without. It takes one for missing that stays unreadable, as the
-// last of a stream does after damage.
+// getOrGiveUp is get for a message that the bus can do without. If the message stays unreadable, as the last of a stream
+// does after damage, it counts as missing.
 func (s *Store) getOrGiveUp(ctx context.Context, stream string, seq uint64) (message, error) {
 	m, err := s.get(ctx, stream, seq)
-	if !isUnproven(err) || !sleep(ctx, secondLook) {
+	if !isUnproven(err) || !sleep(ctx, rereadPause) {
 		return m, err
 	}
 	if m, err = s.get(ctx, stream, seq); isUnproven(err) {
@@ -194,7 +195,7 @@ func (s *Store) lastSeq(ctx context.Context, stream, subject string) (uint64, er
 	return m.seq, err
 }
 
-// readCurrent is read with the leader's word on where the messages end.
+// readCurrent is like read, but returns an empty page only if the leader confirms that there are no more messages.
 func (s *Store) readCurrent(ctx context.Context, stream, subject string, seq uint64, limit int) (page, error) {
 	p, err := s.read(ctx, stream, subject, seq, limit)
 	if err != nil || len(p.messages) > 0 || !s.Shared() {

@@ -293,7 +293,7 @@ func (r *Restore) Finish(ctx context.Context, revision uint64) error {
 		return err
 	}
 	for stream, next := range r.next {
-		extent, err := s.state(ctx, stream)
+		extent, err := s.extent(ctx, stream)
 		if err != nil {
 			return err
 		}

@@ -126,7 +126,7 @@ func (r *Restore) forgetStored(ctx context.Context) error {
 		if _, known := last[w.stream]; known {
 			continue
 		}
-		extent, err := r.store.state(ctx, w.stream)
+		extent, err := r.store.extent(ctx, w.stream)
 		if err != nil {
 			return fmt.Errorf("the stream %s: %w", w.stream, err)
 		}

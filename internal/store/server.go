@@ -26,7 +26,8 @@ func (s *Store) checkServer(ctx context.Context) error {
 	}
 	_, err := s.account(ctx)
 	switch denied := s.conn.LastError(); {
-	case errors.Is(denied, nats.ErrPermissionViolation): // such a request is never answered
+	case errors.Is(denied, nats.ErrPermissionViolation):
+		// A request without permission is never answered, so its own error is only a timeout.
 		return fmt.Errorf("%w; the NATS user needs eventbus.>, $JS.API.>, _INBOX.> and the $KV buckets eventbus_*", denied)
 	case err != nil:
 		return fmt.Errorf("%w; check that JetStream is enabled for the account, and that most of the servers are up", err)

@@ -94,7 +94,7 @@ func TestABatchWithAGapIsNotTakenForStored(t *testing.T) {
 			_, err := s.LoadChunk(background, seqs[i], label)
 			ok(t, err)
 		}
-		if extent, err := s.state(background, streamBacklog); extent.Messages != uint64(1+len(labels)) || !slices.IsSorted(seqs) {
+		if extent, err := s.extent(background, streamBacklog); extent.Messages != uint64(1+len(labels)) || !slices.IsSorted(seqs) {
 			t.Errorf("without member %d, the store has %d chunks, at %v: %v", skipped, extent.Messages, seqs, err)
 		}
 	}
@@ -193,7 +193,7 @@ func TestTheLeaderIsNotAskedForALargeMessage(t *testing.T) {
 	if _, err := letters.Letter(background, 8, 1<<16); !errors.Is(err, ErrNotFound) {
 		t.Errorf("got %v for a letter that is not there", err)
 	}
-	if extent, err := s.state(background, streamDead); extent.Last != seqs[0] {
+	if extent, err := s.extent(background, streamDead); extent.Last != seqs[0] {
 		t.Errorf("asking has stored something: %+v, %v", extent, err)
 	}
 }

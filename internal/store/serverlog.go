@@ -25,7 +25,7 @@ func (l *serverLog) Warnf(format string, args ...any) {
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {
-	l.complained.Store(true)
+	l.loggedError.Store(true)
 	l.logger.Error("JetStream failed", "detail", fmt.Sprintf(format, args...))
 }
 

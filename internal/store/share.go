@@ -33,16 +33,16 @@ func (l Log) Share(a Appended) {
 	if len(a.draft.data) <= maxSharedBytes {
 		m.Data = a.draft.data
 	}
-	_ = l.store.conn.PublishMsg(m) // They read it instead.
+	_ = l.store.conn.PublishMsg(m) // If this fails, the followers read the pack from the log.
 	l.store.Announce(strings.TrimPrefix(l.subject, subjectLog), a.Seq)
 }
 
-// Follow passes on the packs that other replicas share, in no fixed order, until stop is called. A pack is nil if it
-// has to be read. hear must not block.
+// Follow passes the packs that other replicas share to hear, in no fixed order, until stop is called. A pack is nil if
+// it has to be read from the log. hear must not block.
 func (l Log) Follow(hear func(seq uint64, p *Pack)) (stop func(), err error) {
 	subscription, err := l.store.conn.Subscribe(l.packsSubject(), func(shared *nats.Msg) {
 		m := directMessage(shared)
-		p, _ := m.pack() // One that cannot be decoded is nil, and reading it tells why.
+		p, _ := m.pack() // A large pack comes without its data, and so is nil, as is one that cannot be decoded.
 		hear(m.seq, p)
 	})
 	if err == nil {

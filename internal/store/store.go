@@ -37,7 +37,8 @@ type Config struct {
 	Purpose Purpose
 	Logger  *slog.Logger // nil logs nothing
 
-	locked bool // says that this process holds the directory's lock already
+	// locked says that this process holds the directory's lock already.
+	locked bool
 }
 
 // A Purpose is what a store is opened for.
@@ -200,6 +201,7 @@ func (s *Store) Writable() error {
 	return errAway
 }
 
+// room returns ErrDiskFull while an embedded server's disk is nearly full.
 func (s *Store) room() error {
 	if s.embedded != nil && s.embedded.diskLow.Load() {
 		return ErrDiskFull

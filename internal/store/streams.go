@@ -19,8 +19,8 @@ const (
 	streamDead     = "EVENTBUS_DEADLETTERS"
 	streamAttempts = "EVENTBUS_ATTEMPTS"
 	streamCopy     = "EVENTBUS_CATALOG_COPY"
-	streamLog      = "EVENTBUS_LOG_" // and the bus's ID
-	streamTable    = "KV_eventbus_"  // and the table's name
+	streamLog      = "EVENTBUS_LOG_" // The bus's ID follows.
+	streamTable    = "KV_eventbus_"  // The table's name follows.
 )
 
 // sharedStreams has every stream but the logs, with what it costs to lose one.
@@ -53,7 +53,8 @@ func (s *Store) sharedConfigs(l layout) []jetstream.StreamConfig {
 		MaxBytes: l.attempts(), MaxMsgs: maxAttemptMessages,
 	}
 	if s.embedded != nil {
-		attempts.PersistMode = jetstream.AsyncPersistMode // not worth a sync; refused with replicas
+		// Attempts are not worth a sync. An external server might have replicas, with which it refuses this mode.
+		attempts.PersistMode = jetstream.AsyncPersistMode
 	}
 	return []jetstream.StreamConfig{
 		attempts,
@@ -145,17 +146,17 @@ func (s *Store) firstUnusedRevision(stream string) uint64 {
 	return 1
 }
 
-// A streamFate is what had become of a stream that the server did not list.
-type streamFate int
+// A streamCondition is what had become of a stream that the server did not list.
+type streamCondition int
 
 const (
-	streamSound        streamFate = iota // The list was wrong, or another replica has made the stream again since.
-	streamLostSettings                   // Its messages were still on the server's disk.
+	streamSound        streamCondition = iota // The list was wrong, or another replica has made the stream again since.
+	streamLostSettings                        // Its messages were still on the server's disk.
 	streamGone
 )
 
 // remake makes a stream that the server did not list. If nothing is left of it, it goes on at the sequence number next.
-func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig, next uint64) (streamFate, error) {
+func (s *Store) remake(ctx context.Context, config jetstream.StreamConfig, next uint64) (streamCondition, error) {
 	// The list comes in pages, which a deletion shifts, and a server that is stopping empties it. Our settings may be
 	// out of date, and would then cut a sound stream short.
 	if _, err := s.streamInfo(ctx, config.Name); !errors.Is(err, ErrNotFound) {
@@ -197,13 +198,13 @@ func (s *Store) hasFilesOf(stream string) bool {
 	return err == nil
 }
 
-func (s *Store) noteSharedStream(name string, was streamFate) {
+func (s *Store) noteSharedStream(name string, was streamCondition) {
 	stream := sharedStreams[name]
 	s.noteMissingStream(damage.Finding{Kind: stream.kind, Cost: stream.cost}, name, was)
 }
 
 // noteMissingStream completes a finding whose Cost is that of losing the stream.
-func (s *Store) noteMissingStream(f damage.Finding, name string, was streamFate) {
+func (s *Store) noteMissingStream(f damage.Finding, name string, was streamCondition) {
 	switch was {
 	case streamSound:
 		return
@@ -217,7 +218,7 @@ func (s *Store) noteMissingStream(f damage.Finding, name string, was streamFate)
 
 // skipTo makes an empty stream go on at seq, so that it does not give out a sequence number twice.
 func (s *Store) skipTo(ctx context.Context, stream string, seq uint64) error {
-	extent, err := s.state(ctx, stream)
+	extent, err := s.extent(ctx, stream)
 	if err != nil || extent.Messages > 0 || extent.Last+1 >= seq {
 		return err
 	}

@@ -151,7 +151,7 @@ func (t *Table) Forget(ctx context.Context, key string) error {
 
 // Head asks the leader for the table's newest revision.
 func (t *Table) Head(ctx context.Context) (uint64, error) {
-	extent, err := t.store.state(ctx, t.stream)
+	extent, err := t.store.extent(ctx, t.stream)
 	return extent.Last, err
 }
 
@@ -237,7 +237,7 @@ const paddingKey = "padding"
 // that got one of them again.
 func (t *Table) catchUp(ctx context.Context) error {
 	newest := t.newest.Load()
-	extent, err := t.store.state(ctx, t.stream)
+	extent, err := t.store.extent(ctx, t.stream)
 	if err != nil || extent.Last >= newest {
 		return err
 	}

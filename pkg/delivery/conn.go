@@ -25,11 +25,11 @@ var (
 // conn is an HTTP/1.1 connection, used by one attempt at a time. It has no goroutine, and while idle no buffer, which
 // is what makes it cheaper than a connection of net/http's Transport.
 type conn struct {
-	origin   webhook.Origin
-	socket   *net.TCPConn
-	stream   net.Conn // the socket, or TLS over it
-	probe    probe
-	dialTime time.Duration
+	origin    webhook.Origin
+	socket    *net.TCPConn
+	stream    net.Conn // the socket, or TLS over it
+	sendState sendState
+	dialTime  time.Duration
 
 	retireAt        time.Time     // it starts no request from then on
 	idleLimit       time.Duration // how long it may wait for the next request
@@ -58,7 +58,7 @@ func (c *conn) roundTrip(request []byte, deadline time.Time, a *answer) error {
 			return nil
 		}
 		if c.keptAlive() && (written == 0 || a.received == 0 && !errors.Is(err, os.ErrDeadlineExceeded)) {
-			return errStale // no sink can have processed a request that it did not get whole
+			return errStale // No sink can have processed a request that it did not get whole.
 		}
 		return fmt.Errorf("writing the request: %w", err)
 	}

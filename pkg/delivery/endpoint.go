@@ -145,9 +145,9 @@ func (s *Sender) Endpoint(t Target, store TokenStore) (*Endpoint, error) {
 // Send makes one attempt. It does not retry and follows no redirect. If ctx ends first, Result.Err is ctx's error.
 func (e *Endpoint) Send(ctx context.Context, m Message) Result { return e.send(ctx, m, nil) }
 
-func (e *Endpoint) send(ctx context.Context, m Message, wanted *replyReader) Result {
+func (e *Endpoint) send(ctx context.Context, m Message, reply *replyReader) Result {
 	start := time.Now()
-	result, err := e.attempt(ctx, m, wanted, start)
+	result, err := e.attempt(ctx, m, reply, start)
 	result.Duration = time.Since(start)
 	if p := e.permission.Load(); p != nil {
 		result.OriginAllowed, result.AllowedRate = true, p.rate
@@ -166,7 +166,7 @@ func (e *Endpoint) send(ctx context.Context, m Message, wanted *replyReader) Res
 	return result
 }
 
-func (e *Endpoint) attempt(ctx context.Context, m Message, wanted *replyReader, start time.Time) (Result, error) {
+func (e *Endpoint) attempt(ctx context.Context, m Message, reply *replyReader, start time.Time) (Result, error) {
 	if err := ctx.Err(); err != nil {
 		return Result{}, err
 	}
@@ -186,12 +186,12 @@ func (e *Endpoint) attempt(ctx context.Context, m Message, wanted *replyReader, 
 
 	request := newBuffer()
 	defer request.release()
-	if err := e.build(request, m, access, wanted != nil, start); err != nil {
+	if err := e.build(request, m, access, reply != nil, start); err != nil {
 		return Result{}, err
 	}
 	a := answers.Get().(*answer)
 	defer a.release()
-	a.wantsHeader, a.reply = wanted != nil, wanted
+	a.wantsHeader, a.reply = reply != nil, reply
 	if err := e.exchange(ctx, request, access, m.Additions, deadline, a); err != nil {
 		return Result{}, err
 	}
@@ -200,7 +200,7 @@ func (e *Endpoint) attempt(ctx context.Context, m Message, wanted *replyReader, 
 	if a.body.Len() > 0 {
 		result.Excerpt = e.hidden(access, m.Additions).excerpt(a.body.Bytes(), a.whole)
 	}
-	if err := wanted.failure(a); err != nil {
+	if err := reply.failure(a); err != nil {
 		return result, e.hidden(access, m.Additions).mask(err)
 	}
 	return result, nil

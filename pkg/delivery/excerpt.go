@@ -29,7 +29,7 @@ func (s secrets) withTarget(t Target, sink webhook.URL) secrets {
 	if c := t.Credential; c != nil {
 		s = s.withCredential(*c)
 	}
-	return slices.Clone(s) // drops the spare capacity
+	return slices.Clone(s) // This drops the spare capacity.
 }
 
 func (s secrets) withHeaders(headers map[string]string) secrets {
@@ -72,7 +72,7 @@ func (s secrets) with(texts ...string) secrets {
 		if text == "" {
 			continue
 		}
-		quoted, _ := json.Marshal(text) // a string always encodes
+		quoted, _ := json.Marshal(text) // A string always encodes.
 		forms := [...]string{
 			text, string(quoted[1 : len(quoted)-1]), minimalJSON.Replace(text), strings.ReplaceAll(text, "/", `\/`),
 			html.EscapeString(text), url.QueryEscape(text),

@@ -42,7 +42,7 @@ func (p Policy) Check(addr netip.Addr) error {
 	if !addr.IsValid() {
 		return errors.New("the address is not an IP address")
 	}
-	addr = addr.WithZone("").Unmap() // no prefix contains an address that has a zone
+	addr = addr.WithZone("").Unmap() // No prefix contains an address that has a zone.
 	reached := embeddedIPv4(addr)
 	if contains(forbiddenRanges, reached) && p.Remedy != "" {
 		return errors.New("the host has a link-local, multicast, unspecified or cloud metadata address; use one on the public internet")

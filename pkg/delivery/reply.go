@@ -28,9 +28,9 @@ var (
 // Unless reserve is nil, it is asked before the buffer for the reply's body grows to so many bytes. Its error ends the
 // reading, and is in Result.Err.
 func (e *Endpoint) SendForReply(ctx context.Context, m Message, reserve func(bytes int) error) (Result, []event.Event) {
-	wanted := &replyReader{reserve: reserve, maxEvents: len(m.Events)}
-	result := e.send(ctx, m, wanted)
-	return result, wanted.events
+	reply := &replyReader{reserve: reserve, maxEvents: len(m.Events)}
+	result := e.send(ctx, m, reply)
+	return result, reply.events
 }
 
 // A replyReader reads the reply to one request, and keeps what came of that. isIn and failure take nil for a

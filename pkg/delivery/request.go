@@ -91,21 +91,16 @@ func (e *Endpoint) build(request *buffer, m Message, access *grant, wantsReply b
 	}
 	body := newBuffer()
 	defer body.release()
-	switch e.mode {
-	case Structured:
+	switch {
+	case e.mode == Structured, e.mode == Binary && passesForAFormat(m.Events[0]):
 		out = appendHeader(out, "Content-Type", structuredType)
 		body.bytes = m.Events[0].AppendJSON(body.bytes)
-	case Binary:
-		if passesForAFormat(m.Events[0]) {
-			out = appendHeader(out, "Content-Type", structuredType)
-			body.bytes = m.Events[0].AppendJSON(body.bytes)
-			break
-		}
+	case e.mode == Binary:
 		if out, err = e.appendAttributes(out, m.Events[0]); err != nil {
 			return err
 		}
 		body.bytes = append(body.bytes, m.Events[0].BinaryBody()...)
-	case Batch:
+	case e.mode == Batch:
 		out = appendHeader(out, "Content-Type", batchType)
 		body.bytes = append(body.bytes, '[')
 		for i, member := range m.Events {

@@ -26,9 +26,10 @@ func bareSuccess(answer []byte) (status int, keepAlive []byte, ok bool) {
 		case is(name, "Keep-Alive") && keepAlive == nil:
 			keepAlive = value
 		case is(name, "Content-Length"):
-			if empty = is(value, "0"); !empty {
+			if !is(value, "0") {
 				return 0, nil, false
 			}
+			empty = true
 		}
 	}
 	return status, keepAlive, empty

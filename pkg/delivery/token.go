@@ -57,7 +57,7 @@ type grant struct {
 func newGrant(t Token) *grant {
 	scheme := t.Type
 	if scheme == "" || strings.EqualFold(scheme, "bearer") {
-		scheme = "Bearer" // some sinks take no other spelling
+		scheme = "Bearer" // Some sinks take no other spelling.
 	}
 	g := &grant{Token: t, header: scheme + " " + t.AccessToken}
 	if !t.Expiry.IsZero() {
@@ -74,14 +74,14 @@ type tokenSource struct {
 	store      TokenStore // nil if nothing is kept
 	refreshes  *refreshes
 
-	mu       sync.Mutex // guards the next five
+	mu       sync.Mutex // mu guards the next five fields.
 	current  *grant     // nil until the first refresh, and after a 401
 	rejected string     // the access token that last met a 401
 	flight   *flight    // the refresh under way, or the last one if that failed
 	retryAt  time.Time  // when the failed flight may be followed by another; zero while it is under way
-	// untold is set until an attempt has heard of the wait that the endpoint has asked for. Those that were there to
-	// hear of it may all have timed out.
-	untold bool
+	// waitUnreported is set until an attempt has returned the wait that the endpoint has asked for. The attempts that waited
+	// for the refresh may all have timed out before it ended.
+	waitUnreported bool
 
 	// Only the refresh under way touches these.
 	latest  Token
@@ -90,7 +90,7 @@ type tokenSource struct {
 }
 
 func newTokenSource(c Credential, store TokenStore, r *refreshes) *tokenSource {
-	endpoint, _ := webhook.ParseURL(c.RefreshTokenEndpoint + c.TokenEndpoint) // at most one is set
+	endpoint, _ := webhook.ParseURL(c.RefreshTokenEndpoint + c.TokenEndpoint) // At most one is set.
 	lineage := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", endpoint.Origin.Address(), c.Identifier, c.RefreshToken))
 	s := &tokenSource{credential: c, refreshes: r, latest: Token{
 		AccessToken: c.AccessToken, Type: c.AccessTokenType, RefreshToken: c.RefreshToken, Expiry: c.AccessTokenExpires,
@@ -140,8 +140,8 @@ func (s *tokenSource) errorOf(f *flight) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.flight == f && s.untold {
-		s.untold, s.retryAt = false, time.Now().Add(min(refreshPause, tokenRetryAfter(refusal)))
+	if s.flight == f && s.waitUnreported {
+		s.waitUnreported, s.retryAt = false, time.Now().Add(min(refreshPause, tokenRetryAfter(refusal)))
 		return refusal
 	}
 	brief := *refusal
@@ -166,7 +166,7 @@ func (s *tokenSource) currentOrFlight() (*grant, *flight) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		f.grant, f.err = renewed, err
-		s.current, s.untold, s.retryAt = renewed, true, time.Now().Add(cmp.Or(tokenRetryAfter(err), refreshPause))
+		s.current, s.waitUnreported, s.retryAt = renewed, true, time.Now().Add(cmp.Or(tokenRetryAfter(err), refreshPause))
 		if err == nil {
 			s.flight = nil
 		}
@@ -200,7 +200,7 @@ func (s *tokenSource) renew(ctx context.Context, rejected string, previous *flig
 	t := s.latest
 	expiring := !t.Expiry.IsZero() && time.Until(t.Expiry) <= renewMargin
 	if t.AccessToken == "" || t.AccessToken == rejected || expiring {
-		// The subscription may have been edited while the endpoint was making up its mind to ask for a wait.
+		// An earlier version of the subscription may just have been told to wait, with the same credential.
 		if previous != nil && tokenRetryAfter(previous.err) > 0 && reflect.DeepEqual(*previous.credential, s.credential) {
 			return nil, previous.err
 		}

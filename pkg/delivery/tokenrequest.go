@@ -105,7 +105,7 @@ func (q tokenRequest) source(ctx context.Context, style oauth2.AuthStyle) oauth2
 // describe rewrites the library's errors, which quote the endpoint's URL and its whole answer.
 func (q tokenRequest) describe(err error) *tokenRefusal {
 	c := q.credential
-	endpoint, _ := webhook.ParseURL(c.RefreshTokenEndpoint + c.TokenEndpoint) // exactly one is set, and valid
+	endpoint, _ := webhook.ParseURL(c.RefreshTokenEndpoint + c.TokenEndpoint) // Exactly one is set, and it is valid.
 	refusal, text := &tokenRefusal{host: endpoint.Host}, err.Error()
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		refusal.status, refusal.code = answer.Response.StatusCode, answer.ErrorCode

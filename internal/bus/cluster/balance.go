@@ -49,19 +49,19 @@ func (c *Cluster) balance(ctx context.Context, tried *sync.WaitGroup) error {
 	c.logger.Failure(ctx, "the leases of a deleted bus could not be removed", c.forgetDeletedBuses(ctx, all, leases))
 
 	// The system bus has so little work that it must not count when the others are spread.
-	var light, others []store.ShardID
+	var system, others []store.ShardID
 	for _, id := range all {
 		if id.Bus == store.SystemBusID {
-			light = append(light, id)
+			system = append(system, id)
 		} else {
 			others = append(others, id)
 		}
 	}
 	r := round{self, peers, leases, opening, tried}
-	return errors.Join(c.spread(ctx, r, others), c.spread(ctx, r, light))
+	return errors.Join(c.spread(ctx, r, others), c.spread(ctx, r, system))
 }
 
-// A round is what one step of balancing goes by.
+// A round is the view of the cluster on which one step of balancing decides.
 type round struct {
 	self    *member
 	peers   map[store.ID]peer
@@ -151,7 +151,7 @@ func (c *Cluster) setOpening(bus store.ID, opening bool) {
 	}
 }
 
-// shareOf gives the odd shards to those who hold most already, so that few have to move.
+// shareOf returns how many shards a replica should run. Those that hold most get the remainder, so that few have to move.
 func shareOf(self store.ID, held map[store.ID]int, shards int) int {
 	ranked := slices.SortedFunc(maps.Keys(held), func(a, b store.ID) int { return cmp.Or(held[b]-held[a], cmp.Compare(a, b)) })
 	share := shards / len(ranked)

@@ -70,11 +70,11 @@ type Cluster struct {
 	refusedAsFull atomic.Pointer[error]
 
 	// ctx ends with the engine. Each loop also has a context of its own, because Leave ends them in turn.
-	ctx                          context.Context
-	stopBalancing, stopHeartbeat context.CancelFunc
-	balancing, beating, running  sync.WaitGroup
-	unlocking                    background.Group
-	rebalance, renewNow          background.Signal
+	ctx                              context.Context
+	stopBalancing, stopHeartbeat     context.CancelFunc
+	balancing, heartbeating, running sync.WaitGroup
+	unlocking                        background.Group
+	rebalance, renewNow              background.Signal
 
 	// mu guards the maps. It is never held during a call to a Shard, to Shards or to the store.
 	mu     sync.RWMutex
@@ -110,18 +110,18 @@ func New(ctx context.Context, st *store.Store, logger *limitlog.Logger, shards S
 // After an error it may be called again.
 func (c *Cluster) Join(ctx context.Context) error {
 	if c.stopHeartbeat == nil {
-		err := c.enroll(ctx, c.self.Load())
+		err := c.register(ctx, c.self.Load())
 		// An earlier try may have written the record although it seemed to fail, and then been silent for too long.
 		if errors.Is(err, errExpelled) {
-			c.startNewLife()
-			err = c.enroll(ctx, c.self.Load())
+			c.becomeNewMember()
+			err = c.register(ctx, c.self.Load())
 		}
 		if err != nil {
 			return err
 		}
 		heartbeatCtx, stop := context.WithCancel(c.ctx)
 		c.stopHeartbeat = stop
-		c.beating.Go(func() { c.heartbeat(heartbeatCtx) })
+		c.heartbeating.Go(func() { c.heartbeat(heartbeatCtx) })
 	}
 	if err := c.mirror.Latest(ctx); err != nil {
 		return err
@@ -156,8 +156,8 @@ func (c *Cluster) Leave(ctx context.Context) error {
 	c.running.Wait()
 	if c.stopHeartbeat != nil {
 		c.stopHeartbeat()
-		c.beating.Wait()
-		c.resign()
+		c.heartbeating.Wait()
+		c.deregister()
 	}
 	c.self.Load().stopServing()
 

@@ -32,12 +32,12 @@ type memberRecord struct {
 	Leaving bool   `json:"leaving,omitempty"`
 }
 
-// A member is one life of this replica in the cluster. After it is expelled, the replica joins again as a new one.
+// A member is one membership of this replica in the cluster. After it is expelled, the replica joins again as a new one.
 type member struct {
-	id   store.ID
-	born time.Time
+	id      store.ID
+	created time.Time
 
-	// These two are durations since born. steadySince is when the present run of timely renewals began.
+	// These two are durations since created. steadySince is when the present run of timely renewals began.
 	validUntil, steadySince atomic.Int64
 
 	// Only Join, then the heartbeat, and then Leave touch these. revision is that of the member's record, and
@@ -46,29 +46,30 @@ type member struct {
 	unsubscribe func()
 }
 
-func newMember() *member { return &member{id: store.NewID(), born: time.Now()} }
+func newMember() *member { return &member{id: store.NewID(), created: time.Now()} }
 
 func (m *member) key() string { return memberKeys + m.id.String() }
 
-func (m *member) valid() bool { return time.Since(m.born) < time.Duration(m.validUntil.Load()) }
+func (m *member) valid() bool { return time.Since(m.created) < time.Duration(m.validUntil.Load()) }
 
 // steadyFor is how long this replica has been able to write. Another's silence counts only within that time,
 // since both may have been silenced by the same outage.
 func (m *member) steadyFor() time.Duration {
-	if time.Since(m.born) > time.Duration(m.validUntil.Load())-leaseLength+3*renewEvery {
+	lastRenewal := time.Duration(m.validUntil.Load()) - leaseLength
+	if time.Since(m.created) > lastRenewal+3*renewEvery {
 		return 0
 	}
-	return time.Since(m.born) - time.Duration(m.steadySince.Load())
+	return time.Since(m.created) - time.Duration(m.steadySince.Load())
 }
 
 // extend notes a renewal that began at the given age, and reports whether the lease had lapsed.
 func (m *member) extend(began time.Duration) (lapsed bool) {
 	if m.steadyFor() == 0 {
-		m.steadySince.Store(int64(time.Since(m.born)))
+		m.steadySince.Store(int64(time.Since(m.created)))
 	}
 	was := m.validUntil.Swap(int64(began + leaseLength))
 	// The clock is read after the swap, because a lane that was turned away just before that must be woken.
-	return time.Since(m.born) >= time.Duration(was)
+	return time.Since(m.created) >= time.Duration(was)
 }
 
 func (m *member) stopServing() {
@@ -90,8 +91,8 @@ func (c *Cluster) Ready() error {
 	return refusal.New(refusal.ErrUnavailable, "NATS has taken no write from this replica for %s: %s", leaseLength, advice)
 }
 
-// enroll makes a member known to the others. It answers calls before they can learn of it.
-func (c *Cluster) enroll(ctx context.Context, m *member) error {
+// register makes a member known to the others. It answers calls before they can learn of it.
+func (c *Cluster) register(ctx context.Context, m *member) error {
 	if m.unsubscribe == nil {
 		unsubscribe, err := c.store.ServePeers(m.id, c.serve)
 		if err != nil {
@@ -107,7 +108,7 @@ func (c *Cluster) enroll(ctx context.Context, m *member) error {
 }
 
 func (c *Cluster) renew(ctx context.Context, m *member) error {
-	began := time.Since(m.born)
+	began := time.Since(m.created)
 	renewal := memberRecord{Format: store.Format1, Reads: store.Format, Host: Hostname(), Leaving: c.leaving.Load()}
 	revision, err := c.table.Put(ctx, m.key(), codec.JSON(renewal), m.revision)
 	if errors.Is(err, store.ErrConflict) {
@@ -137,10 +138,10 @@ func (c *Cluster) renew(ctx context.Context, m *member) error {
 
 func (c *Cluster) heartbeat(ctx context.Context) {
 	for pause := renewEvery; c.renewNow.Wait(ctx, pause); {
-		err := c.beat(ctx)
+		err := c.renewOrRegister(ctx)
 		if errors.Is(err, errExpelled) {
-			c.startNewLife()
-			err = c.beat(ctx)
+			c.becomeNewMember()
+			err = c.renewOrRegister(ctx)
 		}
 		c.logger.Failure(ctx, "this replica's lease could not be renewed", err)
 		if errors.Is(err, store.ErrFull) {
@@ -155,12 +156,12 @@ func (c *Cluster) heartbeat(ctx context.Context) {
 	}
 }
 
-func (c *Cluster) beat(ctx context.Context) error {
+func (c *Cluster) renewOrRegister(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseLength/2)
 	defer cancel()
 	m := c.self.Load()
 	if m.revision == 0 {
-		return c.enroll(ctx, m)
+		return c.register(ctx, m)
 	}
 	err := c.renew(ctx, m)
 	if err == nil && c.leaving.Load() {
@@ -169,8 +170,8 @@ func (c *Cluster) beat(ctx context.Context) error {
 	return err
 }
 
-// startNewLife gives up all that the expelled member held.
-func (c *Cluster) startNewLife() {
+// becomeNewMember gives this replica a new ID after it was expelled, and gives up all that the old one held.
+func (c *Cluster) becomeNewMember() {
 	c.logger.WarnLimited("this replica lost its lease, and gives up its shards")
 	old := c.self.Swap(newMember())
 	old.validUntil.Store(0)
@@ -180,8 +181,8 @@ func (c *Cluster) startNewLife() {
 	}
 }
 
-// resign deletes this replica's record. If that fails, the others expel it in time.
-func (c *Cluster) resign() {
+// deregister deletes this replica's record. If that fails, the others expel it in time.
+func (c *Cluster) deregister() {
 	ctx, cancel := context.WithTimeout(c.ctx, leaseLength)
 	defer cancel()
 	// The heartbeat's last write may still land between the read and the delete.

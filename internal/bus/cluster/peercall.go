@@ -15,10 +15,10 @@ import (
 )
 
 const (
-	// ownerPatience is long enough to sit out a failover.
-	ownerPatience = 12 * time.Second
-	// everyonePatience keeps one replica that is gone from holding up the answers of the rest.
-	everyonePatience = time.Second
+	// ownerTimeout is long enough to sit out a failover.
+	ownerTimeout = 12 * time.Second
+	// broadcastTimeout keeps one replica that is gone from holding up the answers of the rest.
+	broadcastTimeout = time.Second
 )
 
 // PeerCalls asks replicas what only their memory knows, so that every replica gives the same answers. Requests and
@@ -44,7 +44,7 @@ func NewPeerCalls[Request, Response any](c *Cluster, handle func(context.Context
 
 // CallOwner waits for a shard to have an owner that answers. It returns store.ErrNotFound if the shard's bus is deleted.
 func (p PeerCalls[Request, Response]) CallOwner(ctx context.Context, shard store.ShardID, request Request) (Response, error) {
-	c, deadline := p.cluster, time.Now().Add(ownerPatience)
+	c, deadline := p.cluster, time.Now().Add(ownerTimeout)
 	for pause := time.Millisecond; ; pause = min(2*pause, balanceEvery/2) {
 		response, err := p.handle(ctx, request)
 		if owner := c.knownLease(shard).Owner; errors.Is(err, ErrNotOwner) && owner != 0 && owner != c.Self() {
@@ -75,7 +75,7 @@ func (p PeerCalls[Request, Response]) CallEveryone(ctx context.Context, request 
 	if err != nil {
 		return nil, err
 	}
-	callCtx, cancel := context.WithTimeout(ctx, everyonePatience)
+	callCtx, cancel := context.WithTimeout(ctx, broadcastTimeout)
 	defer cancel()
 	peers := c.knownPeers()
 	delete(peers, c.Self())

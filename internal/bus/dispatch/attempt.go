@@ -25,12 +25,12 @@ type Task struct {
 	Plan  *Plan
 	Parts []lane.Part
 	// Speed is how the sink has answered so far.
-	Speed lane.Speed
-	Owner Owner
+	Speed  lane.Speed
+	Caller Caller
 }
 
-// An Owner is who a Task is carried out for.
-type Owner interface {
+// A Caller gives a Task its events, and says whether it may go on.
+type Caller interface {
 	// Item reads an event of the log.
 	Item(context.Context, resource.Position) (store.Item, error)
 	// StillWanted is asked after a wait for memory or the transformer. If it reports false, the rest stays untried.
@@ -49,7 +49,7 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 		for i := range task.Parts {
 			task.Parts[i].Result, task.Parts[i].Detail = lane.Untried, ""
 		}
-		if memory.await(ctx) != nil || !task.Owner.StillWanted() {
+		if memory.await(ctx) != nil || !task.Caller.StillWanted() {
 			return response
 		}
 		message, covered = d.prepare(ctx, task, &memory)
@@ -57,7 +57,7 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 	if len(message.Events) == 0 {
 		return response
 	}
-	if task.Owner.MaySend() && ctx.Err() == nil {
+	if task.Caller.MaySend() && ctx.Err() == nil {
 		endSpan := d.startSpan(ctx, task.Plan.sub.ID, &message.Message)
 		response = task.Plan.sink.Send(ctx, message)
 		endSpan(response)
@@ -74,8 +74,8 @@ func (d *Dispatcher) Run(ctx context.Context, task Task) (response Response) {
 	return response
 }
 
-// prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order. It
-// gives up, and holds on to nothing, if memory does not cover them.
+// prepare loads and transforms the events. Where it stops early the rest stay untried, which keeps their order. If the
+// reservation of memory cannot be made to cover them, it reports false and holds on to none.
 func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation) (m Request, covered bool) {
 	var members []byte
 	size := 0
@@ -117,7 +117,7 @@ func (d *Dispatcher) prepare(ctx context.Context, task Task, memory *reservation
 // load reads and transforms one event, and sets its part's Result. It reports false, and does neither, if memory does
 // not cover the event besides so many bytes.
 func (d *Dispatcher) load(ctx context.Context, task Task, part *lane.Part, memory *reservation, besides int) (item store.Item, out event.Event, covered bool) {
-	item, err := task.Owner.Item(ctx, part.Entry.Pos)
+	item, err := task.Caller.Item(ctx, part.Entry.Pos)
 	switch {
 	case ctx.Err() != nil:
 	case eventlog.IsMissing(err):
@@ -162,7 +162,7 @@ func (d *Dispatcher) transform(ctx context.Context, task Task, ev event.Event) (
 		}
 	}
 	defer func() { <-plan.transforming }()
-	if waited && !task.Owner.StillWanted() {
+	if waited && !task.Caller.StillWanted() {
 		return out, lane.Untried, ""
 	}
 	out, keep, err := plan.shaper.Transform(fair.WithOwner(ctx, plan.Owner), ev)

@@ -46,7 +46,7 @@ type Egress struct {
 // Egresses keeps tenants apart, so that none of their requests goes over a connection that only the operator's may open.
 type Egresses struct{ Operator, Tenants Egress }
 
-// Of returns the one for a tenant, or for none if the name is empty.
+// Of returns the tenants' Egress, or the operator's if tenant is empty.
 func (e Egresses) Of(tenant string) Egress {
 	if tenant == "" {
 		return e.Operator

@@ -70,7 +70,7 @@ func run(t *testing.T, ids ...string) (parts []lane.Part, results []lane.Result,
 	for i := range ids {
 		parts = append(parts, lane.Part{Entry: backlog.Entry{Pos: resource.Position(i)}})
 	}
-	d.Run(t.Context(), Task{Plan: transformingPlan(0, s, s), Parts: parts, Owner: s})
+	d.Run(t.Context(), Task{Plan: transformingPlan(0, s, s), Parts: parts, Caller: s})
 	for _, part := range parts {
 		results = append(results, part.Result)
 	}
@@ -127,12 +127,12 @@ func TestAnAttemptThatIsCutShortDoesNotWaitForAnothersTransformer(t *testing.T) 
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer endFirst()
-	running.Go(func() { d.Run(first, Task{Plan: plan, Parts: make([]lane.Part, 1), Owner: s}) })
+	running.Go(func() { d.Run(first, Task{Plan: plan, Parts: make([]lane.Part, 1), Caller: s}) })
 	<-s.begun
 
 	second, cancel := context.WithCancel(t.Context())
 	parts := make([]lane.Part, 1)
-	d.Run(doomedContext{second, cancel}, Task{Plan: plan, Parts: parts, Owner: s})
+	d.Run(doomedContext{second, cancel}, Task{Plan: plan, Parts: parts, Caller: s})
 	if first.Err() != nil || parts[0].Result != lane.Untried {
 		t.Fatalf("the first attempt has ended with %v, and the second with %+v", first.Err(), parts[0])
 	}
@@ -169,7 +169,7 @@ func TestVerdictsOnHTTP(t *testing.T) {
 			lane.Answer{Verdict: lane.Throttle, AlsoReject: true, Hold: 1000, Code: 429, Detail: StatusText(http.StatusTooManyRequests)},
 		},
 	} {
-		if got := judge(c.result, c.final).Answer; got != c.want {
+		if got := responseTo(c.result, c.final).Answer; got != c.want {
 			t.Errorf("%+v with final %v: got %+v, want %+v", c.result, c.final, got, c.want)
 		}
 	}

@@ -25,12 +25,14 @@ const (
 // A use is what memory or a socket is held for, which tells how soon it will be released.
 type use uint8
 
+// The first uses are those of attempts: their lane.Speed, plus transforming if they have a transformer.
 const (
-	// Each lane.Speed is a use too, and so is each with transforming added.
 	transforming = use(lane.Hanging) + 1
 	filtering    = 2 * transforming
 	// An answer to a worker is held until the worker has read it.
 	pulling = filtering + 1
+	// Replies have a use of their own, so that no number of requests can leave them without memory.
+	readingReply = pulling + 1
 )
 
 // A reservation is the memory of one attempt or filter. It never waits while it holds any: whoever runs short drops

@@ -61,7 +61,7 @@ func (s *heldSink) attempt(ctx context.Context, d *Dispatcher, owner uint64, eve
 	for i := range parts {
 		parts[i].Entry = backlog.Entry{Pos: resource.Position(i)}
 	}
-	d.Run(ctx, Task{Plan: transformingPlan(owner, s, s), Parts: parts, Owner: s})
+	d.Run(ctx, Task{Plan: transformingPlan(owner, s, s), Parts: parts, Caller: s})
 }
 
 func TestEventsInFlightStayWithinTheBudgetAndSmallOnesPass(t *testing.T) {

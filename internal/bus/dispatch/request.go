@@ -18,7 +18,7 @@ type Request struct {
 	Tenant string
 }
 
-// addTenant comes before an event is added to the request.
+// addTenant notes the tenant of an event that is about to be added. A request of several tenants' events has none.
 func (r *Request) addTenant(name string) {
 	if len(r.Events) > 0 && name != r.Tenant {
 		name = ""

@@ -26,7 +26,7 @@ type Sockets struct {
 	dials *fair.Pacer
 }
 
-// NewSockets returns so many.
+// NewSockets returns Sockets that allow budget requests in flight.
 func NewSockets(budget int) *Sockets {
 	return &Sockets{fair.NewPool(int64(budget)), fair.NewPacer(dialBurst, time.Minute)}
 }

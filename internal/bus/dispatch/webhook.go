@@ -55,11 +55,11 @@ func (w *webhook) Send(ctx context.Context, r Request) Response {
 	p, err := w.prepare()
 	switch {
 	case err != nil:
-		return judge(delivery.Result{Err: err}, nil)
+		return responseTo(delivery.Result{Err: err}, nil)
 	case p.replies != nil:
 		return p.replies.send(ctx, p.endpoint, r, p.final)
 	}
-	return judge(p.endpoint.Send(ctx, r.Message), p.final)
+	return responseTo(p.endpoint.Send(ctx, r.Message), p.final)
 }
 
 // prepare reads the sink's settings from the record again, which is cheaper than keeping them for all that never send.
@@ -91,8 +91,8 @@ func (w *webhook) prepare() (*preparedWebhook, error) {
 	return w.prepared.Load(), nil
 }
 
-// judge gives the verdict on an HTTP exchange. final lists the statuses that are not worth another attempt.
-func judge(result delivery.Result, final []int) Response {
+// responseTo gives the verdict on an HTTP exchange. final lists the statuses that are not worth another attempt.
+func responseTo(result delivery.Result, final []int) Response {
 	r := Response{Duration: result.Duration, Excerpt: result.Excerpt}
 	r.Code, r.Took = uint16(result.Status), result.Duration.Milliseconds()
 	r.Allowed, r.AllowedRate = result.OriginAllowed, float64(result.AllowedRate)/time.Minute.Seconds()

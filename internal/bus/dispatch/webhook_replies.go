@@ -16,20 +16,16 @@ import (
 	"github.com/eventbus/eventbus/pkg/event"
 )
 
-const (
-	// readingReply is a use of its own, so that no number of requests can leave their replies without memory.
-	readingReply = pulling + 1
-	// overloadHold is how long a subscription waits after the bus has had no room for a reply, as a producer would.
-	overloadHold = time.Second
-)
+// overloadHold is how long a subscription waits after the bus has had no room for a reply, as a producer would.
+const overloadHold = time.Second
 
-var errNoMemory = refusal.New(refusal.ErrOverloaded, "there was no memory for the sink's reply, because other large ones were being read")
+var errNoMemoryForReply = refusal.New(refusal.ErrOverloaded, "there was no memory for the sink's reply, because other large ones were being read")
 
 // replies publishes what the sink of one subscription answers with.
 type replies struct {
 	dispatcher *Dispatcher
 	bus        string
-	tenant     string // It is that of the subscription, and empty if that has none.
+	tenant     string // tenant is the subscription's, and may be empty.
 	owner      fair.Owner
 }
 
@@ -40,7 +36,7 @@ func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, request
 	defer memory.release()
 	result, events := endpoint.SendForReply(ctx, request.Message, func(bytes int) error {
 		if !memory.cover(bytes) {
-			return errNoMemory
+			return errNoMemoryForReply
 		}
 		return nil
 	})
@@ -51,7 +47,7 @@ func (p *replies) send(ctx context.Context, endpoint *delivery.Endpoint, request
 	}
 
 	// Without a code, a Reject gives its detail as the whole reason, and a Throttle costs the events no attempt.
-	r := judge(result, final)
+	r := responseTo(result, final)
 	_, refused := errors.AsType[*event.InputError](result.Err)
 	switch {
 	case refused || errors.Is(result.Err, delivery.ErrInvalidReply):

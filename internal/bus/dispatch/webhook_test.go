@@ -16,7 +16,7 @@ func TestALateRequestForACertificateIsExplained(t *testing.T) {
 		"after the TLS 1.3 handshake": {Status: 403, Excerpt: "Reason: Cannot perform Post-Handshake Authentication.<br />"},
 		"403 Forbidden: not for you":  {Status: 403, Excerpt: "not for you"},
 	} {
-		if r := judge(result, nil); !strings.Contains(r.Detail, want) || r.Verdict != lane.Retry || r.Excerpt != result.Excerpt {
+		if r := responseTo(result, nil); !strings.Contains(r.Detail, want) || r.Verdict != lane.Retry || r.Excerpt != result.Excerpt {
 			t.Errorf("%+v gave %+v", result, r)
 		}
 	}

@@ -5,7 +5,7 @@ import "sync"
 const (
 	// maxIdleWorkers is about how many attempts are in flight on a busy bus with quick sinks.
 	maxIdleWorkers = 512
-	// A worker ends after so many pieces of work, which wears down the crowd that a burst has left.
+	// A worker ends after so many pieces of work, so that the pool shrinks again after a burst.
 	workerLifetime = 256
 )
 

@@ -62,7 +62,7 @@ func (g *Log) ResolveFrom(ctx context.Context, extent store.Extent, text, pointe
 	}
 }
 
-// ResolveReplay is ResolveRange, but ends on an event that users can look up, or on 0 if the range has none.
+// ResolveReplay is like ResolveRange, but last is the position of an event that users can look up, or 0 if the range has none.
 func (g *Log) ResolveReplay(ctx context.Context, extent store.Extent, r resource.ReplayRange) (first, last resource.Position, err error) {
 	if _, err := g.ResolveFrom(ctx, extent, r.From, "/from"); err != nil {
 		return 0, 0, err

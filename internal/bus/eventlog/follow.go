@@ -9,20 +9,21 @@ import (
 )
 
 const (
-	// sharePatience is how long a reader waits for a pack that its writer should be passing on. News of a later pack often
+	// maxShareWait is how long a reader waits for a pack that its writer should be passing on. News of a later pack often
 	// comes first, since the replicas write at the same time.
-	sharePatience = 5 * time.Millisecond
+	maxShareWait = 5 * time.Millisecond
 	// maxOvertaking is how many packs can get ahead of one that is on its way. A reader that is further behind does not wait.
 	maxOvertaking = 64
 )
 
 // A following is a log's subscription to the packs that other replicas store.
 type following struct {
-	// mu guards the rest. stop is nil unless there are readers. No pack up to unshared is worth waiting for.
-	mu       sync.Mutex
-	readers  int
-	stop     func()
-	unshared uint64
+	// mu guards the rest. stop is nil unless there are readers. lastUnshared is the last pack that is known not to come,
+	// so a reader that is at or before it reads from the store at once.
+	mu           sync.Mutex
+	readers      int
+	stop         func()
+	lastUnshared uint64
 	// arrival is closed when the next pack comes. It is nil while nobody waits.
 	arrival chan struct{}
 }
@@ -37,7 +38,7 @@ func (g *Log) Follow() (stop func(), err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.readers == 0 {
-		f.unshared = g.KnownHead()
+		f.lastUnshared = g.KnownHead()
 		f.stop, err = g.stored.Follow(g.hear)
 		if err != nil {
 			return func() {}, err
@@ -66,11 +67,12 @@ func (g *Log) hear(seq uint64, p *store.Pack) {
 	g.Grew(seq)
 }
 
+// note wakes the readers that wait for a pack.
 func (f *following) note(seq uint64, cached bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if !cached {
-		f.unshared = max(f.unshared, seq)
+		f.lastUnshared = max(f.lastUnshared, seq)
 	}
 	if f.arrival != nil {
 		close(f.arrival)
@@ -82,7 +84,7 @@ func (f *following) note(seq uint64, cached bool) {
 func (f *following) expect(seq uint64) <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.readers == 0 || seq <= f.unshared {
+	if f.readers == 0 || seq <= f.lastUnshared {
 		return nil
 	}
 	if f.arrival == nil {
@@ -97,7 +99,7 @@ func (g *Log) awaitShared(ctx context.Context, seq uint64) {
 	if head := g.KnownHead(); seq > head || head-seq > maxOvertaking || g.cached(seq) != nil || !g.logs.config.Store.Upgraded() {
 		return
 	}
-	patience, cancel := context.WithTimeout(ctx, sharePatience)
+	patience, cancel := context.WithTimeout(ctx, maxShareWait)
 	defer cancel()
 	for arrival := g.following.expect(seq); arrival != nil && g.cached(seq) == nil; arrival = g.following.expect(seq) {
 		select {

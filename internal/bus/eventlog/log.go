@@ -37,7 +37,7 @@ type Log struct {
 	writer    writer
 	following following
 	loading   singleflight.Group
-	ahead     *readAhead // It is nil with an external server.
+	ahead     *readAhead // ahead is nil with an external server.
 
 	// mu guards head, a sequence number that the log is known to have reached, and grown, which is closed when head
 	// moves. grown is nil while nobody waits.
@@ -132,8 +132,8 @@ func (g *Log) ItemFor(ctx context.Context, owner fair.Owner, p resource.Position
 	return pack.Items[p.Index()], nil
 }
 
-// pack loads each pack once, since many lanes often want the same one at the
-// same time. The load outlives a caller that gives up, by no more than the store's own timeouts.
+// pack loads each pack once, since many lanes often want the same one at the same time. The load outlives a caller that
+// gives up, by no more than the store's own timeouts.
 func (g *Log) pack(ctx context.Context, owner fair.Owner, seq uint64) (*store.Pack, error) {
 	if p := g.cached(seq); p != nil {
 		return p, nil

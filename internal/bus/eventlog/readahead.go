@@ -62,8 +62,8 @@ func (g *Log) readSpan(ctx context.Context, from uint64, span int) {
 	g.ahead.finish(packs)
 }
 
-// NextRead returns the read that a scan needs next, if the pack that its reader has come to is of the last one, and
-// otherwise nil. The caller must carry it out. That is for a worker, who would else wait for each read in its turn.
+// NextRead returns the next read of a scan if seq is among the packs of the last read, and otherwise nil. The caller must
+// carry it out. This keeps the scan one read ahead of a worker, which would otherwise wait for each read.
 func (g *Log) NextRead(ctx context.Context, seq uint64) func() {
 	a, head := g.ahead, g.KnownHead()
 	if a == nil {

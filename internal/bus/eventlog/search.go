@@ -101,7 +101,7 @@ func (g *Log) Walk(ctx context.Context, first, last resource.Position, direction
 // reads each pack once, and puts none into the cache, which is for deliveries.
 func (g *Log) Names(ctx context.Context, positions []resource.Position) (map[resource.Position]resource.EventName, error) {
 	names := make(map[resource.Position]resource.EventName, len(positions))
-	// The log has no pack between the last one that was asked for and this one.
+	// pack is the first that the log has from the last position on, so the positions before it need no read.
 	pack := &store.Pack{}
 	for _, p := range slices.Sorted(slices.Values(positions)) {
 		if pack.Seq < p.Seq() {

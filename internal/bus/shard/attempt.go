@@ -12,13 +12,16 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
+// whyNotInLog says why matches are lost whose events cannot be loaded.
+const whyNotInLog = "the log no longer has them"
+
 // An attempt is a lane.Attempt on its way through the dispatcher. Its goroutine holds no lock until it settles.
 type attempt struct {
 	host    *laneHost
 	taken   *lane.Attempt
 	plan    *dispatch.Plan
 	speed   lane.Speed
-	opens   bool // It is a tenant's, and probably opens a connection.
+	opens   bool // opens is set for a tenant's attempt that will probably open a connection.
 	socket  fair.Grant
 	context attemptContext
 
@@ -61,12 +64,12 @@ func (h *laneHost) StartAttempt(offer lane.Offer) bool {
 func (a *attempt) Do() {
 	s := a.host.shard
 	defer s.helpers.Done()
-	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Speed: a.speed, Owner: a})
+	response := s.config.Dispatcher.Run(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Speed: a.speed, Caller: a})
 	a.socket.Release()
 	a.host.input(func(now int64) { a.settleLocked(response, now) })
 }
 
-// Item, StillWanted and MaySend make the attempt a dispatch.Owner.
+// Item, StillWanted and MaySend make the attempt a dispatch.Caller.
 
 func (a *attempt) Item(ctx context.Context, p resource.Position) (store.Item, error) {
 	return a.host.shard.config.Log.ItemFor(ctx, a.plan.Owner, p)
@@ -97,7 +100,7 @@ func (a *attempt) settleLocked(response dispatch.Response, now int64) {
 	for _, part := range a.taken.Parts {
 		a.reportLocked(part, response, now)
 	}
-	h.reportLossLocked(loss, "the log no longer has them")
+	h.reportLossLocked(loss, whyNotInLog)
 	sent := slices.ContainsFunc(a.taken.Parts, func(part lane.Part) bool { return part.Result == lane.Sent })
 	if a.plan.Owner.Tenant != 0 {
 		h.dials.noteEnd(a.opens, sent, response.Answer, time.Now())

@@ -64,7 +64,8 @@ func (b *Backlogs) join(s *Shard) {
 	b.count.Add(s.weight())
 }
 
-// weight leaves the system bus out of the number of shards among which the lanes' windows are divided. It has few.
+// weight is what the shard adds to the number of shards among which the memory for lanes' windows is divided. The system
+// bus has few lanes, and so does not count.
 func (s *Shard) weight() int64 {
 	if s.config.BusName == resource.SystemBus {
 		return 0
@@ -111,16 +112,16 @@ func (s *Shard) awaitMemory(ctx context.Context, share int64) error {
 	return ctx.Err()
 }
 
-// backlogPressedLocked reports whether some lane of the replica has to give way for this shard to go on. Memory takes
+// backlogNeedsRoomLocked reports whether some lane of the replica has to give way for this shard to go on. Memory takes
 // the overflow of the store first.
-func (s *Shard) backlogPressedLocked() bool {
+func (s *Shard) backlogNeedsRoomLocked() bool {
 	b, use := s.config.Backlogs, &s.backlog
 	overflows := s.overInlineShareLocked(sealShare) || int64(use.inline) > s.config.Store.BacklogBudget()
 	return use.storeFull && overflows || b.headers.Load() > max(headerBudget, b.lanes.Load()*headersPerLane)
 }
 
 // chooseCuts tells the largest lanes how much to give up, unless room is being made already.
-func (b *Backlogs) chooseCuts(pressed *Shard) {
+func (b *Backlogs) chooseCuts(requester *Shard) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	var hosts []*laneHost
@@ -129,7 +130,7 @@ func (b *Backlogs) chooseCuts(pressed *Shard) {
 	for s := range b.shards {
 		s.mu.Lock()
 		// Chunks that wait to be deleted will make room by themselves.
-		underWay := len(s.backlog.cuts) > 0 || s == pressed && s.backlog.storeFull && len(s.garbage.chunks) > 0
+		underWay := len(s.backlog.cuts) > 0 || s == requester && s.backlog.storeFull && len(s.garbage.chunks) > 0
 		for _, l := range s.set.Busy() {
 			h := s.hostOfLocked(l)
 			hosts, holdings = append(hosts, h), append(holdings, fair.Holding{Owner: h.owner(), Amount: int64(l.Backlog())})
@@ -149,17 +150,17 @@ func (b *Backlogs) chooseCuts(pressed *Shard) {
 		}
 	}
 	// The next refusal will tell whether that was enough.
-	pressed.mu.Lock()
-	defer pressed.mu.Unlock()
-	pressed.backlog.storeFull = false
+	requester.mu.Lock()
+	defer requester.mu.Unlock()
+	requester.backlog.storeFull = false
 }
 
 // evictForBacklog has the largest lanes chosen if this shard is short of room, and makes the cuts that fall to it.
 func (s *Shard) evictForBacklog(ctx context.Context) error {
 	s.mu.Lock()
-	pressed := s.backlogPressedLocked()
+	needsRoom := s.backlogNeedsRoomLocked()
 	s.mu.Unlock()
-	if pressed {
+	if needsRoom {
 		s.config.Backlogs.chooseCuts(s)
 	}
 

@@ -28,8 +28,8 @@ var errNoRoomToCarry = errors.New("the log has no room for the copies of its del
 
 // A carrier shares out the room for copies. Only the goroutine that trims touches it.
 type carrier struct {
-	// cramped is set after the log had no room. The next round is then so small that its copies fit in the reserve.
-	cramped bool
+	// logWasFull is set after the log had no room. The next round is then so small that its copies fit in the reserve.
+	logWasFull bool
 
 	// The copies from the message firstCopy on take used bytes of the budget, and so many are for each lane. When the log
 	// has come round to that message, the count begins again.
@@ -38,7 +38,7 @@ type carrier struct {
 	byLane       map[lane.ID]int64
 }
 
-// beginRound is told the message before which the log is to be given up.
+// beginRound prepares for a trim of the log up to the message floor.
 func (c *carrier) beginRound(extent store.Extent, floor uint64, settings resource.BusSettings) {
 	c.budget = eventlog.TrimAbove(settings.MaxBytes) / carryShare / int64(settings.Shards)
 	if c.used == 0 || floor > c.firstCopy {
@@ -46,7 +46,8 @@ func (c *carrier) beginRound(extent store.Extent, floor uint64, settings resourc
 	}
 }
 
-// admit counts a copy if any of its lanes is within its share. The others then cost next to nothing.
+// admit counts a copy, and reports true, if any of its lanes is within its share. The other lanes may then share the copy,
+// since each adds only a few bytes.
 func (c *carrier) admit(letters []lane.DeadLetter, size int64) bool {
 	withinShare := func(letter lane.DeadLetter) bool {
 		return fair.MayStore(c.byLane[letter.Lane.ID()], size, c.budget-c.used)
@@ -65,37 +66,37 @@ func (c *carrier) count(letters []lane.DeadLetter, size int64) {
 	}
 }
 
-// A cargo is one pack of copies, with the matches of each.
-type cargo struct {
+// A copyPack is one pack of copies, with the matches of each.
+type copyPack struct {
 	items   []store.Item
 	letters [][]lane.DeadLetter
 	size    int
 }
 
-// carryDelayed is the rescue of delayed events.
+// carryDelayed is a rescue that copies the delayed events to the end of the log.
 func (s *Shard) carryDelayed(ctx context.Context, letters []lane.DeadLetter) (rest []lane.DeadLetter, err error) {
 	queue, rest := s.separateDelayed(letters)
 	for len(queue) > 0 && err == nil {
-		var load cargo
+		var pack copyPack
 		var refused []lane.DeadLetter
-		load, refused, queue, err = s.loadCargo(ctx, queue)
+		pack, refused, queue, err = s.fillCopyPack(ctx, queue)
 		rest = append(rest, refused...)
-		if err == nil && len(load.items) > 0 {
-			err = s.config.Log.Carry(ctx, load.items, s.carrier.cramped)
+		if err == nil && len(pack.items) > 0 {
+			err = s.config.Log.Carry(ctx, pack.items, s.carrier.logWasFull)
 		}
 		if err == nil {
-			s.answerLanes(slices.Concat(load.letters...), func(h *laneHost, its []lane.DeadLetter, _ int64) { h.lane().Carried(its) })
+			s.answerLanes(slices.Concat(pack.letters...), func(h *laneHost, its []lane.DeadLetter, _ int64) { h.lane().Carried(its) })
 			continue
 		}
-		for i, its := range load.letters {
-			s.carrier.count(its, -int64(load.items[i].Size()))
+		for i, its := range pack.letters {
+			s.carrier.count(its, -int64(pack.items[i].Size()))
 		}
-		queue = append(load.letters, queue...)
+		queue = append(pack.letters, queue...)
 	}
 
 	left, logFull := slices.Concat(queue...), errors.Is(err, store.ErrFull) && !errors.Is(err, store.ErrDiskFull)
 	switch {
-	case logFull && s.carrier.cramped:
+	case logFull && s.carrier.logWasFull:
 		return append(rest, left...), nil
 	case logFull:
 		err = errNoRoomToCarry
@@ -124,27 +125,27 @@ func (s *Shard) separateDelayed(letters []lane.DeadLetter) (delayed [][]lane.Dea
 	return delayed, others
 }
 
-// loadCargo fills a pack from the front of the queue, and returns what is left of that. It refuses the matches whose
+// fillCopyPack fills a pack from the front of the queue, and returns what is left of that. It refuses the matches whose
 // event is missing, or beyond their share.
-func (s *Shard) loadCargo(ctx context.Context, queue [][]lane.DeadLetter) (load cargo, refused []lane.DeadLetter, _ [][]lane.DeadLetter, _ error) {
+func (s *Shard) fillCopyPack(ctx context.Context, queue [][]lane.DeadLetter) (pack copyPack, refused []lane.DeadLetter, _ [][]lane.DeadLetter, _ error) {
 	if !s.config.Lease.Valid() {
-		return load, nil, queue, errLeaseLapsed
+		return pack, nil, queue, errLeaseLapsed
 	}
-	for len(queue) > 0 && len(load.items) <= resource.MaxIndex {
+	for len(queue) > 0 && len(pack.items) <= resource.MaxIndex {
 		letters := queue[0]
 		item, err := s.config.Log.Item(ctx, letters[0].Entry.Pos)
 		if err != nil && !eventlog.IsMissing(err) {
-			return load, refused, queue, err
+			return pack, refused, queue, err
 		}
 		if err == nil {
 			letters = letters[:min(len(letters), s.maxAddressees(item))]
 			item = copyFor(item, letters)
 		}
 		switch {
-		case len(load.items) > 0 && load.size+item.Size() > eventlog.PackBytes:
-			return load, refused, queue, nil
+		case len(pack.items) > 0 && pack.size+item.Size() > eventlog.PackBytes:
+			return pack, refused, queue, nil
 		case err == nil && s.carrier.admit(letters, int64(item.Size())):
-			load = cargo{append(load.items, item), append(load.letters, letters), load.size + item.Size()}
+			pack = copyPack{append(pack.items, item), append(pack.letters, letters), pack.size + item.Size()}
 		default:
 			refused = append(refused, letters...)
 		}
@@ -153,7 +154,7 @@ func (s *Shard) loadCargo(ctx context.Context, queue [][]lane.DeadLetter) (load 
 			queue = queue[1:]
 		}
 	}
-	return load, refused, queue, nil
+	return pack, refused, queue, nil
 }
 
 func (s *Shard) maxAddressees(item store.Item) int {

@@ -105,7 +105,7 @@ func (s *Shard) storeChunks(ctx context.Context) error {
 		s.mu.Lock()
 		s.set.ChunksStored(shipment, seqs)
 		s.backlog.storeFull = full
-		pressed := s.backlogPressedLocked()
+		pressed := s.backlogNeedsRoomLocked()
 		s.mu.Unlock()
 		if pressed {
 			s.trimNow.Raise()

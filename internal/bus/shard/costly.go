@@ -50,20 +50,20 @@ func (h *laneHost) noteCostly(now int64) {
 	}
 }
 
-// scanApart reads the log for one lane, until that has no next step or its filter deserves another chance.
-func (h *laneHost) scanApart() {
+// scanAlone reads the log for one lane, until that has no next step or its filter deserves another chance.
+func (h *laneHost) scanAlone() {
 	s := h.shard
 	scanner := newScanner(s)
 	for more := true; more && s.awaitMemory(s.ctx, scanShare) == nil; {
 		ctx, cancel := context.WithCancel(fair.WithOwner(s.ctx, h.owner()))
 		var task scanTask
-		task, more = h.nextTaskApart(cancel)
+		task, more = h.nextTaskAlone(cancel)
 		switch {
 		case !more:
 		case task.step.From >= task.step.Until:
 			background.Sleep(ctx, scanPause)
 		default:
-			worked, err := h.stepApart(ctx, scanner, task)
+			worked, err := h.stepAlone(ctx, scanner, task)
 			if err != nil && ctx.Err() == nil {
 				h.reportScanFailure(err)
 			}
@@ -75,7 +75,7 @@ func (h *laneHost) scanApart() {
 	}
 }
 
-func (h *laneHost) nextTaskApart(stop context.CancelFunc) (scanTask, bool) {
+func (h *laneHost) nextTaskAlone(stop context.CancelFunc) (scanTask, bool) {
 	s := h.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -101,9 +101,9 @@ func (h *laneHost) stopDecidingLocked() {
 	}
 }
 
-// stepApart goes through as many events as it can in one turn at the processor. If one of them takes longer, it
+// stepAlone goes through as many events as it can in one turn at the processor. If one of them takes longer, it
 // gives that all the turns that it needs. It holds no pack while it waits for one. It reports whether it came further.
-func (h *laneHost) stepApart(ctx context.Context, scanner *scanner, task scanTask) (worked bool, err error) {
+func (h *laneHost) stepAlone(ctx context.Context, scanner *scanner, task scanTask) (worked bool, err error) {
 	// Others wait for the turn, and so should not wait for the store.
 	if err := h.shard.config.Log.Prefetch(ctx, h.owner(), task.step.From.Seq()); err != nil {
 		return false, err

@@ -44,7 +44,7 @@ func (j deadLetterJournal) Note(changes []deadletters.Change) {
 
 func (j deadLetterJournal) Commit() error { return j.shard.commit(j.shard.ctx) }
 
-// Owner takes a subscription without a lane to exist while the catalog is damaged, since its record may turn up again.
+// Owner counts a subscription without a lane as existing while the catalog is damaged, since its record may turn up again.
 func (j deadLetterJournal) Owner(uid store.ID) (owner fair.Owner, exists bool) {
 	s := j.shard
 	s.mu.Lock()

@@ -14,7 +14,7 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// DeadLetters returns the shard's.
+// DeadLetters returns the shard's dead letters.
 func (s *Shard) DeadLetters() *deadletters.Box { return s.dead }
 
 // A deadLetterQueue gathers the dead letters of all lanes during one write, for the next. Their jobs stay in the lanes'
@@ -61,7 +61,7 @@ func (s *Shard) writeQueuedDeadLetters() {
 	}
 }
 
-// writeDeadLetters answers the lanes for every one of the letters.
+// writeDeadLetters returns once the lanes have been told what became of every one of the letters.
 func (s *Shard) writeDeadLetters(ctx context.Context, letters []lane.DeadLetter, urgency urgency) (err error) {
 	var w deadLetterWrite
 	w.add(letters)
@@ -161,7 +161,8 @@ func (s *Shard) writeSlice(ctx context.Context, w *deadLetterWrite, urgency urge
 	return failure
 }
 
-// deadLettersDone is told the indexes of the letters whose events the log has lost. The others are stored.
+// deadLettersDone tells the lanes that their letters are stored, except those at the missing indexes, whose events the log
+// has lost.
 func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 	var lost []lane.DeadLetter
 	if len(missing) > 0 {
@@ -175,7 +176,7 @@ func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 			}
 		}
 	}
-	s.deadLettersLost(lost, "the log no longer has them")
+	s.deadLettersLost(lost, whyNotInLog)
 	s.answerLanes(letters, func(h *laneHost, its []lane.DeadLetter, _ int64) {
 		h.lane().DeadLettersStored(its)
 		first := its[0].Entry
@@ -186,7 +187,8 @@ func (s *Shard) deadLettersDone(letters []lane.DeadLetter, missing []int) {
 	})
 }
 
-// deadLettersFailed returns the error if the letters stay in the backlog.
+// deadLettersFailed tells the lanes that their letters were not stored. It returns err if they stay in the backlog, and nil
+// if they are lost.
 func (s *Shard) deadLettersFailed(letters []lane.DeadLetter, err error, urgency urgency) error {
 	if errors.Is(err, store.ErrFull) && urgency == cannotWait {
 		cause := "the dead-letter store is full"

@@ -9,7 +9,7 @@ import (
 // Opening a connection costs the processor many times what a request on an open one does. A tenant whose hundred sinks
 // hang would open thousands in a moment, and again after each timeout, so its lanes take turns at that.
 
-// forgetConnectionsAfter is when the sender has closed those that were idle.
+// forgetConnectionsAfter is the time by which the sender has closed a lane's idle connections.
 const forgetConnectionsAfter = time.Minute
 
 // dials is what a tenant's lane knows of its connections. The shard's mu guards it.
@@ -44,7 +44,7 @@ func (d *dials) noteStart(opens bool) {
 	}
 }
 
-// noteEnd follows every noteStart. An attempt sends nothing if, for one, its transformer drops the event.
+// noteEnd follows every noteStart. sent is false if no request was made, as when the transformer drops the event.
 func (d *dials) noteEnd(opens, sent bool, answer lane.Answer, now time.Time) {
 	if opens {
 		d.opening--
@@ -62,7 +62,7 @@ func (d *dials) noteEnd(opens, sent bool, answer lane.Answer, now time.Time) {
 	}
 }
 
-// mayStartLocked is mayStart for any lane. After a no, the lane is pumped when its turn has come.
+// mayStartLocked is mayStart for any lane. If the lane has to wait, it is pumped when its turn has come.
 func (h *laneHost) mayStartLocked(inFlight int) (may, opens bool) {
 	if h.plan.Owner.Tenant == 0 {
 		return true, false

@@ -18,7 +18,7 @@ func (h *laneHost) startFetchLocked(offer lane.Offer) {
 	a.context.ctx, a.context.cancel = context.WithCancel(s.sending)
 	s.inFlight[a] = struct{}{}
 	s.helpers.Add(1)
-	h.callWorkerLocked(a, nil)
+	h.wakeWorkerLocked(a, nil)
 }
 
 // fetch loads an attempt's events, and leases them to a worker for as long as ctx, the worker's, has not ended.
@@ -27,7 +27,7 @@ func (a *attempt) fetch(ctx context.Context, want Want) (Handout, error) {
 	defer s.helpers.Done()
 	defer a.context.cancel()
 	defer context.AfterFunc(ctx, a.context.cancel)()
-	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Owner: a})
+	fetched, err := s.config.Dispatcher.Fetch(a.context.ctx, dispatch.Task{Plan: a.plan, Parts: a.taken.Parts, Caller: a})
 	length := cmp.Or(want.Lease, millis.Duration(a.plan.Policy().Lease))
 	receipts, wanted := newReceipts(fetched.Len()), false
 	free := fetched.Release
@@ -90,5 +90,5 @@ func (a *attempt) handOutLocked(receipts []lane.Receipt, wanted bool, length tim
 			a.reportLocked(part, dispatch.Response{}, now)
 		}
 	}
-	h.reportLossLocked(loss, "the log no longer has them")
+	h.reportLossLocked(loss, whyNotInLog)
 }

@@ -156,7 +156,7 @@ func (s *Shard) decideLanes(ctx context.Context, lanes []tracedLane, p resource.
 func (t *tracedLane) locate(ctx context.Context, p resource.Position, test bool) (err error) {
 	h := t.host
 	h.shard.mu.Lock()
-	wait, unmatched := h.laneWaitLocked(), h.lane().Unmatched()
+	wait, unmatched := h.commonWaitLocked(), h.lane().Unmatched()
 	if test {
 		// The router hands a test event over even to a lane that is behind.
 		unmatched = h.shard.set.Marks().Next

@@ -62,8 +62,8 @@ func (h Handout) Release() {
 type worker struct {
 	want     Want
 	deadline time.Time
-	// called has a signal once the worker has left the queue for an attempt or a refusal.
-	called chan struct{}
+	// woken has a signal once the worker has left the queue for an attempt or a refusal.
+	woken chan struct{}
 
 	// place is nil unless the worker is in its lane's queue.
 	place   *list.Element
@@ -73,7 +73,7 @@ type worker struct {
 
 // Receive waits for events of a pull subscription, and leases them. If ctx ends first, it takes none.
 func (s *Shard) Receive(ctx context.Context, uid store.ID, want Want) (Handout, error) {
-	w := &worker{want: want, deadline: time.Now().Add(want.Wait), called: make(chan struct{}, 1)}
+	w := &worker{want: want, deadline: time.Now().Add(want.Wait), woken: make(chan struct{}, 1)}
 	head := s.config.Log.KnownHead()
 	for {
 		h, err := s.queueWorker(uid, w)
@@ -141,11 +141,11 @@ func (h *laneHost) awaitAttempt(ctx context.Context, w *worker, head uint64) (*a
 	defer timer.Stop()
 	for {
 		select {
-		case <-w.called:
+		case <-w.woken:
 		case <-timer.C:
 		case <-ctx.Done():
 		}
-		a, stays, err := h.lookAtWorker(w, head, ctx.Err() != nil)
+		a, stays, err := h.checkWorker(w, head, ctx.Err() != nil)
 		if !stays {
 			return a, err
 		}
@@ -154,8 +154,8 @@ func (h *laneHost) awaitAttempt(ctx context.Context, w *worker, head uint64) (*a
 	}
 }
 
-// lookAtWorker takes a worker out of the queue unless it is to stay.
-func (h *laneHost) lookAtWorker(w *worker, head uint64, gone bool) (_ *attempt, stays bool, _ error) {
+// checkWorker takes a worker out of the queue unless it is to stay.
+func (h *laneHost) checkWorker(w *worker, head uint64, gone bool) (_ *attempt, stays bool, _ error) {
 	s := h.shard
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -187,12 +187,12 @@ func (h *laneHost) Demand() int {
 	return h.workers.Front().Value.(*worker).want.Max
 }
 
-// callWorkerLocked takes the first worker out of the queue, and gives it an attempt or a refusal.
-func (h *laneHost) callWorkerLocked(a *attempt, err error) {
+// wakeWorkerLocked takes the first worker out of the queue, and gives it an attempt or a refusal.
+func (h *laneHost) wakeWorkerLocked(a *attempt, err error) {
 	w := h.workers.Remove(h.workers.Front()).(*worker)
 	w.place, w.attempt, w.refusal = nil, a, err
 	select {
-	case w.called <- struct{}{}:
+	case w.woken <- struct{}{}:
 	default:
 		// The signal of the last call was not needed, and serves for this one.
 	}
@@ -205,7 +205,7 @@ func (h *laneHost) dismissWorkersLocked() {
 	}
 	err := h.shard.refuseWorkersLocked(h)
 	for err != nil && h.waitingLocked() > 0 {
-		h.callWorkerLocked(nil, err)
+		h.wakeWorkerLocked(nil, err)
 	}
 }
 

@@ -98,7 +98,7 @@ func (s *Shard) floorBySize(ctx context.Context, extent store.Extent, settings r
 	}
 	excess := extent.Bytes - limit + min(limit/10, maxMeasure/2)
 	step := int64(maxMeasure)
-	if s.carrier.cramped {
+	if s.carrier.logWasFull {
 		step = eventlog.PackBytes / int64(settings.Shards)
 	}
 	if excess > step {
@@ -151,8 +151,8 @@ func (s *Shard) evictForLog(ctx context.Context, floor uint64, trimSoFar func() 
 	eviction := s.set.BeginEviction(before, "the log reached the bus's maxbytes before the event was delivered")
 	s.mu.Unlock()
 	err := s.evict(ctx, eviction, s.carryDelayed, trimSoFar)
-	s.carrier.cramped = errors.Is(err, errNoRoomToCarry)
-	if s.carrier.cramped {
+	s.carrier.logWasFull = errors.Is(err, errNoRoomToCarry)
+	if s.carrier.logWasFull {
 		s.trimNow.Raise()
 		return nil
 	}

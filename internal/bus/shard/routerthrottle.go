@@ -17,11 +17,11 @@ const (
 // A routerThrottle keeps the router from running ahead when the processor is what limits delivery. It would open
 // thousands of connections and push their events out of the cache, and deliver nothing sooner. So the router lets the
 // requests that it has just started be answered first, and leaves the next events in the log. Only a lane's first
-// request counts, only if its sink has been near, and only within its round: a sink that hangs cannot hold the router
+// request counts, only if its sink has been quick, and only within its round: a sink that hangs cannot hold the router
 // for longer. The shard's mu guards it.
 type routerThrottle struct {
-	round *throttleRound
-	eased background.Signal
+	round      *throttleRound
+	belowLimit background.Signal
 }
 
 // A throttleRound counts the requests that the router has started lately and that have no answer yet.
@@ -31,7 +31,7 @@ type throttleRound struct {
 }
 
 func newRouterThrottle() routerThrottle {
-	return routerThrottle{round: &throttleRound{}, eased: background.NewSignal()}
+	return routerThrottle{round: &throttleRound{}, belowLimit: background.NewSignal()}
 }
 
 // join counts a request of a lane whose last one took so long. It returns what to pass to leave.
@@ -49,7 +49,7 @@ func (t *routerThrottle) leave(round *throttleRound) {
 	}
 	round.inFlight--
 	if round.inFlight == round.limit-1 {
-		t.eased.Raise()
+		t.belowLimit.Raise()
 	}
 }
 
@@ -71,7 +71,7 @@ func (s *Shard) awaitThrottle(ctx context.Context) {
 		s.mu.Lock()
 		hold := s.throttle.holdFor(now())
 		s.mu.Unlock()
-		if hold == 0 || !s.throttle.eased.Wait(ctx, millis.Duration(hold)) {
+		if hold == 0 || !s.throttle.belowLimit.Wait(ctx, millis.Duration(hold)) {
 			return
 		}
 	}

@@ -43,7 +43,7 @@ func (h *laneHost) scanTaskLocked(step lane.ScanStep) scanTask {
 func (h *laneHost) Scan() {
 	s := h.shard
 	if h.costly(now()) {
-		s.helpers.Go(h.scanApart)
+		s.helpers.Go(h.scanAlone)
 		return
 	}
 	s.scanning[h] = struct{}{}

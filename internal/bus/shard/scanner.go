@@ -37,7 +37,7 @@ type scannedLane struct {
 	filters scanFilters
 	// listed and served are the last steps in which the lane had something to read, and was read for.
 	listed, served uint64
-	// greedy is the host's, as of the start of the step.
+	// greedy is a copy of the host's flag, taken at the start of the step.
 	greedy bool
 
 	result lane.ScanResult
@@ -132,7 +132,7 @@ func (c *scanner) reindex(old, next []*matcher) {
 	}
 }
 
-// search goes through the packs that were read for the messages from from up to next, and returns how far it came.
+// search goes through the packs of a read, which began at from and ended before next, and returns how far it came.
 func (c *scanner) search(lanes []*scannedLane, packs []*store.Pack, from, next uint64, overdue bool) resource.Position {
 	var suspended, redoing []*scannedLane
 	for _, l := range lanes {
@@ -145,7 +145,7 @@ func (c *scanner) search(lanes []*scannedLane, packs []*store.Pack, from, next u
 	}
 	hits := 0
 	for n, pack := range packs {
-		missRemoved(lanes, from, pack.Seq)
+		noteRemoved(lanes, from, pack.Seq)
 		from = pack.Seq + 1
 		for i, item := range pack.Items {
 			p := resource.At(pack.Seq, i)
@@ -173,7 +173,7 @@ func (c *scanner) search(lanes []*scannedLane, packs []*store.Pack, from, next u
 			}
 		}
 	}
-	missRemoved(lanes, from, next)
+	noteRemoved(lanes, from, next)
 	return resource.At(next, 0)
 }
 
@@ -247,10 +247,12 @@ func (l *scannedLane) miss(loss resource.Loss, why string) {
 	l.result.Missed, l.why = resource.JoinLosses(l.result.Missed, loss), why
 }
 
-// missRemoved counts the messages from from up to until, which the log should have had.
-func missRemoved(lanes []*scannedLane, from, until uint64) {
-	for i := 0; from < until && i < len(lanes); i++ {
-		l := lanes[i]
+// noteRemoved counts the messages between two sequence numbers as lost, because the log should have had them.
+func noteRemoved(lanes []*scannedLane, from, until uint64) {
+	if from >= until {
+		return
+	}
+	for _, l := range lanes {
 		first, end := max(resource.At(from, 0), l.step.From), min(resource.At(until, 0), resource.At((l.result.UpTo-1).Seq()+1, 0))
 		if first < min(end, l.result.UpTo) {
 			l.miss(removedMessages(first, end), whyRemoved)

@@ -27,8 +27,8 @@ type Wait struct {
 	Note     string `json:"note,omitempty"`
 }
 
-// laneWaitLocked returns what holds up all of the lane's events, if anything does.
-func (h *laneHost) laneWaitLocked() Wait {
+// commonWaitLocked returns what holds up all of the lane's events, if anything does.
+func (h *laneHost) commonWaitLocked() Wait {
 	if state, reason, until := h.lane().State(now()); state != resource.Active {
 		return Wait{Note: fmt.Sprintf("The subscription is %s: %s.", state, reason), Due: until}
 	}
@@ -42,8 +42,8 @@ func (h *laneHost) laneWaitLocked() Wait {
 	}
 }
 
-// of adds to the wait of a whole lane what holds up one of its events.
-func (w Wait) of(at lane.Location) Wait {
+// forEvent adds to the wait of a whole lane what holds up one of its events.
+func (w Wait) forEvent(at lane.Location) Wait {
 	e := at.Entry
 	switch {
 	case at.LeasedUntil != 0:
@@ -69,10 +69,10 @@ func (w Wait) of(at lane.Location) Wait {
 // locate looks for an event in the lane's window and backlog.
 func (h *laneHost) locate(ctx context.Context, p resource.Position) (Wait, error) {
 	h.shard.mu.Lock()
-	wait, at := h.laneWaitLocked(), h.lane().Locate(p)
+	wait, at := h.commonWaitLocked(), h.lane().Locate(p)
 	h.shard.mu.Unlock()
 	if at.Entry != nil {
-		return wait.of(at), nil
+		return wait.forEvent(at), nil
 	}
 	for _, chunk := range at.Stored {
 		entries, err := h.shard.readChunk(ctx, chunk)
@@ -80,7 +80,7 @@ func (h *laneHost) locate(ctx context.Context, p resource.Position) (Wait, error
 			return Wait{}, err
 		}
 		if i := slices.IndexFunc(entries, func(e backlog.Entry) bool { return e.Known() == p }); i >= 0 {
-			return wait.of(lane.Location{Entry: &entries[i]}), nil
+			return wait.forEvent(lane.Location{Entry: &entries[i]}), nil
 		}
 	}
 	return wait, nil
@@ -127,7 +127,7 @@ func (s *Shard) Backlog(ctx context.Context, q BacklogQuery) (*BacklogPage, erro
 		s.mu.Unlock()
 		return &BacklogPage{}, nil
 	}
-	page, wait := &BacklogPage{Total: h.lane().Backlog()}, h.laneWaitLocked()
+	page, wait := &BacklogPage{Total: h.lane().Backlog()}, h.commonWaitLocked()
 	found, queued := h.lane().Waiting(q.Skip, q.Limit)
 	s.mu.Unlock()
 
@@ -145,7 +145,7 @@ func (s *Shard) Backlog(ctx context.Context, q BacklogQuery) (*BacklogPage, erro
 	}
 	for _, at := range found {
 		e := at.Entry
-		page.Matches = append(page.Matches, WaitingMatch{wait.of(at), e.Pos, e.Known(), int(e.Attempts), int(e.Status)})
+		page.Matches = append(page.Matches, WaitingMatch{wait.forEvent(at), e.Pos, e.Known(), int(e.Attempts), int(e.Status)})
 	}
 	return page, nil
 }

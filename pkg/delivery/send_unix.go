@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// probe holds what send would otherwise allocate on each call.
-type probe struct {
+// sendState holds what send would otherwise allocate on each call.
+type sendState struct {
 	socket  syscall.RawConn
 	step    func(fd uintptr) (done bool)
 	request []byte // nil once it has been dealt with
@@ -20,28 +20,30 @@ type probe struct {
 // send writes a request, but nothing if the sink closed the connection or spoke while it was idle. The read that
 // finds this out also stands for the empty one with which a wait for the answer has to begin.
 func (c *conn) send(request []byte, deadline time.Time) (written int, err error) {
-	p := &c.probe
+	p := &c.sendState
 	if p.socket == nil {
 		if p.socket, err = c.socket.SyscallConn(); err != nil {
 			return 0, err
 		}
-		p.step = c.probeAndWrite
+		p.step = c.checkAndWrite
 	}
 	if err := c.socket.SetDeadline(deadline); err != nil {
 		return 0, err
 	}
 	p.request = request
-	if err := p.socket.Read(p.step); p.request != nil {
+	err = p.socket.Read(p.step)
+	if p.request != nil {
 		return 0, err
 	}
-	return p.written, p.err // an error in waiting is the reader's to report
+	return p.written, p.err // An error in waiting comes again when the answer is read.
 }
 
-// probeAndWrite is called again when there is something to read, unless it reports that it is done.
-func (c *conn) probeAndWrite(fd uintptr) (done bool) {
-	p := &c.probe
+// checkAndWrite is called again when there is something to read, unless it reports that it is done.
+func (c *conn) checkAndWrite(fd uintptr) (done bool) {
+	p := &c.sendState
 	request := p.request
-	if p.request = nil; request == nil {
+	p.request = nil
+	if request == nil {
 		return true
 	}
 	if c.keptAlive() && !quiet(fd) {
@@ -54,6 +56,6 @@ func (c *conn) probeAndWrite(fd uintptr) (done bool) {
 
 func quiet(fd uintptr) bool {
 	var b [1]byte
-	_, err := syscall.Read(int(fd), b[:]) // the socket does not block
+	_, err := syscall.Read(int(fd), b[:]) // The socket does not block.
 	return errors.Is(err, syscall.EAGAIN)
 }
