@@ -24,9 +24,14 @@ const (
 	// more than the memory that halves it.
 	manySubscriptions = 50_000
 
+	// largeCatalog is about what 100,000 subscriptions hold in objects with pointers. A million begin with as much.
+	largeCatalog = 100 << 20
+
 	// The heap is looked at many times for each decision, since the figures count garbage too, and so swing.
 	lookInterval = 250 * time.Millisecond
 	looksPerPace = 20
+	// It grows quickly during a start.
+	looksAtStart = 4
 
 	// A process is quiet while it allocates less than quietBytes for each decision. After quietPaces of that, it gives back
 	// the memory that it does not use, if that is more than minUnused and a sixteenth of the rest. The runtime would keep
@@ -73,9 +78,18 @@ func (p pace) next(heap heapSizes, subscriptions int) pace {
 	return p
 }
 
-// starting is the pace before the subscriptions have been counted. They are most of what has pointers, and a limit that
-// did not grow with them would have the collector run all the time while a million are loaded.
-func starting(heap heapSizes) pace { return pace{usualPace.percent, max(softLimit, 4*heap.scannable)} }
+// starting is the pace before the subscriptions have been counted. A large catalog shows as a heap full of pointers, and
+// under a limit the collector would run all the time while that is loaded.
+func starting(heap heapSizes) pace {
+	switch {
+	case heap.scannable < largeCatalog:
+		return usualPace
+	case heap.live < softLimit:
+		return pace{2 * usualPace.percent, math.MaxInt64}
+	}
+	// Garbage leaves holes between the subscriptions, and those of the last cycle are never filled.
+	return pace{usualPace.percent, math.MaxInt64}
+}
 
 // paceCollector sets the collector until ctx ends, but leaves alone what the environment has set.
 func paceCollector(ctx context.Context, getenv func(string) string, subscriptions func() (count int, started bool)) {
@@ -88,11 +102,11 @@ func paceCollector(ctx context.Context, getenv func(string) string, subscription
 		}
 	}
 	defer apply(pace{usualPace.percent, math.MaxInt64})
-	for p, quiet := usualPace, 0; ctx.Err() == nil; {
+	for p, looks, quiet := usualPace, looksAtStart, 0; ctx.Err() == nil; {
 		apply(p)
-		heap := watchHeap(ctx)
+		heap := watchHeap(ctx, looks)
 		if count, started := subscriptions(); started {
-			p = p.next(heap, count)
+			p, looks = p.next(heap, count), looksPerPace
 		} else {
 			p = starting(heap)
 		}
@@ -108,10 +122,10 @@ func paceCollector(ctx context.Context, getenv func(string) string, subscription
 }
 
 // watchHeap returns the least that was live, scannable and unused for a while, the most room, and what was allocated meanwhile.
-func watchHeap(ctx context.Context) heapSizes {
+func watchHeap(ctx context.Context, looks int) heapSizes {
 	heap := readHeap()
 	before := heap.allocated
-	for range looksPerPace {
+	for range looks {
 		select {
 		case <-ctx.Done():
 		case <-time.After(lookInterval):

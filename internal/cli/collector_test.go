@@ -59,11 +59,11 @@ func TestTheLimitGivesWayToWhatIsReallyInUse(t *testing.T) {
 	})
 }
 
-func TestTheLimitFollowsACatalogThatIsBeingLoaded(t *testing.T) {
+func TestTheLimitIsLiftedWhileALargeCatalogIsLoaded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		go paceCollector(t.Context(), func(string) string { return "" }, func() (int, bool) { return 0, false })
 		pointers := make([]*int, softLimit/2/8) // It is never written to, and so takes no memory.
-		if got := settledPace(); got.percent != usualPace.percent || got.limit < softLimit*3/2 {
+		if got := settledPace(); got.limit != math.MaxInt64 {
 			t.Errorf("the pace is %+v", got)
 		}
 		runtime.KeepAlive(pointers)

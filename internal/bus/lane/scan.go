@@ -148,11 +148,9 @@ func (l *Lane) scanStep() (ScanStep, bool) {
 // Suspended reports whether the lane has no filter to try events against.
 func (l *Lane) Suspended() bool { return l.mode == suspended }
 
-// SetHorizon says where the log has to begin if it is to stay within its size.
+// SetHorizon says where the log has to begin if it is to stay within its size. Before that, no scan may wait for its
+// filter any longer.
 func (s *Set) SetHorizon(p resource.Position) { s.horizon = min(p, s.marks.Next) }
-
-// Horizon returns the position before which no scan may wait for its filter any longer.
-func (s *Set) Horizon() resource.Position { return s.horizon }
 
 // Overdue returns the steps that bring lanes up to the horizon, also for those that are suspended. The host reads them
 // even if it is scanning for the lane already, and counts what it cannot decide quickly as missed. Unlike other

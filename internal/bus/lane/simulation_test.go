@@ -121,7 +121,7 @@ func (m *simulation) oneIn(n int) bool { return m.random.IntN(n) == 0 }
 
 // somePosition returns one that the log still has, or its end.
 func (m *simulation) somePosition() resource.Position {
-	first := max(m.set.Marks().Floor, m.set.Horizon().Seq(), 1)
+	first := max(m.set.Marks().Floor, m.horizon, 1)
 	return resource.At(first+m.random.Uint64N(m.end().Seq()-first+1), 0)
 }
 

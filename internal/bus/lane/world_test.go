@@ -52,6 +52,7 @@ type process struct {
 	// wantSocket lists the subscribers whose offer was turned down.
 	wantSocket []*subscriber
 	eviction   *lane.Eviction
+	horizon    uint64
 
 	routing, committing bool
 	// moving is set once the shard turns workers away, before its last commit.
@@ -159,7 +160,7 @@ func (w *world) restart() {
 		if w.now > deadline {
 			violated("a handover does not end")
 		}
-		w.hurry(w.set.Horizon().Seq())
+		w.hurry(w.horizon)
 		w.pumpAll()
 		w.runUntil(func() bool { return w.set.HandoverCanAdvance() && w.writes == 0 && w.eviction == nil }, lane.QuickAnswer)
 	}
@@ -374,6 +375,7 @@ func (w *world) cut(s *subscriber, count int) {
 
 // hurry reads up to a message for the lanes that are behind it, whether or not they are being scanned for already.
 func (w *world) hurry(seq uint64) {
+	w.horizon = min(seq, w.set.Marks().Next.Seq())
 	w.set.SetHorizon(resource.At(seq, 0))
 	overdue := w.set.Overdue()
 	for _, s := range w.subscribers {
