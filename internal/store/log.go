@@ -78,7 +78,7 @@ func (l Log) Get(ctx context.Context, seq uint64) (*Pack, error) {
 		m, err = l.store.get(ctx, l.stream, seq)
 	}
 	if errors.Is(err, errGap) {
-		// The bus only ever trims a log from its start.
+		// The bus only trims a log from its start, unless that has lost its end.
 		l.store.Damage.Note(damage.Finding{
 			Kind: damage.Log, Detail: "the stream " + l.stream + " has a gap", Cost: "subscriptions that wait for its events count them as lost",
 		})
@@ -152,6 +152,11 @@ func (l Log) read(seq uint64, pageFrom func(seq uint64) (page, error)) (packs []
 // Trim removes the packs before seq.
 func (l Log) Trim(ctx context.Context, seq uint64) error {
 	return l.store.purge(ctx, l.stream, "", max(seq, 1))
+}
+
+// Delete removes one pack, which leaves a gap.
+func (l Log) Delete(ctx context.Context, seq uint64) error {
+	return l.store.deleteMessage(ctx, l.stream, seq)
 }
 
 // DropBus removes everything that is stored for a bus, its log last.

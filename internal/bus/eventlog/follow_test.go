@@ -40,3 +40,20 @@ func TestReadAndItemAgreeOnAPositionThatWasGivenOutTwice(t *testing.T) {
 		}
 	}
 }
+
+func TestThePositionOfALostEventGivesNoOther(t *testing.T) {
+	ctx, g := t.Context(), newLog(t)
+	lost, err := g.Append(ctx, itemWith(t, "lost"), false)
+	check(t, err)
+	check(t, g.logs.config.Store.DropBus(ctx, g.bus))
+	check(t, g.stored.Configure(ctx, 100<<20, 0))
+	placed, err := g.Append(ctx, itemWith(t, "new"), false)
+	check(t, err)
+
+	g.logs.cache = newCache()
+	if item, err := g.Item(ctx, lost[0].Position); !IsMissing(err) {
+		t.Errorf("the lost position gave %q and the error %v", item.Event.Record(), err)
+	}
+	_, err = g.Item(ctx, placed[0].Position)
+	check(t, err)
+}

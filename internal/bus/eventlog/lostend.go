@@ -58,18 +58,26 @@ func (win *window) forgetReplaced(ctx context.Context) error {
 		if err != nil || seq < extent.First || seq > extent.Last {
 			return false
 		}
-		// The cache may still have the lost pack.
-		p, failure := g.stored.Get(ctx, seq)
-		if !errors.Is(failure, store.ErrNotFound) {
-			err = failure
-		}
-		return failure == nil && !p.Accepted.Equal(accepted)
+		var lost bool
+		lost, err = g.hasLost(ctx, seq, accepted)
+		return lost
 	})
 	// A log that ends too early proves nothing yet, since a leader may lag. The next write shows which it is.
 	if err == nil && extent.Last >= win.next-1 {
 		win.lastContact = began
 	}
 	return err
+}
+
+// hasLost reports whether the log has a gap or another pack at seq, in place of the one that was accepted at the given time.
+func (g *Log) hasLost(ctx context.Context, seq uint64, accepted time.Time) (bool, error) {
+	// The cache may still have the lost pack.
+	p, err := g.stored.Get(ctx, seq)
+	if errors.Is(err, store.ErrNotFound) {
+		extent, err := g.Extent(ctx)
+		return err == nil && seq >= extent.First, err
+	}
+	return err == nil && !p.Accepted.Equal(accepted), err
 }
 
 // forget is for a log that has lost the packs from first to last.

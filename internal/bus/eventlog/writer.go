@@ -307,6 +307,10 @@ func (w *writer) write(draft store.Draft, items []store.Item) (store.Appended, e
 func (w *writer) padLostEnd(ctx context.Context, seq, head uint64) error {
 	g := w.log
 	g.logLostEnd(resource.At(seq, 0), resource.At(head+1, 0))
+	// A lane that waits for a lost event would otherwise send the one that took its position, unseen by its filter.
+	if err := g.stored.Delete(ctx, seq); err != nil {
+		return err
+	}
 	if win := w.window.Load(); win != nil {
 		if err := win.forget(ctx, seq, head); err != nil {
 			return err
