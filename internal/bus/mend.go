@@ -11,8 +11,13 @@ import (
 	"github.com/eventbus/eventbus/internal/store"
 )
 
-// mendEvery is well within the time for which a request to a missing stream is tried again.
-const mendEvery = 2 * time.Second
+// Together these are well within the time for which a request to a missing stream is tried again.
+const (
+	mendEvery = 1500 * time.Millisecond
+	// deletionTime is left to a server that no longer lists a stream. It may still be removing the files, and a stream that
+	// is made meanwhile loses its own, and never answers a write.
+	deletionTime = 500 * time.Millisecond
+)
 
 // keepMending notices what is deleted or lost on the server while the bus runs.
 func (e *Engine) keepMending(ctx context.Context) {
@@ -32,6 +37,9 @@ func (e *Engine) mend(ctx context.Context) error {
 	streams, err := e.store.Streams(ctx)
 	if err != nil {
 		return err
+	}
+	if !background.Sleep(ctx, deletionTime) {
+		return ctx.Err()
 	}
 	return errors.Join(e.store.RestoreStreams(ctx, streams), e.store.MendTables(ctx), e.restoreLogs(ctx, buses, streams))
 }
