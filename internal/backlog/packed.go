@@ -1,23 +1,36 @@
 package backlog
 
-import "github.com/eventbus/eventbus/internal/codec"
+import (
+	"bytes"
 
-// A PackedProgress is the Progress of a lane without entries, in the form that the journal has. That usually takes a tenth
-// of the memory. Its zero value stands for the zero Progress.
-type PackedProgress struct{ records string }
+	"github.com/eventbus/eventbus/internal/codec"
+)
+
+// A PackedProgress is the Progress of a lane without entries, in a small part of the memory. Its zero value stands for the
+// zero Progress.
+type PackedProgress struct {
+	// delivered is all there is to know of a lane that has never had trouble. Any other has its records of the journal.
+	delivered uint64
+	records   *[]byte
+}
+
+func untroubled(delivered uint64) Progress { return Progress{Matched: delivered, Delivered: delivered} }
 
 // Pack returns the packed form of a lane's progress.
 func (p *Progress) Pack(lane uint64) PackedProgress {
-	if *p == (Progress{}) {
-		return PackedProgress{}
+	if *p == untroubled(p.Delivered) {
+		return PackedProgress{delivered: p.Delivered}
 	}
-	return PackedProgress{string(AppendLane(make([]byte, 0, 64), lane, p, nil))}
+	return PackedProgress{records: new(bytes.Clone(AppendLane(make([]byte, 0, 256), lane, p, nil)))}
 }
 
 // Unpack undoes Pack.
 func (p PackedProgress) Unpack() Progress {
+	if p.records == nil {
+		return untroubled(p.delivered)
+	}
 	var lane Lane
-	for r := codec.NewReader([]byte(p.records)); r.Len() > 0; {
+	for r := codec.NewReader(*p.records); r.Len() > 0; {
 		if kind, _ := r.Uint(), r.Fixed(); kind == recordLane {
 			lane = readLane(&r)
 		} else {
@@ -28,4 +41,12 @@ func (p PackedProgress) Unpack() Progress {
 }
 
 // AppendTo adds the lane to a commit, unless it has no progress.
-func (p PackedProgress) AppendTo(commit []byte) []byte { return append(commit, p.records...) }
+func (p PackedProgress) AppendTo(commit []byte, lane uint64) []byte {
+	switch {
+	case p.records != nil:
+		return append(commit, *p.records...)
+	case p.delivered > 0:
+		return AppendLane(commit, lane, new(untroubled(p.delivered)), nil)
+	}
+	return commit
+}

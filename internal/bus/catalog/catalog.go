@@ -79,6 +79,7 @@ func New(st *store.Store, logger *limitlog.Logger, watcher Watcher) *Catalog {
 func (c *Catalog) Follow(ctx context.Context) {
 	for c.announced.Wait(ctx, background.PollInterval) {
 		c.logger.Failure(ctx, "the catalog could not be read", c.Poll(ctx))
+		c.byShard.Store(nil) // It only serves while shards are being opened.
 	}
 }
 

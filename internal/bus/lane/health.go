@@ -2,6 +2,7 @@ package lane
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/eventbus/eventbus/internal/backlog"
@@ -94,9 +95,9 @@ func restoredHealth(p backlog.Progress) health {
 
 func (h *health) down() bool { return h.downSince != 0 }
 
-// untroubled reports whether nothing counts against the sink any more.
+// untroubled reports whether nothing counts against the sink any more, not even that it takes over a minute.
 func (h *health) untroubled(now int64) bool {
-	return h.speed != Hanging && len(h.failing) == 0 && h.ramp == 0 && !h.gone && h.mayAlarm(now)
+	return h.speed != Hanging && h.took <= math.MaxUint16 && len(h.failing) == 0 && h.ramp == 0 && !h.gone && h.mayAlarm(now)
 }
 
 func (h *health) mayAlarm(now int64) bool { return h.alarmedAt == 0 || now-h.alarmedAt >= alarmPause }

@@ -30,7 +30,7 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 	if snapshot {
 		for _, seat := range s.seats {
 			if l := seat.lane; l == nil {
-				c.Data = seat.progress.AppendTo(c.Data)
+				c.Data = seat.progress.AppendTo(c.Data, uint64(seat.id))
 			} else if l.progress != (backlog.Progress{}) {
 				l.touch()
 				l.queues.Rewind()

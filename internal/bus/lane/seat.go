@@ -17,11 +17,11 @@ type Seat struct {
 	index int32
 
 	// The rest is what a resting lane remembers.
-	took          int32
-	lastRequestAt int64
-	progress      backlog.PackedProgress
+	took          uint16
 	speed         Speed
 	allowed       bool
+	lastRequestAt int64
+	progress      backlog.PackedProgress
 }
 
 // ID returns what the lane was added under. It never changes.
@@ -89,6 +89,6 @@ func (l *Lane) restingState() resource.State {
 func (l *Lane) rest() {
 	seat := l.seat
 	seat.lane, seat.progress = nil, l.progress.Pack(uint64(seat.id))
-	seat.speed, seat.took, seat.lastRequestAt, seat.allowed = l.health.speed, int32(l.health.took), l.pace.lastAt, l.allowed
+	seat.speed, seat.took, seat.lastRequestAt, seat.allowed = l.health.speed, uint16(l.health.took), l.pace.lastAt, l.allowed
 	l.set.dropAwake(l)
 }

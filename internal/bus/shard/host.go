@@ -32,6 +32,10 @@ type laneHost struct {
 	// greedy is set once the filter has passed its allowance with nothing else to share that with, until the lane has
 	// caught up. One that is merely costly may only have found the allowance used up by others.
 	greedy atomic.Bool
+	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
+	graceUsed bool
+	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
+	awaitsPump bool
 
 	// tenant is that of owner. It is read without the lock, and changes when a stand-in is replaced.
 	tenant atomic.Uint64
@@ -51,10 +55,6 @@ type laneHost struct {
 	dials *dials
 	// workers is the queue of those who wait for events. It is nil until one has come.
 	workers *list.List
-	// graceUsed is set if an eviction has cut the lane's last attempt short. The next one does not wait for it again.
-	graceUsed bool
-	// awaitsPump is set while the router has given the lane matches, and has yet to pump it.
-	awaitsPump bool
 }
 
 // lane wakes it if it rests. The result is good for as long as the caller holds the shard's mu.
