@@ -48,6 +48,9 @@ func (s *Set) Commit(buffer []byte, snapshot bool) Commit {
 			}
 			continue
 		}
+		if l.Backlog() == 0 {
+			l.noteIdle()
+		}
 		window = window[:0]
 		for _, j := range l.window {
 			window = append(window, j.journalEntry())

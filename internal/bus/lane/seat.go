@@ -1,8 +1,6 @@
 package lane
 
 import (
-	"slices"
-
 	"github.com/eventbus/eventbus/internal/backlog"
 	"github.com/eventbus/eventbus/internal/resource"
 )
@@ -45,21 +43,16 @@ func (s *Set) Wake(seat *Seat, host Host, policy *Policy, control Control) *Lane
 	return l
 }
 
-// Rest puts the lanes to rest that have run out of work. Those with changes wait for a call after the next Commit.
+// Rest puts the lanes to rest that have run out of work. Those with changes wait for a call after the next Commit, which
+// lists them again, so that the calls until then do not each look at them all.
 func (s *Set) Rest(now int64) {
-	s.idle = slices.DeleteFunc(s.idle, func(l *Lane) bool {
-		if l.unsaved {
-			return false
-		}
+	for _, l := range s.idle {
 		l.listedIdle = false
-		if l.mayRest(now) {
+		if !l.unsaved && l.mayRest(now) {
 			l.rest()
 		}
-		return true
-	})
-	if len(s.idle) == 0 {
-		s.idle = nil
 	}
+	s.idle = nil
 }
 
 // noteIdle lists the lane for the next Rest.
