@@ -68,7 +68,7 @@ func TestOneSeedGivesOneHistory(t *testing.T) {
 		"out of attempts", "maxage", "the status is final", "cannot store the dead letter", "loses", "stores its pause",
 		"leases", "takes the ack", "takes the release", "takes the reject", "takes the extend", "takes the return", "refuses a stale",
 		"worker that crashes", "worker that stalls", "its lease ran out", "its lease was revoked",
-		"carries", "gives way", "is overdue", "falls behind",
+		"carries", "gives way", "is overdue", "falls behind", "is at rest",
 	}) {
 		if !strings.Contains(all.String(), happening) {
 			t.Errorf("no history has %q", happening)
@@ -105,14 +105,30 @@ func simulate(seed int, history *strings.Builder) error {
 		}
 		for range 80 {
 			m.act()
+			m.rest()
 			m.run(oneOf(m, int64(0), 1, 10, 100, 100, 1000, 3000))
 			for _, s := range m.subscribers {
 				s.promises.checkCounts()
 			}
 			m.checkCensus()
+			m.rest()
 		}
 		m.drain()
 	})
+}
+
+// rest may come between any two inputs, as it does after a status. The checks wake every lane, so without it no act would
+// meet one that rests.
+func (m *simulation) rest() {
+	if m.oneIn(4) {
+		return
+	}
+	m.set.Rest(m.now)
+	for _, s := range m.subscribers {
+		if s.seat.Lane() == nil {
+			s.note("is at rest")
+		}
+	}
 }
 
 func oneOf[T any](m *simulation, choices ...T) T { return choices[m.random.IntN(len(choices))] }

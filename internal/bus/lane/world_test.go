@@ -125,6 +125,8 @@ func (w *world) open() {
 	for _, s := range w.subscribers {
 		s.open(state.Lanes[uint64(s.id)])
 		delete(state.Lanes, uint64(s.id))
+		s.lane().Pump(w.now)
+		w.set.Rest(w.now)
 	}
 	// These were deleted after the last commit.
 	for _, id := range slices.Sorted(maps.Keys(state.Lanes)) {
@@ -263,7 +265,7 @@ func (w *world) commit() {
 		}
 		w.set.ChunksStored(shipment, seqs)
 
-		snapshot := w.commits == 0 || w.chance(20) == 1
+		snapshot := len(w.journal) == 0 || w.chance(20) == 1
 		commit := w.set.Commit(nil, snapshot)
 		w.set.Rest(w.now)
 		for _, s := range w.subscribers {
