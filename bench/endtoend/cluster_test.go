@@ -35,8 +35,13 @@ func freeAddress(tb testing.TB) string {
 	return listener.Addr().String()
 }
 
-// startNATSCluster leaves syncing at the default of NATS, since the copies are what keeps a write.
-func startNATSCluster(tb testing.TB, name string) (servers []*subject) {
+// The values of sync_interval in NATS: its default, which leaves a write to the copies, and that of deploy/nats.conf.
+const (
+	natsDefaultSync = "2m"
+	natsAlwaysSync  = "always"
+)
+
+func startNATSCluster(tb testing.TB, name, sync string) (servers []*subject) {
 	var addresses []string
 	for range clusterSize {
 		addresses = append(addresses, freeAddress(tb))
@@ -47,28 +52,28 @@ func startNATSCluster(tb testing.TB, name string) (servers []*subject) {
 		check(tb, os.WriteFile(config, fmt.Appendf(nil, `
 			server_name: n%d
 			listen: "127.0.0.1:-1"
-			jetstream {store_dir: %q, max_file_store: 20GB}
+			jetstream {store_dir: %q, max_file_store: 20GB, sync_interval: %q}
 			cluster {name: bench, listen: %q, routes: ["nats://%s"]}
-		`, i, dir, address, strings.Join(addresses, `", "nats://`)), 0o600))
+		`, i, dir, sync, address, strings.Join(addresses, `", "nats://`)), 0o600))
 		servers = append(servers, startProfiled(tb, fmt.Sprint(name, "-nats", i), workload{}, child("node", config)))
 	}
 	return servers
 }
 
 // startOnCluster returns the first of so many replicas on a cluster of their own, with the eight shards that the docs advise.
-func startOnCluster(tb testing.TB, name string, w workload, replicas int) *subject {
-	servers := startNATSCluster(tb, name)
+func startOnCluster(tb testing.TB, name string, w workload, replicas int, sync string) *subject {
+	servers := startNATSCluster(tb, name, sync)
 	var urls []string
 	for _, s := range servers {
 		urls = append(urls, s.url)
 	}
 	var all []*subject
 	for i := range replicas {
-		all = append(all, startProfiled(tb, name+strings.Repeat("+", i), w, child("serve", "--listen", "127.0.0.1:0", "--log-format", "json",
+		all = append(all, startProfiled(tb, fmt.Sprint(name, "-bus", i), w, child("serve", "--listen", "127.0.0.1:0", "--log-format", "json",
 			"--nats-url", strings.Join(urls, ","), "--replicas", fmt.Sprint(clusterSize), "--shards", "8")))
 	}
 	first := all[0]
-	first.replicas, first.servers = all[1:], servers
+	first.name, first.replicas, first.servers = name, all[1:], servers
 	check(tb, share(w.subscriptions, func(n int, _ *[]byte) error {
 		return post(first.url+"/subscriptions", "application/json", w.subscription(n))
 	}))
@@ -79,11 +84,13 @@ func startOnCluster(tb testing.TB, name string, w workload, replicas int) *subje
 // of the bus and under three, with that of the embedded store.
 func BenchmarkCluster(b *testing.B) {
 	for _, replicas := range []int{1, 3} {
-		b.Run(fmt.Sprint("replicas=", replicas), func(b *testing.B) {
-			w := orders(1000)
-			embedded, cluster := singly(startBus(b, "embedded", w, syncing)), singly(startOnCluster(b, "cluster", w, replicas))
-			race(b, embedded, cluster)
-			report(b, cluster.cpuMicroseconds()/embedded.cpuMicroseconds(), "x-cpu")
-		})
+		for _, sync := range []string{natsDefaultSync, natsAlwaysSync} {
+			b.Run(fmt.Sprint("replicas=", replicas, ",sync=", sync), func(b *testing.B) {
+				w := orders(1000)
+				embedded, cluster := singly(startBus(b, "embedded", w, syncing)), singly(startOnCluster(b, "cluster", w, replicas, sync))
+				race(b, embedded, cluster)
+				report(b, cluster.cpuMicroseconds()/embedded.cpuMicroseconds(), "x-cpu")
+			})
+		}
 	}
 }
