@@ -24,7 +24,15 @@ const (
 
 // Compile checks a transformer, given as JSON. It returns nil for one that is absent or has no parts. The error is an
 // *event.InputError.
-func Compile(transformer []byte) (*Transformer, error) {
+func Compile(transformer []byte) (*Transformer, error) { return new(compiler).transformer(transformer) }
+
+// CompileForTenant also bounds the time that regular expressions take to parse. Others' transformers have been accepted
+// without that limit, and so stay free of it.
+func CompileForTenant(transformer []byte) (*Transformer, error) {
+	return (&compiler{boundsPatterns: true}).transformer(transformer)
+}
+
+func (c *compiler) transformer(transformer []byte) (*Transformer, error) {
 	if len(transformer) > maxSize {
 		return nil, refuse("", "the transformer has %d bytes and the limit is %d; shorten it", len(transformer), maxSize)
 	}
@@ -39,7 +47,6 @@ func Compile(transformer []byte) (*Transformer, error) {
 	if err != nil {
 		return nil, err
 	}
-	var c compiler
 	var t Transformer
 	if t.define, err = c.define(parts["define"]); err != nil {
 		return nil, err
@@ -72,6 +79,8 @@ type compiler struct {
 	steps        int
 	placeholders int
 	patternWork  int
+
+	boundsPatterns bool
 }
 
 func refuse(pointer, format string, arguments ...any) error {

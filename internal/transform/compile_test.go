@@ -53,7 +53,6 @@ func TestRefusals(t *testing.T) {
 		{pipeline(`"replace_between_delimiters","$.a","","]",""`), argument + "2", "cannot be empty", 0},
 		{pipeline(`"replace_with_regex","$.a","(?=a)",""`), argument + "2", "is not RE2", 0},
 		{pipeline(`"replace_with_regex","$.a","$.data.p",""`), argument + "2", "not a path", 0},
-		{pipeline(`"replace_with_regex","$.a","(?i)[` + strings.Repeat(`B-\\x{1E000}`, 100) + `]",""`), argument + "2", "half a second to compile", 0},
 		{pipeline(`"replace_with_regex","$.a","(abc){999}",""`), argument + "2", "more than 2000 parts", 0},
 		{pipeline(`"date_format","$.a","Y","Europe/Berlim"`), argument + "3", "IANA", 0},
 		{pipeline(`"date_format","$.a","Y","Local"`), argument + "3", "IANA", 0},

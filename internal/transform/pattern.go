@@ -16,7 +16,7 @@ import (
 const (
 	// maxPatternSize bounds a regular expression with its counted repeats written out, and so the time for each character.
 	maxPatternSize = 2000
-	// maxPatternWork bounds the parsing of all the regular expressions of a transformer, in about nanoseconds.
+	// maxPatternWork bounds the parsing of all the regular expressions of a tenant's transformer, in about nanoseconds.
 	maxPatternWork = 512 << 20
 )
 
@@ -35,7 +35,7 @@ var regexPattern = parameter{name: "pattern", role: literal, convert: asPattern}
 // countPattern refuses a regular expression before it is parsed, if that would take too long.
 func (c *compiler) countPattern(source string) error {
 	c.patternWork += regex.ParseWork(source)
-	if c.patternWork > maxPatternWork {
+	if c.boundsPatterns && c.patternWork > maxPatternWork {
 		return errors.New("the regular expressions take more than the limit of about half a second to compile; " +
 			"use fewer Unicode classes, and fewer wide ranges after (?i)")
 	}

@@ -81,7 +81,11 @@ func (s *Subscription) compile(p *problems) (*Compiled, error) {
 	}
 	filter, err := dialects.Compile(s.Filters)
 	p.Add("/filters", err)
-	c.transformer, err = transform.Compile(s.Transformer)
+	compileTransformer := transform.Compile
+	if s.Tenant != "" {
+		compileTransformer = transform.CompileForTenant
+	}
+	c.transformer, err = compileTransformer(s.Transformer)
 	p.Add("/transformer", err)
 	if err := p.Err(); err != nil {
 		return nil, err
