@@ -46,12 +46,12 @@ func ofSteps(steps []Step) Path {
 	p := &parsed{steps: slices.Clone(steps)}
 	text := append(make([]byte, 0, 64), "data"...)
 	for i, s := range steps {
-		switch {
-		case s.Kind == Every:
+		switch s.Kind {
+		case Every:
 			text, p.wildcard = append(text, "[*]"...), true
-		case s.Kind == Index:
+		case Index:
 			text = append(text, "["+strconv.Itoa(s.Index)+"]"...)
-		case s.Kind == KeyOrIndex:
+		case KeyOrIndex:
 			text = append(text, "."+s.Key...)
 		default:
 			text = append(text, KeyStep(s.Key)...)
