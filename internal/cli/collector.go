@@ -16,9 +16,9 @@ const (
 	// lastLimit leaves less to spare, and is for when softLimit would have the collector run all the time.
 	lastLimit = 664 << 20
 
-	// With more subscriptions than softLimit has room for, the limit allows each about four times what a busy one takes.
-	// With 7,400 bytes, 100,000 would stay within 768 MB, and a delivery among them would take a twentieth more CPU.
-	subscriptionBytes = 9000
+	// With more subscriptions than softLimit has room for, the limit allows each three times what a busy one takes.
+	// That keeps 100,000 within 768 MB. With 9,000 bytes they would take 900 MB, and a delivery a twentieth less CPU.
+	subscriptionBytes = 7400
 
 	// Each collection walks every subscription. With 100,000 that is an eighth of a delivery's CPU, which is then worth
 	// more than the memory that halves it.

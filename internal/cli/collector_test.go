@@ -32,8 +32,8 @@ func TestOnlySubscriptionsRaiseTheLimitOfASmallHeap(t *testing.T) {
 			want          pace
 		}{
 			{10_000, usualPace},
-			{60_000, pace{200, softLimit}},
-			{100_000, pace{200, 900e6}},
+			{80_000, pace{200, softLimit}},
+			{100_000, pace{200, 740e6}},
 			{0, usualPace},
 		} {
 			subscriptions.Store(step.subscriptions)
