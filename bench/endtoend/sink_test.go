@@ -38,7 +38,8 @@ type flight struct {
 // scatter spreads a flight's events evenly over n subscriptions, in an order that caches cannot learn. Any n
 // events in a row reach them all.
 func scatter(n int) func(int) int {
-	const prime = 1_000_003
+	// It is far from a multiple of any n in use, or each event would be for a neighbour of the last one's subscription.
+	const prime = 611_953
 	return func(i int) int { return i * prime % n }
 }
 
