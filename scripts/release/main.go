@@ -23,7 +23,7 @@ import (
 var allTargets = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
 
 // companions go in each archive beside the binary, as far as they exist.
-var companions = []string{"README.md", "LICENSE", "openapi.yaml", "docs", "examples"}
+var companions = []string{"README.md", "CONTRIBUTING.md", "LICENSE", "openapi.yaml", "docs", "examples", "deploy"}
 
 // versionSyntax keeps a version fit for a file name and for the linker's flags.
 var versionSyntax = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z.+_-]*$`)
