@@ -26,6 +26,10 @@ const (
 	// leastQueuedBytes is what a bus may queue whatever the others do. It holds the largest event beside a write.
 	leastQueuedBytes = 2 << 20
 
+	// A writer is busy if one write serves busyRequests. maxGatherTime bounds what it then adds to a request's time.
+	busyRequests  = 4
+	maxGatherTime = 5 * time.Millisecond
+
 	// fullPatience is how long a write to a full log waits for trimming to make room, and fullPause how often it looks.
 	fullPatience = 2 * time.Second
 	fullPause    = 20 * time.Millisecond
@@ -102,7 +106,7 @@ func (g *Log) logLostEnd(from, to resource.Position) {
 }
 
 // A writer appends to a log with group commit: what arrives during one write goes out together in the next, so
-// there is no timer, and one sync serves them all. It has a goroutine only while its queue is not empty.
+// one sync serves them all. It has a goroutine only while its queue is not empty.
 type writer struct {
 	log *Log
 
@@ -185,6 +189,7 @@ func (w *writer) drain() {
 			return
 		}
 
+		began := time.Now()
 		items, queue = fillPack(items[:0], queue)
 		placed, err := w.place(items, queue[0].dedup)
 		clear(items)
@@ -199,7 +204,26 @@ func (w *writer) drain() {
 			err = fmt.Errorf("%w: the log of the bus %q is missing", store.ErrUnavailable, w.log.name)
 		}
 		w.finish(len(queue), err)
+		if err == nil && w.log.logs.config.Store.Shared() {
+			time.Sleep(gatherTime(len(queue), w.waitingBytes(), time.Since(began)))
+		}
 	}
+}
+
+func (w *writer) waitingBytes() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.bytes
+}
+
+// gatherTime returns how long a writer lets requests gather after a write to an external server, which served so many of
+// them. There each write costs every server of a cluster its messages and syncs, whatever its size. Without the wait, those
+// who were just answered would only make the write after next, so a busy writer's packs would be half as large.
+func gatherTime(served, waitingBytes int, took time.Duration) time.Duration {
+	if served < busyRequests || waitingBytes >= PackBytes/2 {
+		return 0
+	}
+	return min(took, maxGatherTime)
 }
 
 // fillPack fills a pack from the front of the queue, and returns the submissions that it drew on. Either all of them

@@ -24,3 +24,19 @@ func TestAWriteWaitsLongerForAFullLogWhileRoomIsBeingMade(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyABusyWriterWithLittleToWriteWaitsForMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		served, waitingBytes int
+		took, want           time.Duration
+	}{
+		"few requests":   {busyRequests - 1, 0, time.Millisecond, 0},
+		"many requests":  {busyRequests, 1000, time.Millisecond, time.Millisecond},
+		"a slow write":   {100, 0, time.Second, maxGatherTime},
+		"much is queued": {100, PackBytes / 2, time.Millisecond, 0},
+	} {
+		if got := gatherTime(c.served, c.waitingBytes, c.took); got != c.want {
+			t.Errorf("%s: it waits %s, want %s", name, got, c.want)
+		}
+	}
+}
