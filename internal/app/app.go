@@ -190,6 +190,9 @@ func (a *App) URL() string { return a.url }
 // Subscriptions returns how many there are on all buses.
 func (a *App) Subscriptions() int { return a.engine.SubscriptionCount() }
 
+// Tenants returns how many tenants have a subscription.
+func (a *App) Tenants() int { return a.engine.TenantCount() }
+
 // Wait returns nil when ctx ends, or the cause when the bus has lost its store for good and has to be started again.
 func (a *App) Wait(ctx context.Context) error {
 	select {

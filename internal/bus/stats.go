@@ -19,6 +19,9 @@ func (e *Engine) SubscriptionCount() int {
 	return count
 }
 
+// TenantCount returns how many tenants have a subscription, as far as this replica knows.
+func (e *Engine) TenantCount() int { return e.catalog.TenantCount() }
+
 // Stats sums up all replicas, or what the caller sees of them. One that does not answer within a second is left out.
 func (e *Engine) Stats(ctx context.Context) (stats resource.Stats, err error) {
 	defer explain(&err)

@@ -19,6 +19,8 @@ const (
 	// With more subscriptions than softLimit has room for, the limit allows each three times what a busy one takes.
 	// That keeps 100,000 within 768 MB. With 9,000 bytes they would take 900 MB, and a delivery a twentieth less CPU.
 	subscriptionBytes = 7400
+	// A tenant counts as so many more subscriptions, since it has a filter index of its own for the collector to walk.
+	tenantWeight = 6
 
 	// Each collection walks every subscription. With 100,000 that is an eighth of a delivery's CPU, which is then worth
 	// more than the memory that halves it.

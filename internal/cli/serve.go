@@ -176,7 +176,7 @@ func (p *program) serve(ctx context.Context, config app.Config) error {
 	pacer.Go(func() {
 		paceCollector(pacing, p.Getenv, func() (count int, counted bool) {
 			if bus := started.Load(); bus != nil {
-				return bus.Subscriptions(), true
+				return bus.Subscriptions() + tenantWeight*bus.Tenants(), true
 			}
 			return 0, false
 		})

@@ -99,6 +99,13 @@ func withChanges(sorted []string, changed map[string]bool) []string {
 	return append(next, sorted...)
 }
 
+// TenantCount returns how many tenants have a subscription.
+func (c *Catalog) TenantCount() int {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return len(c.tenants)
+}
+
 // CountOfTenant returns how many subscriptions a tenant has, or would have with those of some more ids.
 func (c *Catalog) CountOfTenant(tenant string, more ...string) (count int) {
 	c.mu.RLock()
